@@ -1,0 +1,1 @@
+"""Time gpucart beside other tree libraries: `python -m bench --help`. Linux only."""
