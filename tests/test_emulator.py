@@ -3,6 +3,7 @@
 Nothing here calls `install()`, so real CuPy can be used in the same process.
 """
 
+import platform
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -131,6 +132,7 @@ class TestFaults:
         with pytest.raises(KernelError, match="shift by 32"):
             launch("shift_and_divide", 1, 1, cupy.zeros(1, i32), i32(32), i32(1))
 
+    @pytest.mark.skipif(platform.machine() != "x86_64", reason="other processors do not trap it")
     def test_division_by_zero(self):
         with pytest.raises(KernelError, match="division by zero"):
             launch("shift_and_divide", 1, 1, cupy.zeros(1, i32), i32(1), i32(0))
@@ -168,6 +170,11 @@ class TestRaceChecker:
         launch("store", 1, 1, values, i32(0))
         with pytest.raises(KernelError, match=r"race: write.*against write"):
             launch("store", 2, 1, values, i32(0))
+
+    def test_struct_stored_from_a_call(self):
+        x, point = cupy.zeros(32), cupy.empty(POINT.itemsize, np.uint8)
+        with pytest.raises(KernelError, match=r"race: write.*against write"):
+            launch("plot_in_one_place", 1, 32, np.array([(x.data.ptr, 2.0, 32)], LINE), point)
 
     def test_underrun(self):
         with pytest.raises(KernelError, match=r"out of bounds.*byte -4"):

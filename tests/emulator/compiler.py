@@ -29,12 +29,15 @@ KERNEL_FLAGS = (
     "-fvisibility=hidden",  # or a kernel named like a C library function would resolve to that
     "-fsanitize=bounds,shift-exponent",
     "-Werror=return-type",
-    "-D__global__=",
     "-D__launch_bounds__(...)=",
 )
-FAST_FLAGS = ("-O2",)
-# Higher levels may add loads that the source does not make, which would look like races.
-RACE_FLAGS = ("-Og", "-fsanitize=thread")
+FAST_FLAGS = ("-O2", "-D__global__=")
+RACE_FLAGS = (
+    "-fsanitize=thread",
+    "-Og",  # higher levels may add loads that the source does not make, which look like races
+    # GCC does not instrument structs passed to or returned from a call, so inline every call.
+    "-D__global__=__attribute__((flatten))",
+)
 
 KERNEL_DECLARATION = re.compile(
     r'extern\s+"C"\s+__global__\s+void\s+(?:__launch_bounds__\s*\(([^{;]*?)\)\s*)?(\w+)\s*\('

@@ -108,6 +108,10 @@ struct Point {
 
 __device__ Point point_on(const Line& line, int row) { return {line.slope * line.x[row], row}; }
 
+extern "C" __global__ void plot_in_one_place(Line line, Point* point) {
+    *point = point_on(line, threadIdx.x);
+}
+
 extern "C" __global__ void plot(int first, Line line, const double* offset, Point* points) {
     __shared__ Point staged[32];
     staged[threadIdx.x] = point_on(line, (first + threadIdx.x) % line.n);

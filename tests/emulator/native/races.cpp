@@ -50,7 +50,7 @@ inline bool is_unordered(const Access& earlier, const Region& region) {
     return !region.is_shared && earlier.interval >= launch_start && earlier.interval < block_start;
 }
 
-// GCC does not instrument a struct stored straight from a call, so the junk must be there too.
+// A write can go unseen, such as a memcpy, so the junk must still be there too.
 inline bool is_uninitialised(const Cell& cell, const unsigned char* bytes, size_t size) {
     return cell.last[WRITE].interval < block_start &&
            std::all_of(bytes, bytes + size, [](unsigned char byte) { return byte == junk; });

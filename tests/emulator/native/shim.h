@@ -21,6 +21,8 @@
 // Works inside functions only.
 #define DYNAMIC_SHARED(type, name) type* const name = (type*)emulator::dynamic_shared
 
+using size_t = __SIZE_TYPE__;
+
 constexpr int warpSize = 32;
 
 inline void __syncthreads(emulator::Site site = emulator::Site::here()) {
