@@ -1,0 +1,3 @@
+from gpucart.cli import main
+
+main()

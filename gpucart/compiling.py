@@ -1,0 +1,60 @@
+"""Numba set-up: options, a disk cache that notices edits, and a word before a long compile.
+
+Importing this loads Numba, which small jobs never need.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import event
+
+_PACKAGE = Path(__file__).parent
+
+# Numba checks only the file of a cached function, not those of the functions it calls.
+_SOURCES = [Path(__file__), *sorted((_PACKAGE / "engine").rglob("*.py"))]
+_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile an entry point. It releases the GIL, and is cached across processes."""
+    versioned = FunctionType(function.__code__, function.__globals__)
+    versioned.__qualname__ = f"{function.__qualname__}_{_DIGEST}"
+    compiled = numba.njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    with suppress(RuntimeError):  # no writable folder: compile in every process
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Callable[..., Any], inline: bool = False) -> Any:
+    """Compile a function for kernels to call. It counts no references, so it cannot allocate."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", forceinline=inline, **options)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    return helper(function, inline=True)
+
+
+class _CompileNotice(event.Listener):
+    """Fires for real compiles only, not for loads from the cache."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.given and started.data["dispatcher"].py_func.__module__.startswith("gpucart."):
+            self.given = True
+            logging.getLogger("gpucart").warning(
+                "Compiling gpucart's CPU code. This happens once and takes up to a minute."
+            )
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,88 @@
+"""Pick an engine. The fast ones are imported only when chosen, which keeps start-up short."""
+
+import functools
+import importlib.util
+import logging
+import os
+import re
+from pathlib import Path
+
+from gpucart.engine.base import Engine
+from gpucart.engine.reference import NumpyEngine
+from gpucart.errors import DeviceError, InputError
+from gpucart.table.arrays import Array, namespace, on_device
+
+# Work is counted in seconds of the NumPy engine. Below the first figure it finishes before Numba
+# could even load from its cache. The second is a guess at when starting CUDA pays.
+_CPU_FROM = 1.0
+_GPU_FROM = 100.0
+
+
+def fitting_work(X: Array, n_trees: int, min_split: int, max_depth: int) -> float:
+    n_rows, n_columns = X.shape
+    levels = min(max_depth, n_rows.bit_length()) + 1
+    nodes = min(4 * n_rows / min_split, 2.0 ** min(max_depth + 1, 40))
+    return n_trees * (50e-6 * nodes + 40e-9 * n_rows * n_columns * levels)
+
+
+def routing_work(X: Array, depth: int) -> float:
+    # Ten times its real cost, since a model that scores many rows tends to do so again.
+    return 10 * 30e-9 * len(X) * min(depth, 20)
+
+
+def check_device(device: object) -> str:
+    if not (isinstance(device, str) and re.fullmatch(r"auto|numpy|cpu|cuda(:[0-9]+)?", device)):
+        raise InputError(f"device must be auto, numpy, cpu, cuda or cuda:N, not {device!r}")
+    return device
+
+
+def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_copy: bool) -> Engine:
+    """`may_copy` says whether the work is worth copying host data to a GPU."""
+    if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
+        if ":" in device:
+            return _cuda_engine(int(device.removeprefix("cuda:")))
+        return _cuda_engine(namespace(X).asarray(X).device.id if on_device(X) else None)
+    if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable():
+        engine = _cuda_engine(None)
+        if engine.has_room_for(X):
+            return engine
+    if device == "numpy" or (device == "auto" and work < _CPU_FROM):
+        return NumpyEngine()
+    from gpucart.engine.cpu.engine import CpuEngine
+
+    return CpuEngine(_count_threads(n_jobs))
+
+
+def _cuda_engine(index: int | None) -> Engine:
+    try:
+        from gpucart.engine.cuda.engine import CudaEngine
+    except ImportError as error:
+        cause = "is not installed" if error.name == "cupy" else "failed to load"
+        raise DeviceError(
+            f"no GPU can be used because CuPy {cause}; "
+            "install gpucart's cuda12 or cuda13 extra, or use device auto"
+        ) from error
+    return CudaEngine(index)
+
+
+@functools.cache
+def _gpu_is_usable() -> bool:
+    """Says why not, once, if a GPU seems to be present."""
+    present = Path("/proc/driver/nvidia/gpus").exists() or Path("/dev/dxg").exists()
+    if not present and (os.name == "posix" or importlib.util.find_spec("cupy") is None):
+        return False
+    try:
+        _cuda_engine(None)
+    except DeviceError as error:
+        logging.getLogger("gpucart").warning("Using the CPU: %s.", error)
+        return False
+    return True
+
+
+def _count_threads(n_jobs: int | None) -> int:
+    """As in scikit-learn: None is one thread, -1 is all cores, and -2 is all but one."""
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    from joblib import cpu_count  # respects affinity and container limits
+
+    return max(1, cpu_count() + 1 + n_jobs)

@@ -1,0 +1,90 @@
+"""Reductions over the tiles of large nodes."""
+
+import numpy as np
+
+from gpucart.compiling import helper, inlined, kernel
+from gpucart.engine.cpu.common import Rows, fixed_amount, fixed_weight, key_value, sort_key
+from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.threads import claim
+
+
+@helper
+def extremes_of(rows: Rows, begin: int, end: int) -> tuple[float, float, float, float]:
+    """The top weight, the lowest target at that weight, the lowest target and the highest."""
+    y, w = pointer(rows.target, 0), pointer(rows.weight, 0)
+    low = high = sort_key(y[begin])  # integer minima vectorise, and those of floats do not
+    for i in range(begin, end):
+        low, high = min(low, sort_key(y[i])), max(high, sort_key(y[i]))
+    heaviest, centre = 1.0, key_value(low)
+    if rows.weighted:
+        heaviest = 0.0
+        for i in range(begin, end):
+            if w[i] > heaviest or (w[i] == heaviest and y[i] < centre):
+                heaviest, centre = w[i], y[i]
+    return heaviest, centre, key_value(low), key_value(high)
+
+
+@inlined
+def _term(rows: Rows, position: int, centre: float, power: int) -> float:
+    offset = pointer(rows.target, position)[0] - centre
+    term = offset * offset if power == 2 else offset
+    return pointer(rows.weight, position)[0] * term if rows.weighted else term
+
+
+@helper
+def largest_of(rows: Rows, begin: int, end: int, centre: float, power: int) -> float:
+    largest = 0
+    for i in range(begin, end):
+        largest = max(largest, sort_key(abs(_term(rows, i, centre, power))))
+    return key_value(largest)
+
+
+@helper
+def sum_of(rows: Rows, begin: int, end: int, centre: float, power: int, scale: float) -> int:
+    total = 0
+    for i in range(begin, end):
+        total += fixed_amount(_term(rows, i, centre, power), scale)
+    return total
+
+
+@helper
+def weigh(rows: Rows, begin: int, end: int, scale: float, class_sums: np.ndarray) -> int:
+    """The rows' fixed-point weight. In classification it is also added to `class_sums`."""
+    y, w, sums = pointer(rows.target, 0), pointer(rows.weight, 0), pointer(class_sums, 0)
+    total = 0
+    for i in range(begin, end):
+        weight = fixed_weight(w[i], scale) if rows.weighted else 1
+        total += weight
+        if rows.n_classes:
+            sums[np.int64(y[i])] += weight
+    return total
+
+
+@kernel
+def tile_extremes(queue: np.ndarray, rows: Rows, tiles: np.ndarray, out: np.ndarray) -> None:
+    for t in claim(queue, len(tiles)):
+        found = extremes_of(rows, tiles[t]["begin"], tiles[t]["end"])
+        out[t, 0], out[t, 1], out[t, 2], out[t, 3] = found
+
+
+@kernel
+def tile_largest(
+    queue: np.ndarray, rows: Rows, tiles: np.ndarray, facts: np.ndarray, power: int, out: np.ndarray
+) -> None:
+    for t in claim(queue, len(tiles)):
+        centre = facts[tiles[t]["node"]]["centre"]
+        out[t] = largest_of(rows, tiles[t]["begin"], tiles[t]["end"], centre, power)
+
+
+@kernel
+def tile_sums(
+    queue: np.ndarray, rows: Rows, tiles: np.ndarray, facts: np.ndarray, power: int, out: np.ndarray
+) -> None:
+    for t in claim(queue, len(tiles)):
+        node, begin, end = facts[tiles[t]["node"]], tiles[t]["begin"], tiles[t]["end"]
+        sums = np.zeros(max(1, rows.n_classes), np.int64)  # threads would share a line of `out`
+        out[t, 0] = weigh(rows, begin, end, node["weight_scale"], sums)
+        if not rows.n_classes:
+            sums[0] = sum_of(rows, begin, end, node["centre"], power, node["amount_scale"])
+        for k in range(len(sums)):
+            out[t, 1 + k] = sums[k]

@@ -1,0 +1,85 @@
+"""The few machine operations that Numba's Python lacks.
+
+The hottest loops use pointers, because Numba checks every signed array index for wrap-around.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+@intrinsic
+def pointer(_: Any, source: Any, offset: Any) -> Any:
+    """A pointer `offset` items into a contiguous array, or past another pointer.
+
+    It does not keep the array alive: the array must be an argument, or be used again later.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        base = args[0]
+        if isinstance(source, types.Array):
+            base = context.make_array(source)(context, builder, base).data
+        return builder.gep(base, [args[1]], inbounds=True)
+
+    return types.CPointer(source.dtype)(source, types.int64), generate
+
+
+@intrinsic
+def read_float(_: Any, address: Any, kind: Any) -> Any:
+    """The np.float32 or np.float64 at an integer address."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        target = context.get_value_type(kind.instance_type).as_pointer()
+        return builder.load(builder.inttoptr(args[0], target))
+
+    return kind.instance_type(types.int64, kind), generate
+
+
+@intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Start loading the cache line at a pointer or an integer address. It never faults."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        convert = builder.bitcast if isinstance(address, types.CPointer) else builder.inttoptr
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [convert(args[0], cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)])
+        return context.get_dummy_value()
+
+    return types.void(address), generate
+
+
+@intrinsic
+def add_pair(_: Any, target: Any, first: Any, second: Any) -> Any:
+    """Add to two neighbouring int64 with one load and one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(_I64, 2)
+        pair = builder.insert_element(vector(None), args[1], _I32(0))
+        pair = builder.insert_element(pair, args[2], _I32(1))
+        place = builder.bitcast(args[0], vector.as_pointer())
+        builder.store(builder.add(builder.load(place, align=8), pair), place, align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, types.int64, types.int64), generate
+
+
+def _atomic(operation: str) -> Any:
+    @intrinsic
+    def apply(_: Any, target: Any, value: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.atomic_rmw(operation, args[0], args[1], "monotonic")
+
+        return types.int64(target, types.int64), generate
+
+    return apply
+
+
+# Both take a pointer to an int64, and return what it held before.
+atomic_add = _atomic("add")
+atomic_max = _atomic("max")

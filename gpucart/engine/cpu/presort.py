@@ -1,0 +1,74 @@
+"""Sort every column of a small node once, for `subtrees` to work on."""
+
+import numpy as np
+
+from gpucart.compiling import kernel
+from gpucart.engine.cpu.common import Matrix, address_of, matrix_of, sort_key, value_at
+from gpucart.engine.cpu.machine import pointer, prefetch
+
+MAX_ROWS = 1 << 16  # a row's number within the node is a uint16
+_COLUMNS_AT_ONCE = 32
+_AHEAD = 12  # rows between a prefetch and its use
+
+
+def presort(X: np.ndarray, rows: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
+    """Fill `order` with each column's members by value, and `ranks` with each member's rank.
+
+    NumPy's vectorised sort takes plain integers, so the member rides in the low 16 bits of its
+    key. The rare column that needs those bits of the key is sorted again in full.
+    """
+    matrix, n, n_columns = matrix_of(X), len(rows), X.shape[1]
+    for first in range(0, n_columns, _COLUMNS_AT_ONCE):
+        packed = np.empty((min(_COLUMNS_AT_ONCE, n_columns - first), n), np.int64)
+        _pack(matrix, rows, first, packed)
+        packed.sort(axis=1)
+        in_order = np.empty(len(packed), bool)
+        _unpack(matrix, rows, first, packed, order, ranks, in_order)
+        for column in first + np.flatnonzero(~in_order):
+            ranks[column, :n] = np.unique(X[rows, column], return_inverse=True)[1]
+            order[column, :n] = np.argsort(ranks[column, :n], kind="stable")
+
+
+@kernel
+def _pack(X: Matrix, rows: np.ndarray, first: int, packed: np.ndarray) -> None:
+    n_columns, n = packed.shape
+    for member in range(n):
+        ahead = rows[min(member + _AHEAD, n - 1)]
+        for column in range(0, n_columns, 8):
+            prefetch(address_of(X, ahead, first + column))
+        prefetch(address_of(X, ahead, first + n_columns - 1))
+        row, out = rows[member], pointer(packed, member)
+        for column in range(n_columns):
+            out[column * n] = sort_key(value_at(X, row, first + column)) & ~0xFFFF | member
+
+
+@kernel
+def _unpack(
+    X: Matrix,
+    rows: np.ndarray,
+    first: int,
+    packed: np.ndarray,
+    order: np.ndarray,
+    ranks: np.ndarray,
+    in_order: np.ndarray,
+) -> None:
+    for offset in range(len(packed)):
+        column = first + offset
+        keys = pointer(packed, offset * packed.shape[1])
+        members = pointer(order, column * order.shape[1])
+        rank_of = pointer(ranks, column * ranks.shape[1])
+        in_order[offset] = True
+        rank, previous = 0, keys[0]
+        for i in range(packed.shape[1]):
+            key = keys[i]
+            differs = key >> 16 != previous >> 16
+            if X.is_double and not differs:  # a float32 fits in the bits that were kept
+                lower = value_at(X, rows[previous & 0xFFFF], column)
+                upper = value_at(X, rows[key & 0xFFFF], column)
+                differs = lower < upper
+                if lower > upper:
+                    in_order[offset] = False
+                    break
+            rank += differs
+            members[i], rank_of[key & 0xFFFF] = key & 0xFFFF, rank
+            previous = key

@@ -1,0 +1,41 @@
+"""Where the bins end. Bins only steer the filter, so any choice gives the same tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucart.engine.staged.stages import N_BINS
+from gpucart.table.arrays import Array, namespace, to_host
+
+_SAMPLE_ROWS = 32 * N_BINS  # bin sizes then vary by about a fifth
+_COLUMNS_AT_ONCE = 256
+_N_CUTS = N_BINS - 2  # the last bin stays free for missing values
+
+
+class Edges(NamedTuple):
+    """Bin b of a column holds the values in (upper[b - 1], upper[b]]."""
+
+    upper: np.ndarray  # float64 (columns, N_BINS), ascending, padded with infinity
+    single: np.ndarray  # bool (columns, N_BINS): the bin can hold only one value
+
+
+def choose_edges(X: Array) -> Edges:
+    """Edges at the quantiles of a sample. A frequent value gets a bin to itself."""
+    xp, (n_rows, n_columns) = namespace(X), X.shape
+    n_drawn = min(n_rows, _SAMPLE_ROWS)
+    rows = xp.asarray(np.sort(np.random.default_rng(0).choice(n_rows, n_drawn, replace=False)))
+    ranks = xp.asarray(np.arange(1, _N_CUTS + 1) * n_drawn // (_N_CUTS + 1))
+    upper = np.full((n_columns, N_BINS), np.inf)
+    for first in range(0, n_columns, _COLUMNS_AT_ONCE):
+        columns = slice(first, first + _COLUMNS_AT_ONCE)
+        drawn = xp.sort(xp.ascontiguousarray(X[:, columns][rows].T), axis=1)
+        upper[columns, :_N_CUTS] = to_host(drawn[:, ranks])
+    upper.sort(axis=1)  # a GPU may have sorted float32 subnormals as zeros
+
+    with np.errstate(over="ignore"):
+        just_below = np.nextafter(upper, -np.inf)
+    repeated = upper[:, :_N_CUTS] == upper[:, 1 : _N_CUTS + 1]
+    upper[:, :_N_CUTS][repeated] = just_below[:, :_N_CUTS][repeated]
+    single = upper == -np.inf
+    single[:, 1:] |= upper[:, :-1] >= just_below[:, 1:]
+    return Edges(upper, single)

@@ -1,0 +1,84 @@
+"""Measure large nodes: their fixed-point scales, totals, mean and risk."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.engine import arithmetic
+from gpucart.engine.arithmetic import fixed_scale
+from gpucart.engine.base import NODE, Grown
+from gpucart.engine.staged.stages import FACTS, Stages, make_tiles
+from gpucart.table.sample import Sample
+
+# Bounds and gains are off by a few dozen roundings of steepest slope² × weight at most; this
+# allows for 512. docs/architecture.md gives the argument.
+_ROUNDING = 2.0**-44
+
+
+@dataclass(frozen=True)
+class Level:
+    """The large nodes of one depth."""
+
+    facts: np.ndarray
+    totals: np.ndarray  # int64 (nodes, statistics)
+    impure: np.ndarray
+    as_leaves: Grown
+
+
+def measure(stages: Stages, sample: Sample, begin: np.ndarray, n: np.ndarray, depth: int) -> Level:
+    weighted = sample.w is not None
+    facts = np.zeros(len(n), FACTS)
+    facts["begin"], facts["n"] = begin, n
+    host_tiles, first = make_tiles(facts, stages.tuning.tile_rows)
+    tiles = stages.upload(host_tiles)
+
+    top, centres, lows, highs = stages.extremes(tiles).T
+    heaviest = np.maximum.reduceat(top, first)
+    centres = np.where(top == heaviest[host_tiles["node"]], centres, np.inf)
+    low, high = np.minimum.reduceat(lows, first), np.maximum.reduceat(highs, first)
+    facts["centre"] = np.minimum.reduceat(centres, first)
+    # Equal weights would all become one power of two, which cancels, so they can stay 1.
+    weight_scale = facts["weight_scale"] = fixed_scale(heaviest, n) if weighted else 1.0
+
+    def sum_powers(about: np.ndarray, power: int) -> np.ndarray:
+        """Fixed-point sums about `about["centre"]`. Sets `about["amount_scale"]`."""
+        if sample.n_classes:
+            about["amount_scale"] = weight_scale
+        elif weighted:
+            largest = np.maximum.reduceat(stages.largest(tiles, stages.upload(about), power), first)
+            about["amount_scale"] = fixed_scale(largest, n)
+        else:
+            reach = np.maximum(high - about["centre"], about["centre"] - low)
+            about["amount_scale"] = fixed_scale(reach * reach if power == 2 else reach, n)
+        return np.add.reduceat(stages.sums(tiles, stages.upload(about), power), first)
+
+    sums = sum_powers(facts, 1)
+    facts["weight"], totals = sums[:, 0], np.ascontiguousarray(sums[:, 1:])
+    nodes = np.zeros(len(n), NODE)
+    nodes["feature"], nodes["n"], nodes["depth"] = -1, n, depth
+    nodes["weight"] = facts["weight"] / weight_scale
+    if sample.n_classes:
+        facts["padding"] = _ROUNDING * sample.n_classes * facts["weight"]
+        class_weight = totals / facts["weight_scale"][:, None]
+    else:
+        about_mean = facts.copy()
+        nodes["value"] = about_mean["centre"] = arithmetic.node_mean(
+            facts["centre"], totals[:, 0], facts["weight"], weight_scale, facts["amount_scale"]
+        )
+        nodes["risk"] = sum_powers(about_mean, 2)[:, 1] / about_mean["amount_scale"]
+        _set_slopes(facts, totals[:, 0], low, high)
+        class_weight = np.empty((len(n), 0))
+    return Level(facts, totals, low < high, Grown(nodes, class_weight))
+
+
+def _set_slopes(facts: np.ndarray, total: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+    # On overflow the padding is infinite and every bin survives, which is slow but right.
+    with np.errstate(over="ignore", invalid="ignore"):
+        ratio = facts["amount_scale"] / facts["weight_scale"]
+        lowest, highest = (low - facts["centre"]) * ratio, (high - facts["centre"]) * ratio
+        steepest = np.maximum(highest, -lowest)
+        facts["mean_slope"] = total / facts["weight"]
+        facts["rise"] = highest - facts["mean_slope"]
+        facts["fall"] = lowest - facts["mean_slope"]
+        # The second term covers the half unit by which each row's amount was rounded.
+        facts["padding"] = steepest * (_ROUNDING * steepest * facts["weight"] + 16 * facts["n"])

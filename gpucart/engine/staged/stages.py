@@ -1,0 +1,182 @@
+"""The inner loops that an engine supplies, and the records they exchange with the host.
+
+An engine keeps row number, target and weight in three arrays of two halves. A node is a range
+of positions in one half, and splitting it fills the same range of the other half with its
+children. The records have twins in kernels/records.cuh.
+"""
+
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Protocol
+
+import numpy as np
+
+from gpucart.engine.base import Grown, Limits
+from gpucart.table.arrays import Array
+
+N_BINS = 256
+
+# A stretch of one node's positions: the unit of parallel work.
+TILE = np.dtype([("node", np.int64), ("begin", np.int64), ("end", np.int64)])
+
+FACTS = np.dtype(
+    [
+        ("begin", np.int64),
+        ("n", np.int64),
+        ("weight", np.int64),  # in fixed point; without weights, each row counts 1
+        ("centre", np.float64),
+        ("weight_scale", np.float64),
+        ("amount_scale", np.float64),
+        # The rest serves the filter. A row's slope is its fixed-point amount over its weight.
+        ("mean_slope", np.float64),
+        ("rise", np.float64),  # the highest slope less the mean
+        ("fall", np.float64),  # the lowest slope less the mean
+        ("padding", np.float64),  # added to every bound to cover rounding
+    ]
+)
+
+# Rows go left if their bin is below `bin`, or is `bin` and their value is at most `value`.
+SPLIT = np.dtype(
+    [
+        ("gain", np.float64),
+        ("value", np.float64),
+        ("column", np.int64),
+        ("bin", np.int64),
+        ("next_bin", np.int64),  # the next bin that holds rows of the node, or `bin` if none
+        ("destination", np.int64),  # where the children begin, in the other half
+    ]
+)
+
+# A node that is small enough to be finished in one piece.
+SUBTREE = np.dtype([("begin", np.int64), ("n", np.int64), ("depth", np.int64)])
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Sizes that decide speed and memory, never the tree."""
+
+    subtree_rows: int  # nodes up to this size are finished by sorting
+    tile_rows: int
+    histogram_bytes: int  # for one batch of nodes and columns
+    gather_cells: int  # sorted at once, unless a single bin holds more
+    subtree_batch_rows: int  # finished in one call
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Nodes and columns searched together. A slot is a flat index (node, column, bin)."""
+
+    tiles: Array
+    facts: Array
+    totals: Array  # int64 (nodes, statistics)
+    n_nodes: int
+    first_column: int
+    n_columns: int
+    min_leaf: int
+
+
+@dataclass(frozen=True)
+class Bounds:
+    through: Array  # int64 (slots, 2 + statistics): count, weight and sums up to each bin's end
+    highest: Array  # (slots,): no allowed cut in the bin or at its end gains more; -1 if none
+    inside: Array  # int32 (slots,): rows to sort to try the cuts inside; 0 if none can win
+
+
+@dataclass(frozen=True)
+class Survivors:
+    """Bins that may hold the best cut. Survivor i owns cells [starts[i], starts[i] + counts[i])."""
+
+    slots: Array  # int64, ascending
+    starts: Array  # int64
+    counts: Array  # int32
+    n_cells: int
+    by_slot: Array  # int32 (slots,): the survivor that gathers from a slot, or -1
+    live: Array  # bool (nodes * columns,): whether any bin of the column is gathered
+
+
+class Stages(Protocol):
+    """`Array` lies with the engine, `np.ndarray` on the host."""
+
+    xp: ModuleType
+    tuning: Tuning
+
+    def upload(self, array: np.ndarray) -> Array: ...
+
+    def wait(self) -> None:
+        """Return when the work asked for so far is done."""
+
+    def load(self, rows: np.ndarray | None) -> None:
+        """Start a tree: put these rows in the first half."""
+
+    def extremes(self, tiles: Array) -> np.ndarray:
+        """Per tile: the top weight, the lowest target at that weight, the lowest, the highest."""
+
+    def largest(self, tiles: Array, facts: Array, power: int) -> np.ndarray:
+        """Per tile: the largest |w·(y − centre)^power|."""
+
+    def sums(self, tiles: Array, facts: Array, power: int) -> np.ndarray:
+        """Per tile, in fixed point: the weight, then Σ w·(y − centre)^power or class weights."""
+
+    def histograms(self, batch: Batch) -> Array:
+        """int64 of shape (slots, *histogram_shape())."""
+
+    def bounds(self, batch: Batch, histograms: Array, floor: Array) -> Bounds:
+        """Also raise each node's `floor` to its best gain at the end of a bin."""
+
+    def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
+        """Collect the survivors' cells, in whatever form `scan` takes."""
+
+    def scan(
+        self,
+        batch: Batch,
+        bounds: Bounds,
+        survivors: Survivors,
+        cells: tuple[Array, ...],
+        floor: Array,
+    ) -> Array:
+        """Per survivor: gain, value and next bin of its best cut, as float64. Raises `floor`.
+
+        The gain is -1 if there is no cut, and may be if it cannot reach the floor.
+        """
+
+    def partition(self, tiles: Array, facts: Array, splits: Array) -> np.ndarray:
+        """Per tile: how many rows went left, their highest value, and the lowest on the right."""
+
+    def finish(self, subtrees: np.ndarray, limits: Limits) -> Grown:
+        """The subtrees' nodes, one whole subtree after another."""
+
+
+def histogram_shape(n_classes: int, weighted: bool) -> tuple[int, int]:
+    """Bands per bin and fields per band.
+
+    A row's band is its class, or in regression whether it lies above the node's mean. The
+    fields are count, amount and weight, less those that repeat an earlier one: a class's amount
+    is its weight, and without weights a weight is a count.
+    """
+    return (n_classes, 1 + weighted) if n_classes else (2, 2 + weighted)
+
+
+def make_tiles(facts: np.ndarray, tile_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut nodes evenly into tiles. Also returns the index of each node's first tile."""
+    counts = -(-facts["n"] // tile_rows)
+    first = np.cumsum(counts) - counts
+    node = np.repeat(np.arange(len(facts)), counts)
+    part = np.arange(len(node)) - first[node]
+    begin, n = facts["begin"][node], facts["n"][node]
+    tiles = np.empty(len(node), TILE)
+    tiles["node"] = node
+    tiles["begin"] = begin + n * part // counts[node]
+    tiles["end"] = begin + n * (part + 1) // counts[node]
+    return tiles, first
+
+
+def batches(sizes: np.ndarray, budget: int) -> list[slice]:
+    """Runs of consecutive items whose sizes fit the budget; an item beyond it goes alone."""
+    ends = np.cumsum(sizes)
+    runs, first = [], 0
+    while first < len(sizes):
+        limit = ends[first] - sizes[first] + budget
+        last = max(first + 1, int(np.searchsorted(ends, limit, side="right")))
+        runs.append(slice(first, last))
+        first = last
+    return runs

@@ -1,0 +1,51 @@
+"""The nested trees of cost-complexity pruning, held as one tree with a step on each split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.sequence.weakest_link import collapse_alphas
+from gpucart.tree.tree import Tree
+
+TIE = 1e-10  # alphas, or errors, within this relative distance count as equal
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """Tree 0 is the largest, and the last is the root alone."""
+
+    largest: Tree
+    collapses_at: np.ndarray  # for each of largest.inner, the first tree without that split
+    alpha: np.ndarray  # by tree: the lowest complexity at which it is the best
+    leaves: np.ndarray
+    train_error: np.ndarray  # risk over the root's risk
+
+    @classmethod
+    def of(cls, grown: Tree) -> "Sequence":
+        alphas = collapse_alphas(grown)
+        largest, alphas = grown.with_splits(alphas > 0), alphas[alphas > 0]
+
+        order = np.argsort(alphas)
+        ascending = np.concatenate([[0.0], alphas[order]])
+        begins_step = ascending[1:] > ascending[:-1] * (1 + TIE)
+        collapses_at = np.empty(len(order), np.int32)
+        collapses_at[order] = np.cumsum(begins_step)
+        alpha = np.concatenate([[0.0], ascending[1:][begins_step]])
+
+        removed = np.bincount(collapses_at, minlength=len(alpha))
+        added_risk = np.bincount(collapses_at, largest.improvements(), len(alpha))
+        leaf_risk = largest.nodes["risk"][largest.nodes["feature"] < 0]
+        risk = np.cumsum(leaf_risk)[-1] + np.cumsum(added_risk)  # cumsum has one order everywhere
+        train_error = risk / risk[-1] if risk[-1] > 0 else np.ones(1)
+        return cls(largest, collapses_at, alpha, largest.n_leaves - np.cumsum(removed), train_error)
+
+    def tree(self, index: int) -> Tree:
+        return self.largest.with_splits(self.collapses_at > index)
+
+    def at_most(self, leaves: int) -> int:
+        """The largest tree with no more leaves than this."""
+        return int(np.argmax(self.leaves <= leaves))
+
+    def best_at(self, alpha: float) -> int:
+        """The smallest tree that minimises risk + alpha × leaves."""
+        return int(np.searchsorted(self.alpha, alpha * (1 + TIE), side="right")) - 1

@@ -1,0 +1,47 @@
+"""Arrays that may live on the host (NumPy) or on a GPU (CuPy)."""
+
+from contextlib import AbstractContextManager, nullcontext
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array; host-only arrays are annotated np.ndarray
+
+
+def on_device(array: object) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def namespace(array: object) -> ModuleType:
+    """The module, NumPy or CuPy, that computes on `array` where it lies."""
+    if on_device(array):
+        import cupy
+
+        return cupy
+    return np
+
+
+def device_of(array: Array) -> AbstractContextManager[object]:
+    """A context in which the GPU that holds `array`, if any, is the current one."""
+    return namespace(array).asarray(array).device if on_device(array) else nullcontext()
+
+
+def to_host(array: Array) -> np.ndarray:
+    return namespace(array).asnumpy(array) if on_device(array) else array
+
+
+def to_float64(array: Array) -> Array:
+    """An exact float64 copy, or `array` itself if it is float64 already."""
+    wide = array.astype(np.float64, copy=False)
+    if on_device(array) and array.dtype == np.float32:
+        # CuPy flushes float32 subnormals to zero, so rebuild those from their bits.
+        xp, bits = namespace(array), array.view(np.int32)
+        magnitude = bits & 0x7FFFFFFF
+        subnormal = xp.where(bits < 0, -magnitude, magnitude).astype(np.float64) * 2.0**-149
+        wide = xp.where(magnitude < 1 << 23, subnormal, wide)
+    return wide
+
+
+def first_true(mask: Array) -> int:
+    return int(namespace(mask).flatnonzero(mask)[0])

@@ -1,0 +1,1 @@
+"""A grown tree, and the tables that describe it."""
