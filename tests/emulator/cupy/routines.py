@@ -37,6 +37,7 @@ __all__ = [
     "maximum",
     "minimum",
     "ones",
+    "searchsorted",
     "sort",
     "unique",
     "where",
@@ -109,6 +110,10 @@ def cumsum(a, axis=None, dtype=None):
 def flatnonzero(a):
     counters.synchronisations += 1
     return wrap(np.flatnonzero(operand(a)))
+
+
+def searchsorted(a, v):
+    return wrap(np.searchsorted(operand(a), operand(v)))
 
 
 def sort(a, axis=-1):

@@ -1,0 +1,120 @@
+"""The CUDA engine's face: its device, its memory, and routing rows down a finished tree."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cupy
+import numpy as np
+
+from gpucart.engine.arithmetic import fixed_scale
+from gpucart.engine.base import NODE, ROUTE
+from gpucart.engine.cuda import subtrees
+from gpucart.engine.cuda.launch import launch, matrix_struct, struct, upload
+from gpucart.engine.cuda.stages import THREADS, CudaStages
+from gpucart.engine.staged.growth import StagedGrower
+from gpucart.engine.staged.stages import Tuning
+from gpucart.engine.timing import timed
+from gpucart.errors import DeviceError
+from gpucart.table.arrays import Array, on_device
+from gpucart.table.sample import Sample
+
+_UPLOAD_BYTES = 64 << 20  # CuPy stages each upload in a pinned buffer, which it then keeps
+_ROW_BYTES = 64  # target and weight, their two halves, row numbers, and temporary copies
+_CELL_BYTES = 80  # a gathered cell, with what sorting it takes
+_LEAST_WORKING_BYTES = 16 << 20
+
+
+def default_tuning(sample: Sample, free_bytes: int) -> Tuning:
+    """Batches take what memory the table leaves, up to sizes that fill any GPU."""
+    n_rows, n_columns = sample.X.shape
+    share = max(free_bytes - n_rows * (n_columns + _ROW_BYTES), _LEAST_WORKING_BYTES) // 4
+    node_bytes = NODE.itemsize + 8 * sample.n_classes
+    return Tuning(
+        subtree_rows=subtrees.default_rows(n_columns, max(1, sample.n_classes)),
+        tile_rows=16384,
+        histogram_bytes=min(share, 2 << 30),
+        gather_cells=min(share // _CELL_BYTES, 1 << 27),
+        subtree_batch_rows=min(share // (4 * node_bytes), 1 << 24),
+    )
+
+
+class CudaEngine:
+    def __init__(self, index: int | None) -> None:
+        """Raises DeviceError unless a kernel really runs on the device."""
+        try:
+            count = cupy.cuda.runtime.getDeviceCount()
+        except RuntimeError as error:
+            raise DeviceError(f"no CUDA GPU is available ({_first_line(error)})") from error
+        if (index or 0) >= count:
+            raise DeviceError(f"there is no GPU cuda:{index or 0}; CUDA finds {count}")
+        self._device = cupy.cuda.Device(index)
+        self.name = "cuda" if self._device.id == 0 else f"cuda:{self._device.id}"
+        try:
+            with self._device:
+                self.route(np.array([(0.0, -1, 0)], ROUTE), cupy.zeros((1, 1))).get()
+        except Exception as error:  # CuPy's compile errors derive from nothing narrower
+            raise DeviceError(f"the GPU cannot run gpucart ({_first_line(error)})") from error
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            with self._device:
+                yield
+        except cupy.cuda.memory.OutOfMemoryError as error:
+            raise DeviceError(f"the GPU ran out of memory ({_first_line(error)})") from error
+
+    def has_room_for(self, X: Array) -> bool:
+        return _bytes_to_fit(X) + X.nbytes < self._free_bytes()
+
+    def _free_bytes(self) -> int:
+        with self._device:
+            return self._device.mem_info[0] + cupy.get_default_memory_pool().free_bytes()
+
+    def _require(self, needed: int) -> None:
+        if needed > (free := self._free_bytes()):
+            raise DeviceError(
+                f"the GPU has {free / 1e6:,.0f} MB free, but this table needs "
+                f"{needed / 1e6:,.0f} MB more; use device cpu"
+            )
+
+    def place(self, array: Array) -> Array:
+        if on_device(array):
+            return cupy.asarray(array)  # copies only from another GPU
+        if array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous:
+            return self.place(array.T).T
+        self._require(array.nbytes)
+        with timed("upload", self._device.synchronize):
+            placed = cupy.empty(array.shape, array.dtype)
+            step = max(1, _UPLOAD_BYTES // max(1, array[:1].nbytes))
+            for first in range(0, len(array), step):
+                placed[first : first + step] = upload(array[first : first + step])
+        return placed
+
+    def grower(self, sample: Sample) -> StagedGrower:
+        self._require(_bytes_to_fit(sample.X))
+        return StagedGrower(CudaStages(sample, default_tuning(sample, self._free_bytes())), sample)
+
+    def route(self, routes: np.ndarray, X: Array) -> Array:
+        leaves = cupy.empty(len(X), np.int32)
+        blocks = -(-len(X) // THREADS)
+        launch("route_rows", blocks, THREADS, matrix_struct(X), upload(routes), len(X), leaves)
+        return leaves
+
+    def held_out_sums(
+        self, routes: np.ndarray, values: np.ndarray, sample: Sample, rows: np.ndarray, root: float
+    ) -> np.ndarray:
+        n, row_numbers = len(rows), upload(rows)
+        tree = matrix_struct(sample.X), upload(routes), upload(values)
+        held_out = struct("Rows", row_numbers, sample.y, sample.w, sample.n_classes)
+        largest, sums = cupy.zeros((len(routes), 3)), cupy.zeros((len(routes), 3), np.int64)
+        for out in (None, sums):
+            launch("sum_losses", -(-n // THREADS), THREADS, *tree, held_out, n, root, largest, out)
+        return sums.get() / fixed_scale(largest.get(), n)
+
+
+def _bytes_to_fit(X: Array) -> int:
+    return X.shape[0] * (X.shape[1] + _ROW_BYTES) + _LEAST_WORKING_BYTES
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -1,0 +1,52 @@
+"""Selecting engines, forcing their rare paths, and comparing their results."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+from unittest import mock
+
+import numpy as np
+
+# Sends a table of a few hundred rows through histograms, shared nodes and several batches.
+FORCED = {
+    "subtree_rows": 24,
+    "tile_rows": 50,
+    "histogram_bytes": 60_000,
+    "gather_cells": 64,
+    "subtree_batch_rows": 100,
+}
+ENGINES = ["numpy", "cpu", "cpu-forced", "cuda", "cuda-forced"]
+
+
+@contextmanager
+def tuned(device, **sizes):
+    """Override some of an engine's `Tuning`."""
+    module = __import__(f"gpucart.engine.{device}.engine", fromlist=["default_tuning"])
+    default = module.default_tuning
+    with mock.patch.object(module, "default_tuning", lambda *a: replace(default(*a), **sizes)):
+        yield
+
+
+@contextmanager
+def using(name):
+    device, _, forced = name.partition("-")
+    if forced:
+        with tuned(device, **FORCED):
+            yield {"device": device, "n_jobs": 2}
+    else:
+        yield {"device": device, "n_jobs": 2}
+
+
+def assert_same_table(found, expected):
+    assert found.keys() == expected.keys()
+    for name, column in expected.items():
+        if column.dtype == object:
+            assert found[name].tolist() == column.tolist(), name
+        else:
+            np.testing.assert_array_equal(found[name], column, err_msg=name, strict=True)
+            assert found[name].tobytes() == column.tobytes(), name  # tells 0.0 from -0.0
+
+
+def assert_same_bits(found, expected):
+    assert_same_table(found.sequence_, expected.sequence_)
+    assert_same_table(found.nodes(), expected.nodes())
+    assert_same_table(*(model.prune(select="largest").nodes() for model in (found, expected)))

@@ -1,0 +1,119 @@
+"""Every engine gives the NumPy engine's bits, however its work is divided."""
+
+import numpy as np
+import pytest
+
+from gpucart import CARTClassifier, CARTRegressor
+from tests import emulator
+from tests.engines import FORCED, assert_same_bits, tuned
+from tests.tables import awkward_table, friedman
+
+
+def fitter(X, y, weights, classify, settings):
+    estimator = CARTClassifier if classify else CARTRegressor
+    return lambda device, **more: estimator(device=device, **settings, **more).fit(X, y, weights)
+
+
+def random_sizes(seed):
+    rng = np.random.default_rng(seed)
+    return {
+        "subtree_rows": int(rng.choice([1, 16, 60])),
+        "tile_rows": int(rng.choice([17, 100, 1000])),
+        "histogram_bytes": int(rng.choice([1, 100_000, 10**7])),
+        "gather_cells": int(rng.choice([20, 10**6])),
+        "subtree_batch_rows": int(rng.choice([1, 10**6])),
+    }
+
+
+@pytest.mark.parametrize("seed", range(300))
+def test_cpu_on_awkward_tables(seed):
+    fit = fitter(*awkward_table(seed))
+    expected = fit("numpy")
+    assert_same_bits(fit("cpu", n_jobs=2), expected)
+    with tuned("cpu", **random_sizes(seed)):
+        assert_same_bits(fit("cpu", n_jobs=1 + seed % 2), expected)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_cuda_on_awkward_tables(seed):
+    table = awkward_table(seed, max_rows=200)
+    fit = fitter(*table)
+    expected = fit("numpy")
+    with emulator.configure(seed=seed):
+        assert_same_bits(fit("cuda"), expected)
+        with tuned("cuda", **random_sizes(seed) | {"subtree_rows": 16 + seed % 40}):
+            found = fit("cuda")
+        assert_same_bits(found, expected)
+        np.testing.assert_array_equal(found.apply(table[0]), expected.apply(table[0]))
+
+
+@pytest.mark.parametrize(
+    ("device", "seed"), [("cpu", s) for s in range(1000, 1080)] + [("cuda", s) for s in range(16)]
+)
+def test_bins_that_hold_many_values(device, seed):
+    """With many more rows than bins, the bounds inside bins decide what is scanned."""
+    X, y, weights, classify, settings = awkward_table(seed, max_rows=12_000)
+    fit = fitter(X, y, weights, classify, settings | {"max_depth": 4, "cv": None})
+    expected = fit("numpy")
+    with tuned(device, subtree_rows=256, tile_rows=1500):
+        for n_jobs in (1, 2) if device == "cpu" else (1,):
+            assert_same_bits(fit(device, n_jobs=n_jobs), expected)
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_default_sizes_on_a_larger_table(classify):
+    X, y = friedman(70_000)
+    fit = fitter(X, y // 8 if classify else y, None, classify, {"cv": 2, "min_samples_split": 200})
+    expected = fit("numpy")
+    assert_same_bits(fit("cpu"), expected)
+    with emulator.configure(check_races=False):
+        assert_same_bits(fit("cuda"), expected)
+
+
+@pytest.mark.parametrize(("columns", "classes"), [(70, 0), (300, 3), (2, 1100)])
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_many_columns_or_classes(device, columns, classes):
+    """More than a warp has lanes for, or than shared memory holds."""
+    rng = np.random.default_rng(columns)
+    n = max(150, classes)
+    X = np.round(rng.normal(size=(n, columns)), 2)
+    y = rng.permutation(n) % classes if classes else X[:, -1] + rng.normal(size=n)
+    fit = fitter(X, y, rng.random(n), classes > 0, {"cv": None, "max_depth": 3})
+    expected = fit("numpy")
+    with emulator.configure(check_races=classes < 100):
+        assert_same_bits(fit(device), expected)
+        with tuned(device, subtree_rows=n // 2):
+            assert_same_bits(fit(device), expected)
+
+
+@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("device", ["numpy", "cpu"])
+def test_row_order_does_not_matter(device, seed):
+    X, y, weights, classify, settings = awkward_table(seed)
+    fold = np.arange(len(y)) % 2
+    if weights is not None:
+        weights[:2] = weights.max()
+
+    def fit(order):
+        pairs = [
+            (np.flatnonzero(fold[order] != k), np.flatnonzero(fold[order] == k)) for k in (0, 1)
+        ]
+        shuffled = X[order], y[order], None if weights is None else weights[order]
+        return fitter(*shuffled, classify, settings | {"cv": pairs})(device)
+
+    with tuned("cpu", **FORCED):
+        assert_same_bits(
+            fit(np.random.default_rng(seed).permutation(len(y))), fit(np.arange(len(y)))
+        )
+
+
+def test_memory_layout_does_not_matter(engine):
+    X, y = friedman(300)
+    expected = CARTRegressor(device="numpy", cv=None).fit(X, y)
+    frozen = X.copy()
+    frozen.flags.writeable = False
+    strided = np.repeat(X[::-1], 2, axis=1)[::-1, ::2]
+    for variant in (np.asfortranarray(X), X.astype(np.float64), X.astype(">f4"), strided, frozen):
+        model = CARTRegressor(cv=None, **engine).fit(variant, y)
+        assert_same_bits(model, expected)
+        np.testing.assert_array_equal(model.predict(variant), expected.predict(X))
