@@ -14,6 +14,7 @@ from typing import Any
 import numba
 from numba.core import event
 
+_njit: Any = numba.njit  # its type hints lack the options that shorten compiles
 _PACKAGE = Path(__file__).parent
 
 # Numba checks only the file of a cached function, not those of the functions it calls.
@@ -25,7 +26,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     """Compile an entry point. It releases the GIL, and is cached across processes."""
     versioned = FunctionType(function.__code__, function.__globals__)
     versioned.__qualname__ = f"{function.__qualname__}_{_DIGEST}"
-    compiled = numba.njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = _njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     with suppress(RuntimeError):  # no writable folder: compile in every process
         compiled.enable_caching()
     return compiled
@@ -34,11 +35,16 @@ def kernel(function: Callable[..., Any]) -> Any:
 def helper(function: Callable[..., Any], inline: bool = False) -> Any:
     """Compile a function for kernels to call. It counts no references, so it cannot allocate."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, error_model="numpy", forceinline=inline, **options)
+    return _njit(function, error_model="numpy", forceinline=inline, **options)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     return helper(function, inline=True)
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    """Numba's decorator, whose own type hints count the typing context as an argument."""
+    return numba.extending.intrinsic(definition)
 
 
 class _CompileNotice(event.Listener):

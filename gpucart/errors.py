@@ -11,3 +11,14 @@ class InputError(GpucartError, ValueError):
 
 class DeviceError(GpucartError, RuntimeError):
     """The requested GPU is absent, unusable or too small."""
+
+
+class RowError(InputError):
+    """A fault in one row. Callers that dropped rows beforehand can renumber it."""
+
+    def __init__(self, problem: str, row: int, in_test: bool = False) -> None:
+        super().__init__(problem, row, in_test)
+        self.problem, self.row, self.in_test = problem, row, in_test
+
+    def __str__(self) -> str:
+        return f"{self.problem} in row {self.row + 1:,}{' of the test sample' * self.in_test}"

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+import numpy as np
 import pyarrow as pa
 
-from gpucart.errors import InputError
+from gpucart.errors import InputError, RowError
 from gpucart.model.analysis import analyse
 from gpucart.model.settings import SELECTIONS, Settings, check_count
 from gpucart.progress import Progress
@@ -58,7 +59,7 @@ def fit(
     """Grow, prune and test a tree on DATA, a CSV or Parquet file."""
     if leaves is not None:
         check_count("leaves", leaves, 1)
-    table = _read_labelled(data, target, weight)
+    table, kept = _read_labelled(data, target, weight)
     predictors = _choose_predictors(table, str(data), {target, weight}, features, exclude)
     if task is None:
         task, reason = roles.infer_task(table[target], target)
@@ -73,16 +74,21 @@ def fit(
 
     test_sample = None
     if test:
-        test_table = _read_labelled(test, target, weight)
+        test_table, test_kept = _read_labelled(test, target, weight)
         roles.require_columns(test_table, predictors, str(test))
         test_sample = arguments(test_table)
-    model = analyse(settings, *arguments(table), test=test_sample)
+    try:
+        model = analyse(settings, *arguments(table), test=test_sample)
+    except RowError as error:
+        row = np.flatnonzero(test_kept if error.in_test else kept)[error.row]
+        raise RowError(error.problem, int(row), error.in_test) from None
     if leaves is not None:
         model = model.pruned(leaves=leaves)
     click.echo(summarise(model, target, full))
 
 
-def _read_labelled(path: Path, target: str, weight: str | None) -> pa.Table:
+def _read_labelled(path: Path, target: str, weight: str | None) -> tuple[pa.Table, np.ndarray]:
+    """The rows that have a target, and a mask of which those were."""
     with Progress() as progress:
         if path.stat().st_size > _SLOW_TO_READ:
             progress.announce("Reading the data")
@@ -94,7 +100,7 @@ def _read_labelled(path: Path, target: str, weight: str | None) -> pa.Table:
     if not labelled.all():
         _note(f"Dropped {counted(int((~labelled).sum()), 'row')} of {path} with no {target!r}.")
         table = table.filter(labelled)
-    return table
+    return table, labelled
 
 
 def _choose_predictors(

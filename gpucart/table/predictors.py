@@ -81,7 +81,7 @@ def _from_array(X: Any, fitted: Columns | None) -> tuple[Array, Columns]:
     if hasattr(X, "toarray"):
         raise InputError("sparse input is not supported; pass X.toarray()")
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
         array = namespace(X).asarray(X)
     except ValueError:

@@ -27,7 +27,8 @@ def require_columns(table: pa.Table, names: Iterable[str], source: str) -> None:
         elif len(present) == 1:
             hint = f"it reads as the single column {present[0][:60]!r}, so check for commas"
         else:
-            hint = f"its columns are {', '.join(map(repr, present[:12]))}{', ...' * (len(present) > 12)}"
+            listed = ", ".join(map(repr, present[:12]))
+            hint = f"its columns are {listed}{' and more' if len(present) > 12 else ''}"
         raise InputError(f"{source} has no column {name!r}; {hint}")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.errors import InputError
+from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.predictors import Columns, read_predictors
 from gpucart.table.vectors import read_classes, read_known_classes, read_numbers, read_weights
@@ -101,6 +101,8 @@ def _read_test_sample(test: Any, columns: Columns, classes: np.ndarray | None) -
         else:
             target = read_known_classes(test[1], len(matrix), classes)
         return _sample(matrix, target, test[2] if len(test) == 3 else None, classes)
+    except RowError as error:
+        raise RowError(error.problem, error.row, in_test=True) from None
     except InputError as error:
         raise InputError(f"in the test sample, {error}") from None
 

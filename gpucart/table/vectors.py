@@ -1,11 +1,11 @@
-"""Targets and weights: one checked value per row. Messages count rows from 1."""
+"""Targets and weights: one checked value per row."""
 
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from gpucart.errors import InputError
+from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, namespace, to_float64, to_host
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
@@ -17,7 +17,7 @@ def read_numbers(values: Any, n_rows: int, what: str) -> Array:
     if vector.dtype.kind not in "biuf":
         for row, value in enumerate(to_host(vector).tolist()):
             if isinstance(value, str | bytes | complex) or not hasattr(value, "__float__"):
-                raise InputError(f"{what} must be numeric, but row {row + 1:,} holds {value!r}")
+                raise RowError(f"{what} must be numeric, but is {value!r}", row)
         vector = vector.astype(np.float64)
     _refuse_non_finite(vector, what)
     return to_float64(vector)
@@ -27,7 +27,7 @@ def read_weights(values: Any, n_rows: int) -> Array:
     weights = read_numbers(values, n_rows, "the weight")
     if float(weights.min()) < 0:
         row = first_true(weights < 0)
-        raise InputError(f"the weight is negative in row {row + 1:,} ({float(weights[row]):g})")
+        raise RowError(f"the weight is negative ({float(weights[row]):g})", row)
     if float(weights.max()) == 0:
         raise InputError("every weight is zero")
     return weights
@@ -88,6 +88,7 @@ def _encode_objects(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 def _read_vector(values: Any, n_rows: int, what: str) -> Array:
     if values is None:
         raise InputError(f"{what} is required, but None was given")
+    vector: Array
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         _refuse_missing(series.is_null().to_numpy(), what)
@@ -116,11 +117,11 @@ def _is_missing(value: Any) -> bool:
 
 def _refuse_missing(missing: Array, what: str) -> None:
     if bool(missing.any()):
-        raise InputError(f"{what} is missing in row {first_true(missing) + 1:,}")
+        raise RowError(f"{what} is missing", first_true(missing))
 
 
 def _refuse_non_finite(vector: Array, what: str) -> None:
     xp = namespace(vector)
     if vector.dtype.kind == "f" and not bool(xp.isfinite(vector).all()):
         _refuse_missing(xp.isnan(vector), what)
-        raise InputError(f"{what} is infinite in row {first_true(xp.isinf(vector)) + 1:,}")
+        raise RowError(f"{what} is infinite", first_true(xp.isinf(vector)))

@@ -8,7 +8,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from gpucart.compiling import intrinsic
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 

@@ -12,8 +12,8 @@ from gpucart.engine.cpu.common import (
     statistic,
 )
 from gpucart.engine.cpu.machine import pointer
-from gpucart.engine.cpu.threads import claim
 from gpucart.engine.cpu.sorting import INSERTION_LIMIT, MAX_BUCKETS, SortSpace, sort_cells
+from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.core import imputils
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import lower_builtin, models, register_model
+
+from gpucart.compiling import intrinsic
 
 _ALL_CLAIMED = 2**62
 

@@ -1,0 +1,115 @@
+"""The CUDA engine's host side: device arrays, launches and memory."""
+
+import cupy
+import numpy as np
+import pytest
+
+from gpucart import CARTClassifier, CARTRegressor, DeviceError
+from gpucart.engine.cuda import sources
+from gpucart.engine.cuda.launch import launch, matrix_struct
+from tests.conftest import REAL_GPU
+from tests.engines import assert_same_bits, tuned
+from tests.tables import friedman
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
+@pytest.mark.parametrize("device", ["auto", "cuda:0", "cpu", "numpy"])
+def test_device_arrays_in_and_out(device, dtype):
+    X, y = friedman(200)
+    X, y, w = (X * 50).astype(dtype), y.astype(np.float32), X[:, 5].copy()
+    expected = CARTRegressor(device="numpy", cv=2).fit(X, y, w)
+    on_gpu = cupy.asarray(np.repeat(X, 2, axis=1))[:, ::2]
+    model = CARTRegressor(device=device, cv=2).fit(on_gpu, cupy.asarray(y), cupy.asarray(w))
+    assert model.device_ == (device if device in ("cpu", "numpy") else "cuda")
+    assert_same_bits(model, expected)
+    assert model.predict(on_gpu).get().tolist() == expected.predict(X).tolist()
+    assert model.predict(X).tolist() == expected.predict(X).tolist()
+
+
+def test_device_class_labels():
+    X, y = friedman(200)
+    y = (y // 8).astype(np.int64) * 10
+    expected = CARTClassifier(device="numpy", cv=2).fit(X, y)
+    model = CARTClassifier(cv=2).fit(cupy.asarray(X), cupy.asarray(y))
+    assert_same_bits(model, expected)
+    assert model.predict_proba(cupy.asarray(X)).get().tolist() == expected.predict_proba(X).tolist()
+
+
+def test_float32_subnormals_on_the_device_are_not_zero():
+    tiny = (np.arange(-40, 40) * 2.0**-149).astype(np.float32)
+    with tuned("cuda", subtree_rows=16):
+        model = CARTRegressor(cv=None, min_samples_split=2)
+        model.fit(cupy.asarray(tiny[:, None]), cupy.asarray(tiny))
+    assert model.predict(tiny[:, None]).tolist() == tiny.tolist()
+
+
+def test_every_kernel_runs():
+    """Small enough for compute-sanitizer, which the GPU check runs on this test."""
+    from tests.emulator import counters
+
+    counters.reset()
+    X, y = friedman(700)
+    w = X[:, 5].astype(float)
+    with tuned("cuda", subtree_rows=128, tile_rows=300):
+        for estimator, target, weights in [
+            (CARTRegressor, y, None),
+            (CARTRegressor, y, w),
+            (CARTClassifier, y // 8, None),
+            (CARTClassifier, y * 2 // 1, w),
+        ]:
+            found, expected = (
+                estimator(device=device, cv=2, max_depth=5).fit(X, target, weights)
+                for device in ("cuda", "numpy")
+            )
+            assert_same_bits(found, expected)
+    assert REAL_GPU or counters.launches.keys() == sources.signatures().keys()
+
+
+def test_launches_grow_with_depth_not_with_nodes(emulated):
+    X, y = friedman(4000)
+    with tuned("cuda", subtree_rows=16), emulated.configure(check_races=False):
+        model = CARTRegressor(device="cuda", cv=None, max_depth=7).fit(X, y)
+    assert model.get_n_leaves() > 100
+    assert emulated.counters.launches["build_histograms"] == 7
+    assert emulated.counters.launches.total() < 12 * 8
+
+
+def test_short_device_memory_means_smaller_batches(emulated):
+    X, y = friedman(30_000, columns=12)
+    settings = {"cv": None, "max_depth": 7}
+    with (
+        emulated.configure(free_memory=24 << 20, check_races=False),
+        tuned("cuda", subtree_rows=64),
+    ):
+        model = CARTRegressor(device="cuda", **settings).fit(X, y)
+    assert emulated.counters.launches["build_histograms"] > 7
+    assert_same_bits(model, CARTRegressor(device="cpu", **settings).fit(X, y))
+
+
+def test_a_table_that_cannot_fit_is_refused_before_starting(emulated):
+    X, y = friedman(50_000)
+    with (
+        emulated.configure(free_memory=3 << 20),
+        pytest.raises(DeviceError, match=r"has \d+ MB free, but this table needs \d+ MB"),
+    ):
+        CARTRegressor(device="cuda").fit(X, y)
+    assert "assign_bins" not in emulated.counters.launches
+
+
+def test_cuda_device_that_does_not_exist():
+    with pytest.raises(DeviceError, match="there is no GPU cuda:99"):
+        CARTRegressor(device="cuda:99").fit(*friedman(20))
+
+
+def test_cuda_launches_are_checked_against_the_declaration():
+    X = cupy.zeros((4, 1))
+    matrix, routes, leaves = matrix_struct(X), cupy.zeros(16, np.uint8), cupy.zeros(8, np.int32)
+    for arguments in [
+        (matrix, routes, 4, leaves.astype(np.int64)),
+        (matrix, routes, 4, leaves[::2]),
+        (matrix, routes, 4, leaves.get()),
+        (matrix, routes, 4.5, leaves),
+        (X, routes, 4, leaves),
+    ]:
+        with pytest.raises(TypeError, match="of route_rows"):
+            launch("route_rows", 1, 32, *arguments)
