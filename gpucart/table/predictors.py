@@ -1,36 +1,42 @@
-"""Predictors: any array or data frame becomes one float32 or float64 matrix, unrounded."""
+"""Predictors: any array or data frame becomes one float32 or float64 matrix, unrounded.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+NaN stands for a missing value, and a category is stored as the code of its level.
+"""
+
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from gpucart.errors import InputError
+from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, namespace, to_host
+from gpucart.table.cells import Cells, Labels, Numbers, from_numpy, from_series, is_text
+from gpucart.table.columns import Columns
+from gpucart.table.levels import MAX_LEVELS, as_labels, encode, encode_as, is_word, per_row
+
+__all__ = [
+    "MAX_COLUMNS",
+    "MAX_LEVELS",
+    "MAX_ROWS",
+    "Columns",
+    "incomplete_columns",
+    "read_predictors",
+]
 
 MAX_ROWS = 2**31 - 1  # row numbers are int32
 MAX_COLUMNS = 1_000_000
 
-_EXACT_IN_FLOAT32 = (nw.Float32, nw.Boolean, nw.Int8, nw.Int16, nw.UInt8, nw.UInt16)
+_SETTING = "categorical_features"
 
 
-@dataclass(frozen=True)
-class Columns:
-    """The predictors that a model was fitted on."""
+def read_predictors(
+    X: Any, fitted: Columns | None = None, categorical: Any = None
+) -> tuple[Array, Columns]:
+    """Check `X` and return it as a matrix, with no copy if it is a numeric float matrix already.
 
-    count: int
-    names: tuple[str, ...] | None  # None when the table had no column names
-
-    def name(self, index: int) -> str:
-        return self.names[index] if self.names else f"x{index}"
-
-
-def read_predictors(X: Any, fitted: Columns | None = None) -> tuple[Array, Columns]:
-    """Check `X` and return it as a matrix, with no copy if it is a float matrix already.
-
-    Given the `fitted` columns of a model, a frame's columns are picked by name.
+    `categorical` names further categories, by name, position or boolean mask. Given the `fitted`
+    columns of a model, a frame's columns are picked by name and each is read as the model's type.
     """
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -39,14 +45,22 @@ def read_predictors(X: Any, fitted: Columns | None = None) -> tuple[Array, Colum
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two columns are named {twice!r}") from None
     if isinstance(frame, nw.DataFrame):
-        matrix, columns = _from_frame(frame, fitted)
-    else:
-        matrix, columns = _from_array(X, fitted)
-    _refuse_missing(matrix, columns)
-    return matrix, fitted or columns
+        return _from_frame(frame, fitted, categorical)
+    return _from_array(X, fitted, categorical)
 
 
-def _from_frame(frame: nw.DataFrame[Any], fitted: Columns | None) -> tuple[np.ndarray, Columns]:
+def incomplete_columns(matrix: Array) -> np.ndarray:
+    """Which columns hold a NaN."""
+    xp = namespace(matrix)
+    # The minimum is NaN if any value is, and it needs no mask the size of the table.
+    if len(matrix) and bool(xp.isnan(matrix.min())):
+        return to_host(xp.isnan(matrix.min(axis=0)))
+    return np.zeros(matrix.shape[1], bool)
+
+
+def _from_frame(
+    frame: nw.DataFrame[Any], fitted: Columns | None, categorical: Any
+) -> tuple[np.ndarray, Columns]:
     named = all(isinstance(name, str) for name in frame.columns)
     if named and fitted and fitted.names and list(fitted.names) != frame.columns:
         present = set(frame.columns)
@@ -55,54 +69,129 @@ def _from_frame(frame: nw.DataFrame[Any], fitted: Columns | None) -> tuple[np.nd
                 raise InputError(f"the data has no column {name!r}, which the model was fitted on")
         frame = frame.select(fitted.names)
     _check_shape(frame.shape, fitted)
-    columns = Columns(frame.shape[1], tuple(frame.columns) if named else None)
+    columns = fitted or Columns.numeric(frame.shape[1], tuple(frame.columns) if named else None)
+    chosen = _categories(columns, None if fitted else categorical)
 
-    types = frame.schema.dtypes()
-    for index, kind in enumerate(types):
-        if not (kind.is_numeric() or kind == nw.Boolean):
-            if frame[:, index].is_null().all():
-                raise _missing(columns.name(index), 0)
-            raise _not_numeric(columns.name(index), _first_non_number(frame[:, index].to_list()))
-    dtype = np.float32 if all(kind in _EXACT_IN_FLOAT32 for kind in types) else np.float64
-    if frame.implementation.is_pandas() and set(types) in ({nw.Float32}, {nw.Float64}):
-        return frame.to_native().to_numpy(dtype), columns  # often a view
-    matrix = np.empty(frame.shape, dtype, order="F")
-    for index, series in enumerate(frame.iter_columns()):
-        if series.null_count():
-            raise _missing(columns.name(index), first_true(series.is_null().to_numpy()))
-        values = series.to_numpy()
-        matrix[:, index] = values
-        if not fitted:
-            _refuse_merged_values(values, matrix[:, index], columns.name(index))
-    return matrix, columns
+    if frame.implementation.is_pandas() and not chosen:
+        native = frame.to_native()
+        if set(native.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
+            return native.to_numpy(), columns  # often a view
+    cells = (from_series(series, columns.name(j)) for j, series in enumerate(frame.iter_columns()))
+    return _assemble(cells, len(frame), columns, chosen, fitting=not fitted)
 
 
-def _from_array(X: Any, fitted: Columns | None) -> tuple[Array, Columns]:
+def _from_array(X: Any, fitted: Columns | None, categorical: Any) -> tuple[Array, Columns]:
     if hasattr(X, "toarray"):
         raise InputError("sparse input is not supported; pass X.toarray()")
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(np.float64), np.nan)
     try:
-        array = namespace(X).asarray(X)
+        array = X if np.ma.is_masked(X) else namespace(X).asarray(X)
     except ValueError:
         raise InputError("the rows of X differ in length") from None
     _check_shape(array.shape, fitted)
-    columns = Columns(array.shape[1], None)
-    name = (fitted or columns).name
+    columns = fitted or Columns.numeric(array.shape[1])
+    chosen = _categories(columns, None if fitted else categorical)
 
-    if array.dtype in (np.float32, np.float64) and getattr(array.flags, "aligned", True):
-        return array, columns
     if array.dtype.kind not in "biuf":
-        # A list of mixed rows has by now turned into text throughout, so look at the original.
-        array = np.asarray(X if isinstance(X, list) else to_host(array), dtype=object)
-        for index in range(columns.count):
-            if (value := _first_non_number(array[:, index])) is not None:
-                raise _not_numeric(name(index), value)
-    matrix = array.astype(np.float32 if array.dtype.itemsize <= 2 else np.float64)
-    if not fitted:
-        for index in range(columns.count):
-            _refuse_merged_values(array[:, index], matrix[:, index], name(index))
-    return matrix, columns
+        if array.dtype.kind in "SU" and not isinstance(X, np.ndarray):
+            array = np.asarray(X, dtype=object)  # mixed rows had turned into text throughout
+        array = array if isinstance(array, np.ndarray) else to_host(array)
+        cells = (from_numpy(array[:, j], columns.name(j)) for j in range(columns.count))
+        return _assemble(cells, len(array), columns, chosen, fitting=not fitted)
+    if np.ma.is_masked(array):
+        masked = map(Numbers, np.asarray(array).T, np.ma.getmaskarray(array).T)
+        return _assemble(masked, len(array), columns, chosen, fitting=not fitted)
+    return _from_numbers(array, columns, chosen, fitting=not fitted)
+
+
+def _from_numbers(
+    array: Array, columns: Columns, chosen: set[int], fitting: bool
+) -> tuple[Array, Columns]:
+    """A numeric array is converted whole, where it lies."""
+    if array.dtype in (np.float32, np.float64) and getattr(array.flags, "aligned", True):
+        matrix = array.copy(order="F") if chosen else array
+    else:
+        matrix = array.astype(_float_type(array))
+        for j in range(columns.count):
+            if fitting and j not in chosen:
+                _refuse_merged_values(array[:, j], matrix[:, j], columns.name(j))
+    levels = list(columns.levels)
+    for j in sorted(chosen):
+        matrix[:, j], levels[j] = _codes(Numbers(array[:, j]), columns, j)
+    if not fitting:
+        return matrix, columns
+    return matrix, Columns(columns.count, None, tuple(levels), columns.ordered)
+
+
+def _assemble(
+    source: Iterable[Cells], n_rows: int, columns: Columns, chosen: set[int], fitting: bool
+) -> tuple[np.ndarray, Columns]:
+    """Fill the matrix a column at a time, so that only one is held twice."""
+    matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
+    levels, ordered = list(columns.levels), list(columns.ordered)
+    for j, cells in enumerate(source):
+        if j in chosen or (fitting and isinstance(cells, Labels)):
+            matrix[:, j], levels[j] = _codes(cells, columns, j)
+            ordered[j] = levels[j] is not None and isinstance(cells, Labels) and cells.ordered
+            continue
+        numbers = _as_numbers(cells, columns.name(j))
+        if matrix.dtype == np.float32 and _float_type(numbers.values) == np.float64:
+            narrow, matrix = matrix, np.empty(matrix.shape, np.float64, order="F")
+            matrix[:, :j] = narrow[:, :j]
+            del narrow
+        matrix[:, j] = numbers.values
+        present: Any = slice(None)
+        if numbers.missing is not None:
+            matrix[numbers.missing, j] = np.nan
+            present = ~numbers.missing
+        if fitting:
+            _refuse_merged_values(numbers.values[present], matrix[present, j], columns.name(j))
+    if not fitting:
+        return matrix, columns
+    return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered))
+
+
+def _codes(cells: Cells, columns: Columns, j: int) -> tuple[Array, np.ndarray | None]:
+    """A category's codes and levels. The levels are found now unless `columns` has them."""
+    labels, levels = as_labels(cells), columns.levels[j]
+    if levels is None:
+        return encode(labels, columns.name(j))
+    return encode_as(labels, levels, columns.name(j)), levels
+
+
+def _as_numbers(cells: Cells, name: str) -> Numbers:
+    if isinstance(cells, Numbers):
+        return cells
+    if not is_text(cells.distinct):
+        return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
+    present = cells.index >= 0
+    if not present.any():
+        return Numbers(np.full(len(present), np.nan, np.float32))
+    # One stray word makes text of a whole column, so show the word if there is one.
+    words = per_row(cells, np.array([*map(is_word, cells.distinct)], np.float32)) > 0
+    row = first_true(words if words.any() else present)
+    text = cells.distinct[cells.index[row]]
+    raise RowError(f"column {name!r} is numeric in the model, but is the text {text!r}", row)
+
+
+def _categories(columns: Columns, categorical: Any) -> set[int]:
+    """The columns to read as categories, whatever their type."""
+    if categorical is None:
+        return {j for j, levels in enumerate(columns.levels) if levels is not None}
+    keys = [categorical]
+    if isinstance(categorical, Iterable) and not isinstance(categorical, str):
+        keys = list(categorical)
+        if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+            if len(keys) != columns.count:
+                raise InputError(
+                    f"{_SETTING} is a mask of length {len(keys)}, but X has {columns.count} columns"
+                )
+            return {j for j, key in enumerate(keys) if key}
+    return {columns.index(key, _SETTING) for key in keys}
+
+
+def _float_type(values: Array) -> type:
+    exact_bytes = 4 if values.dtype.kind == "f" else 2
+    return np.float32 if values.dtype.itemsize <= exact_bytes else np.float64
 
 
 def _check_shape(shape: tuple[int, ...], fitted: Columns | None) -> None:
@@ -123,14 +212,6 @@ def _check_shape(shape: tuple[int, ...], fitted: Columns | None) -> None:
         )
 
 
-def _refuse_missing(matrix: Array, columns: Columns) -> None:
-    xp = namespace(matrix)
-    # The minimum is NaN if any value is, and it needs no mask the size of the table.
-    if len(matrix) and bool(xp.isnan(matrix.min())):
-        index = first_true(xp.isnan(matrix.min(axis=0)))
-        raise _missing(columns.name(index), first_true(xp.isnan(matrix[:, index])))
-
-
 def _refuse_merged_values(values: Array, converted: Array, name: str) -> None:
     """Integers beyond 2^53 may collide in float64, which would hide cuts between them."""
     if values.dtype.kind == "f":
@@ -142,31 +223,3 @@ def _refuse_merged_values(values: Array, converted: Array, name: str) -> None:
             f"column {name!r} has values that float64 cannot tell apart; "
             "subtract its smallest value first"
         )
-
-
-def _first_non_number(values: Sequence[Any] | np.ndarray) -> Any:
-    """The value that best shows why a column is not numeric; None if all are real numbers."""
-    suspect = None
-    for value in values:
-        if value is None or isinstance(value, int | float | np.integer | np.floating | np.bool_):
-            continue
-        try:
-            float(str(value))
-        except ValueError:
-            return value
-        suspect = value if suspect is None else suspect
-    return suspect
-
-
-def _not_numeric(name: str, value: Any) -> InputError:
-    example = "" if value is None else f" (it holds {value!r})"
-    return InputError(
-        f"column {name!r} is not numeric{example}, and categories are not supported yet"
-    )
-
-
-def _missing(name: str, row: int) -> InputError:
-    return InputError(
-        f"column {name!r} has a missing value in row {row + 1:,}, "
-        "and missing predictors are not supported yet"
-    )
