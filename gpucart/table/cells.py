@@ -41,7 +41,8 @@ def is_arrow_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def from_series(series: nw.Series[Any], name: str) -> Cells:
+def from_series(series: Any, name: str) -> Cells:
+    """The cells of a Narwhals series."""
     if series.implementation.is_pandas():
         native = series.to_native()
         if isinstance(native.dtype, np.dtype):
@@ -53,7 +54,7 @@ def from_series(series: nw.Series[Any], name: str) -> Cells:
     elif series.dtype == nw.Object:
         return _from_objects(np.fromiter(series.to_list(), object), name)
     elif series.dtype == nw.Enum:
-        declared = pa.array(series.dtype.categories, pa.large_string())  # type: ignore[attr-defined]
+        declared = pa.array(series.dtype.categories, pa.large_string())
         index = pc.index_in(series.cast(nw.String).to_arrow(), declared)
         return Labels(_to_numpy(declared), _to_index(index), ordered=True)
     column = series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()
@@ -72,7 +73,9 @@ def from_numpy(values: np.ndarray, name: str) -> Cells:
     if values.dtype.kind not in "OSTU":
         raise _unusable(name, values.dtype)
     objects = values.astype(object, copy=False)
-    return _from_objects(objects if missing is None else np.where(missing, None, objects), name)
+    if missing is not None:
+        objects = np.where(missing, np.array(None), objects)
+    return _from_objects(objects, name)
 
 
 def _from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:

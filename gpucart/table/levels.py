@@ -60,6 +60,8 @@ def encode_as(labels: Labels, levels: np.ndarray, name: str) -> Array:
     known, found = levels.tolist(), labels.distinct.tolist()
     if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
         known, found = _as_values(known, found, name)
+    elif is_text(levels):
+        found = _respelled(known, found)
     code_of = {label: code for code, label in enumerate(known) if label is not None}
     return per_row(labels, np.array([code_of.get(label, np.nan) for label in found], np.float32))
 
@@ -109,6 +111,20 @@ def _as_values(known: list[Any], found: list[Any], name: str) -> tuple[list[Any]
                 f"or {text!r}; pass the column as text"
             )
     return values, found
+
+
+def _respelled(known: list[str], found: list[str]) -> list[str]:
+    """Where every level is a different number, "7" and "7.0" are the level "007".
+
+    Spreadsheets and data frames respell such codes when they save a file.
+    """
+    unseen = set(found).difference(known)
+    if not unseen or any(map(is_word, known)):
+        return found
+    spelling = {_value_of(text): text for text in known}
+    if len(spelling) < len(known):
+        return found
+    return [spelling.get(_value_of(text), text) if text in unseen else text for text in found]
 
 
 def _value_of(text: str) -> float | None:

@@ -1,15 +1,16 @@
 """Which columns of a file are the target, the weights and the predictors, and what the task is."""
 
-import difflib
 import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError
+from gpucart.table.cells import is_arrow_text
+from gpucart.table.columns import name_hint
+from gpucart.table.misreads import find_misread
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
@@ -21,14 +22,9 @@ def require_columns(table: pa.Table, names: Iterable[str], source: str) -> None:
     for name in names:
         if name in present:
             continue
-        by_lower = {column.lower().strip(): column for column in present}
-        if close := difflib.get_close_matches(name.lower(), by_lower, 1):
-            hint = f"did you mean {by_lower[close[0]]!r}?"
-        elif len(present) == 1:
+        hint = name_hint(name, present)
+        if len(present) == 1 and not hint.endswith("?"):
             hint = f"it reads as the single column {present[0][:60]!r}, so check for commas"
-        else:
-            listed = ", ".join(map(repr, present[:12]))
-            hint = f"its columns are {listed}{' and more' if len(present) > 12 else ''}"
         raise InputError(f"{source} has no column {name!r}; {hint}")
 
 
@@ -41,20 +37,31 @@ def numbers_rows(table: pa.Table, name: str) -> bool:
     if _INDEX_NAME.fullmatch(name):
         return True
     column = table[name]
-    if not (_ID_NAME.fullmatch(name) and pa.types.is_integer(column.type)) or len(column) < 3:
+    if len(column) < 3:
         return False
-    values = column.to_numpy()
-    return bool(values[0] in (0, 1) and (values[1:] > values[:-1]).all())
+    if is_arrow_text(column.type):
+        present = column.cast(pa.large_string()).drop_null()
+        distinct = 2 * len(present) > len(column) and len(present.unique()) == len(present)
+        # Measurements with a stray word differ in every row too, and must not just be left out.
+        return distinct and find_misread(column) is None
+    if not (_ID_NAME.fullmatch(name) and pa.types.is_integer(column.type)):
+        return False
+    values = column.drop_null().to_numpy()
+    return bool(len(values) and values[0] in (0, 1) and (values[1:] > values[:-1]).all())
 
 
 def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
-    """The task, and the reason for it."""
+    """The task, and the reason for it. Rows with no target do not count."""
     kind = column.type
     if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
         raise InputError(f"the target {name!r} has type {kind}; it must hold numbers or classes")
     if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
-        _refuse_mostly_numbers(pc.unique(column).to_pylist(), name)
+        if misread := find_misread(column):  # one stray word must not make classes of numbers
+            raise InputError(
+                f"the target {name!r} {misread}; mend the file, or add --task classification"
+            )
         return "classification", "is not numeric"
+    column = column.filter(pc.invert(pc.is_null(column, nan_is_null=True)))
     values = pc.unique(column).to_numpy(zero_copy_only=False).astype(np.float64)
     if len(values) == 2:
         return "classification", "has two values"
@@ -65,21 +72,3 @@ def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
             "or amounts; add --task classification or --task regression"
         )
     return "regression", "is numeric"
-
-
-def _refuse_mostly_numbers(labels: list[Any], name: str) -> None:
-    """One stray word in a numeric target must not turn every number into a class."""
-    words = [label for label in labels if not re.fullmatch(r"\W*\d[\d\W]*", str(label))]
-    if len(labels) - len(words) > max(_FEW_VALUES, len(words)):
-        example = (
-            words[0]
-            if words
-            else next(
-                (label for label in labels if not re.fullmatch(r"-?\d*\.?\d+", str(label))),
-                labels[0],
-            )
-        )
-        raise InputError(
-            f"the target {name!r} looks numeric, but {example!r} is not a plain number; "
-            "mend the file, or add --task classification"
-        )
