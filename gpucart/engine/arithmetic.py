@@ -1,21 +1,31 @@
 """The formulas that decide a tree's bits. Their CUDA twins are in kernels/arithmetic.cuh.
 
 Float sums depend on their order, so rows are summed as int64, scaled afresh in every node.
-Each function takes scalars or arrays and calls no other, so NumPy and Numba can both run it.
-The order of operations is part of the definition.
+NumPy runs these functions on arrays and Numba on scalars. The order of operations is part of
+the definition.
 """
 
 from typing import Any
 
 import numpy as np
 
+# Criteria. The first three are also kinds of loss, as is UNIT_LOSS.
+SQUARED_ERROR, POISSON, ABSOLUTE_ERROR, GINI, ENTROPY, TWOING, AGREEMENT, UNIT_LOSS = range(8)
+
+ALL_SUBSETS_UP_TO = 15  # levels in a node, for more than two classes
+ORDERING_CLASSES = 8  # past that, levels are ordered by each of this many heaviest classes
+LEAST_ASSOCIATION = 1e-10
+
 
 def fixed_scale(largest: Any, n_terms: Any) -> Any:
     """The power of two that lifts `largest` as far as lets `n_terms` of it stay below 2^62."""
     exponent = (np.float64(largest).view(np.int64) >> 52) - 1022
-    bit_length = (np.float64(n_terms).view(np.int64) >> 52) - 1022
-    shift = np.minimum(62 - bit_length - exponent, 1000)
+    shift = np.minimum(62 - bit_length(n_terms) - exponent, 1000)
     return np.int64((shift + 1023) << 52).view(np.float64)
+
+
+def bit_length(count: Any) -> Any:
+    return (np.float64(count).view(np.int64) >> 52) - 1022
 
 
 def fixed_weight(weight: Any, scale: Any) -> Any:
@@ -27,23 +37,61 @@ def fixed_amount(amount: Any, scale: Any) -> Any:
     return np.int64(np.rint(amount * scale))
 
 
-def imbalance(left_sum: Any, left_weight: Any, total_sum: Any, total_weight: Any) -> Any:
-    """One statistic's part of a gain's numerator: (S_L·W_R − S_R·W_L)².
+def log(x: Any) -> Any:
+    """The natural logarithm, since libraries differ in the last bit. It is finite at 0."""
+    bits = np.float64(x).view(np.int64)
+    exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a mantissa between √½ and √2
+    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    s = (mantissa - 1) / (mantissa + 1)
+    z = s * s
+    series = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19 + z * (1 / 21))))
+    series = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11 + z * series)))))
+    return exponent * 0.6931471805599453 + 2 * s * series
 
-    Squared error has one statistic, w·(y − centre). Gini has one per class, its weight, and
-    adds their parts in class order.
+
+def gain_term(criterion: int, left_sum: Any, right_sum: Any, left: Any, right: Any) -> Any:
+    """One statistic's part of a gain, from its sums and the weights on both sides, as floats.
+
+    In regression the statistic is w·(y − centre). Each class's is its weight, and their parts
+    are added in class order.
     """
-    left = np.float64(left_sum) * np.float64(total_weight - left_weight)
-    right = np.float64(total_sum - left_sum) * np.float64(left_weight)
-    return (left - right) * (left - right)
+    if criterion == POISSON or criterion == ENTROPY:
+        total, weight = left_sum + right_sum, left + right
+        on_left = left_sum * log((left_sum * weight) / np.maximum(total * left, 1.0))
+        return on_left + right_sum * log((right_sum * weight) / np.maximum(total * right, 1.0))
+    contrast = left_sum * right - right_sum * left
+    return np.abs(contrast) if criterion == TWOING else contrast * contrast
 
 
-def split_gain(numerator: Any, left_weight: Any, total_weight: Any) -> Any:
-    left, right = np.float64(left_weight), np.float64(total_weight - left_weight)
+def split_gain(criterion: int, terms: Any, left: Any, right: Any) -> Any:
+    if criterion == POISSON or criterion == ENTROPY:
+        return np.maximum(terms, 0.0) + 0.0
+    numerator = terms * terms / 4 if criterion == TWOING else terms
     return numerator / ((left * right) * (left + right))
 
 
-def unscaled_gain(gain: Any, weight_scale: Any, amount_scale: Any) -> Any:
+def agreements(went_left: Any, left_weight: Any, all_went_left: Any, total_weight: Any) -> Any:
+    """The weight that a cut places as the primary split did: as it stands, and turned round."""
+    straight = went_left + (total_weight - left_weight) - (all_went_left - went_left)
+    return np.float64(straight), np.float64(total_weight - straight)
+
+
+def association(agreeing: Any, went_left: Any, went_right: Any) -> Any:
+    """How much of the way from sending all rows to the heavier side to perfect agreement."""
+    heavier, lighter = np.maximum(went_left, went_right), np.minimum(went_left, went_right)
+    return (agreeing - np.float64(heavier)) / np.float64(lighter)
+
+
+def level_factor(penalty: float, n_levels: int, n_rows: int) -> float:
+    """Below 1 once a column has more ways to split by subsets than a number has by cuts."""
+    return 1 - penalty * (1 - min(1.0, bit_length(n_rows) / (n_levels - 1)))
+
+
+def unscaled_gain(criterion: int, gain: Any, weight_scale: Any, amount_scale: Any) -> Any:
+    if criterion == POISSON:
+        return 2 * gain / amount_scale
+    if criterion == ENTROPY or criterion == ABSOLUTE_ERROR:
+        return gain / amount_scale
     return gain / amount_scale * weight_scale / amount_scale
 
 
@@ -57,6 +105,13 @@ def threshold_between(lower: float, upper: float) -> float:
     return (middle if lower <= middle < upper else lower) + 0.0
 
 
-def loss(target: Any, prediction: Any, classify: bool) -> Any:
+def loss(kind: int, target: Any, exposure: Any, prediction: Any) -> Any:
+    """A Poisson prediction of 0 gives a finite number, which is positive if the loss is infinite."""
+    if kind == POISSON:
+        expected = prediction * exposure
+        deviance = 2 * (target * (log(target) - log(expected)) - (target - expected))
+        return np.maximum(deviance, 0.0) + 0.0
     difference = target - prediction
-    return np.float64(difference != 0) if classify else difference * difference
+    if kind == UNIT_LOSS:
+        return 0 * difference + 1
+    return np.abs(difference) if kind == ABSOLUTE_ERROR else difference * difference

@@ -1,4 +1,4 @@
-"""What every engine does, and the form in which it returns a tree."""
+"""What every engine does, and what it is asked."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -7,39 +7,41 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gpucart.engine.grown import Grown
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 
-# Trees are arrays of these in preorder. Node i has its left child at i + 1 and its right child
-# at i + 1 + size[i + 1], so a subtree is a slice that can move. Twin: `Node` in records.cuh.
-NODE = np.dtype(
-    [
-        ("feature", np.int32),  # -1 in a leaf
-        ("size", np.int32),  # nodes in the subtree, this one included
-        ("n", np.int32),
-        ("depth", np.int32),
-        ("threshold", np.float64),  # x <= threshold goes left; 0 in a leaf
-        ("gain", np.float64),
-        ("weight", np.float64),
-        ("value", np.float64),  # engines fill value and risk in regression only
-        ("risk", np.float64),
-    ]
-)
-
-# All that a walk from the root reads, in 16 bytes. Twin: `Route` in records.cuh.
-ROUTE = np.dtype([("threshold", np.float64), ("feature", np.int32), ("right", np.int32)])
+MAX_RULES = 100  # surrogates per node, and competitors
 
 
-class Limits(NamedTuple):
+class Recipe(NamedTuple):
+    """Twin: `Recipe` in records.cuh."""
+
+    criterion: int  # a constant of `arithmetic`
     max_depth: int
     min_split: int
     min_leaf: int
+    max_competitors: int = 0
+    max_surrogates: int = 0
+    min_weight: float = 0.0
+    level_penalty: float = 0.0
 
 
 @dataclass(frozen=True)
-class Grown:
-    nodes: np.ndarray  # of NODE
-    class_weight: np.ndarray  # (nodes, classes); no columns in regression
+class Job:
+    """One tree to grow on a sample.
+
+    Splits are judged with `weight`, into which priors, costs and exposures are folded, and the
+    nodes' weights are sums of it. Surrogates and default sides use the sample's own weights.
+    """
+
+    recipe: Recipe
+    rows: np.ndarray | None  # int32, or None for all; their weights are positive
+    target: Array
+    weight: Array | None
+    column_factor: np.ndarray  # multiplies a column's gains when they compete; 0 bars it
+    wants_surrogates: np.ndarray  # by column: whether splits on it get any
+    class_unit: np.ndarray  # own weight per unit of `weight`, by class; empty if that is 1
 
 
 Report = Callable[[float], None]  # told now and then what share of a tree is done
@@ -48,8 +50,7 @@ Report = Callable[[float], None]  # told now and then what share of a tree is do
 class Grower(Protocol):
     """Grows trees on one sample, sharing whatever preparation its engine needs."""
 
-    def grow(self, rows: np.ndarray | None, limits: Limits, report: Report) -> Grown:
-        """Grow on the given int32 rows (None for all), whose weights must be positive."""
+    def grow(self, job: Job, report: Report) -> Grown: ...
 
 
 class Engine(Protocol):
@@ -62,18 +63,18 @@ class Engine(Protocol):
         """Whether a fit on `X` is likely to find the memory it needs."""
 
     def place(self, array: Array) -> Array:
-        """`array` where this engine computes. Samples and matrices below must lie there."""
+        """`array` where this engine computes. Samples, jobs and matrices must lie there."""
 
     def grower(self, sample: Sample) -> Grower: ...
 
-    def route(self, routes: np.ndarray, X: Array) -> Array:
-        """The preorder index of each row's leaf."""
+    def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
+        """The preorder index of the leaf of each of these rows, as int32."""
 
-    def held_out_sums(
-        self, routes: np.ndarray, values: np.ndarray, sample: Sample, rows: np.ndarray, root: float
+    def node_losses(
+        self, tree: Grown, leaves: Array, sample: Sample, rows: np.ndarray, root: float, kind: int
     ) -> np.ndarray:
         """Sums of w·e, w·e² and w·e·e0 over the rows that pass each node: shape (nodes, 3).
 
-        e is the loss of predicting the node's entry in `values`, and e0 of predicting `root`.
-        Each sum is in fixed point, scaled by its own largest term and by `len(rows)`.
+        e is `arithmetic.loss` of the given kind for the node's value, and e0 for `root`. Each
+        sum is in fixed point, scaled by its own largest term and by `len(rows)`.
         """

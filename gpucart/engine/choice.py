@@ -7,22 +7,25 @@ import os
 import re
 from pathlib import Path
 
-from gpucart.engine.base import Engine
-from gpucart.engine.reference import NumpyEngine
+from gpucart.engine.base import Engine, Recipe
+from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.errors import DeviceError, InputError
 from gpucart.table.arrays import Array, namespace, on_device
+from gpucart.table.sample import Sample
 
 # Work is counted in seconds of the NumPy engine. Below the first figure it finishes before Numba
 # could even load from its cache. The second is a guess at when starting CUDA pays.
-_CPU_FROM = 1.0
+_CPU_FROM = 1.5
 _GPU_FROM = 100.0
 
 
-def fitting_work(X: Array, n_trees: int, min_split: int, max_depth: int) -> float:
-    n_rows, n_columns = X.shape
-    levels = min(max_depth, n_rows.bit_length()) + 1
-    nodes = min(4 * n_rows / min_split, 2.0 ** min(max_depth + 1, 40))
-    return n_trees * (50e-6 * nodes + 40e-9 * n_rows * n_columns * levels)
+def fitting_work(sample: Sample, n_trees: int, recipe: Recipe) -> float:
+    n_rows, n_columns = sample.X.shape
+    levels = min(recipe.max_depth, n_rows.bit_length()) + 1
+    splits = min(2 * n_rows / recipe.min_split, 2.0 ** min(recipe.max_depth, 40))
+    per_split = 250e-6 + 60e-6 * int((sample.n_levels > 0).sum())
+    per_cell = 40e-9 * (1 + sample.n_classes / 2)
+    return n_trees * (per_split * splits + per_cell * n_rows * n_columns * levels)
 
 
 def routing_work(X: Array, depth: int) -> float:
@@ -51,6 +54,16 @@ def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_co
     from gpucart.engine.cpu.engine import CpuEngine
 
     return CpuEngine(_count_threads(n_jobs))
+
+
+def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:
+    from gpucart.engine.absolute import AbsoluteErrorEngine
+
+    if device.startswith("cuda") or on_device(X):
+        logging.getLogger("gpucart").warning(
+            "Absolute error is fitted on the CPU, because medians cannot be summed in histograms."
+        )
+    return AbsoluteErrorEngine(_count_threads(n_jobs))
 
 
 def _cuda_engine(index: int | None) -> Engine:

@@ -1,81 +1,174 @@
 """Grow the largest tree, prune it to a sequence, test the sequence, and choose a tree."""
 
-from numbers import Integral
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from gpucart.engine.arithmetic import ABSOLUTE_ERROR
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import choose_engine, fitting_work
+from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.timing import timed
-from gpucart.model.model import Model
-from gpucart.model.settings import Settings
+from gpucart.errors import InputError
+from gpucart.model.growing import Plan, TreeGrowth, make_plan
+from gpucart.model.model import Model, Testing
+from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.progress import Progress
-from gpucart.sequence.folds import Folds, dealt_folds, given_folds
-from gpucart.sequence.held_out import HeldOutErrors, HeldOutLosses
+from gpucart.sequence.folds import Folds, dealt_folds, dealt_test_rows, given_folds
+from gpucart.sequence.held_out import Tester
+from gpucart.sequence.objective import HeldOutRows, Objective
 from gpucart.sequence.pruning import Sequence
 from gpucart.table.arrays import device_of, on_device
-from gpucart.table.sample import Dataset, read_dataset
+from gpucart.table.sample import Sample, Schema, read_test_sample, read_training
 from gpucart.table.vectors import read_groups
 from gpucart.tree.tree import Tree
 
 
+@dataclass(frozen=True)
+class _Design:
+    """Which rows train, and how the sequence is tested: by folds, by a sample, or not at all."""
+
+    train_rows: np.ndarray | None
+    folds: Folds | None = None
+    test: Sample | None = None
+    test_rows: np.ndarray | None = None
+
+
 def analyse(
-    settings: Settings, X: Any, y: Any, weights: Any = None, groups: Any = None, test: Any = None
+    settings: Settings,
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    exposure: Any = None,
+    test: Any = None,
 ) -> Model:
+    settings._check()
     with device_of(X), timed("checking input"):
-        data = read_dataset(X, y, weights, test, settings.classify)
-        folds = None if data.test else _plan_folds(settings, data, X, groups)
-    limits, n_trees = settings.limits, 1 + (folds.count if folds else 0)
-    work = fitting_work(data.train.X, n_trees, limits.min_split, limits.max_depth)
-    engine = choose_engine(settings.device, settings.n_jobs, data.train.X, work, may_copy=True)
+        _, target = settings.criteria[settings.criterion]
+        train, schema = read_training(
+            X, y, weights, exposure, target, settings.categorical_features
+        )
+        plan = make_plan(settings, schema)
+        design = _design(settings, train, schema, X, groups, test)
+    engine = _engine_for(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
 
     with engine.running(), Progress() as progress:
-        sample = data.train.moved(engine.place)
-        grower = engine.grower(sample)
-
-        def grow(rows: np.ndarray | None, number: int) -> Tree:
-            label = f"Growing tree {number + 1} of {n_trees}"
-            return Tree.from_grown(
-                grower.grow(
-                    rows, limits, lambda done: progress.update(label, (number + done) / n_trees)
-                )
-            )
-
-        tree = grow(sample.counted_rows(), 0)
-        with timed("pruning"):
-            sequence = Sequence.of(tree)
-        del tree
-        errors = None
-        if data.test:
-            errors = _test_sample_errors(engine, sequence, data)
-        elif folds:
-            losses = HeldOutLosses(engine, sequence, sample)
-            for number, (train, held_out) in enumerate(folds.each, 1):
-                losses.add_fold(grow(train, number), held_out)
-            errors = losses.errors(folds.method, data.units)
-
-    model = Model(data.columns, data.classes, data.units, sequence, errors, engine.name)
-    return model.pruned(select=settings.select) if errors else model
+        run = _Run(engine, train.moved(engine.place), schema, plan, progress)
+        if design.folds:
+            models = run.cross_validated(design.train_rows, design.folds)
+        elif design.test:
+            sample = run.sample if design.test is train else design.test.moved(engine.place)
+            models = run.tested(design.train_rows, sample, sample.all_if_none(design.test_rows))
+        else:
+            models = run.untested(design.train_rows)
+        model = next(models)
+        bare = model.pruned(select="optimal") if model.errors else model
+        if bare.tree.shape.n_leaves == 1 and bare.tree.nodes["risk"][0] > 0:
+            model = next(models, model)
+    if model.objective is not plan.objectives[0]:
+        model = model.noting_fallback()
+        logging.getLogger("gpucart").warning(model.notes[-1])
+    return model.pruned(select=settings.select) if model.errors else model
 
 
-def _plan_folds(settings: Settings, data: Dataset, X: Any, groups: Any) -> Folds | None:
-    cv, n_rows = settings.cv, len(data.train.X)
-    if cv is None or (isinstance(cv, Integral) and cv == 0):
-        return None
+def _engine_for(settings: Settings, plan: Plan, train: Sample, n_trees: int) -> Engine:
+    if plan.recipe.criterion == ABSOLUTE_ERROR:
+        return absolute_error_engine(settings.device, settings.n_jobs, train.X)
+    work = fitting_work(train, n_trees, plan.recipe)
+    return choose_engine(settings.device, settings.n_jobs, train.X, work, may_copy=True)
+
+
+def _design(
+    settings: Settings, train: Sample, schema: Schema, X: Any, groups: Any, test: Any
+) -> _Design:
+    cv, n_rows, rows = settings.cv, len(train.X), train.counted_rows()
+    if test is not None:
+        if settings.test_fraction or settings.cv_repeats > 1:
+            raise InputError("a test sample cannot be combined with test_fraction or cv_repeats")
+        sample = read_test_sample(schema, test)
+        return _Design(rows, test=sample, test_rows=sample.counted_rows())
     if groups is not None:
         groups = read_groups(groups, n_rows)
-    if isinstance(cv, Integral):
-        return dealt_folds(data.train, int(cv), settings.draw_seed(), groups)
-    return given_folds(data.train, cv, np.empty((n_rows, 0)) if on_device(X) else X, groups)
+    seed = draw_seed(settings.random_state)
+    if settings.test_fraction:
+        train_rows, test_rows = dealt_test_rows(train, settings.test_fraction, seed, groups)
+        return _Design(train_rows, test=train, test_rows=test_rows)
+    if cv is None or (is_whole(cv) and cv == 0):
+        return _Design(rows)
+    if is_whole(cv):
+        return _Design(rows, dealt_folds(train, int(cv), settings.cv_repeats, seed, groups))
+    splitter_X = np.empty((n_rows, 0)) if on_device(X) else X
+    return _Design(rows, given_folds(train, cv, splitter_X, groups))
 
 
-def _test_sample_errors(engine: Engine, sequence: Sequence, data: Dataset) -> HeldOutErrors:
-    assert data.test is not None
-    sample = data.test.moved(engine.place)
-    rows = sample.counted_rows()
-    if rows is None:
-        rows = np.arange(len(sample.X), dtype=np.int32)
-    losses = HeldOutLosses(engine, sequence, sample)
-    losses.add_test_sample(rows)
-    return losses.errors(f"a test sample of {len(rows):,} rows", data.units)
+class _Run:
+    """Each test method yields a model for each of the plan's objectives in turn."""
+
+    def __init__(
+        self, engine: Engine, sample: Sample, schema: Schema, plan: Plan, progress: Progress
+    ) -> None:
+        self.sample = sample
+        self._engine, self._schema, self._plan, self._progress = engine, schema, plan, progress
+        self._growth = TreeGrowth(engine, sample, plan)
+
+    def untested(self, rows: np.ndarray | None) -> Iterator[Model]:
+        for objective, sequence in self._sequences(rows, 1):
+            yield Model(self._schema, objective, sequence, self._engine.name)
+
+    def tested(
+        self, train_rows: np.ndarray | None, sample: Sample, rows: np.ndarray
+    ) -> Iterator[Model]:
+        for objective, sequence in self._sequences(train_rows, 1):
+            tester = Tester(self._engine, objective, sequence, self._schema.units)
+            leaves = self._engine.route(sequence.largest, sample.X, rows)
+            tester.add_test_sample(HeldOutRows(sample, rows, leaves, rows))
+            tester.end_repeat()
+            method = f"a test sample of {len(rows):,} rows"
+            yield self._model(objective, sequence, tester, method, sample)
+
+    def cross_validated(self, rows: np.ndarray | None, folds: Folds) -> Iterator[Model]:
+        engine, sample = self._engine, self.sample
+        sequences = list(self._sequences(rows, 1 + folds.count))
+        testers = [Tester(engine, *pair, self._schema.units) for pair in sequences]
+        number = 0
+        for repeat in folds.repeats:
+            for train_rows, held_out in repeat:
+                number += 1
+                tree = self._grow(train_rows, number, 1 + folds.count)
+                with timed("held-out rows"):
+                    held = HeldOutRows(
+                        sample, held_out, engine.route(tree, sample.X, held_out), rows
+                    )
+                for tester in testers:
+                    tester.add_fold(tree, held)
+            for tester in testers:
+                tester.end_repeat()
+        for (objective, sequence), tester in zip(sequences, testers, strict=True):
+            yield self._model(objective, sequence, tester, folds.method, sample)
+
+    def _grow(self, rows: np.ndarray | None, number: int, n_trees: int) -> Tree:
+        def report(done: float) -> None:
+            label = f"Growing tree {number + 1} of {n_trees}"
+            self._progress.update(label, (number + done) / n_trees)
+
+        return self._growth.grow(rows, number > 0, report)
+
+    def _sequences(
+        self, rows: np.ndarray | None, n_trees: int
+    ) -> Iterator[tuple[Objective, Sequence]]:
+        grown = self._grow(rows, 0, n_trees)
+        for objective in self._plan.objectives:
+            with timed("pruning"):
+                tree = objective.scored(grown)
+                sequence = Sequence.of(tree, objective.improvements(tree))
+            yield objective, sequence
+
+    def _model(
+        self, objective: Objective, sequence: Sequence, tester: Tester, method: str, sample: Sample
+    ) -> Model:
+        testing = Testing(tester.folds, sample.labels if sample.n_classes else None)
+        errors = tester.errors(method)
+        return Model(self._schema, objective, sequence, self._engine.name, errors, testing)

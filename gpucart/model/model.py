@@ -2,40 +2,81 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from gpucart.engine.base import Engine
 from gpucart.engine.choice import choose_engine, routing_work
 from gpucart.errors import InputError
-from gpucart.model.settings import SELECTIONS, check_choice, check_count
-from gpucart.sequence.held_out import HeldOutErrors
+from gpucart.model.settings import SELECTIONS, check_choice, check_count, check_number
+from gpucart.sequence.classification import Classification
+from gpucart.sequence.held_out import HeldOutErrors, TestedFold
+from gpucart.sequence.objective import Objective
 from gpucart.sequence.pruning import Sequence
 from gpucart.table.arrays import Array, device_of, namespace, on_device, to_host
-from gpucart.table.predictors import Columns, read_predictors
-from gpucart.table.sample import Units
-from gpucart.tree.results import ResultTable
+from gpucart.table.predictors import read_predictors
+from gpucart.table.sample import Labels, Schema
+from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
 
 @dataclass(frozen=True)
+class Testing:
+    """What held-out predictions need. It holds something of every row, so it is never saved."""
+
+    folds: list[TestedFold]
+    labels: Labels | None
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A tree of the sequence, or the largest one cut at a depth; less any splits undone by hand."""
+
+    index: int = 0
+    depth: int | None = None
+    collapsed: tuple[int, ...] = ()  # nodes of the largest tree
+
+    def kept(self, shape: Shape, collapses_at: np.ndarray) -> np.ndarray:
+        kept = collapses_at > self.index
+        if self.depth is not None:
+            kept &= shape.depth[shape.inner] < self.depth
+        for node in self.collapsed:
+            kept &= (shape.inner < node) | (shape.inner >= node + shape.size[node])
+        return kept
+
+
+@dataclass(frozen=True)
 class Model:
-    columns: Columns
-    classes: np.ndarray | None
-    units: Units
+    schema: Schema
+    objective: Objective
     sequence: Sequence
-    held_out: HeldOutErrors | None
     engine_name: str
-    chosen: int = 0  # the index in the sequence
-    depth_limit: int | None = None  # if set, the tree is the largest one cut at this depth
+    errors: HeldOutErrors | None = None
+    testing: Testing | None = None
+    choice: Choice = Choice()
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def kept(self) -> np.ndarray:
+        """Which splits of the largest tree the chosen one makes."""
+        return self.choice.kept(self.sequence.largest.shape, self.sequence.collapses_at)
 
     @cached_property
     def tree(self) -> Tree:
-        if self.depth_limit is None:
-            return self.sequence.tree(self.chosen)
-        largest = self.sequence.largest
-        return largest.with_splits(largest.nodes["depth"][largest.inner] < self.depth_limit)
+        return self.sequence.largest.with_splits(self.kept)
+
+    @property
+    def classification(self) -> Classification:
+        assert isinstance(self.objective, Classification)
+        return self.objective
+
+    def noting_fallback(self) -> "Model":
+        note = (
+            "No tree made fewer mistakes than the root, as happens with a rare class, so the "
+            "tree was pruned by impurity. Use its class probabilities, or set priors or costs."
+        )
+        return replace(self, notes=(*self.notes, note))
 
     def pruned(
         self,
@@ -46,82 +87,69 @@ class Model:
     ) -> "Model":
         if sum(value is not None for value in (leaves, select, alpha, depth)) != 1:
             raise InputError("prune takes exactly one of leaves, select, alpha and depth")
-        chosen = 0
+        deepest = self.sequence.largest.shape.max_depth
         if leaves is not None:
             check_count("leaves", leaves, 1)
-            chosen = self.sequence.at_most(leaves)
+            choice = Choice(self.sequence.at_most(leaves))
         elif alpha is not None:
-            if not (isinstance(alpha, Real) and alpha >= 0):
-                raise InputError(f"alpha must be a number of at least 0, not {alpha!r}")
-            chosen = self.sequence.best_at(self.units.scaled_risk(float(alpha)))
+            check_number("alpha", alpha, 0)
+            choice = Choice(self.sequence.best_at(self.schema.units.scaled_risk(float(alpha))))
         elif depth is not None:
             check_count("depth", depth, 0)
-        elif select != "largest":
+            choice = Choice(depth=min(int(depth), deepest))
+        else:
             check_choice("select", select, SELECTIONS)
-            if self.held_out is None:
-                raise InputError(f"there is no {select} tree without cv or a test sample")
-            chosen = self.held_out.optimal if select == "optimal" else self.held_out.one_se
-        return replace(self, chosen=chosen, depth_limit=depth)
+            if select == "largest":
+                choice = Choice()
+            elif self.errors is None:
+                raise InputError(f"select={select!r} needs cross-validation or a test sample")
+            elif select == "depth":
+                choice = Choice(depth=deepest - self.errors.by_depth.optimal)
+            else:
+                curve = self.errors.by_tree
+                choice = Choice(curve.optimal if select == "optimal" else curve.one_se)
+        return replace(self, choice=choice)
 
-    def node_values(self) -> np.ndarray:
-        """Each node's prediction: a mean, or a class label."""
-        values = self.tree.nodes["value"]
-        return (
-            self.units.value(values) if self.classes is None else self.classes[values.astype(int)]
+    def collapsed(self, nodes: Any) -> "Model":
+        """Make leaves of these nodes, numbered by their place in the chosen tree's preorder."""
+        in_largest = np.flatnonzero(self.sequence.largest.shape.of_parent(self.kept, True))
+        added = []
+        for node in np.ravel(nodes).tolist():
+            check_count("the node to collapse", node, 0, len(in_largest) - 1)
+            if self.tree.shape.size[node] == 1:
+                raise InputError(f"node {node} is a leaf already")
+            added.append(int(in_largest[node]))
+        return replace(
+            self, choice=replace(self.choice, collapsed=(*self.choice.collapsed, *added))
         )
 
-    def node_probabilities(self) -> np.ndarray:
-        class_weight = self.tree.class_weight
-        return class_weight / class_weight.sum(axis=1, keepdims=True)
+    def test_error(self) -> tuple[float, float] | None:
+        """The chosen tree's relative error and standard error, if it was among those tested."""
+        if self.errors is None or self.choice.collapsed:
+            return None
+        curve, index = self.errors.by_tree, self.choice.index
+        if self.choice.depth is not None:
+            curve, index = self.errors.by_depth, -1 - self.choice.depth
+        return float(curve.error[index]), float(curve.se[index])
+
+    def labelled(self, values: np.ndarray) -> np.ndarray:
+        """Node values as users see them: in their units, or as class labels."""
+        classes = self.schema.classes
+        return self.schema.units.value(values) if classes is None else classes[values.astype(int)]
+
+    def engine_for(self, X: Array, device: str, n_jobs: int | None) -> Engine:
+        work = routing_work(X, self.sequence.largest.shape.max_depth)
+        return choose_engine(device, n_jobs, X, work, may_copy=False)
 
     def look_up(self, by_node: np.ndarray, X: Any, device: str, n_jobs: int | None) -> Array:
         """The entry of each row's leaf. Numbers come back on the GPU if `X` lies there."""
         with device_of(X):
-            matrix, _ = read_predictors(X, self.columns)
-        work = routing_work(matrix, self.tree.depth)
-        engine = choose_engine(device, n_jobs, matrix, work, may_copy=False)
+            matrix, _ = read_predictors(X, self.schema.columns)
+        engine = self.engine_for(matrix, device, n_jobs)
         with engine.running():
-            leaves = engine.route(self.tree.routes, engine.place(matrix))
+            leaves = engine.route(self.tree, engine.place(matrix))
         if not on_device(matrix) or by_node.dtype.kind not in "biuf":
             return by_node.take(to_host(leaves), axis=0)
         with device_of(matrix):
             xp = namespace(matrix)
             return xp.asarray(by_node)[xp.asarray(leaves)]
-
-    def importances(self) -> np.ndarray:
-        """Each column's share of the chosen tree's gains."""
-        splits = self.tree.nodes[self.tree.inner]
-        gains = np.bincount(splits["feature"], splits["gain"], self.columns.count).astype(float)
-        return gains / gains.sum() if gains.any() else gains
-
-    def sequence_table(self) -> ResultTable:
-        sequence, held_out = self.sequence, self.held_out
-        untested = np.full(len(sequence.alpha), np.nan)
-        return ResultTable(
-            leaves=sequence.leaves.copy(),
-            alpha=self.units.risk(sequence.alpha),
-            relative_alpha=sequence.alpha / (sequence.largest.nodes["risk"][0] or 1.0),
-            train_error=sequence.train_error.copy(),
-            test_error=(held_out.error if held_out else untested).copy(),
-            test_se=(held_out.se if held_out else untested).copy(),
-        )
-
-    def node_table(self) -> ResultTable:
-        tree, nodes = self.tree, self.tree.nodes
-        left, right = np.full((2, len(nodes)), -1)
-        left[tree.inner], right[tree.inner] = tree.inner + 1, tree.right
-        names = np.array([*map(self.columns.name, range(self.columns.count)), None], object)
-        return ResultTable(
-            leaf=tree.leaf_numbers.copy(),
-            depth=nodes["depth"].astype(np.int64),
-            n=nodes["n"].astype(np.int64),
-            weight=self.units.weight(nodes["weight"]),
-            value=self.node_values(),
-            risk=self.units.risk(nodes["risk"]),
-            gain=self.units.risk(nodes["gain"]),
-            feature=nodes["feature"].astype(np.int64),
-            feature_name=names[nodes["feature"]],
-            threshold=np.where(left >= 0, nodes["threshold"], np.nan),
-            left=left,
-            right=right,
-        )

@@ -9,6 +9,7 @@ import numpy as np
 from gpucart.errors import InputError
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
+from gpucart.table.vectors import read_groups
 
 Fold = tuple[np.ndarray, np.ndarray]  # int32 rows to train on, and to hold out
 
@@ -16,38 +17,63 @@ Fold = tuple[np.ndarray, np.ndarray]  # int32 rows to train on, and to hold out
 @dataclass(frozen=True)
 class Folds:
     count: int
-    each: Iterable[Fold]  # one at a time, since a fold's rows are as long as the table
+    repeats: list[
+        Iterable[Fold]
+    ]  # made one at a time, since a fold's rows are as long as the table
     method: str
 
 
-def dealt_folds(sample: Sample, n_folds: int, seed: int, groups: np.ndarray | None) -> Folds | None:
-    """Shuffle the rows and deal them out: class by class, or whole groups at a time.
-
-    With fewer rows than folds, each is held out alone. A single row cannot be, hence None.
-    """
-    rows = sample.counted_rows()
-    if rows is None:
-        rows = np.arange(len(sample.X), dtype=np.int32)
-    n_units = len(rows)
-    if groups is not None:
-        names, group_of_row = np.unique(groups[rows], return_inverse=True)
-        n_units = len(names)
-        if n_units < 2:
-            raise InputError("cross-validation needs at least two groups, but there is only one")
-    if n_units < 2:
+def dealt_folds(
+    sample: Sample, n_folds: int, n_repeats: int, seed: int, groups: np.ndarray | None
+) -> Folds | None:
+    """With fewer rows than folds, each is held out alone. A single row cannot be, hence None."""
+    deck = _Deck(sample, groups)
+    n_folds = min(n_folds, deck.size)
+    if n_folds < 2:
         return None
 
-    order = np.argsort(_hash(np.arange(n_units, dtype=np.uint64), seed))
-    if groups is None and sample.n_classes:
-        classes = to_host(sample.y)[rows].astype(np.uint16)
-        order = order[np.argsort(classes[order], kind="stable")]
-    n_folds = min(n_folds, n_units)
-    fold_of = np.empty(n_units, np.int32)
-    fold_of[order] = np.arange(n_units, dtype=np.int32) % n_folds
-    if groups is not None:
-        fold_of = fold_of[group_of_row]
-    each = ((rows[fold_of != fold], rows[fold_of == fold]) for fold in range(n_folds))
-    return Folds(n_folds, each, f"{n_folds}-fold cross-validation")
+    def folds(repeat: int) -> Iterator[Fold]:
+        fold_of = deck.shuffled(seed, repeat) % n_folds
+        for fold in range(n_folds):
+            yield deck.rows[fold_of != fold], deck.rows[fold_of == fold]
+
+    method = f"{n_folds}-fold cross-validation" + f", {n_repeats} times over" * (n_repeats > 1)
+    return Folds(n_folds * n_repeats, list(map(folds, range(n_repeats))), method)
+
+
+def dealt_test_rows(sample: Sample, fraction: float, seed: int, groups: np.ndarray | None) -> Fold:
+    deck = _Deck(sample, groups)
+    place = deck.shuffled(seed, 0)
+    held_out = np.floor((place + 1) * fraction + 0.5) > np.floor(place * fraction + 0.5)
+    if held_out.all() or not held_out.any():
+        side = "train" if held_out.all() else "test"
+        raise InputError(f"a test_fraction of {fraction:g} leaves no rows to {side} on")
+    return deck.rows[~held_out], deck.rows[held_out]
+
+
+class _Deck:
+    """What is dealt out: the rows that count, or whole groups of them."""
+
+    def __init__(self, sample: Sample, groups: np.ndarray | None) -> None:
+        self.rows = sample.all_if_none(sample.counted_rows())
+        self.size = len(self.rows)
+        self._group_of = self._classes = None
+        if groups is not None:
+            names, self._group_of = np.unique(groups[self.rows], return_inverse=True)
+            self.size = len(names)
+            if self.size < 2:
+                raise InputError("testing needs at least two groups, but there is only one")
+        elif sample.n_classes:
+            self._classes = sample.labels.y[self.rows]
+
+    def shuffled(self, seed: int, repeat: int) -> np.ndarray:
+        """Each row's place. Classes come one after another, so dealing in turn stratifies."""
+        order = np.argsort(_hash(np.arange(self.size, dtype=np.uint64) + (repeat << 32), seed))
+        if self._classes is not None:
+            order = order[np.argsort(self._classes[order], kind="stable")]
+        place = np.empty(self.size, np.int32)
+        place[order] = np.arange(self.size, dtype=np.int32)
+        return place if self._group_of is None else place[self._group_of]
 
 
 def _hash(numbers: np.ndarray, seed: int) -> np.ndarray:
@@ -62,10 +88,14 @@ def _hash(numbers: np.ndarray, seed: int) -> np.ndarray:
 
 
 def given_folds(sample: Sample, cv: Any, X: Any, groups: np.ndarray | None) -> Folds:
-    """The folds of a scikit-learn splitter, or of a list of (train, test) row indices."""
+    """The folds of a scikit-learn splitter, of (train, test) row numbers, or of row labels."""
     if hasattr(cv, "split"):
         arguments = (X, to_host(sample.y)) + (() if groups is None else (groups,))
         count, pairs = cv.get_n_splits(*arguments), cv.split(*arguments)
+    elif _holds_labels(cv):
+        labels = read_groups(cv, len(sample.X), "the fold in cv")
+        names, fold_of = np.unique(labels, return_inverse=True)
+        count, pairs = len(names), ((fold_of != k, fold_of == k) for k in range(len(names)))
     else:
         pairs = list(cv)
         count = len(pairs)
@@ -83,7 +113,13 @@ def given_folds(sample: Sample, cv: Any, X: Any, groups: np.ndarray | None) -> F
         if not any_held_out:
             raise InputError("cv holds out no rows")
 
-    return Folds(count, checked(), f"cross-validation on {count} given splits")
+    return Folds(count, [checked()], f"cross-validation on {count} given splits")
+
+
+def _holds_labels(cv: Any) -> bool:
+    if isinstance(cv, list | tuple):
+        return len(cv) > 0 and np.isscalar(cv[0])
+    return hasattr(cv, "__len__") and getattr(cv, "ndim", 1) == 1
 
 
 def _rows(indices: Any, n_rows: int, counted: np.ndarray | None, fold: int) -> np.ndarray:

@@ -6,95 +6,161 @@ import numpy as np
 
 from gpucart.engine.base import Engine
 from gpucart.engine.timing import timed
+from gpucart.sequence.objective import HeldOutRows, Objective
 from gpucart.sequence.pruning import TIE, Sequence
 from gpucart.sequence.weakest_link import collapse_alphas
 from gpucart.table.arrays import to_host
-from gpucart.table.sample import Sample, Units
+from gpucart.table.sample import Units
+from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Test errors of nested trees, largest first. Each is relative to the full-data root's."""
+
+    error: np.ndarray
+    se: np.ndarray
+
+    @property
+    def optimal(self) -> int:
+        """The smallest tree with the lowest error."""
+        return _smallest_within(self.error, self.error.min())
+
+    @property
+    def one_se(self) -> int:
+        """The smallest tree within one standard error of the optimal one."""
+        return _smallest_within(self.error, self.error[self.optimal] + self.se[self.optimal])
+
+
+def _smallest_within(errors: np.ndarray, limit: float) -> int:
+    return int(np.flatnonzero(errors <= limit * (1 + TIE))[-1])
+
+
+@dataclass(frozen=True)
+class TestedFold:
+    """Enough of a fold to predict its held-out rows with any tree of the sequence."""
+
+    shape: Shape
+    collapses_at: np.ndarray  # as in Sequence, by the full data's trees
+    predictions: np.ndarray  # by node
+    rows: np.ndarray
+    leaves: np.ndarray
 
 
 @dataclass(frozen=True)
 class HeldOutErrors:
     method: str  # in words, for reports
-    error: np.ndarray  # by tree: loss over the full-data root's loss on the same rows
-    se: np.ndarray
-    mean_loss: np.ndarray  # by tree: loss per unit of weight
-
-    @property
-    def optimal(self) -> int:
-        """The smallest tree with the lowest error."""
-        return self._smallest_within(self.error.min())
-
-    @property
-    def one_se(self) -> int:
-        """The smallest tree within one standard error of the optimal one."""
-        return self._smallest_within(self.error[self.optimal] + self.se[self.optimal])
-
-    def _smallest_within(self, limit: float) -> int:
-        return int(np.flatnonzero(self.error <= limit * (1 + TIE))[-1])
+    by_tree: Curve
+    by_depth: Curve  # the largest tree, cut ever shorter
+    root_loss: float  # per unit of weight
+    choices: np.ndarray  # (repeats, 2): the optimal and the 1-SE tree of each repeat alone
 
 
-class HeldOutLosses:
-    """Collects the sums of w·e, w·e² and w·e·e0 for each tree of a sequence."""
+class _Sums:
+    """Σ w·e, Σ w·e² and Σ w·e·e0 for nested trees, and the first two for the root."""
 
-    def __init__(self, engine: Engine, sequence: Sequence, sample: Sample) -> None:
-        self._engine, self._sequence, self._sample = engine, sequence, sample
+    def __init__(self, n_trees: int) -> None:
+        self.trees, self.root = np.zeros((3, n_trees)), np.zeros(2)
+
+    def add(
+        self, shape: Shape, collapses_at: np.ndarray, by_node: np.ndarray, root: np.ndarray
+    ) -> None:
+        """A node is a leaf from the tree where it collapses until its parent does."""
+        n_trees = self.trees.shape[1]
+        first = np.zeros(len(shape.size), np.intp)
+        first[shape.inner] = collapses_at
+        last = shape.of_parent(collapses_at, n_trees)
+        used = np.flatnonzero(first < last)
+        first, last, by_node = first[used], last[used], by_node.take(used, axis=0)
+
+        def over_trees(terms: np.ndarray) -> np.ndarray:
+            changes = np.bincount(first, terms, n_trees + 1) - np.bincount(last, terms, n_trees + 1)
+            return np.cumsum(changes[:-1])
+
+        if (infinite := np.isinf(by_node[:, 0])).any():
+            self.trees[0, over_trees(infinite) > 0] = np.inf
+            by_node[infinite] = 0
+        for sums, terms in zip(self.trees, by_node.T, strict=True):
+            sums += over_trees(terms)
+        self.root += root[:2]
+
+    def absorb(self, other: "_Sums") -> None:
+        self.trees += other.trees
+        self.root += other.root
+
+    def curve(self, variance_factor: float) -> Curve:
+        """The standard error is that of a ratio of two sums, by the delta method."""
+        (loss, squares, products), (root_loss, root_squares) = np.maximum(self.trees, 0), self.root
+        if not 0 < root_loss < np.inf:  # a tree can only equal such a root, or be infinitely worse
+            return Curve(np.where(loss > root_loss, np.inf, 1.0), np.zeros(len(loss)))
+        error = np.where(loss < np.inf, loss, 0) / root_loss
+        magnitude = squares + error * error * root_squares
+        variance = magnitude - 2 * error * products
+        variance[variance < 1e-14 * magnitude] = 0  # nothing but rounding is left
+        se = np.sqrt(variance) / root_loss * np.sqrt(variance_factor)
+        return Curve(np.where(loss < np.inf, error, np.inf), np.where(loss < np.inf, se, np.inf))
+
+
+class Tester:
+    """Tests one sequence on held-out rows, fold by fold and repeat by repeat."""
+
+    def __init__(
+        self, engine: Engine, objective: Objective, sequence: Sequence, units: Units
+    ) -> None:
+        self._engine, self._objective, self._sequence = engine, objective, sequence
         self._root = sequence.tree(len(sequence.alpha) - 1)
-        self._sums = np.zeros((3, len(sequence.alpha)))
-        self._root_sums = np.zeros(3)
-        self._times_held_out = np.zeros(len(sample.X), np.int32)
+        self._deepest = sequence.largest.shape.max_depth
+        self._by_tree, self._this_repeat = _Sums(len(sequence.alpha)), _Sums(len(sequence.alpha))
+        self._by_depth = _Sums(self._deepest + 1)
+        # Weights count as repeated rows, so standard errors depend on the users' own scale.
+        self._variance_factor = units.scaled_weight(1.0)
+        self._choices: list[tuple[int, int]] = []
+        self._weight = 0.0
+        self.folds: list[TestedFold] = []
 
-    def add_test_sample(self, rows: np.ndarray) -> None:
-        self._add(self._sequence.largest, self._sequence.collapses_at, rows)
+    def add_test_sample(self, held: HeldOutRows) -> np.ndarray:
+        """`held.leaves` are in the largest tree. Returns that tree's losses by node."""
+        return self._add(self._sequence.largest, self._sequence.collapses_at, held)
 
-    def add_fold(self, tree: Tree, rows: np.ndarray) -> None:
+    def add_fold(self, grown: Tree, held: HeldOutRows) -> None:
         """Each tree of the sequence is stood for by the fold's best tree at a typical alpha."""
         with timed("pruning"):
+            tree = self._objective.scored(grown)
             roots = np.sqrt(self._sequence.alpha)
             typical = np.append(roots[:-1] * roots[1:], np.inf)
             share = tree.nodes["weight"][0] / self._root.nodes["weight"][0]
-            alphas = collapse_alphas(tree)
+            alphas = collapse_alphas(tree.shape, self._objective.improvements(tree))
             order = np.argsort(alphas)  # searching for sorted values is several times faster
             collapses_at = np.empty(len(order), np.int32)
             collapses_at[order] = np.searchsorted(typical * share * (1 + TIE), alphas[order])
-        self._add(tree, collapses_at, rows)
+        self._add(tree, collapses_at, held)
 
-    def _add(self, tree: Tree, collapses_at: np.ndarray, rows: np.ndarray) -> None:
+    def _add(self, tree: Tree, collapses_at: np.ndarray, held: HeldOutRows) -> np.ndarray:
         with timed("held-out rows"):
-            n_trees = self._sums.shape[1]
-            # A node is a leaf from the tree where it collapses until its parent does.
-            first = np.zeros(len(tree.nodes), np.intp)
-            first[tree.inner] = collapses_at
-            last = tree.of_parent(collapses_at, n_trees)
-            used = np.flatnonzero(first < last)
-            first, last = first[used], last[used]
-            by_node = self._node_sums(tree, rows).take(used, axis=0)
-            for sums, terms in zip(self._sums, by_node.T, strict=True):
-                changes = np.bincount(first, terms, n_trees + 1)
-                changes -= np.bincount(last, terms, n_trees + 1)
-                sums += np.cumsum(changes[:-1])
-            self._root_sums += self._node_sums(self._root, rows)[0]
-            np.add.at(self._times_held_out, rows, 1)
+            engine, objective, shape = self._engine, self._objective, tree.shape
+            by_node = objective.node_losses(engine, tree, self._root, held)
+            at_root = HeldOutRows(held.sample, held.rows, held.leaves * 0, held.population)
+            root = objective.node_losses(engine, self._root, self._root, at_root)[0]
+            self._this_repeat.add(shape, collapses_at, by_node, root)
+            levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
+            self._by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
+            self._weight += held.sample.weight_of(held.rows)
+            remembered = objective.predictions(tree), held.rows, to_host(held.leaves)
+            self.folds.append(TestedFold(shape.bare(), collapses_at, *remembered))
+        return by_node
 
-    def _node_sums(self, tree: Tree, rows: np.ndarray) -> np.ndarray:
-        values, root = np.ascontiguousarray(tree.nodes["value"]), self._root.nodes["value"][0]
-        return self._engine.held_out_sums(tree.routes, values, self._sample, rows, float(root))
+    def end_repeat(self) -> None:
+        curve = self._this_repeat.curve(self._variance_factor)
+        self._choices.append((curve.optimal, curve.one_se))
+        self._by_tree.absorb(self._this_repeat)
+        self._this_repeat = _Sums(len(curve.error))
 
-    def errors(self, method: str, units: Units) -> HeldOutErrors:
-        """The standard error is that of a ratio of two sums, by the delta method."""
-        loss, squares, products = np.maximum(self._sums, 0)
-        root_loss, root_squares, _ = self._root_sums
-        times = self._times_held_out
-        if root_loss > 0:
-            error = loss / root_loss
-            magnitude = squares + error * error * root_squares
-            variance = magnitude - 2 * error * products
-            variance[variance < 1e-14 * magnitude] = 0  # nothing but rounding is left
-            repeats = times.sum() / np.count_nonzero(times)  # they bring no new evidence
-            # Weights count as repeated rows, so the users' own scale of weights applies.
-            se = np.sqrt(variance * repeats) / root_loss / np.sqrt(units.weight(1.0))
-        else:  # the root makes no mistake, so a tree can only equal it or do infinitely worse
-            error, se = np.where(loss > 0, np.inf, 1.0), np.zeros(len(loss))
-        w = self._sample.w
-        weight = times.sum() if w is None else np.cumsum(np.sort(to_host(w) * times))[-1]
-        return HeldOutErrors(method, error, se, loss / weight)
+    def errors(self, method: str) -> HeldOutErrors:
+        times = np.bincount(np.concatenate([fold.rows for fold in self.folds]))
+        repeats = times.sum() / np.count_nonzero(
+            times
+        )  # holding a row out again is no new evidence
+        curves = (s.curve(self._variance_factor * repeats) for s in (self._by_tree, self._by_depth))
+        root_loss = float(self._by_tree.root[0] / self._weight)
+        return HeldOutErrors(method, *curves, root_loss, np.array(self._choices))

@@ -15,15 +15,16 @@ class Sequence:
     """Tree 0 is the largest, and the last is the root alone."""
 
     largest: Tree
-    collapses_at: np.ndarray  # for each of largest.inner, the first tree without that split
+    collapses_at: np.ndarray  # for each of largest.shape.inner, the first tree without that split
     alpha: np.ndarray  # by tree: the lowest complexity at which it is the best
     leaves: np.ndarray
     train_error: np.ndarray  # risk over the root's risk
 
     @classmethod
-    def of(cls, grown: Tree) -> "Sequence":
-        alphas = collapse_alphas(grown)
-        largest, alphas = grown.with_splits(alphas > 0), alphas[alphas > 0]
+    def of(cls, grown: Tree, improvements: np.ndarray) -> "Sequence":
+        alphas = collapse_alphas(grown.shape, improvements)
+        kept = alphas > 0
+        largest, alphas, improvements = grown.with_splits(kept), alphas[kept], improvements[kept]
 
         order = np.argsort(alphas)
         ascending = np.concatenate([[0.0], alphas[order]])
@@ -33,14 +34,25 @@ class Sequence:
         alpha = np.concatenate([[0.0], ascending[1:][begins_step]])
 
         removed = np.bincount(collapses_at, minlength=len(alpha))
-        added_risk = np.bincount(collapses_at, largest.improvements(), len(alpha))
+        added_risk = np.bincount(collapses_at, improvements, len(alpha))
         leaf_risk = largest.nodes["risk"][largest.nodes["feature"] < 0]
         risk = np.cumsum(leaf_risk)[-1] + np.cumsum(added_risk)  # cumsum has one order everywhere
         train_error = risk / risk[-1] if risk[-1] > 0 else np.ones(1)
-        return cls(largest, collapses_at, alpha, largest.n_leaves - np.cumsum(removed), train_error)
+        return cls(
+            largest, collapses_at, alpha, largest.shape.n_leaves - np.cumsum(removed), train_error
+        )
 
     def tree(self, index: int) -> Tree:
         return self.largest.with_splits(self.collapses_at > index)
+
+    def by_depth(self) -> tuple[np.ndarray, np.ndarray]:
+        """Leaves and relative training error of the largest tree, cut at each depth."""
+        shape, risk = self.largest.shape, self.largest.nodes["risk"]
+        is_leaf = shape.size == 1
+        at_depth, ended = (np.bincount(shape.depth, risk * m) for m in (~is_leaf, is_leaf))
+        leaves = np.bincount(shape.depth, ~is_leaf) + np.cumsum(np.bincount(shape.depth, is_leaf))
+        error = (at_depth + np.cumsum(ended)) / risk[0] if risk[0] > 0 else np.ones(1)
+        return leaves.astype(np.int64), error
 
     def at_most(self, leaves: int) -> int:
         """The largest tree with no more leaves than this."""

@@ -9,20 +9,20 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpucart.tree.tree import Tree
+from gpucart.tree.shape import Shape
 
 _COMPILE_FROM = 30_000  # splits; interpreting this many takes as long as loading Numba
 
 
-def collapse_alphas(tree: Tree) -> np.ndarray:
-    """One alpha for each of `tree.inner`, never above its parent's."""
-    n = len(tree.inner)
-    split_number = np.full(len(tree.nodes), -1, np.int32)
-    split_number[tree.inner] = np.arange(n, dtype=np.int32)
-    children = np.column_stack([split_number[tree.inner + 1], split_number[tree.right]])
+def collapse_alphas(shape: Shape, improvements: np.ndarray) -> np.ndarray:
+    """One alpha for each of `shape.inner`, never above its parent's."""
+    n = len(shape.inner)
+    split_number = np.full(len(shape.size), -1, np.int32)
+    split_number[shape.inner] = np.arange(n, dtype=np.int32)
+    children = np.column_stack([split_number[shape.inner + 1], split_number[shape.right]])
     alpha = np.empty(n)
     loop = _compiled() if n >= _COMPILE_FROM or "gpucart.compiling" in sys.modules else _collapse
-    loop(children, tree.improvements(), np.ones(n), np.full((n, 2), -1, np.int32), alpha)
+    loop(children, improvements.copy(), np.ones(n), np.full((n, 2), -1, np.int32), alpha)
     return alpha
 
 

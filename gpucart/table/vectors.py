@@ -9,6 +9,7 @@ from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, namespace, to_float64, to_host
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
+_MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
 
 
 def read_numbers(values: Any, n_rows: int, what: str) -> Array:
@@ -33,6 +34,23 @@ def read_weights(values: Any, n_rows: int) -> Array:
     return weights
 
 
+def read_counts(events: Any, exposure: Any, n_rows: int) -> tuple[Array, Array]:
+    """Event counts, and exposures, which are 1 if none are given."""
+    y = read_numbers(events, n_rows, "the target")
+    exposure = (
+        np.ones(n_rows) if exposure is None else read_numbers(exposure, n_rows, "the exposure")
+    )
+    for values, least, what in (
+        (y, 0, "a Poisson target"),
+        (exposure, 1 / _MOST_EVENTS, "the exposure"),
+    ):
+        if bool((outside := (values < least) | (values > _MOST_EVENTS)).any()):
+            row = first_true(outside)
+            bounds = f"between {least:g} and {_MOST_EVENTS:g}"
+            raise RowError(f"{what} must lie {bounds}, but is {float(values[row]):g}", row)
+    return y, exposure
+
+
 def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
     """The sorted class labels, and each row's index among them as a float64."""
     labels = _read_vector(values, n_rows, "the target")
@@ -55,21 +73,21 @@ def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
 
 
 def read_known_classes(values: Any, n_rows: int, known: np.ndarray) -> Array:
-    """Each row's index among the `known` classes, or -1, which no tree predicts."""
+    """Each row's index among the `known` classes, or one past the last for an unknown class."""
     classes, codes = read_classes(values, n_rows)
     index = {label: code for code, label in enumerate(known.tolist())}
-    recoded = np.array([index.get(label, -1) for label in classes.tolist()], np.float64)
-    if (recoded < 0).all():
+    recoded = np.array([index.get(label, len(known)) for label in classes.tolist()], np.float64)
+    if (recoded == len(known)).all():
         raise InputError(
-            f"none of the test sample's classes, such as {classes.tolist()[0]!r}, occurs in "
+            f"none of the classes, such as {classes.tolist()[0]!r}, occurs in "
             f"the training data, which has {known.tolist()[0]!r}"
         )
     return namespace(codes).asarray(recoded)[codes.astype(np.int64)]
 
 
-def read_groups(values: Any, n_rows: int) -> np.ndarray:
-    groups = _read_vector(values, n_rows, "the group")
-    _refuse_non_finite(groups, "the group")
+def read_groups(values: Any, n_rows: int, what: str = "the group") -> np.ndarray:
+    groups = _read_vector(values, n_rows, what)
+    _refuse_non_finite(groups, what)
     return to_host(groups)
 
 

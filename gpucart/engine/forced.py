@@ -1,0 +1,118 @@
+"""Trees whose first splits the analyst chose, pieced together from ordinary jobs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpucart.engine.base import Engine, Grower, Job, Report
+from gpucart.engine.grown import (
+    BELOW,
+    LEFT,
+    NODE,
+    RIGHT,
+    RULE,
+    SUBSET,
+    Grown,
+    join,
+    join_pools,
+    set_sizes,
+)
+from gpucart.errors import InputError
+from gpucart.table.arrays import to_host
+from gpucart.table.sample import Sample
+
+
+@dataclass(frozen=True)
+class ForcedSplit:
+    column: int
+    name: str
+    cut: float | np.ndarray | None  # a threshold, an encoded subset, or None for the best cut
+
+
+@dataclass(frozen=True)
+class ForcingGrower:
+    engine: Engine
+    sample: Sample
+    grower: Grower
+    forced: dict[str, ForcedSplit]  # by path from the root, in the letters L and R
+    strict: bool  # whether a split that cannot be made is an error; a fold just does without
+
+    def grow(self, job: Job, report: Report) -> Grown:
+        all_rows = np.arange(len(self.sample.X), dtype=np.int32) if job.rows is None else job.rows
+        parts: list[Grown] = []
+        tops, pending = [], [("", all_rows)]
+        while pending:
+            path, rows = pending.pop()
+            levels_left = job.recipe.max_depth - len(path)
+            here = replace(job, rows=rows, recipe=job.recipe._replace(max_depth=levels_left))
+            stump = self._stump(here, path) if path in self.forced else None
+            if stump is None:
+                parts.append(self.grower.grow(here, report))
+            else:
+                goes_left = to_host(self.engine.route(stump, self.sample.X, rows)) == 1
+                pending += [(path + "R", rows[~goes_left]), (path + "L", rows[goes_left])]
+                tops.append(sum(len(part.nodes) for part in parts))
+                parts.append(
+                    replace(stump, nodes=stump.nodes[:1], class_weight=stump.class_weight[:1])
+                )
+            parts[-1].nodes["depth"] += len(path)
+        tree = join(parts)
+        set_sizes(tree.nodes, np.array(tops, int))
+        return tree
+
+    def _stump(self, job: Job, path: str) -> Grown | None:
+        split = self.forced[path]
+        job = replace(job, recipe=job.recipe._replace(max_depth=min(1, job.recipe.max_depth)))
+        only = 1.0 * (np.arange(len(job.column_factor)) == split.column)
+        grower = self.grower if split.cut is None else self._two_valued(split)
+        stump = grower.grow(replace(job, column_factor=only), _ignore)
+        if len(stump.nodes) == 1:
+            if self.strict:
+                raise InputError(
+                    f"the forced split on {split.name!r} at {repr(path) if path else 'the root'} "
+                    "cannot be made: the node is pure, or the cut is outside its values or limits"
+                )
+            return None
+
+        # Its competitors are the splits that an unforced tree would have ranked first.
+        others = np.where(only, 0.0, job.column_factor)
+        free = self.grower.grow(replace(job, column_factor=others), _ignore)
+        fixed = _one_split(split)
+        pool, levels = join_pools([stump, free, fixed])
+        nodes, best = stump.nodes, free.nodes[0]
+        competitors = np.empty(0, RULE)
+        if best["feature"] >= 0:
+            first = np.array([(*best[["feature", "kind", "cut", "gain"]].item(), 0)], RULE)
+            rest = pool[best["first_rule"] :][: best["n_competitors"]]
+            competitors = np.concatenate([first, rest])[: job.recipe.max_competitors]
+        rules = np.concatenate([competitors, pool[: nodes[0]["n_surrogates"]]])
+        nodes["n_competitors"][0] = len(competitors)
+        if split.cut is not None:
+            nodes["kind"][0], nodes["cut"][0] = fixed.nodes[0]["kind"], fixed.nodes[0]["cut"]
+        return Grown(nodes, stump.class_weight, rules, levels)
+
+    def _two_valued(self, split: ForcedSplit) -> Grower:
+        """A grower for a copy of the table in which the column holds just each row's side."""
+        X, leaves = self.sample.X, []
+        for default in (LEFT, RIGHT):
+            rule = _one_split(split)
+            rule.nodes["default_side"][0] = default
+            leaves.append(to_host(self.engine.route(rule, X)))
+        X, n_levels = X.copy(), self.sample.n_levels.copy()
+        sides = np.where(leaves[0] == leaves[1], leaves[0], np.nan).astype(X.dtype)
+        X[:, split.column], n_levels[split.column] = self.engine.place(sides), 0
+        return self.engine.grower(replace(self.sample, X=X, n_levels=n_levels))
+
+
+def _one_split(split: ForcedSplit) -> Grown:
+    nodes, levels = np.zeros(3, NODE), np.empty(0, np.int32)
+    nodes["feature"], nodes["size"] = (split.column, -1, -1), (3, 1, 1)
+    if isinstance(split.cut, np.ndarray):
+        nodes["kind"][0], levels = SUBSET, split.cut
+    else:
+        nodes["kind"][0], nodes["cut"][0] = BELOW, split.cut or 0.0
+    return Grown(nodes, np.empty((3, 0)), levels=levels)
+
+
+def _ignore(_: float) -> None:
+    pass

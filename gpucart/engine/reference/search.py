@@ -1,0 +1,82 @@
+"""Each column's best split of a node, and the best of those."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.engine import arithmetic
+from gpucart.engine.grown import ABOVE, BELOW, SUBSET, encode_subset
+from gpucart.engine.reference.problem import Problem
+from gpucart.table.sample import Sample
+
+_CELLS_AT_ONCE = 1 << 20  # bounds the temporary arrays
+
+
+@dataclass(frozen=True)
+class Candidate:
+    feature: int
+    gain: float
+    kind: int
+    cut: float | np.ndarray  # a threshold, or an encoded subset
+
+
+def best_splits(
+    problem: Problem,
+    sample: Sample,
+    rows: np.ndarray,
+    factor: np.ndarray,
+    level_penalty: float,
+    count: int,
+) -> list[Candidate]:
+    """Up to `count` columns' best splits, by penalised gain; among equals the earliest column."""
+    gain, lower, upper = np.full((3, len(factor)), -1.0)
+    turned = np.zeros(len(factor), bool)
+    numeric = np.flatnonzero((sample.n_levels == 0) & (factor > 0))
+    at_once = max(1, _CELLS_AT_ONCE // problem.statistics.size)
+    for first in range(0, len(numeric), at_once):
+        columns = numeric[first : first + at_once]
+        found = _best_cuts(problem, sample.X[rows[:, None], columns].T)
+        gain[columns], lower[columns], upper[columns], turned[columns] = found
+
+    score, subsets = gain.copy(), {}
+    for column in np.flatnonzero((sample.n_levels > 0) & (factor > 0)):
+        values = sample.X[rows, column]
+        counted = np.flatnonzero(~np.isnan(values) & (problem.statistics[0] > 0))
+        levels, level_of = np.unique(values[counted].astype(np.int64), return_inverse=True)
+        if len(levels) > 1:
+            table = np.zeros((len(levels), len(problem.statistics)), np.int64)
+            np.add.at(table, level_of, problem.statistics[:, counted].T)
+            gain[column], sides = problem.best_subset(counted, level_of, table.T)
+            subsets[column] = encode_subset(levels, sides)
+            penalty = arithmetic.level_factor(level_penalty, len(levels), len(rows))
+            score[column] = gain[column] * penalty
+
+    usable = np.flatnonzero(gain >= 0)
+    ranked = usable[np.argsort(-(score * factor)[usable], kind="stable")[:count]]
+    return [
+        Candidate(column, gain[column], SUBSET, subsets[column])
+        if column in subsets
+        else Candidate(
+            column,
+            gain[column],
+            ABOVE if turned[column] else BELOW,
+            arithmetic.threshold_between(lower.item(column), upper.item(column)),
+        )
+        for column in ranked.tolist()
+    ]
+
+
+def _best_cuts(problem: Problem, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Per column: the gain of its lowest best cut, the values around it, and whether it agrees
+    better when turned round."""
+    columns, order = np.arange(len(values)), values.argsort(axis=1)
+    values = values[columns[:, None], order]
+    present = ~np.isnan(values)
+    sums = problem.prefix_sums(order, present)
+    gains = np.where(values[:, :-1] < values[:, 1:], problem.cut_gains(order, present, sums), -1.0)
+    cut = gains.argmax(axis=1)
+    turned = np.zeros(len(values), bool)
+    if problem.criterion == arithmetic.AGREEMENT:
+        left, totals = sums[:, columns, cut], sums[:, :, -1]
+        turned = np.less(*arithmetic.agreements(left[2], left[1], totals[2], totals[1]))
+    return gains[columns, cut], values[columns, cut], values[columns, cut + 1], turned

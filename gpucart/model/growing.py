@@ -1,0 +1,123 @@
+"""From settings to the engines' jobs, and from what they grow to trees."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpucart.engine.arithmetic import POISSON
+from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
+from gpucart.engine.forced import ForcedSplit, ForcingGrower
+from gpucart.model.resolving import resolve_costs, resolve_forced, resolve_penalties, resolve_priors
+from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
+from gpucart.sequence.classification import Classification, class_sums, class_totals
+from gpucart.sequence.objective import Objective
+from gpucart.sequence.regression import Regression, settle_rates
+from gpucart.table.arrays import Array, to_host
+from gpucart.table.predictors import MAX_ROWS
+from gpucart.table.sample import Sample, Schema, keeping_positive
+from gpucart.tree.tree import Tree
+
+_WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Settings, resolved against the data."""
+
+    recipe: Recipe
+    column_factor: np.ndarray
+    forced: dict[str, ForcedSplit]
+    prior_events: float
+    objectives: list[Objective]  # a later one stands in if the one before leaves a bare root
+
+
+def make_plan(settings: Settings, schema: Schema) -> Plan:
+    criterion, _ = settings.criteria[settings.criterion]
+    depth = MAX_ROWS if settings.max_depth is None else settings.max_depth
+    sizes = depth, settings.min_samples_split, settings.min_samples_leaf
+    counts = settings.max_competitors, settings.max_surrogates
+    recipe = Recipe(
+        criterion,
+        *(min(int(size), MAX_ROWS) for size in sizes),
+        *(min(int(count), schema.columns.count - 1) for count in counts),
+        schema.units.scaled_weight(settings.min_weight_leaf) * _WEIGHT_SLACK,
+        float(settings.level_penalty),
+    )
+    prior_events = 0.0
+    objectives: list[Objective] = [Regression(criterion)]
+    if isinstance(settings, ClassificationSettings):
+        assert schema.classes is not None
+        priors = resolve_priors(settings.priors, schema.classes)
+        costs = resolve_costs(settings.costs, schema.classes)
+        ways = {"auto": [False, True], "error": [False], "impurity": [True]}[settings.prune_by]
+        objectives = [Classification(priors, costs, by_impurity) for by_impurity in ways]
+    elif isinstance(settings, RegressionSettings) and settings.poisson_shrink:
+        prior_events = schema.units.scaled_weight((1 / settings.poisson_shrink) ** 2)
+    factors = resolve_penalties(settings.penalties, schema.columns)
+    forced = resolve_forced(settings.forced_splits, schema.columns)
+    return Plan(recipe, factors, forced, prior_events, objectives)
+
+
+class TreeGrowth:
+    """Grows the full data's tree and the folds' trees on one engine."""
+
+    def __init__(self, engine: Engine, sample: Sample, plan: Plan) -> None:
+        self._engine, self._sample, self._plan = engine, sample, plan
+        self._grower = engine.grower(sample)
+
+    def grow(self, rows: np.ndarray | None, for_fold: bool, report: Report) -> Tree:
+        engine, sample, plan = self._engine, self._sample, self._plan
+        job = self._job(rows, for_fold)
+        grower: Grower = self._grower
+        if plan.forced:
+            grower = ForcingGrower(engine, sample, grower, plan.forced, strict=not for_fold)
+        grown = grower.grow(job, report)
+        tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels)
+
+        if plan.recipe.criterion == POISSON:
+            settle_rates(engine, tree, sample, sample.all_if_none(rows), plan.prior_events)
+        elif len(job.class_unit):  # the engine saw weights with priors and costs folded in
+            rows = sample.all_if_none(rows)
+            leaves = to_host(engine.route(tree, sample.X, rows))
+            tree.class_weight[:] = _own_class_weights(
+                tree, class_sums(tree.shape, leaves, sample.labels, rows), job
+            )
+            tree.nodes["weight"] = tree.class_weight.sum(axis=1)
+        return tree
+
+    def _job(self, rows: np.ndarray | None, for_fold: bool) -> Job:
+        sample, plan = self._sample, self._plan
+        everywhere = np.ones(len(plan.column_factor), bool)
+        job = Job(
+            plan.recipe, rows, sample.y, sample.w, plan.column_factor, everywhere, np.empty(0)
+        )
+        if for_fold:  # it needs surrogates only where a value may be missing, or a level unseen
+            needed = sample.incomplete | (sample.n_levels > 0)
+            surrogates = plan.recipe.max_surrogates * bool(needed.any())
+            recipe = plan.recipe._replace(max_competitors=0, max_surrogates=surrogates)
+            job = replace(job, recipe=recipe, wants_surrogates=needed)
+
+        objective = plan.objectives[0]
+        if plan.recipe.criterion == POISSON:
+            return replace(
+                job, target=sample.y / sample.exposure, weight=self._weighted(sample.exposure)
+            )
+        if isinstance(objective, Classification) and not (
+            objective.priors is objective.costs is None
+        ):
+            factors = objective.splitting_factors(class_totals(sample, rows))
+            if factors is not None:
+                by_row = self._engine.place(factors)[sample.y.astype(np.int32)]
+                return replace(job, weight=self._weighted(by_row), class_unit=1 / factors)
+        return job
+
+    def _weighted(self, factors: Array) -> Array:
+        w = self._sample.w
+        return factors if w is None else keeping_positive(w * factors, w)
+
+
+def _own_class_weights(tree: Tree, sums: np.ndarray, job: Job) -> np.ndarray:
+    """`sums` is exact for ordinary weights. In a node of very light rows, the engine's is finer."""
+    converted = tree.class_weight * job.class_unit
+    light = converted.sum(axis=1, keepdims=True) < 1e-6 * converted[0].sum() / tree.nodes["n"][0]
+    return np.where(light & (converted.sum(axis=1, keepdims=True) > 0), converted, sums[:, :-1])

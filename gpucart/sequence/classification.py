@@ -1,0 +1,136 @@
+"""The objectives of classification trees, with priors and costs (Breiman and others, chapter 4).
+
+Sums over classes are loops or NumPy's own, never BLAS, whose rounding depends on the machine.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpucart.engine.arithmetic import fixed_scale, fixed_weight
+from gpucart.engine.base import Engine
+from gpucart.sequence.objective import HeldOutRows
+from gpucart.table.arrays import to_host
+from gpucart.table.sample import Labels, Sample
+from gpucart.tree.shape import Shape
+from gpucart.tree.tree import Tree
+
+_ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
+_TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
+
+
+def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
+    """The weight of these rows by node and class. A last column is for unknown classes."""
+    label, w, width = labels.y[rows], labels.w, labels.n_classes + 1
+    cell = leaves.astype(np.int64) * width + label
+    if w is None:
+        counts = np.bincount(cell, minlength=len(shape.size) * width)
+        return shape.totals(counts.reshape(-1, width)).astype(float)
+    heaviest, sums = np.zeros(width), np.zeros(len(shape.size) * width, np.int64)
+    np.maximum.at(heaviest, label, w[rows])
+    scale = fixed_scale(heaviest, len(rows))
+    np.add.at(sums, cell, fixed_weight(w[rows], scale[label]))
+    return shape.totals(sums.reshape(-1, width)) / scale
+
+
+def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
+    rows = sample.all_if_none(rows)
+    return class_sums(_ROOT, np.zeros(len(rows), np.int32), sample.labels, rows)[0, :-1]
+
+
+@dataclass(frozen=True)
+class Classification:
+    priors: np.ndarray | None  # None takes the classes' shares of the data
+    costs: np.ndarray | None  # [true, predicted]; None charges 1 for any mistake
+    by_impurity: bool  # whether the risk is the Gini impurity, or else the cost of mistakes
+
+    def emphasis(self, totals: np.ndarray) -> np.ndarray:
+        """What a unit of each class's weight counts for: its prior over its share."""
+        if self.priors is None:
+            return np.ones(len(totals))
+        return self.priors * totals.sum() / np.where(totals > 0, totals, np.inf)
+
+    def splitting_factors(self, totals: np.ndarray) -> np.ndarray | None:
+        """Altered priors, which let costs steer the splits. None if all classes count alike."""
+        factors = self.emphasis(totals)
+        if self.costs is not None:
+            stakes = self.costs.sum(axis=1)
+            priors = totals / totals.sum() if self.priors is None else self.priors
+            factors = factors * stakes / (priors * stakes).sum()
+        if np.abs(factors[totals > 0] - 1).max() <= _TIE:
+            return None
+        return np.where(totals > 0, factors, 1.0)
+
+    def masses(self, tree: Tree) -> np.ndarray:
+        if self.priors is None:
+            return tree.class_weight
+        return tree.class_weight * self.emphasis(tree.class_weight[0])
+
+    def probabilities(self, tree: Tree) -> np.ndarray:
+        masses = self.masses(tree)
+        return masses / masses.sum(axis=1, keepdims=True)
+
+    def cost_of(self, masses: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """The cost of predicting a class in each node."""
+        cost = np.zeros(len(masses))
+        for true, mass in enumerate(
+            masses.T
+        ):  # subtracting from the total would lose light classes
+            cost += mass * (
+                (predicted != true) if self.costs is None else self.costs[true, predicted]
+            )
+        return cost
+
+    def scored(self, tree: Tree) -> Tree:
+        masses = self.masses(tree)
+        if self.costs is None:
+            predicted = (masses >= masses.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
+        else:
+            costs = sum(mass[:, None] * row for mass, row in zip(masses.T, self.costs, strict=True))
+            predicted = (costs <= np.min(costs, axis=1, keepdims=True) * (1 + _TIE)).argmax(axis=1)
+        nodes = tree.nodes.copy() if self.by_impurity else tree.nodes  # both may score one tree
+        nodes["value"] = predicted
+        if self.by_impurity:
+            before = np.cumsum(masses, axis=1)
+            nodes["risk"] = 2 * (masses[:, 1:] * (before[:, :-1] / before[:, -1:])).sum(axis=1)
+        else:
+            nodes["risk"] = self.cost_of(masses, predicted)
+        return replace(tree, nodes=nodes)
+
+    def improvements(self, tree: Tree) -> np.ndarray:
+        masses, inner = self.masses(tree), tree.shape.inner
+        children, risk = (inner + 1, tree.shape.right), tree.nodes["risk"]
+        if self.by_impurity:
+            left, right = (masses.take(child, axis=0) for child in children)
+            on_left, on_right = left.sum(axis=1), right.sum(axis=1)
+            shift = left / on_left[:, None] - right / on_right[:, None]
+            gain = (shift * shift).sum(axis=1) * (on_left / (on_left + on_right) * on_right)
+            return np.where(gain > 1e-20 * risk[inner], gain, 0.0)
+        predicted = tree.nodes["value"][inner].astype(np.intp)
+        left, right = (self.cost_of(masses.take(c, axis=0), predicted) - risk[c] for c in children)
+        return np.where(left + right > 2 * _TIE * risk[inner], left + right, 0.0)
+
+    def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+        weights = class_sums(tree.shape, to_host(held.leaves), held.sample.labels, held.rows)
+        emphasis = np.ones(held.sample.n_classes + 1)
+        if self.priors is not None:
+            emphasis[:-1] = self.emphasis(class_totals(held.sample, held.population))
+        losses = self._losses(tree) * emphasis
+        costs = weights * losses
+        terms = costs, costs * losses, costs * (self._losses(root) * emphasis)
+        return np.column_stack([term.sum(axis=1) for term in terms])
+
+    def _losses(self, tree: Tree) -> np.ndarray:
+        """Per node, the loss for a row of each class, and last for one of an unknown class."""
+        n_classes = tree.class_weight.shape[1]
+        if self.by_impurity:  # the Brier score
+            shares = np.column_stack([self.probabilities(tree), np.zeros(len(tree.nodes))])
+            squares = shares * shares
+            return (1 - shares) * (1 - shares) + (squares.sum(axis=1, keepdims=True) - squares)
+        predicted = tree.nodes["value"].astype(np.intp)
+        if self.costs is None:
+            return 1.0 * (predicted[:, None] != np.arange(n_classes + 1))
+        return np.vstack([self.costs, self.costs.max(axis=0)]).T[predicted]
+
+    def predictions(self, tree: Tree) -> np.ndarray:
+        return np.column_stack([tree.nodes["value"], self.probabilities(tree)])

@@ -1,0 +1,70 @@
+"""The objectives of regression trees: squared error, absolute error and Poisson deviance."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, UNIT_LOSS
+from gpucart.engine.base import Engine
+from gpucart.engine.grown import Grown
+from gpucart.sequence.objective import HeldOutRows
+from gpucart.table.sample import Sample
+from gpucart.tree.tree import Tree
+
+# Below these shares of a node's risk, an improvement is only rounding.
+_NEGLIGIBLE_GAIN = 1e-20
+_NEGLIGIBLE_DIFFERENCE = 1e-11
+
+
+@dataclass(frozen=True)
+class Regression:
+    criterion: int
+
+    def scored(self, tree: Tree) -> Tree:
+        return tree
+
+    def improvements(self, tree: Tree) -> np.ndarray:
+        nodes, inner = tree.nodes, tree.shape.inner
+        risk = nodes["risk"][inner]
+        improvement, exact = np.zeros(len(inner)), np.zeros(len(inner), bool)
+        if self.criterion == SQUARED_ERROR:  # the gain has no cancellation, if it saw every row
+            gain, exact = nodes["gain"][inner], nodes["n_missing"][inner] == 0
+            improvement = np.where(gain > _NEGLIGIBLE_GAIN * risk, gain, 0.0)
+        if not exact.all():
+            drop = risk - (nodes["risk"][inner + 1] + nodes["risk"][tree.shape.right])
+            drop[np.abs(drop) <= _NEGLIGIBLE_DIFFERENCE * risk] = 0
+            improvement = np.where(exact, improvement, drop)
+        return improvement
+
+    def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+        baseline = float(root.nodes["value"][0])
+        sums = engine.node_losses(
+            tree, held.leaves, held.sample, held.rows, baseline, self.criterion
+        )
+        if self.criterion == POISSON:  # an event where none was thought possible
+            sums[(tree.nodes["value"] == 0) & (sums[:, 0] > 0)] = np.inf
+        return sums
+
+    def predictions(self, tree: Tree) -> np.ndarray:
+        return tree.nodes["value"][:, None].copy()
+
+
+def settle_rates(
+    engine: Engine, grown: Grown, sample: Sample, rows: np.ndarray, prior_events: float
+) -> None:
+    """Shrink a Poisson tree's rates towards the root's, and give it deviances and own weights.
+
+    `prior_events` is the shape of a gamma prior whose mean is the root's rate.
+    """
+    nodes = grown.nodes
+    exposure, rate = nodes["weight"], nodes["value"]
+    if prior_events and rate[0] > 0:
+        nodes["value"] = (rate * exposure + prior_events) / (exposure + prior_events / rate[0])
+    leaves = engine.route(grown, sample.X, rows)
+    events = nodes["value"] * exposure
+    deviance = engine.node_losses(grown, leaves, sample, rows, 1.0, POISSON)[:, 0]
+    nodes["risk"] = np.where(deviance > 1e-14 * events, deviance, 0.0)  # a perfect fit's rounding
+    if sample.w is None:
+        nodes["weight"] = nodes["n"]
+    else:
+        nodes["weight"] = engine.node_losses(grown, leaves, sample, rows, 1.0, UNIT_LOSS)[:, 0]

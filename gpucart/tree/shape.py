@@ -1,0 +1,60 @@
+"""The shape of a tree in preorder. Nothing here recurses, so depth is no limit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A `kept` mask runs along `inner`. The parent of a kept split must be kept."""
+
+    size: np.ndarray  # nodes in each node's subtree
+    depth: np.ndarray
+
+    @cached_property
+    def inner(self) -> np.ndarray:
+        """The nodes that split. Each one's left child is the next node."""
+        return np.flatnonzero(self.size > 1)
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        """The right child of each of `inner`."""
+        return self.inner + 1 + self.size[self.inner + 1]
+
+    @property
+    def n_leaves(self) -> int:
+        return (len(self.size) + 1) // 2
+
+    @cached_property
+    def max_depth(self) -> int:
+        return int(self.depth.max())
+
+    @cached_property
+    def leaf_numbers(self) -> np.ndarray:
+        """NODE: 1 to K for the leaves from left to right, and 0 for the other nodes."""
+        is_leaf = self.size == 1
+        return np.cumsum(is_leaf) * is_leaf
+
+    def bare(self) -> "Shape":
+        """A copy without what is cached, to keep for long."""
+        return Shape(self.size, self.depth)
+
+    def of_parent(self, by_split: np.ndarray, for_root: object) -> np.ndarray:
+        """For each node, its parent's entry in `by_split`, which runs along `inner`."""
+        inherited = np.empty(len(self.size), by_split.dtype)
+        inherited[0] = for_root
+        inherited[self.inner + 1] = inherited[self.right] = by_split
+        return inherited
+
+    def totals(self, by_node: np.ndarray) -> np.ndarray:
+        """Sum integers over each node's subtree."""
+        through = np.cumsum(by_node, axis=0)
+        return through[np.arange(len(self.size)) + self.size - 1] - through + by_node
+
+    def leaves_under(self, kept: np.ndarray, leaves: np.ndarray) -> np.ndarray:
+        """Where rows that reach these `leaves` stop if only the `kept` splits are made."""
+        stops = self.of_parent(kept, True)
+        stops[self.inner[kept]] = False
+        return np.flatnonzero(stops)[np.cumsum(stops)[leaves] - 1]
