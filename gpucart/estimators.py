@@ -9,9 +9,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpucart.model import assessment, tables
 from gpucart.model.analysis import analyse
+from gpucart.model.archive import FilePath
 from gpucart.model.assessment import ClassReport, Evaluation
 from gpucart.model.model import Model
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
+from gpucart.model.storage import load_model, save_model
+from gpucart.model.stored_settings import restored_settings
 
 
 def summarise(*a, **k): ...  # TEMP
@@ -137,6 +140,10 @@ class _CART(Settings, BaseEstimator):
         """The report that `gpucart fit` prints. Long parts are abridged unless `full`."""
         return summarise(self._fitted, full=full)
 
+    def save(self, path: FilePath) -> None:
+        """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
+        save_model(self._fitted, path, {})
+
     def get_n_leaves(self) -> int:
         return self._fitted.tree.shape.n_leaves
 
@@ -255,3 +262,10 @@ class CARTClassifier(ClassifierMixin, ClassificationSettings, _CART):
     def prune_by_(self) -> str:
         """What the sequence was pruned by: "error" or "impurity"."""
         return "impurity" if self._fitted.classification.by_impurity else "error"
+
+
+def load(path: FilePath) -> CARTRegressor | CARTClassifier:
+    """Open a file from `save` or `gpucart fit --out`. No code in it is run."""
+    model, _ = load_model(path)
+    kind = CARTRegressor if model.schema.classes is None else CARTClassifier
+    return kind(**restored_settings(model.settings, kind))._with(model)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from gpucart.errors import InputError
 from gpucart.model.growing import Plan, TreeGrowth, make_plan
 from gpucart.model.model import Model, Testing
 from gpucart.model.settings import Settings, draw_seed, is_whole
+from gpucart.model.stored_settings import plain_settings
 from gpucart.progress import Progress
 from gpucart.sequence.folds import Folds, dealt_folds, dealt_test_rows, given_folds
 from gpucart.sequence.held_out import Tester
@@ -71,6 +72,7 @@ def analyse(
     if model.objective is not plan.objectives[0]:
         model = model.noting_fallback()
         logging.getLogger("gpucart").warning(model.notes[-1])
+    model = replace(model, settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
 

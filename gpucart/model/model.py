@@ -1,6 +1,6 @@
 """A fitted model: the whole sequence, and the tree chosen from it. It lives on the host."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -56,6 +56,7 @@ class Model:
     testing: Testing | None = None
     choice: Choice = Choice()
     notes: tuple[str, ...] = ()
+    settings: dict[str, Any] = field(default_factory=dict)  # of the fit, from `plain_settings`
 
     @cached_property
     def kept(self) -> np.ndarray:
