@@ -15,11 +15,7 @@ from gpucart.model.model import Model
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
 from gpucart.model.storage import load_model, save_model
 from gpucart.model.stored_settings import restored_settings
-
-
-def summarise(*a, **k): ...  # TEMP
-
-
+from gpucart.report.summary import summarise
 from gpucart.table.arrays import Array
 from gpucart.tree.results import ResultTable
 

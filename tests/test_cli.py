@@ -1,6 +1,8 @@
 """`gpucart fit`, in this process."""
 
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -106,6 +108,8 @@ def test_small_answers(fit_text, text, expected):
         ("y\n1\n", [], "no predictor columns"),
         ("x,Y\n1,2\n", [], "has no column 'y'; did you mean 'Y'?"),
         ("x,y\n1,2\n", ["--weight", "count"], "no column 'count'; its columns are 'x', 'y'"),
+        ("Sales,,\nx,z,y\n1,2,3\n", [], "its first line must name them"),
+        ("x,y\n1,2\n  \n", [], "a line of spaces"),
         ("x,x,y\n1,2,3\n", [], "two columns named 'x'"),
         ("x,y\n1,2\n1,2,3\n", [], "Expected 2 columns, got 3"),
         ("x,y\n1,\n2,\n", [], "missing in every row"),
@@ -116,6 +120,18 @@ def test_small_answers(fit_text, text, expected):
         ("x,y\n1,2\n", ["--cv", "1"], "cv must be at least 2"),
         ("x,y\n" + "1,1\n2,2\n3,3\n" * 3, [], "add --task"),
         ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(30)) + "1,n/a\n", [], "'n/a'"),
+        ("x,y\n2024-01-31,a\n2024-01-31,b\n", [], "holds dates or times"),
+        ("x,y\n1,\n2,a\n?,b\n2,a\n", [], "'?' in row 3"),
+        ("x,w,y\n1,1,\n2,one,b\n", ["--weight", "w"], "the text 'one' in row 2"),
+        ("x,t,y\n1,0,a\n2,2,b\n", ["--test-column", "t"], "but is 2 in row 2"),
+        ("x,t,y\n1,0,a\n2,0,b\n", ["--test-column", "t"], "no rows to test on"),
+        ("x,t,y\n1,0,1\n1,0,\n2,1,inf\n2,1,3\n", ["--test-column", "t"], "infinite in row 3."),
+        ("x,f,y\n1,1,\n1,1,a\n2,,b\n", ["--fold-column", "f"], "missing in row 3"),
+        ("x,t,y\n1,5,a\n2,5,b\n", ["--time-column", "t"], "two different times"),
+        ("x,t,y\n1,2024-01-31,a\n2,1/2/24,b\n", ["--time-column", "t"], "'1/2/24' in row 2"),
+        ("x,y\nlo,a\nmid,b\n", ["--ordered", "x=lo,hi"], "lacks the level 'mid', found in row 2"),
+        ("x,y\nlo,a\nhi,b\n", ["--ordered", "x=lo,hi,lo"], "one level twice"),
+        ("x,y\nlo,a\nhi,b\n", ["--ordered", "x=lo,hi", "--force", "x=hi"], "'x<=LEVEL'"),
     ],
 )
 def test_errors_are_one_sentence(fit_text, text, arguments, expected):
@@ -123,3 +139,100 @@ def test_errors_are_one_sentence(fit_text, text, arguments, expected):
     assert result.exit_code == 1
     assert result.stderr.splitlines()[-1].startswith("Error: ")
     assert expected in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--criterion poisson --task classification", "is for regression"),
+        ("--task regression --priors equal", "--priors is for classification"),
+        ("--exposure w", "needs --criterion poisson"),
+        ("--leaves 2 --select 1se", "--select and --leaves cannot be combined"),
+        ("--test-fraction 0.2 --fold-column w", "cannot be combined"),
+        ("--test-fraction 0.2 --cv 5", "replaces cross-validation"),
+        ("--test-fraction 0", "between 0 and 1"),
+        ("--time-column w --cv-repeats 2", "cannot be combined"),
+        ("--time-column w --group-column c", "cannot be combined"),
+        ("--cv 0 --select 1se", "--select needs held-out rows"),
+        ("--weight w --group-column w", "both the weight and the group"),
+        ("--weight w --categorical w", "cannot be a predictor"),
+        ("--priors 0.5,0.5", "--priors takes"),
+        ("--priors 0=0.5,2=0.5", "priors names '2'"),
+        ("--priors 0=0.5,0=0.5", "gives 0 twice"),
+        ("--costs 0=3", "--costs takes"),
+        ("--costs 0:1=dear", "needs a number"),
+        ("--costs 0:0=1", "0 on the diagonal"),
+        ("--penalty X=0.5", "did you mean 'x'?"),
+        ("--force x>1", "cannot read"),
+        ("--force x=1", "is numeric"),
+        ("--force c<=a", "has no order"),
+        ("--force L:x", "not its parent"),
+        ("--collapse 3", "letters L and R"),
+        ("--collapse LL", "no split at LL"),
+    ],
+)
+def test_bad_options_are_one_sentence(fit_text, arguments, expected):
+    result = fit_text("x,w,c,y\n1,1,a,0\n2,2,b,1\n3,2,a,1\n", *arguments.split())
+    assert result.exit_code == 1
+    assert expected in result.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("option", ["--out", "--held-out-predictions"])
+def test_outputs_are_checked_before_the_data_is_read(fit_text, tmp_path, option):
+    assert "is an input" in fit_text("no table", option, tmp_path / "data.csv").stderr
+    assert "cannot write" in fit_text("no table", option, tmp_path / "absent" / "m").stderr
+    assert "cannot write" in fit_text("no table", option, tmp_path).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["data.csv"]
+
+
+@pytest.mark.parametrize(
+    ("name", "leaves", "expected"),
+    [
+        ("large_ids", 2, "<= 1500000008.5 "),
+        ("adjacent_doubles", 4, "1.0000000000000002"),
+        ("tiny_feature", 2, "<= 8.5e-09 "),
+        ("huge_feature", 2, "<= 1.375e+308 "),
+        ("infinite_feature", 3, ""),
+        ("target_offset", 3, "<= 20.5 "),
+        ("zero_weights", 2, "<= 13 "),
+        ("dead_columns", 2, "20 rows, 3 predictors"),
+        ("rare_class", 3, "Held-out rows"),
+        ("many_levels", 3, "(20 levels)"),
+        ("unseen_category", 2, " in {"),
+        ("levels_named_na", 4, "in {NA}"),
+        ("deep_chain", 1200, "of 1199."),
+        ("xor", 4, "sequence: 2 trees"),
+        ("awkward_names", 16, ""),
+        ("surrogate", 2, "income <= 125 "),
+        ("reordered_columns", 4, ""),
+        ("tied_links", 4, "sequence: 3 trees"),
+    ],
+)
+def test_hard_inputs(name, leaves, expected):
+    path = DATA / "hard" / f"{name}.csv"
+    options = {
+        "zero_weights": ["--weight", "w"],
+        "rare_class": ["--cv", 10],
+        "awkward_names": ["--full"],
+    }.get(name, [])
+    classes = name in ("large_ids", "rare_class", "many_levels", "deep_chain", "xor")
+    options += ["--task", "classification" if classes else "regression", "--device", "numpy"]
+    largest = "--min-samples-split", 2, "--cv", 0, "--select", "largest"
+    report = run(path, "--target", "y", *largest, *options).stdout
+    assert f"with {leaves:,} terminal nodes" in report
+    assert re.search(r"Training (R² +1.000|misclassification rate +0.00%)", report)
+    assert expected in report
+    if name == "awkward_names":
+        assert all(column in report for column in read(path).columns)
+
+
+def test_small_tables_import_neither_scikit_learn_nor_numba(tmp_path):
+    script = (
+        "import sys; from gpucart.cli import commands;"
+        "commands(['fit', sys.argv[1], '--target', 'MV', '--cv', '2', '--out', sys.argv[2]],"
+        " standalone_mode=False);"
+        "commands(['evaluate', sys.argv[2], sys.argv[1]], standalone_mode=False);"
+        "assert not {'sklearn', 'numba'} & set(sys.modules)"
+    )
+    command = [sys.executable, "-c", script, BOSTON, tmp_path / "m.cart"]
+    subprocess.run(command, check=True, capture_output=True)

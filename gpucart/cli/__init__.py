@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gpucart.cli import fit
+from gpucart.cli import evaluate, fit
 from gpucart.errors import GpucartError
 
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
             os._exit(130)  # a normal exit would wait for threads that may be compiling
 
 
-@click.group(cls=_Commands, commands=[fit.fit])
+@click.group(cls=_Commands, commands=[fit.fit, evaluate.evaluate])
 @click.version_option(package_name="gpucart")
 def commands() -> None:
     """Exact CART decision trees on GPUs and CPUs."""

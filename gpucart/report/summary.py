@@ -2,112 +2,92 @@
 
 import numpy as np
 
+from gpucart.model.assessment import class_report
 from gpucart.model.model import Model
-from gpucart.report.text import aligned, counted, literal, number
-from gpucart.report.tree_text import tree_lines
+from gpucart.model.tables import importance_table
+from gpucart.report.bare_root import bare_root_lines
+from gpucart.report.class_text import class_lines, confusion_lines
+from gpucart.report.measures import fit_lines, initial_lines
+from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
+from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
+from gpucart.report.tree_text import split_lines, tree_lines
 
-_MAX_TREES = 20  # a longer sequence is abridged
-_SMALLEST_TREES = 10
-_MAX_CLASSES = 12
+_MAX_VARIABLES = 10
 
 
 def summarise(model: Model, target: str | None = None, full: bool = False) -> str:
-    parts = [
-        _data_lines(model, target),
-        _sequence_lines(model, full),
-        _choice_lines(model),
-        tree_lines(model, full),
-    ]
-    return "\n\n".join("\n".join(lines) for lines in parts)
-
-
-def _data_lines(model: Model, target: str | None) -> list[str]:
-    largest, units = model.sequence.largest, model.units
-    root = largest.nodes[0]
-    kind = "Regression" if model.classes is None else "Classification"
-    lines = [
-        f"{kind} tree{f' for {literal(target)}' if target else ''}: {counted(root['n'], 'row')}, "
-        f"{counted(model.columns.count, 'predictor')}, {model.engine_name} engine"
-    ]
-    if model.classes is None:
-        variance = units.value(units.value(root["risk"] / root["weight"]))
-        lines.append(f"Initial mean = {number(units.value(root['value']))}")
-        lines.append(f"Initial variance = {number(variance)}")
-    else:
-        shares = largest.class_weight[0] / root["weight"]
-        heaviest = np.argsort(-shares, kind="stable")
-        listed = [f"{literal(model.classes[k])} {shares[k]:.1%}" for k in heaviest[:_MAX_CLASSES]]
-        if len(heaviest) > _MAX_CLASSES:
-            listed.append(f"and {len(heaviest) - _MAX_CLASSES:,} more")
-        lines.append(f"Classes: {', '.join(listed)}")
-        lines.append(f"Initial misclassification rate = {root['risk'] / root['weight']:.2%}")
-    return lines
-
-
-def _sequence_lines(model: Model, full: bool) -> list[str]:
-    table, held_out = model.sequence_table(), model.held_out
-    n_trees = len(table["leaves"])
-    marks = {}
-    if held_out:
-        marks[held_out.optimal] = "**"
-        marks[held_out.one_se] = f"{marks.get(held_out.one_se, '')} 1SE".strip()
-    shown = list(range(n_trees))
-    if n_trees > _MAX_TREES and not full:
-        shown = sorted({0, model.chosen, *marks, *shown[-_SMALLEST_TREES:]})
-
-    rows = [
-        ["Tree", "", "Terminal", "Test relative", "Training", "", "Relative"],
-        ["number", "", "nodes", "error ± SE", "rel. error", "Complexity", "complexity"],
-    ]
-    for i in shown:
-        if i and rows[-1][0] != str(i):
-            rows.append(["...", *[""] * 6])
-        tested = f"{table['test_error'][i]:.3f} ± {table['test_se'][i]:.3f}" if held_out else "-"
-        rows.append(
-            [
-                str(i + 1),
-                marks.get(i, ""),
-                str(table["leaves"][i]),
-                tested,
-                f"{table['train_error'][i]:.3f}",
-                f"{table['alpha'][i]:.7g}",
-                f"{table['relative_alpha'][i]:.3f}",
-            ]
-        )
-    testing = f"tested by {held_out.method}" if held_out else "not tested"
-    lines = [f"Tree sequence: {counted(n_trees, 'tree')}, {testing}", *aligned(rows, "><>>>>>")]
-    if held_out:
-        lines.append("**   the optimal tree: the lowest test error")
-        lines.append("1SE  the 1-SE tree: the smallest within one standard error of that")
-    return lines
-
-
-def _choice_lines(model: Model) -> list[str]:
-    nodes, held_out = model.tree.nodes, model.held_out
-    root = nodes[0]
-    size = counted(model.tree.n_leaves, "terminal node")
-    if model.depth_limit is None:
-        lines = [f"Chosen tree: number {model.chosen + 1}, with {size}"]
-    else:
-        lines = [f"Chosen tree: the largest, cut at depth {model.depth_limit}, with {size}"]
-        held_out = None
-    if root["risk"] == 0:
-        return [*lines, "Every row has the same target, so there is nothing to explain."]
-
-    risk = nodes["risk"][nodes["feature"] < 0].sum()
-    measure = "R²" if model.classes is None else "misclassification rate"
-    trained, tested = f"{1 - risk / root['risk']:.3f}", "none"
-    if model.classes is not None:
-        trained = f"{risk / root['weight']:.2%}"
-    if held_out and model.classes is None:
-        tested = f"{1 - held_out.error[model.chosen]:.3f}"
-    elif held_out:
-        tested = f"{held_out.mean_loss[model.chosen]:.2%}"
-    test_note = (
-        f"on held-out rows, by {held_out.method}" if held_out else "this tree was not tested"
+    tested = model.test_error()
+    choice = [choice_line(model)]
+    if model.tree.nodes["risk"][0] > 0:
+        choice += fit_lines(model, tested[0] if tested else None)
+    return paragraphs(
+        [
+            _data_lines(model, target, full),
+            *(wrapped(f"Note: {literal(note)}") for note in model.notes),
+            sequence_lines(model, full),
+            repeat_lines(model, full),
+            depth_lines(model, full),
+            choice,
+            bare_root_lines(model),
+            tree_lines(model, full),
+            _importance_lines(model, full),
+            *_confusions(model, full),
+            split_lines(model) if full else [],
+        ]
     )
-    rows = [
-        [f"Training {measure}", trained, "(on the rows that grew the tree, so it flatters)"],
-        [f"Test {measure}", tested, f"({test_note})"],
+
+
+def title(model: Model, target: str | None) -> str:
+    kinds = {"classes": "Classification", "counts": "Poisson", "absolute": "Median regression"}
+    kind = kinds.get(model.schema.target, "Regression")
+    return f"{kind} tree{f' for {literal(target)}' if target else ''}"
+
+
+def choice_line(model: Model) -> str:
+    choice = model.choice
+    which = f"number {choice.index + 1}"
+    if choice.depth is not None:
+        which = f"the largest, cut at depth {choice.depth}"
+    if choice.collapsed:
+        which += f", {counted(len(choice.collapsed), 'node')} collapsed by hand"
+    return f"Chosen tree: {which}, with {counted(model.tree.shape.n_leaves, 'terminal node')}"
+
+
+def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
+    n_rows, n_columns = model.sequence.largest.nodes["n"][0], model.schema.columns.count
+    return [
+        f"{title(model, target)}: {counted(n_rows, 'row')}, {counted(n_columns, 'predictor')}, "
+        f"{model.engine_name} engine",
+        *([] if model.schema.classes is None else class_lines(model, full)),
+        *initial_lines(model),
     ]
-    return [*lines, *aligned(rows, "<><")]
+
+
+def _importance_lines(model: Model, full: bool) -> list[str]:
+    table = importance_table(model)
+    share = table["share"]
+    n_used = np.count_nonzero(share)
+    if not n_used:
+        return []
+    shown = np.argsort(-share, kind="stable")[: None if full else min(n_used, _MAX_VARIABLES)]
+    with np.errstate(invalid="ignore"):  # gains beyond float64 in the users' units
+        primary = table["as_primary"] / table["importance"].sum()
+    rows = [["Variable", "Importance", "As splitter"]]
+    for j in shown:
+        as_splitter = f"{primary[j]:.1%}" if primary[j] > 0 else "-"
+        rows.append([literal(table["feature_name"][j]), f"{share[j]:.1%}", as_splitter])
+    heading = "Variable importance: shares of the gain, as a splitter or a surrogate"
+    if len(shown) < n_used:
+        heading += f" (the top {len(shown)} of {n_used:,})"
+    return [heading, *aligned(rows, "<>>")]
+
+
+def _confusions(model: Model, full: bool) -> list[list[str]]:
+    if model.schema.classes is None or len(model.schema.classes) < 2:
+        return []
+    parts = [confusion_lines(model, class_report(model, held_out=False), "Training rows", full)]
+    if model.testing and not model.choice.collapsed:
+        report = class_report(model, held_out=True)
+        if report.confusion.any():
+            parts.append(confusion_lines(model, report, "Held-out rows", full))
+    return parts

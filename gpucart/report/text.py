@@ -1,6 +1,9 @@
 """Names, numbers and tables as plain text."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterable, Sequence
+
+_WIDTH = 96
 
 
 def literal(value: object) -> str:
@@ -26,3 +29,21 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
         ).rstrip()
         for row in rows
     ]
+
+
+def amount(value: float) -> str:
+    """A count of rows, or a weight."""
+    return f"{value:,.0f}" if value % 1 == 0 and value < 1e15 else f"{value:.5g}"
+
+
+def listed(items: Sequence[object], most: int) -> str:
+    rest = f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(map(literal, items[:most])) + rest
+
+
+def wrapped(sentences: str) -> list[str]:
+    return textwrap.wrap(sentences, _WIDTH, break_long_words=False, break_on_hyphens=False)
+
+
+def paragraphs(parts: Iterable[list[str]]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)

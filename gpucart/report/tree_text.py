@@ -1,50 +1,91 @@
-"""The chosen tree as indented text."""
+"""The chosen tree as indented text, and each split with its competitors and surrogates."""
 
 import numpy as np
 
+from gpucart.engine.grown import RIGHT
 from gpucart.model.model import Model
+from gpucart.report.measures import wording
+from gpucart.report.paths import ROOT, walk
+from gpucart.report.rule_text import need_every_digit, rule_text
 from gpucart.report.text import aligned, counted, literal, number
 
 _MAX_LINES = 150
 _MAX_INDENT = 24  # levels; deeper nodes give their depth as a number
+_MAX_STAND_INS = 2
 
 
 def tree_lines(model: Model, full: bool) -> list[str]:
-    tree, nodes = model.tree, model.tree.nodes
-    nodes_through = np.cumsum(np.bincount(nodes["depth"]))
-    shown_depth = tree.depth if full else int(np.count_nonzero(nodes_through <= _MAX_LINES)) - 1
-    shown = np.flatnonzero(nodes["depth"] <= shown_depth)
-    parents = tree.of_parent(tree.inner, 0)[shown]
-    cuts = _cut_texts(nodes["threshold"][parents].tolist())
-    values = model.node_values()
+    tree, nodes, shape = model.tree, model.tree.nodes, model.tree.shape
+    shown_depth = shape.max_depth
+    if not full:
+        shown_depth = int(np.count_nonzero(np.cumsum(np.bincount(shape.depth)) <= _MAX_LINES)) - 1
+    splits = nodes[(shape.depth < shown_depth) & (shape.size > 1)]
+    exact, any_missing = need_every_digit(splits), bool(splits["n_missing"].any())
+    shares = None if model.schema.classes is None else model.classification.probabilities(tree)
 
-    headings = ["Mean"] if model.classes is None else ["Class", "Share"]
-    rows = [["", "Rows", *headings, "NODE"]]
-    for index, parent, cut in zip(shown.tolist(), parents.tolist(), cuts, strict=True):
-        node = nodes[index]
-        depth = int(node["depth"])
-        rule = "all rows"
+    headings = [wording(model).value, *["Share"] * (shares is not None)]
+    rows = [["", "Rows", *headings, "NODE", "Path" * bool(len(splits)), "Missing" * any_missing]]
+    for index, parent, path in walk(shape, shown_depth):
+        node, depth, right = nodes[index], len(path), path.endswith("R")
+        rule, missing = "all rows", ""
         if index:
-            name = literal(model.columns.name(nodes["feature"][parent]))
             indent = "| " * (min(depth, _MAX_INDENT) - 1) + f"({depth}) " * (depth > _MAX_INDENT)
-            rule = f"{indent}{name} {'<=' if index == parent + 1 else '>'} {cut}"
-        if model.classes is None:
-            prediction = [number(values[index])]
+            rule = indent + rule_text(model, nodes[parent], right, exact)
+            if nodes[parent]["n_missing"] and right == (nodes[parent]["default_side"] == RIGHT):
+                missing = _missing_text(model, nodes[parent])
+        value = model.labelled(node["value"])
+        if shares is None:
+            prediction = [number(float(value))]
         else:
-            share = tree.class_weight[index, int(node["value"])] / node["weight"]
-            prediction = [literal(values[index]), f"{share:.1%}"]
-        leaf = str(tree.leaf_numbers[index] or "")
-        if not leaf and depth == shown_depth:
-            leaf = f"({counted((node['size'] + 1) // 2, 'leaf', 'leaves')})"
-        rows.append([rule, f"{node['n']:,}", *prediction, leaf])
+            prediction = [literal(value), f"{shares[index, int(node['value'])]:.1%}"]
+        leaf, name = str(shape.leaf_numbers[index] or ""), ""
+        if not leaf:
+            name = (path or ROOT) if depth <= _MAX_INDENT else ""
+            if depth == shown_depth:
+                leaf = f"({counted((node['size'] + 1) // 2, 'leaf', 'leaves')})"
+        rows.append([rule, f"{node['n']:,}", *prediction, leaf, name, missing])
 
-    lines = aligned(rows, "<>" + ">" * len(headings) + ">")
-    if shown_depth < tree.depth:
-        lines.append(f"Shown to depth {shown_depth} of {tree.depth}.")
+    lines = aligned(rows, "<>" + ">" * len(headings) + "><<")
+    if any_missing:
+        lines.append("Missing: how many rows lacked the split's variable, and how they were sent.")
+    if shown_depth < shape.max_depth:
+        lines.append(f"Shown to depth {shown_depth} of {shape.max_depth}.")
     return lines
 
 
-def _cut_texts(thresholds: list[float]) -> list[str]:
-    """Fifteen digits hide a midpoint's rounding. All are given where that would merge cuts."""
-    texts = [f"{threshold:.15g}" for threshold in thresholds]
-    return texts if len(set(texts)) == len(set(thresholds)) else list(map(repr, thresholds))
+def split_lines(model: Model) -> list[str]:
+    """Every split in full. Each rule is given as what goes left."""
+    nodes, shape, units = model.tree.nodes, model.tree.shape, model.schema.units
+    exact, lines = need_every_digit(nodes), []
+
+    def line(role: str, rule: np.void, figures: str) -> str:
+        return f"  {role:10}  {figures:34}  {rule_text(model, rule, False, exact, whole=True)}"
+
+    for index, _, path in walk(shape, shape.max_depth):
+        node = nodes[index]
+        if node["size"] == 1:
+            continue
+        lacking = f", {node['n_missing']:,} without the variable" * bool(node["n_missing"])
+        default = "right" if node["default_side"] == RIGHT else "left"
+        lines.append(f"{path or ROOT}: {node['n']:,} rows{lacking}; the default side is {default}")
+        lines.append(line("split", node, f"gain {units.risk(node['gain']):.7g}"))
+        for rule in model.tree.rules[node["first_rule"] :][: node["n_competitors"]]:
+            lines.append(line("competitor", rule, f"gain {units.risk(rule['merit']):.7g}"))
+        for rule in _surrogates(model, node):
+            figures = f"agreement {rule['merit']:.3f}, association {rule['association']:.3f}"
+            lines.append(line("surrogate", rule, figures))
+    return ["Splits, competitors and surrogates, each as what goes left", *lines] if lines else []
+
+
+def _surrogates(model: Model, node: np.void) -> np.ndarray:
+    return model.tree.rules[node["first_rule"] + node["n_competitors"] :][: node["n_surrogates"]]
+
+
+def _missing_text(model: Model, split: np.void) -> str:
+    """For the line of the side that takes the rows which no surrogate can place."""
+    features = _surrogates(model, split)["feature"]
+    if not len(features):
+        return f"{split['n_missing']:,} here"
+    names = [literal(model.schema.columns.name(j)) for j in features[:_MAX_STAND_INS]]
+    names += ["..."] * (len(features) > _MAX_STAND_INS)
+    return f"{split['n_missing']:,} by {', '.join(names)}, else here"

@@ -28,9 +28,15 @@ def read_table(path: Path, text: Collection[str] = (), numbers: Collection[str] 
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         if isinstance(error, UnicodeDecodeError) or "invalid UTF8" in str(error):
             raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
-        raise InputError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
+        cause = str(error).splitlines()[0].removeprefix("CSV parse error: ")
+        if "columns, got" in cause:
+            cause = cause.rstrip() + " (a line of spaces)" * cause.rstrip().endswith(":")
+            cause += "; every line needs as many fields as the first, which names the columns"
+        raise InputError(f"cannot read {path}: {cause}") from None
     seen = set()
     for name in table.column_names:
+        if name in seen and not name:
+            raise InputError(f"{path} has several unnamed columns; its first line must name them")
         if name in seen:
             raise InputError(f"{path} has two columns named {name!r}")
         seen.add(name)

@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.errors import InputError
+from gpucart.errors import InputError, RowError
 from gpucart.table.cells import is_arrow_text
 from gpucart.table.columns import name_hint
+from gpucart.table.fields import as_typed
 from gpucart.table.misreads import find_misread
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
@@ -30,6 +31,50 @@ def require_columns(table: pa.Table, names: Iterable[str], source: str) -> None:
 
 def rows_with_target(table: pa.Table, target: str) -> np.ndarray:
     return pc.invert(pc.is_null(table[target], nan_is_null=True)).to_numpy()
+
+
+def holds_text(kind: pa.DataType) -> bool:
+    return is_arrow_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
+
+
+def has_missing(column: pa.ChunkedArray) -> bool:
+    floating = pa.types.is_floating(column.type)
+    return bool(column.null_count or (floating and pc.any(pc.is_nan(column)).as_py()))
+
+
+def marked_rows(column: pa.ChunkedArray, name: str) -> np.ndarray:
+    """The rows marked true or 1. The others must be false, 0 or empty."""
+    marks = pc.utf8_lower(column.cast(pa.string())).fill_null("0")
+    valid = pc.is_in(marks, pa.array(["1", "true", "0", "false", "nan"]))
+    if (row := pc.index(valid, False).as_py()) >= 0:
+        problem = f"column {name!r} must hold true or 1 for a test row, and otherwise false or 0"
+        raise RowError(f"{problem}, but is {column[row].as_py()!r}", row)
+    return pc.is_in(marks, pa.array(["1", "true"])).to_numpy()
+
+
+def as_category(column: pa.ChunkedArray, name: str, order: list[str] | None) -> pa.ChunkedArray:
+    """A column that was declared a category, with its levels in `order` if one is given."""
+    if pa.types.is_temporal(column.type):
+        column = column.cast(pa.string())
+    if order is None:
+        return column
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    levels = pa.chunked_array([order], pa.string())
+    try:
+        levels = (levels if is_arrow_text(column.type) else as_typed(levels, False)).cast(
+            column.type
+        )
+    except pa.ArrowException:  # the order has words, though the rows have none
+        column = column.cast(pa.string())
+    if levels.null_count or "" in order or len(levels.unique()) < len(levels):
+        raise InputError(f"the order of {name!r} has an empty level, or one level twice")
+    codes = pc.index_in(column, levels.combine_chunks())
+    unlisted = pc.and_not(codes.is_null(), pc.is_null(column, nan_is_null=True))
+    if (row := pc.index(unlisted, True).as_py()) >= 0:
+        raise RowError(f"the order of {name!r} lacks the level {column[row].as_py()!r}, found", row)
+    arrays = codes.combine_chunks(), levels.combine_chunks()
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(*arrays, ordered=True)])
 
 
 def numbers_rows(table: pa.Table, name: str) -> bool:

@@ -1,0 +1,39 @@
+"""The files that commands write."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from gpucart.errors import InputError
+from gpucart.model.assessment import held_out_predictions
+from gpucart.model.model import Model
+from gpucart.table.writing import atomic_path
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Called before the work, so that a mistyped path does not cost a long fit."""
+    sources, taken = list(filter(None, inputs)), set()
+    for path in filter(None, outputs):
+        try:
+            if path.exists() and any(map(path.samefile, sources)):
+                raise InputError(f"{path} is an input, so it will not be overwritten")
+            if path.is_dir():
+                raise InputError(f"cannot write {path}: it is a folder")
+            if path.resolve() in taken:
+                raise InputError(f"{path} is named for two outputs")
+            taken.add(path.resolve())
+            if path.is_file() or not path.exists():  # a pipe is written in place
+                tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_held_out(model: Model, file_rows: np.ndarray, path: Path) -> None:
+    table = held_out_predictions(model)
+    table["row"] = file_rows[table["row"]] + 1
+    with atomic_path(path) as temporary, pa.output_stream(temporary) as stream:
+        pyarrow.csv.write_csv(pa.table(dict(table)), stream)

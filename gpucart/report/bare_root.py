@@ -1,0 +1,70 @@
+"""Why the chosen tree has no split, and what to try."""
+
+from gpucart.model.model import Model
+from gpucart.report.measures import wording
+from gpucart.report.text import literal, wrapped
+
+_RARE = 0.2  # with a smaller share, a class seldom wins a leaf
+
+
+def bare_root_lines(model: Model) -> list[str]:
+    if model.tree.shape.n_leaves > 1:
+        return []
+    return wrapped(f"The tree is the bare root. {_cause(model)}{_rare_class(model)}")
+
+
+def _cause(model: Model) -> str:
+    sequence, root = model.sequence, model.tree.nodes[0]
+    if root["risk"] == 0:
+        same = "Every row has the same target"
+        if model.schema.target == "counts":
+            same = "Every row has the same rate"
+        elif (model.tree.class_weight[0] > 0).sum() > 1:
+            same = "With these costs, one class can be predicted for every row at no cost"
+        return f"{same}, so there is nothing to explain."
+    if len(sequence.leaves) == 1:
+        return _limit_reached(model, int(root["n"])) or (
+            f"No split that the limits and penalties allow lowered the {wording(model).loss}. "
+            "Try other predictors, or looser limits."
+        )
+    choice, errors = model.choice, model.errors
+    if errors and not choice.collapsed:
+        curve = errors.by_tree if choice.depth is None else errors.by_depth
+        if curve.optimal == len(curve.error) - 1:
+            return (
+                "No larger tree beat it on held-out rows, so the splits look like noise. Try more "
+                "rows or other predictors; to see the splits anyway, select the largest tree."
+            )
+        if curve.one_se == len(curve.error) - 1:
+            return (
+                "A larger tree did better on held-out rows, but by less than one standard error. "
+                "Select the optimal tree to see it."
+            )
+    return f"It was cut back on request; the largest tree has {sequence.leaves[0]:,} leaves."
+
+
+def _limit_reached(model: Model, n_rows: int) -> str | None:
+    settings = model.settings
+    if settings.get("max_depth") == 0:
+        return "A max_depth of 0 allows no split."
+    for name, times in (("min_samples_split", 1), ("min_samples_leaf", 2)):
+        if n_rows < times * settings.get(name, 0):
+            return (
+                f"{n_rows:,} rows are too few to split with a {name} of {settings[name]:,}. "
+                "Try a lower one, or more rows."
+            )
+    return None
+
+
+def _rare_class(model: Model) -> str:
+    classes = model.schema.classes
+    if classes is None or model.tree.nodes["risk"][0] == 0:
+        return ""
+    shares = model.classification.probabilities(model.tree)[0]
+    if model.classification.by_impurity or shares.max() < 1 - _RARE:
+        return ""
+    return (
+        f" Classes other than {literal(classes[shares.argmax()])} are rare "
+        f"({1 - shares.max():.1%}), so predicting them seldom pays: try equal priors, costs, or "
+        "pruning by impurity."
+    )

@@ -1,0 +1,76 @@
+"""What each criterion's risk is called, and how it reads."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.model.model import Model
+from gpucart.report.text import aligned, number
+
+
+@dataclass(frozen=True)
+class Wording:
+    value: str  # what a node predicts
+    loss: str  # the risk per unit of weight
+    fit: str  # the figure that judges a tree
+
+
+_REGRESSION = {
+    "squared": Wording("Mean", "mean squared error", "R²"),
+    "absolute": Wording("Median", "mean absolute deviation", "relative absolute deviation"),
+    "counts": Wording("Rate", "mean deviance", "deviance explained"),
+}
+_RATE = "misclassification rate"
+
+
+def wording(model: Model) -> Wording:
+    if model.schema.classes is None:
+        return _REGRESSION[model.schema.target]
+    objective = model.classification
+    loss = _RATE if objective.costs is None else "mean cost"
+    loss = "Brier score" if objective.by_impurity else loss
+    return Wording("Class", loss, loss)
+
+
+def loss_text(model: Model, mean_loss: float) -> str:
+    if np.isnan(mean_loss):
+        return "-"
+    if wording(model).loss == _RATE:
+        return f"{mean_loss:.2%}"
+    return f"{mean_loss:.4f}" if 0.01 <= mean_loss < 1 else number(mean_loss)
+
+
+def initial_lines(model: Model) -> list[str]:
+    root, units, words = model.sequence.largest.nodes[0], model.schema.units, wording(model)
+    loss = "variance" if model.schema.target == "squared" else words.loss
+    lines = [f"Initial {loss} = {loss_text(model, units.mean_loss(root['risk'] / root['weight']))}"]
+    if model.schema.classes is None:
+        lines.insert(0, f"Initial {words.value.lower()} = {number(units.value(root['value']))}")
+    return lines
+
+
+def fit_lines(model: Model, test_error: float | None) -> list[str]:
+    """The chosen tree on its training rows, and on held-out ones, given its relative error."""
+    nodes, errors, name = model.tree.nodes, model.errors, wording(model).fit
+    root = nodes[0]
+    train_error = nodes["risk"][nodes["feature"] < 0].sum() / root["risk"] if root["risk"] else 1.0
+    trained = _figure(model, float(train_error), float(root["risk"] / root["weight"]))
+    if errors and test_error is not None:
+        tested = _figure(model, test_error, errors.root_loss)
+        source = f"on held-out rows, by {errors.method}"
+    else:
+        by_hand = errors and model.choice.collapsed
+        tested = "none"
+        source = "a tree collapsed by hand" if by_hand else "this tree"
+        source += " was not tested"
+    rows = [
+        [f"Training {name}", trained, "(on the rows that grew the tree, so it flatters)"],
+        [f"Test {name}", tested, f"({source})"],
+    ]
+    return aligned(rows, "<><")
+
+
+def _figure(model: Model, relative_error: float, root_loss: float) -> str:
+    if model.schema.classes is not None:
+        return loss_text(model, relative_error * root_loss)
+    return f"{relative_error if model.schema.target == 'absolute' else 1 - relative_error:.3f}"
