@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.compiling import helper, kernel
+from gpucart.engine.arithmetic import fixed_amount, fixed_scale
 from gpucart.engine.base import Grower, Job
 from gpucart.engine.cpu.engine import CpuEngine
 from gpucart.engine.cpu.threads import Threads, claim
@@ -18,6 +19,7 @@ from gpucart.table.sample import Sample
 
 ALL_SUBSETS_UP_TO = 12  # levels in a node; past that they are ordered by their medians
 _CELLS_PER_THREAD = 20_000
+_SMALL_WEIGHT = 256  # each of its bits is one fewer for the targets
 
 
 class AbsoluteErrorEngine(CpuEngine):
@@ -31,19 +33,50 @@ class _MedianGrower(NumpyGrower):
 
     def measure(self, job: Job, y: np.ndarray, w: np.ndarray) -> Measured:
         measured = super().measure(job, y, w)
+        counts, weights, _ = measured.problem.statistics
+        bits = int(np.bitwise_or.reduce(weights))
+        unit = bits & -bits  # a power of two, so no digit changes
+        weights, weight_scale = weights // unit, float(measured.weight_scale) / unit
+
         values, ranks = np.unique(y, return_inverse=True)
         through = np.zeros(len(values), np.int64)
-        np.add.at(through, ranks, measured.problem.statistics[1])
+        np.add.at(through, ranks, weights)
         through = through.cumsum()
         low, high = (np.searchsorted(2 * through, through[-1], side) for side in ("left", "right"))
         median = values[low] / 2 + values[high] / 2 if low < high else values[low]
-        deviations, scale = fixed_point(w * np.abs(y - median))
+        deviations, risk_scale = fixed_point(w * np.abs(y - median))
 
-        slopes = (values - y[w == w.max()].min()) * (measured.amount_scale / measured.weight_scale)
+        slopes, amounts, scale = _scaled(values - values[low], ranks, weights)
+        rescaled = {
+            "statistics": np.vstack([counts, weights, amounts]),
+            "min_weight": measured.problem.min_weight / unit,
+        }
         problem = _MedianProblem(
-            **vars(measured.problem), ranks=ranks, slopes=slopes, threads=self.threads
+            **vars(measured.problem) | rescaled, ranks=ranks, slopes=slopes, threads=self.threads
         )
-        return measured._replace(problem=problem, value=median, risk=deviations.sum() / scale)
+        return measured._replace(
+            problem=problem,
+            weight_scale=weight_scale,
+            amount_scale=scale * weight_scale,
+            value=median,
+            risk=deviations.sum() / risk_scale,
+        )
+
+
+def _scaled(
+    values: np.ndarray, ranks: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The distinct targets and each row's amount, on one scale.
+
+    Amounts come from the rounded weights, since a deviation subtracts one from the other. Equal
+    gains are common here, and with small whole weights they stay equal, being all in integers.
+    """
+    if weights.max() <= _SMALL_WEIGHT:
+        scale = fixed_scale(np.abs(values).max(), weights.sum())
+        slopes = fixed_amount(values, scale)
+        return slopes, weights * slopes[ranks], float(scale)
+    amounts, scale = fixed_point(weights * values[ranks])
+    return values * scale, amounts, float(scale)
 
 
 @dataclass(frozen=True)
@@ -93,10 +126,10 @@ class _MedianProblem(Problem):
             further = np.minimum(median + (1 << bit), len(self.slopes))
             median = np.where(2 * (before[0, further] * subsets).sum(1) < weight, further, median)
         below = (before[:, median] * subsets).sum(axis=2)
-        cost = _deviation(weight, amount, *below, self.slopes[median])
+        cost = _deviation(weight, amount, below[0], below[1], self.slopes[median])
         gains = np.maximum(cost[-1] - (cost[: len(on_left)] + cost[len(on_left) : -1]), 0)
         gains[~self.allows(table @ on_left.T, table.sum(axis=1, keepdims=True))] = -1
-        return gains.max(), on_left[gains.argmax()] == 0
+        return float(gains.max()), on_left[gains.argmax()] == 0
 
 
 def _deviation(
@@ -124,14 +157,14 @@ def _scan_columns(
     gains: np.ndarray,
 ) -> None:
     fenwick = np.empty((len(slopes) + 1, 2), np.int64)
-    forward, backward = np.empty(order.shape[1]), np.empty(order.shape[1])
+    forward, backward = np.empty((2, order.shape[1]), slopes.dtype)
     for column in claim(queue, len(order)):
         n = n_present[column]
         rows = order[column, :n]
         _running_deviations(rows, ranks, weights, amounts, slopes, fenwick, forward)
         _running_deviations(rows[::-1], ranks, weights, amounts, slopes, fenwick, backward)
         for i in range(n - 1):
-            gains[column, i] = max(forward[n - 1] - (forward[i] + backward[n - 2 - i]), 0.0)
+            gains[column, i] = max(forward[n - 1] - (forward[i] + backward[n - 2 - i]), 0)
 
 
 @helper

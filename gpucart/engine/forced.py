@@ -74,22 +74,31 @@ class ForcingGrower:
                 )
             return None
 
-        # Its competitors are the splits that an unforced tree would have ranked first.
-        others = np.where(only, 0.0, job.column_factor)
-        free = self.grower.grow(replace(job, column_factor=others), _ignore)
-        fixed = _one_split(split)
-        pool, levels = join_pools([stump, free, fixed])
-        nodes, best = stump.nodes, free.nodes[0]
+        fixed, rival = _one_split(split), self._rival(job, split)
+        pool, levels = join_pools([stump, rival, fixed])
+        root, best = stump.nodes[0], rival.nodes[0]
         competitors = np.empty(0, RULE)
         if best["feature"] >= 0:
             first = np.array([(*best[["feature", "kind", "cut", "gain"]].item(), 0)], RULE)
-            rest = pool[best["first_rule"] :][: best["n_competitors"]]
-            competitors = np.concatenate([first, rest])[: job.recipe.max_competitors]
-        rules = np.concatenate([competitors, pool[: nodes[0]["n_surrogates"]]])
-        nodes["n_competitors"][0] = len(competitors)
+            competitors = np.concatenate(
+                [first, pool[best["first_rule"] :][: best["n_competitors"]]]
+            )
+        surrogates = pool[root["first_rule"] + root["n_competitors"] :][: root["n_surrogates"]]
+        root["first_rule"], root["n_competitors"] = 0, len(competitors)
         if split.cut is not None:
-            nodes["kind"][0], nodes["cut"][0] = fixed.nodes[0]["kind"], fixed.nodes[0]["cut"]
-        return Grown(nodes, stump.class_weight, rules, levels)
+            root["kind"], root["cut"] = fixed.nodes[0]["kind"], fixed.nodes[0]["cut"]
+        rules = np.concatenate([competitors, surrogates])
+        return Grown(stump.nodes, stump.class_weight, rules, levels)
+
+    def _rival(self, job: Job, split: ForcedSplit) -> Grown:
+        """The best split on another column. It and its competitors become the forced one's."""
+        wanted = job.recipe.max_competitors
+        recipe = job.recipe._replace(
+            max_depth=min(wanted, 1), max_competitors=max(wanted - 1, 0), max_surrogates=0
+        )
+        others = job.column_factor.copy()
+        others[split.column] = 0
+        return self.grower.grow(replace(job, recipe=recipe, column_factor=others), _ignore)
 
     def _two_valued(self, split: ForcedSplit) -> Grower:
         """A grower for a copy of the table in which the column holds just each row's side."""

@@ -53,7 +53,7 @@ def analyse(
             X, y, weights, exposure, target, settings.categorical_features
         )
         plan = make_plan(settings, schema)
-        design = _design(settings, train, schema, X, groups, test)
+        design = _design(settings, train, schema, X, y, groups, test)
     engine = _engine_for(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
 
     with engine.running(), Progress() as progress:
@@ -84,7 +84,7 @@ def _engine_for(settings: Settings, plan: Plan, train: Sample, n_trees: int) -> 
 
 
 def _design(
-    settings: Settings, train: Sample, schema: Schema, X: Any, groups: Any, test: Any
+    settings: Settings, train: Sample, schema: Schema, X: Any, y: Any, groups: Any, test: Any
 ) -> _Design:
     cv, n_rows, rows = settings.cv, len(train.X), train.counted_rows()
     if test is not None:
@@ -103,7 +103,7 @@ def _design(
     if is_whole(cv):
         return _Design(rows, dealt_folds(train, int(cv), settings.cv_repeats, seed, groups))
     splitter_X = np.empty((n_rows, 0)) if on_device(X) else X
-    return _Design(rows, given_folds(train, cv, splitter_X, groups))
+    return _Design(rows, given_folds(train, cv, splitter_X, y, groups))
 
 
 class _Run:

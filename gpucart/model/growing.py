@@ -34,12 +34,13 @@ class Plan:
 def make_plan(settings: Settings, schema: Schema) -> Plan:
     criterion, _ = settings.criteria[settings.criterion]
     depth = MAX_ROWS if settings.max_depth is None else settings.max_depth
-    sizes = depth, settings.min_samples_split, settings.min_samples_leaf
-    counts = settings.max_competitors, settings.max_surrogates
     recipe = Recipe(
         criterion,
-        *(min(int(size), MAX_ROWS) for size in sizes),
-        *(min(int(count), schema.columns.count - 1) for count in counts),
+        min(int(depth), MAX_ROWS),
+        min(int(settings.min_samples_split), MAX_ROWS),
+        min(int(settings.min_samples_leaf), MAX_ROWS),
+        min(int(settings.max_competitors), schema.columns.count - 1),
+        min(int(settings.max_surrogates), schema.columns.count - 1),
         schema.units.scaled_weight(settings.min_weight_leaf) * _WEIGHT_SLACK,
         float(settings.level_penalty),
     )
@@ -79,9 +80,7 @@ class TreeGrowth:
         elif len(job.class_unit):  # the engine saw weights with priors and costs folded in
             rows = sample.all_if_none(rows)
             leaves = to_host(engine.route(tree, sample.X, rows))
-            tree.class_weight[:] = _own_class_weights(
-                tree, class_sums(tree.shape, leaves, sample.labels, rows), job
-            )
+            tree.class_weight[:] = class_sums(tree.shape, leaves, sample.labels, rows)[:, :-1]
             tree.nodes["weight"] = tree.class_weight.sum(axis=1)
         return tree
 
@@ -102,9 +101,7 @@ class TreeGrowth:
             return replace(
                 job, target=sample.y / sample.exposure, weight=self._weighted(sample.exposure)
             )
-        if isinstance(objective, Classification) and not (
-            objective.priors is objective.costs is None
-        ):
+        if isinstance(objective, Classification) and not objective.is_plain:
             factors = objective.splitting_factors(class_totals(sample, rows))
             if factors is not None:
                 by_row = self._engine.place(factors)[sample.y.astype(np.int32)]
@@ -114,10 +111,3 @@ class TreeGrowth:
     def _weighted(self, factors: Array) -> Array:
         w = self._sample.w
         return factors if w is None else keeping_positive(w * factors, w)
-
-
-def _own_class_weights(tree: Tree, sums: np.ndarray, job: Job) -> np.ndarray:
-    """`sums` is exact for ordinary weights. In a node of very light rows, the engine's is finer."""
-    converted = tree.class_weight * job.class_unit
-    light = converted.sum(axis=1, keepdims=True) < 1e-6 * converted[0].sum() / tree.nodes["n"][0]
-    return np.where(light & (converted.sum(axis=1, keepdims=True) > 0), converted, sums[:, :-1])

@@ -33,12 +33,12 @@ def resolve_costs(costs: Any, classes: np.ndarray) -> np.ndarray | None:
     """A matrix [true, predicted]. A mapping of mappings gives only the costs that are not 1."""
     if costs is None:
         return None
-    if hasattr(costs, "to_dict"):  # a pandas frame, with the true classes as its index
-        costs = costs.to_dict("index")
+    if hasattr(costs, "iloc"):  # pandas, with the true classes as its index
+        costs = costs.T.to_dict()
     if isinstance(costs, Mapping):
         given, costs = costs, 1 - np.eye(len(classes))
         for true, row in given.items():
-            if not isinstance(row, Mapping):
+            if not isinstance(row, Mapping) or not all(map(np.isscalar, row.values())):
                 raise InputError("costs must be a matrix, or {true class: {predicted class: cost}}")
             for predicted, cost in row.items():
                 place = tuple(_class_index(label, classes, "costs") for label in (true, predicted))
@@ -81,7 +81,7 @@ def resolve_forced(forced: Any, columns: Columns) -> dict[str, ForcedSplit]:
     for path in by_path:
         if not isinstance(path, str) or path.strip("LR"):
             raise InputError(
-                f"forced_splits takes paths such as '' (the root), 'L' or 'RL' as keys, not {path!r}"
+                f"the keys of forced_splits are paths such as '' (the root) or 'RL', not {path!r}"
             )
         if path and path[:-1] not in by_path:
             raise InputError(f"forced_splits has {path!r} but not its parent {path[:-1]!r}")
@@ -102,8 +102,8 @@ def _forced_split(split: Any, columns: Columns) -> ForcedSplit:
         return ForcedSplit(column, name, float(cut[0]) + 0.0)
 
     code_of = {label: code for code, label in enumerate(levels.tolist())}
-    chosen = [cut[0]] if np.isscalar(cut[0]) else list(cut[0])
-    if unknown := [label for label in chosen if label not in code_of]:
+    chosen = list(cut[0]) if np.iterable(cut[0]) and not np.isscalar(cut[0]) else [cut[0]]
+    if unknown := [label for label in chosen if not np.isscalar(label) or label not in code_of]:
         raise InputError(f"in forced_splits, {name!r} has no level {unknown[0]!r}")
     codes = sorted({code_of[label] for label in chosen})
     if columns.ordered[column]:  # the last level that goes left, or all of them

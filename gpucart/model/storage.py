@@ -139,6 +139,7 @@ def _put_objective(archive: Archive, objective: Objective) -> None:
     if isinstance(objective, Classification):
         archive.header["by_impurity"] = objective.by_impurity
         for name, values in (("priors", objective.priors), ("costs", objective.costs)):
+            archive.header[f"has_{name}"] = values is not None
             if values is not None:
                 archive.arrays[name] = values.astype("<f8")
 
@@ -148,10 +149,10 @@ def _read_objective(archive: Archive, schema: Schema) -> Objective:
         return Regression(_CRITERIA[schema.target])
     k = len(schema.classes)
     priors = costs = None
-    if "priors" in archive.arrays:
+    if archive.entry("has_priors", bool):
         priors = archive.array("priors", "<f8", k)
         require((priors > 0) & (priors <= 1), "priors")
-    if "costs" in archive.arrays:
+    if archive.entry("has_costs", bool):
         costs = archive.array("costs", "<f8", k, k)
         require(np.isfinite(costs) & (costs >= 0), "costs")
     return Classification(priors, costs, archive.entry("by_impurity", bool))
@@ -219,5 +220,6 @@ def _read_errors(archive: Archive, sequence: Sequence) -> HeldOutErrors | None:
     by_tree = Curve(losses("tree_test_error", n_trees), losses("tree_test_se", n_trees))
     by_depth = Curve(losses("depth_test_error", n_depths), losses("depth_test_se", n_depths))
     choices = archive.array("repeat_choices", "<i8", None, 2)
+    require(len(choices) > 0, "repeat_choices")
     require((choices >= 0) & (choices < n_trees), "repeat_choices")
     return HeldOutErrors(method, by_tree, by_depth, float(losses("root_test_loss", 1)[0]), choices)

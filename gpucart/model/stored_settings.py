@@ -6,8 +6,6 @@ from contextlib import suppress
 from dataclasses import fields
 from typing import Any
 
-import numpy as np
-
 from gpucart.model.settings import Settings, is_whole
 
 _OF_THE_MACHINE = ("device", "n_jobs")
@@ -18,6 +16,8 @@ def plain_settings(settings: Settings) -> dict[str, Any]:
     plain = {}
     for name in _names(settings):
         value = getattr(settings, name)
+        if name in ("priors", "costs") and hasattr(value, "iloc"):  # pandas, indexed by class
+            value = value.T.to_dict()
         if name != "cv" or value is None or is_whole(value):
             with suppress(TypeError):
                 plain[name] = _encoded(value)
@@ -32,14 +32,12 @@ def restored_settings(plain: dict[str, Any], kind: type[Settings]) -> dict[str, 
     return restored
 
 
-def _names(settings: Settings | type[Settings]) -> list[str]:
+def _names(settings: Any) -> list[str]:
     return [field.name for field in fields(settings) if field.name not in _OF_THE_MACHINE]
 
 
 def _encoded(value: Any) -> Any:
-    if hasattr(value, "to_dict"):  # pandas: costs by true class, or priors by class
-        value = value.to_dict("index") if getattr(value, "ndim", 1) == 2 else value.to_dict()
-    elif isinstance(value, np.ndarray | np.generic) or hasattr(value, "tolist"):
+    if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):  # the keys of a JSON object could only be text
         return {"pairs": [_encoded(pair) for pair in value.items()]}

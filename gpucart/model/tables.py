@@ -45,7 +45,7 @@ def choice_table(model: Model) -> ResultTable:
 
 def node_table(model: Model) -> ResultTable:
     nodes, shape, units = model.tree.nodes, model.tree.shape, model.schema.units
-    left, right = np.full((2, len(nodes)), -1)
+    left, right = np.full(len(nodes), -1), np.full(len(nodes), -1)
     left[shape.inner], right[shape.inner] = shape.inner + 1, shape.right
     split = _rule_columns(model, nodes)
     return ResultTable(

@@ -17,20 +17,22 @@ from gpucart.tree.tree import Tree
 
 _ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
 _TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
+_LEAST_SHARE = 1e-100  # a class is emphasised as if it weighed this much, so that squares fit
 
 
 def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
     """The weight of these rows by node and class. A last column is for unknown classes."""
     label, w, width = labels.y[rows], labels.w, labels.n_classes + 1
-    cell = leaves.astype(np.int64) * width + label
+    cell, n_cells = leaves.astype(np.int64) * width + label, len(shape.size) * width
     if w is None:
-        counts = np.bincount(cell, minlength=len(shape.size) * width)
+        counts = np.bincount(cell, minlength=n_cells)
         return shape.totals(counts.reshape(-1, width)).astype(float)
-    heaviest, sums = np.zeros(width), np.zeros(len(shape.size) * width, np.int64)
-    np.maximum.at(heaviest, label, w[rows])
+    # Fixed point makes row order immaterial, and a scale for each cell keeps light ones precise.
+    heaviest, sums = np.zeros(n_cells), np.zeros(n_cells, np.int64)
+    np.maximum.at(heaviest, cell, w[rows])
     scale = fixed_scale(heaviest, len(rows))
-    np.add.at(sums, cell, fixed_weight(w[rows], scale[label]))
-    return shape.totals(sums.reshape(-1, width)) / scale
+    np.add.at(sums, cell, fixed_weight(w[rows], scale[cell]))
+    return shape.float_totals((sums / scale).reshape(-1, width))
 
 
 def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
@@ -44,11 +46,16 @@ class Classification:
     costs: np.ndarray | None  # [true, predicted]; None charges 1 for any mistake
     by_impurity: bool  # whether the risk is the Gini impurity, or else the cost of mistakes
 
+    @property
+    def is_plain(self) -> bool:
+        return self.priors is None and self.costs is None
+
     def emphasis(self, totals: np.ndarray) -> np.ndarray:
         """What a unit of each class's weight counts for: its prior over its share."""
         if self.priors is None:
             return np.ones(len(totals))
-        return self.priors * totals.sum() / np.where(totals > 0, totals, np.inf)
+        floored = np.maximum(totals, _LEAST_SHARE * totals.sum())
+        return self.priors * totals.sum() / np.where(totals > 0, floored, np.inf)
 
     def splitting_factors(self, totals: np.ndarray) -> np.ndarray | None:
         """Altered priors, which let costs steer the splits. None if all classes count alike."""
@@ -73,12 +80,9 @@ class Classification:
     def cost_of(self, masses: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The cost of predicting a class in each node."""
         cost = np.zeros(len(masses))
-        for true, mass in enumerate(
-            masses.T
-        ):  # subtracting from the total would lose light classes
-            cost += mass * (
-                (predicted != true) if self.costs is None else self.costs[true, predicted]
-            )
+        for true, mass in enumerate(masses.T):  # the total less one class would lose light ones
+            price = predicted != true if self.costs is None else self.costs[true, predicted]
+            cost += mass * price
         return cost
 
     def scored(self, tree: Tree) -> Tree:

@@ -1,6 +1,6 @@
 """Which rows each fold trains on and holds out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,7 @@ Fold = tuple[np.ndarray, np.ndarray]  # int32 rows to train on, and to hold out
 @dataclass(frozen=True)
 class Folds:
     count: int
-    repeats: list[
-        Iterable[Fold]
-    ]  # made one at a time, since a fold's rows are as long as the table
+    repeats: list[Iterable[Fold]]  # made one at a time, since each fold is as long as the table
     method: str
 
 
@@ -87,10 +85,10 @@ def _hash(numbers: np.ndarray, seed: int) -> np.ndarray:
     return mix(mix(np.array([seed % 2**64], np.uint64)) + (numbers + 1) * 0x9E3779B97F4A7C15)
 
 
-def given_folds(sample: Sample, cv: Any, X: Any, groups: np.ndarray | None) -> Folds:
+def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | None) -> Folds:
     """The folds of a scikit-learn splitter, of (train, test) row numbers, or of row labels."""
     if hasattr(cv, "split"):
-        arguments = (X, to_host(sample.y)) + (() if groups is None else (groups,))
+        arguments = (X, to_host(y)) + (() if groups is None else (groups,))
         count, pairs = cv.get_n_splits(*arguments), cv.split(*arguments)
     elif _holds_labels(cv):
         labels = read_groups(cv, len(sample.X), "the fold in cv")
@@ -99,6 +97,8 @@ def given_folds(sample: Sample, cv: Any, X: Any, groups: np.ndarray | None) -> F
     else:
         pairs = list(cv)
         count = len(pairs)
+        if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in pairs):
+            raise InputError("each fold in cv must be a pair: the rows to train on, and to test")
     counted = None if sample.w is None else to_host(sample.w > 0)
 
     def checked() -> Iterator[Fold]:

@@ -46,6 +46,13 @@ class TestedFold:
     predictions: np.ndarray  # by node
     rows: np.ndarray
     leaves: np.ndarray
+    is_test_sample: bool  # whether its tree is the sequence's own largest
+
+
+def times_held_out(folds: list[TestedFold]) -> float:
+    """On average, over the rows that ever were."""
+    times = np.bincount(np.concatenate([fold.rows for fold in folds]))
+    return float(times.sum() / np.count_nonzero(times))
 
 
 @dataclass(frozen=True)
@@ -147,7 +154,8 @@ class Tester:
             self._by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
             self._weight += held.sample.weight_of(held.rows)
             remembered = objective.predictions(tree), held.rows, to_host(held.leaves)
-            self.folds.append(TestedFold(shape.bare(), collapses_at, *remembered))
+            is_own = tree is self._sequence.largest
+            self.folds.append(TestedFold(shape.bare(), collapses_at, *remembered, is_own))
         return by_node
 
     def end_repeat(self) -> None:
@@ -157,10 +165,8 @@ class Tester:
         self._this_repeat = _Sums(len(curve.error))
 
     def errors(self, method: str) -> HeldOutErrors:
-        times = np.bincount(np.concatenate([fold.rows for fold in self.folds]))
-        repeats = times.sum() / np.count_nonzero(
-            times
-        )  # holding a row out again is no new evidence
-        curves = (s.curve(self._variance_factor * repeats) for s in (self._by_tree, self._by_depth))
+        repeats = times_held_out(self.folds)  # holding a row out again is no new evidence
+        factor = self._variance_factor * repeats
+        curves = self._by_tree.curve(factor), self._by_depth.curve(factor)
         root_loss = float(self._by_tree.root[0] / self._weight)
         return HeldOutErrors(method, *curves, root_loss, np.array(self._choices))

@@ -8,7 +8,7 @@ from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, UNIT_LOSS
 from gpucart.engine.base import Engine
 from gpucart.engine.grown import Grown
 from gpucart.sequence.objective import HeldOutRows
-from gpucart.table.sample import Sample
+from gpucart.table.sample import Sample, keeping_positive
 from gpucart.tree.tree import Tree
 
 # Below these shares of a node's risk, an improvement is only rounding.
@@ -67,4 +67,5 @@ def settle_rates(
     if sample.w is None:
         nodes["weight"] = nodes["n"]
     else:
-        nodes["weight"] = engine.node_losses(grown, leaves, sample, rows, 1.0, UNIT_LOSS)[:, 0]
+        weight = engine.node_losses(grown, leaves, sample, rows, 1.0, UNIT_LOSS)[:, 0]
+        nodes["weight"] = keeping_positive(weight, nodes["n"])

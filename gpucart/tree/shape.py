@@ -53,6 +53,15 @@ class Shape:
         through = np.cumsum(by_node, axis=0)
         return through[np.arange(len(self.size)) + self.size - 1] - through + by_node
 
+    def float_totals(self, by_node: np.ndarray) -> np.ndarray:
+        """Likewise for floats, from the leaves up, so that no light subtree is lost in rounding."""
+        totals, depth = by_node.copy(), self.depth[self.inner]
+        order = np.argsort(depth, kind="stable")
+        for level in reversed(np.split(order, np.cumsum(np.bincount(depth))[:-1])):
+            parents = self.inner[level]
+            totals[parents] += totals[parents + 1] + totals[self.right[level]]
+        return totals
+
     def leaves_under(self, kept: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         """Where rows that reach these `leaves` stop if only the `kept` splits are made."""
         stops = self.of_parent(kept, True)
