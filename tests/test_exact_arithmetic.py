@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor
-from gpucart.engine.base import Limits
-from gpucart.engine.reference import NumpyEngine
-from gpucart.table.sample import read_dataset
+from gpucart.engine.arithmetic import GINI, SQUARED_ERROR
+from gpucart.engine.base import Job, Recipe
+from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.table.sample import read_training
 
 
 def impurity(rows, y, w, classify):
@@ -39,8 +40,10 @@ def test_every_node_takes_the_best_cut(seed):
     whole_numbers = seed % 4 < 2  # these sum exactly, so ties must be broken by the rule
     y = rng.integers(0, 3, n) if classify or whole_numbers else 1e6 + rng.standard_cauchy(n)
     w = np.ones(n) if whole_numbers else 10.0 ** rng.uniform(-6, 6, n)
-    data = read_dataset(X, y, w, None, classify)
-    grown = NumpyEngine().grower(data.train).grow(None, Limits(99, 2, min_leaf), lambda _: None)
+    sample, schema = read_training(X, y, w, None, "classes" if classify else "squared")
+    recipe = Recipe(GINI if classify else SQUARED_ERROR, 99, 2, min_leaf)
+    job = Job(recipe, None, sample.y, sample.w, np.ones(3), np.zeros(3, bool), np.empty(0))
+    grown = NumpyEngine().grower(sample).grow(job, lambda _: None)
 
     y, w = [Fraction(v) for v in y.tolist()], [Fraction(v) for v in w.tolist()]
     pending = [list(range(n))]
@@ -48,22 +51,22 @@ def test_every_node_takes_the_best_cut(seed):
         rows = pending.pop()
         assert node["n"] == len(rows)
         weight = sum(w[i] for i in rows)
-        assert data.units.weight(node["weight"]) == pytest.approx(weight, rel=1e-12)
+        assert schema.units.weight(node["weight"]) == pytest.approx(weight, rel=1e-12)
         if not classify:
             mean = sum(w[i] * y[i] for i in rows) / weight
-            assert data.units.value(node["value"]) == pytest.approx(mean, rel=1e-12)
+            assert schema.units.value(node["value"]) == pytest.approx(mean, rel=1e-12)
             risk = impurity(rows, y, w, classify)
-            assert data.units.risk(node["risk"]) == pytest.approx(risk, rel=1e-6, abs=0)
+            assert schema.units.risk(node["risk"]) == pytest.approx(risk, rel=1e-6, abs=0)
         gains = exact_gains(X, rows, y, w, classify, min_leaf)
         if node["feature"] < 0:
             assert not gains or len({y[i] for i in rows}) == 1
             continue
-        left = [i for i in rows if X[i, node["feature"]] <= node["threshold"]]
+        left = [i for i in rows if X[i, node["feature"]] <= node["cut"]]
         cut = node["feature"], max(X[i, node["feature"]] for i in left)
         best = max(gains.values())
         assert gains[cut] >= best * (1 - Fraction(1, 10**6))
         negligible = 1e-12 * impurity(rows, y, w, classify)
-        assert data.units.risk(node["gain"]) == pytest.approx(best, rel=1e-6, abs=negligible)
+        assert schema.units.risk(node["gain"]) == pytest.approx(best, rel=1e-6, abs=negligible)
         if whole_numbers:
             assert cut == max(gains, key=gains.get)
         pending += [[i for i in rows if i not in left], left]

@@ -3,19 +3,21 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from gpucart import CARTClassifier, CARTRegressor
-from tests.tables import DATA, read
+from gpucart import CARTClassifier, CARTRegressor, load
+from tests.tables import DATA
 
 
 def table(name):
-    return read(DATA / "hard" / f"{name}.csv")
+    path = DATA / "hard" / f"{name}.csv"
+    return pd.read_csv(path, engine="pyarrow", keep_default_na=False, na_values=[""])
 
 
 def grow(name, engine, estimator=CARTRegressor, **settings):
     frame = table(name)
-    X, y = frame.drop(columns=["y", "w", "empty"], errors="ignore"), frame["y"]
+    X, y = frame.drop(columns=["y", "w"], errors="ignore"), frame["y"]
     settings = {"cv": None, "min_samples_split": 2, "select": "largest"} | settings | engine
     return estimator(**settings).fit(X, y, frame.get("w")), X, y
 
@@ -34,14 +36,18 @@ def cuts(model):
         ("infinite_feature", CARTRegressor, 3, None),
         ("target_offset", CARTRegressor, 3, None),
         ("dead_columns", CARTRegressor, 2, (8, 9)),
+        ("many_levels", CARTClassifier, 3, None),
+        ("levels_named_na", CARTRegressor, 4, None),
         ("xor", CARTClassifier, 4, None),
         ("awkward_names", CARTRegressor, 16, None),
     ],
 )
-def test_exact_fit(name, estimator, leaves, between, engine):
+def test_exact_fit(name, estimator, leaves, between, engine, tmp_path):
     model, X, y = grow(name, engine, estimator)
     assert model.get_n_leaves() == leaves
     assert model.predict(X).tolist() == y.tolist()
+    model.save(tmp_path / "m.cart")
+    assert load(tmp_path / "m.cart").predict(X).tolist() == y.tolist()
     if between:
         assert between[0] < cuts(model)[0] < between[1]
 
@@ -59,8 +65,26 @@ def test_zero_weights(engine):
     assert model.predict(table("zero_weights_score")).tolist() == [2, 2, 2, 8, 8]
 
 
-def test_constant_column_has_no_importance(engine):
-    assert grow("dead_columns", engine)[0].feature_importances_.tolist() == [0, 1]
+def test_dead_columns(engine):
+    model, _, _ = grow("dead_columns", engine)
+    assert model.nodes()["n"][0] == 20
+    assert cuts(model) == [8.5]
+    assert model.feature_importances_.tolist() == [0, 0, 1]
+
+
+def test_unseen_category(engine):
+    model, _, _ = grow("unseen_category", engine)
+    assert model.get_n_leaves() == 2
+    assert model.predict(table("unseen_category_score")).tolist() == [30, 10, 10]
+
+
+def test_values_missing_only_at_scoring(engine):
+    model, _, _ = grow("surrogate", engine)
+    surrogates = model.surrogates()
+    assert cuts(model) == [125]
+    assert surrogates["feature_name"].tolist() == ["spend"]
+    assert (surrogates["threshold"][0], surrogates["agreement"][0]) == (12.5, 18 / 20)
+    assert model.predict(table("surrogate_score")).tolist() == [100, 200, 100, 200]
 
 
 def test_rare_class(engine):
@@ -71,9 +95,10 @@ def test_rare_class(engine):
     assert model.sequence_["test_error"][0] * model.nodes()["risk"][0] >= 1
 
 
-def test_deep_chain(engine):
+def test_deep_chain(engine, tmp_path):
     model, X, y = grow("deep_chain", engine, CARTClassifier)
-    model = pickle.loads(pickle.dumps(model))
+    pickle.loads(pickle.dumps(model)).save(tmp_path / "m.cart")
+    model = load(tmp_path / "m.cart")
     assert (model.get_n_leaves(), model.get_depth()) == (1200, 1199)
     assert model.predict(X).tolist() == y.tolist()
     assert model.prune(depth=600).get_depth() == 600
