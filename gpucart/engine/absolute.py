@@ -5,6 +5,7 @@ a compiled scan, which keeps the running median in a Fenwick tree: O(n log n) a 
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class _MedianGrower(NumpyGrower):
         deviations, risk_scale = fixed_point(w * np.abs(y - median))
 
         slopes, amounts, scale = _scaled(values - values[low], ranks, weights)
-        rescaled = {
+        rescaled: dict[str, Any] = {
             "statistics": np.vstack([counts, weights, amounts]),
             "min_weight": measured.problem.min_weight / unit,
         }
