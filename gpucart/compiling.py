@@ -42,6 +42,17 @@ def inlined(function: Callable[..., Any]) -> Any:
     return helper(function, inline=True)
 
 
+def make_callable(function: Callable[..., Any]) -> None:
+    """Let compiled code call a plain function, which stays as it is for Python."""
+    options: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
+    numba.extending.register_jitable(**options)(function)
+
+
+def allocating(function: Callable[..., Any]) -> Any:
+    """A function that makes arrays, for both kernels and Python to call."""
+    return numba.extending.register_jitable(function)
+
+
 def intrinsic(definition: Callable[..., Any]) -> Any:
     """Numba's decorator, whose own type hints count the typing context as an argument."""
     return numba.extending.intrinsic(definition)

@@ -80,6 +80,14 @@ def encode_subset(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
     return np.concatenate([[len(levels)], 2 * levels + sides]).astype(np.int32)
 
 
+def pick_subsets(levels: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A pool of just the subsets at these offsets, and their offsets in it."""
+    old = cuts.astype(np.int64)
+    lengths = levels[old].astype(np.int64) + 1
+    new = np.cumsum(lengths) - lengths
+    return levels[np.repeat(old - new, lengths) + np.arange(lengths.sum())], new
+
+
 def raw(records: np.ndarray) -> np.ndarray:
     """A view that NumPy copies record by record, which is much faster than field by field."""
     return records.view(np.dtype((np.void, records.itemsize)))

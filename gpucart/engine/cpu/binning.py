@@ -21,5 +21,5 @@ def assign_bins(queue: np.ndarray, X: Matrix, upper: np.ndarray, bins: np.ndarra
             for row in range(first, min(first + BLOCK_ROWS, n_rows)):
                 value, below = value_at(X, row, column), 0
                 for step in (128, 64, 32, 16, 8, 4, 2, 1):
-                    below += step * (edges[below + step - 1] < value)
+                    below += step * (not value <= edges[below + step - 1])  # NaN goes last
                 out[row * n_columns] = below

@@ -1,153 +1,147 @@
 """From histograms: gains at the ends of bins, and bounds on the gains inside them.
 
-Take a prefix of a column as the point (weight, sum less the mean's share). Gain is convex in
-that point, so over a polygon that holds every prefix ending in a bin, it peaks at a corner.
+Take a prefix of a column as the point (weight, sum). Gain is convex in that point, so over a
+polygon that holds every prefix ending in a bin, it peaks at a corner.
 """
+
+from typing import Any
 
 import numpy as np
 
 from gpucart.compiling import helper, inlined, kernel
-from gpucart.engine.cpu.common import Rows, imbalance, raise_floor, split_gain
+from gpucart.engine.arithmetic import (
+    AGREEMENT,
+    GINI,
+    SQUARED_ERROR,
+    TWOING,
+    agreements,
+    gain_term,
+    split_gain,
+)
+from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.common import Rows, raise_floor
+from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import N_BINS
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 
 
 @kernel
 def bound_bins(
     queue: np.ndarray,
     rows: Rows,
-    histograms: np.ndarray,
+    recipe: Recipe,
+    units: np.ndarray,
     facts: np.ndarray,
-    totals: np.ndarray,
+    histograms: np.ndarray,
+    first_column: int,
+    n_levels: np.ndarray,
     single: np.ndarray,
-    min_leaf: int,
-    floor: np.ndarray,
+    floors: np.ndarray,
     through: np.ndarray,
     highest: np.ndarray,
     inside: np.ndarray,
 ) -> None:
-    """One task per node and column. `single` has a row for each column of the batch."""
-    n_nodes, n_columns = histograms.shape[:2]
+    """One task per node and column."""
+    (n_nodes, n_columns), width = histograms.shape[:2], through.shape[1]
+    nothing = np.zeros(width, np.int64)
     for task in claim(queue, n_nodes * n_columns):
-        index, column = task // n_columns, task % n_columns
-        slots = slice(task * N_BINS, (task + 1) * N_BINS)
-        _accumulate(rows, histograms[index, column], through[slots])
-        best_edge = _bound_column(
-            rows,
-            histograms[index, column],
-            through[slots],
-            facts[index],
-            totals[index],
-            single[column],
-            min_leaf,
-            highest[slots],
-            inside[slots],
-        )
-        raise_floor(floor, index, best_edge)
+        index, column = task // n_columns, first_column + task % n_columns
+        histogram, first = histograms[index, task % n_columns], task * N_BINS
+        highest[first : first + N_BINS], inside[first : first + N_BINS] = -1.0, 0
+        if n_levels[column]:
+            continue
+        before = pointer(nothing, 0)
+        for b in range(N_BINS):
+            sums = pointer(through, (first + b) * width)
+            for field in range(width):
+                sums[field] = before[field]
+            if b != MISSING_BIN:
+                add_bin(rows, histogram, b, sums)
+            before = sums
+
+        node, totals, best_edge = facts[index], before, -1.0
+        judge = make_judge(recipe, node, len(nothing) - 2, units)
+        before = pointer(nothing, 0)
+        for b in range(MISSING_BIN):
+            sums = pointer(through, (first + b) * width)
+            count = sums[0] - before[0]
+            if count:
+                edge = highest[first + b] = gain_of(judge, sums, totals, best_edge)
+                best_edge = max(best_edge, edge)
+                allowed = sums[0] > judge.min_leaf and before[0] < totals[0] - judge.min_leaf
+                if count > 1 and allowed and not single[column, b]:
+                    bound = _bound(judge, rows, node, histogram[b], before, sums, totals)
+                    highest[first + b] = max(edge, bound) if bound < np.inf else np.inf
+                    inside[first + b] = count
+            before = sums
+        raise_floor(floors, index, column, best_edge)
 
 
-@helper
-def _accumulate(rows: Rows, histogram: np.ndarray, through: np.ndarray) -> None:
-    _, bands, fields = histogram.shape
-    width = through.shape[1]
-    weight_field = fields - 1 if rows.weighted else 0
-    count = weight = total = 0
-    for b in range(N_BINS):
-        cells, sums = pointer(histogram, b * bands * fields), pointer(through, b * width)
-        for band in range(bands):
-            count += cells[band * fields]
-            weight += cells[band * fields + weight_field]
-            if rows.n_classes:
-                before = sums[2 + band - width] if b else 0
-                sums[2 + band] = before + cells[band * fields + weight_field]
-            else:
-                total += cells[band * fields + 1]
-                sums[2] = total
-        sums[0], sums[1] = count, weight
-
-
-@helper
-def _bound_column(
-    rows: Rows,
-    histogram: np.ndarray,
-    through: np.ndarray,
-    node: np.void,
-    totals: np.ndarray,
-    single: np.ndarray,
-    min_leaf: int,
-    highest: np.ndarray,
-    inside: np.ndarray,
+@inlined
+def _bound(
+    judge: Judge, rows: Rows, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
 ) -> float:
-    """Returns the best gain at the end of a bin."""
-    most_left, weight = node["n"] - min_leaf, node["weight"]
-    best_edge = -1.0
-    count_before = weight_before = 0
-    for b in range(N_BINS):
-        sums = pointer(through, b * through.shape[1])
-        count = sums[0] - count_before
-        edge = bound = -1.0
-        if count and min_leaf <= sums[0] <= most_left:
-            numerator = 0.0
-            for k in range(len(totals)):
-                numerator += imbalance(sums[2 + k], sums[1], totals[k], weight)
-            edge = split_gain(numerator, sums[1], weight)
-        if count > 1 and not single[b] and sums[0] > min_leaf and count_before < most_left:
-            if rows.n_classes:
-                bound = _class_bound(histogram[b], sums, weight_before, node, totals)
-            else:
-                bound = _regression_bound(histogram[b], sums, weight_before, node)
-            bound = bound + node["padding"] if bound + node["padding"] < np.inf else np.inf
-        best_edge = max(best_edge, edge)
-        highest[b] = max(edge, bound)
-        inside[b] = count if bound >= 0 else 0
-        count_before, weight_before = sums[0], sums[1]
-    return best_edge
+    if judge.criterion == AGREEMENT:  # at best, all of one side's rows come before the other's
+        went_left, went_right = after[2] - before[2], after[3] - before[3]
+        straight, _ = agreements(after[2], before[1] + went_left, totals[2], totals[1])
+        _, turned = agreements(before[2], before[1] + went_right, totals[2], totals[1])
+        return max(straight, turned)
+    if not rows.n_classes:
+        return _regression_bound(judge.criterion, node, cells, before, after, totals) + node["padding"]
+    bound = 0.0
+    for k in range(2, 2 + judge.n_sums):
+        if totals[k] and judge.criterion == TWOING:
+            bound += np.sqrt(_class_bound(GINI, k, before, after, totals) + node["padding"])
+        elif totals[k]:
+            bound += _class_bound(judge.criterion, k, before, after, totals)
+    return (bound * bound / 4 if judge.criterion == TWOING else bound) + node["padding"]
 
 
 @inlined
-def _corner(left: float, excess: float, weight: float) -> float:
-    """The gain of a prefix of weight `left` whose sum lies `excess` above the mean's share."""
+def _corner(criterion: int, left: float, left_sum: float, weight: float, total: float) -> float:
     right = weight - left
-    return excess * excess * weight / (left * right) if left > 0 and right > 0 else 0.0
+    if not (left > 0 and right > 0):
+        return 0.0
+    right_sum = total - left_sum
+    if criterion != SQUARED_ERROR:  # these sums are never negative, but for rounding
+        left_sum, right_sum = max(left_sum, 0.0), max(right_sum, 0.0)
+    return split_gain(criterion, gain_term(criterion, left_sum, right_sum, left, right), left, right)
 
 
-@inlined
-def _regression_bound(cells: np.ndarray, sums: np.ndarray, start: int, node: np.void) -> float:
-    """The excess can rise no faster than the steepest row allows, and no further than the sum
-    over the bin's rows above the mean; likewise downwards."""
-    weight_field = 2 if cells.shape[1] == 3 else 0
-    mean, weight, end = node["mean_slope"], np.float64(node["weight"]), sums[1]
+@helper
+def _regression_bound(
+    criterion: int, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
+) -> float:
+    """A prefix's sum can gain on the mean no faster than the steepest row allows, and no further
+    than the bin's rows above the mean take it; likewise downwards."""
+    weight_field, mean = 2 if cells.shape[1] == 3 else 0, node["mean_slope"]
     down = cells[0, 1] - mean * cells[0, weight_field]
     up = cells[1, 1] - mean * cells[1, weight_field]
-    first = (sums[2] - cells[0, 1] - cells[1, 1]) - mean * start
     climb = up / node["rise"] if node["rise"] > 0 else 0.0
     descent = down / node["fall"] if node["fall"] < 0 else 0.0
+    start, end, weight = np.float64(before[1]), np.float64(after[1]), np.float64(totals[1])
+    first, last, total = np.float64(before[2]), np.float64(after[2]), np.float64(totals[2])
+    rising, falling = up + mean * climb, down + mean * descent
     return max(
-        _corner(start + 0.0, first, weight),
-        _corner(start + climb, first + up, weight),
-        _corner(end - descent, first + up, weight),
-        _corner(start + descent, first + down, weight),
-        _corner(end - climb, first + down, weight),
-        _corner(end + 0.0, first + up + down, weight),
+        _corner(criterion, start, first, weight, total),
+        _corner(criterion, start + climb, first + rising, weight, total),
+        _corner(criterion, end - descent, last - falling, weight, total),
+        _corner(criterion, start + descent, first + falling, weight, total),
+        _corner(criterion, end - climb, last - rising, weight, total),
+        _corner(criterion, end, last, weight, total),
     )
 
 
-@inlined
-def _class_bound(
-    cells: np.ndarray, sums: np.ndarray, start: int, node: np.void, totals: np.ndarray
-) -> float:
-    """Each class's term peaks with all or none of its rows, and of the others', on the left."""
-    weight, end = np.float64(node["weight"]), sums[1]
-    bound = 0.0
-    for k in range(len(totals)):
-        if totals[k]:
-            share, own = totals[k] / weight, cells[k, cells.shape[1] - 1]
-            first = sums[2 + k] - own
-            bound += max(
-                _corner(start + 0.0, first - share * start, weight),
-                _corner(start + own + 0.0, first + own - share * (start + own), weight),
-                _corner(end - own + 0.0, first - share * (end - own), weight),
-                _corner(end + 0.0, first + own - share * end, weight),
-            )
-    return bound
+@helper
+def _class_bound(criterion: int, k: int, before: Any, after: Any, totals: Any) -> float:
+    """A class's term peaks with all or none of its rows, and of the others', on the left."""
+    own, weight, total = after[k] - before[k], np.float64(totals[1]), np.float64(totals[k])
+    first, last = np.float64(before[k]), np.float64(after[k])
+    return max(
+        _corner(criterion, np.float64(before[1]), first, weight, total),
+        _corner(criterion, np.float64(before[1] + own), last, weight, total),
+        _corner(criterion, np.float64(after[1] - own), first, weight, total),
+        _corner(criterion, np.float64(after[1]), last, weight, total),
+    )

@@ -1,22 +1,19 @@
 """What all CPU stages share: views of the data, and the arithmetic compiled."""
 
+from types import FunctionType
 from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import inlined
+from gpucart.compiling import inlined, make_callable
 from gpucart.engine import arithmetic
+from gpucart.engine.arithmetic import fixed_amount, fixed_weight
 from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
+from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED
 
-fixed_scale = inlined(arithmetic.fixed_scale)
-fixed_weight = inlined(arithmetic.fixed_weight)
-fixed_amount = inlined(arithmetic.fixed_amount)
-imbalance = inlined(arithmetic.imbalance)
-split_gain = inlined(arithmetic.split_gain)
-unscaled_gain = inlined(arithmetic.unscaled_gain)
-node_mean = inlined(arithmetic.node_mean)
-threshold_between = inlined(arithmetic.threshold_between)
-loss = inlined(arithmetic.loss)
+for _formula in vars(arithmetic).values():
+    if isinstance(_formula, FunctionType):
+        make_callable(_formula)
 
 
 class Matrix(NamedTuple):
@@ -36,12 +33,17 @@ def matrix_of(X: np.ndarray) -> Matrix:
 
 
 class Rows(NamedTuple):
-    """Row number, target and weight by position."""
+    """Row number, target, weight and marked side by position.
+
+    With `by_side`, the classes are the sides, and `weight` is the sample's own, by row number.
+    """
 
     row: np.ndarray
     target: np.ndarray
     weight: np.ndarray  # empty unless weighted
+    side: np.ndarray
     weighted: bool
+    by_side: bool
     n_classes: int
 
 
@@ -71,18 +73,50 @@ def key_value(key: int) -> float:
 
 @inlined
 def statistic(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
-    """Which statistic a row adds to, the amount, and the row's weight, in its node's scales."""
-    y = pointer(rows.target, position)[0]
+    """Which statistic a row adds to, the amount, and the row's weight, in its node's scales.
+
+    The statistic is UNDECIDED for a row that is left out.
+    """
     w, weight = 1.0, 1
     if rows.weighted:
-        w = pointer(rows.weight, position)[0]
+        w = pointer(rows.weight, pointer(rows.row, position)[0] if rows.by_side else position)[0]
         weight = fixed_weight(w, node["weight_scale"])
+    if rows.by_side:
+        return np.int64(pointer(rows.side, position)[0]), weight, weight
+    y = pointer(rows.target, position)[0]
     if rows.n_classes:
         return np.int64(y), weight, weight
     return 0, fixed_amount(w * (y - node["centre"]), node["amount_scale"]), weight
 
 
 @inlined
-def raise_floor(floor: np.ndarray, node: int, gain: float) -> None:
+def side_by(rule: np.void, levels: np.ndarray, value: float) -> int:
+    """Where a rule, or a node's own split, sends a value."""
+    if np.isnan(value):
+        return UNDECIDED
+    if rule["kind"] != SUBSET:
+        return np.int64((value > rule["cut"]) != (rule["kind"] == ABOVE))
+    entries, level = pointer(levels, np.int64(rule["cut"]) + 1), np.int64(value)
+    low, count = 0, np.int64(entries[-1])
+    while count > 1:
+        half = count >> 1
+        low, count = low + half * (entries[low + half] >> 1 <= level), count - half
+    return np.int64(entries[low] & 1) if entries[low] >> 1 == level else UNDECIDED
+
+
+@inlined
+def fallback_side(X: Matrix, row: int, node: np.void, rules: np.ndarray, levels: np.ndarray) -> int:
+    """For a row that the split cannot place: the first surrogate that can, or the default."""
+    first = node["first_rule"] + node["n_competitors"]
+    for index in range(first, first + node["n_surrogates"]):
+        side = side_by(rules[index], levels, value_at(X, row, rules[index]["feature"]))
+        if side != UNDECIDED:
+            return side
+    return np.int64(node["default_side"])
+
+
+@inlined
+def raise_floor(floors: np.ndarray, node: int, column: int, gain: float) -> None:
     # Floats that are not negative order as their bits do, and -1 comes below them all.
-    atomic_max(pointer(floor.view(np.int64), node), np.float64(gain).view(np.int64))
+    place = pointer(floors.view(np.int64), node * floors.shape[1] + column)
+    atomic_max(place, np.float64(gain).view(np.int64))

@@ -5,10 +5,12 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from gpucart.engine.base import Grower
 from gpucart.engine.cpu import routing
 from gpucart.engine.cpu.common import matrix_of
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import Threads
+from gpucart.engine.grown import Grown
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.table.arrays import Array, to_host
@@ -32,14 +34,14 @@ class CpuEngine:
     name = "cpu"
 
     def __init__(self, n_threads: int) -> None:
-        self._threads = Threads(n_threads)
+        self.threads = Threads(n_threads)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         try:
             yield
         finally:
-            self._threads.close()
+            self.threads.close()
 
     def has_room_for(self, X: Array) -> bool:
         return True
@@ -47,32 +49,30 @@ class CpuEngine:
     def place(self, array: Array) -> np.ndarray:
         return to_host(array)
 
-    def grower(self, sample: Sample) -> StagedGrower:
-        tuning = default_tuning(sample, self._threads.count)
-        return StagedGrower(CpuStages(sample, self._threads, tuning), sample)
+    def grower(self, sample: Sample) -> Grower:
+        tuning = default_tuning(sample, self.threads.count)
+        return StagedGrower(CpuStages(sample, self.threads, tuning), sample)
 
-    def route(self, routes: np.ndarray, X: np.ndarray) -> np.ndarray:
-        return self._leaves(routes, X, _ALL_ROWS, len(X))
-
-    def held_out_sums(
-        self, routes: np.ndarray, values: np.ndarray, sample: Sample, rows: np.ndarray, root: float
-    ) -> np.ndarray:
-        leaves = self._leaves(routes, sample.X, rows, len(rows))
-        by_leaf = np.sort(leaves.astype(np.int64) << 32 | rows)
-        rows = by_leaf & 0xFFFFFFFF
-        ranges, sums = np.empty((len(routes), 2), np.int32), np.empty((len(routes), 3))
-        routing.node_ranges(routes, by_leaf >> 32, ranges)
-        y, w = sample.y[rows], np.ones(len(rows)) if sample.w is None else sample.w[rows]
-        n_blocks = -(-len(routes) // routing.BLOCK_NODES)
-        classify = sample.n_classes > 0
-        self._threads.run(n_blocks, routing.sum_losses, ranges, values, y, w, root, classify, sums)
-        return sums
-
-    def _leaves(self, routes: np.ndarray, X: np.ndarray, rows: np.ndarray, n: int) -> np.ndarray:
-        leaves = np.empty(n, np.int32)
+    def route(self, tree: Grown, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        leaves = np.empty(len(X if rows is None else rows), np.int32)
+        records = tree.routes, tree.nodes, tree.rules, tree.levels
+        chosen = _ALL_ROWS if rows is None else rows
 
         def work(queue: np.ndarray) -> None:  # holds X, should a thread outlive an interrupt
-            routing.route_rows(queue, matrix_of(X), routes, rows, leaves)
+            routing.route_rows(queue, matrix_of(X), *records, chosen, leaves)
 
-        self._threads.run(n // (16 * routing.BLOCK_ROWS), work)
+        self.threads.run(len(leaves) // (16 * routing.BLOCK_ROWS), work)
         return leaves
+
+    def node_losses(
+        self, tree: Grown, leaves: np.ndarray, sample: Sample, rows: np.ndarray, root: float, kind: int
+    ) -> np.ndarray:
+        by_leaf = np.sort(leaves.astype(np.int64) << 32 | rows)
+        rows, n_nodes = by_leaf & 0xFFFFFFFF, len(tree.nodes)
+        ranges, sums = np.empty((n_nodes, 2), np.int32), np.empty((n_nodes, 3))
+        routing.node_ranges(tree.routes, by_leaf >> 32, ranges)
+        ones, values = np.ones(len(rows)), np.ascontiguousarray(tree.nodes["value"])
+        held = (ones if a is None else a[rows] for a in (sample.y, sample.w, sample.exposure))
+        n_blocks = -(-n_nodes // routing.BLOCK_NODES)
+        self.threads.run(n_blocks, routing.sum_losses, ranges, values, *held, root, kind, sums)
+        return sums

@@ -3,7 +3,8 @@
 import numpy as np
 
 from gpucart.compiling import helper, inlined, kernel
-from gpucart.engine.cpu.common import Rows, fixed_amount, fixed_weight, key_value, sort_key
+from gpucart.engine.arithmetic import fixed_amount, fixed_weight
+from gpucart.engine.cpu.common import Rows, key_value, sort_key
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
 

@@ -6,6 +6,7 @@ from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Matrix, Rows, address_of, sort_key, value_at
 from gpucart.engine.cpu.machine import atomic_add, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
+from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
 
 _BLOCK_ROWS = 4096  # their bins stay in cache while each column takes its turn
@@ -29,7 +30,7 @@ def gather_cells(
     """Write each cell's sort key, and its position within the node, at its survivor's cursor."""
     hits, hit_bins = np.empty(_BLOCK_ROWS, np.uint32), np.empty(_BLOCK_ROWS, np.uint8)
     places = np.empty(N_BINS, np.int64)
-    row, n_columns = pointer(rows.row, 0), live.shape[1]
+    row, side, n_columns = pointer(rows.row, 0), pointer(rows.side, 0), live.shape[1]
     for t in claim(queue, len(tiles)):
         index, end = tiles[t]["node"], tiles[t]["end"]
         origin = facts[index]["begin"]
@@ -43,7 +44,7 @@ def gather_cells(
                 for i in range(begin, min(begin + _BLOCK_ROWS, end)):
                     code = codes[row[i] * bins.shape[1]]
                     pointer(hits, n_hits)[0], pointer(hit_bins, n_hits)[0] = i - origin, code
-                    n_hits += survivor[code] >= 0
+                    n_hits += (survivor[code] >= 0) & (not rows.by_side or side[i] != UNDECIDED)
 
                 places[:] = 0
                 for hit in range(n_hits):

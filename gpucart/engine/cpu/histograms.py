@@ -1,11 +1,14 @@
 """Exact integer histograms of large nodes."""
 
+from typing import Any
+
 import numpy as np
 
-from gpucart.compiling import helper, kernel
-from gpucart.engine.cpu.common import Rows, statistic
+from gpucart.compiling import helper, inlined, kernel
+from gpucart.engine.cpu.common import Matrix, Rows, statistic, value_at
 from gpucart.engine.cpu.machine import add_pair, atomic_add, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
+from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
 
 _AHEAD = 16  # rows between a prefetch and its use
@@ -14,6 +17,7 @@ _AHEAD = 16  # rows between a prefetch and its use
 @kernel
 def build_histograms(
     queue: np.ndarray,
+    X: Matrix,
     rows: Rows,
     bins: np.ndarray,
     tiles: np.ndarray,
@@ -31,11 +35,12 @@ def build_histograms(
             _flush(private, out[held])
             held = -1
         node, begin, end = facts[index], tiles[t]["begin"], tiles[t]["end"]
-        if end - begin == node["n"]:
-            _add_rows(rows, bins, begin, end, node, first_column, out[index])
+        held = -1 if end - begin == node["n"] else index
+        histogram = out[index] if held < 0 else private
+        if out.shape[2] == N_BINS:
+            _add_rows(rows, bins, begin, end, node, first_column, histogram)
         else:
-            _add_rows(rows, bins, begin, end, node, first_column, private)
-            held = index
+            _add_levels(X, rows, begin, end, node, first_column, histogram)
     if held >= 0:
         _flush(private, out[held])
 
@@ -57,9 +62,9 @@ def _add_rows(
         ahead = pointer(bins, row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column)
         prefetch(ahead)
         prefetch(pointer(ahead, n_columns - 1))
-        band, amount, weight = statistic(rows, i, node)
-        if not rows.n_classes:
-            band = amount > node["mean_slope"] * weight
+        band, amount, weight = _banded(rows, i, node)
+        if band == UNDECIDED:
+            continue
         codes = pointer(bins, row[i] * bins.shape[1] + first_column)
         cells = pointer(histogram, band * fields)
         if fields == 1:
@@ -73,6 +78,42 @@ def _add_rows(
                 cell = pointer(cells, (column * N_BINS + codes[column]) * bin_size)
                 add_pair(cell, 1, amount)
                 cell[2] += weight
+
+
+@helper
+def _add_levels(
+    X: Matrix, rows: Rows, begin: int, end: int, node: np.void, column: int, histogram: np.ndarray
+) -> None:
+    """For a category with more levels than a byte can number."""
+    for i in range(begin, end):
+        band, amount, weight = _banded(rows, i, node)
+        value = value_at(X, rows.row[i], column)
+        if band != UNDECIDED and not np.isnan(value):
+            cell = histogram[0, np.int64(value), band]
+            cell[0] += 1
+            for field in range(1, len(cell)):
+                cell[field] += amount if field == 1 else weight
+
+
+@inlined
+def _banded(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
+    band, amount, weight = statistic(rows, position, node)
+    return band if rows.n_classes else np.int64(amount > node["mean_slope"] * weight), amount, weight
+
+
+@inlined
+def add_bin(rows: Rows, histogram: np.ndarray, b: int, sums: Any) -> None:
+    """Add a bin of one column's histogram to a count, a weight and statistics."""
+    _, bands, fields = histogram.shape
+    for band in range(bands):
+        cell = pointer(histogram, (b * bands + band) * fields)
+        weight = cell[fields - 1] if rows.weighted else cell[0]
+        sums[0] += cell[0]
+        sums[1] += weight
+        if rows.n_classes:
+            sums[2 + band] += weight
+        else:
+            sums[2] += cell[1]
 
 
 @helper

@@ -5,8 +5,9 @@ import numpy as np
 from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Matrix, address_of, matrix_of, sort_key, value_at
 from gpucart.engine.cpu.machine import pointer, prefetch
+from gpucart.engine.cpu.subtree_space import MISSING_RANK
 
-MAX_ROWS = 1 << 16  # a row's number within the node is a uint16
+_MISSING_KEY = 0x7FFFFFFFFFFF0000
 _COLUMNS_AT_ONCE = 32
 _AHEAD = 12  # rows between a prefetch and its use
 
@@ -25,7 +26,9 @@ def presort(X: np.ndarray, rows: np.ndarray, order: np.ndarray, ranks: np.ndarra
         in_order = np.empty(len(packed), bool)
         _unpack(matrix, rows, first, packed, order, ranks, in_order)
         for column in first + np.flatnonzero(~in_order):
-            ranks[column, :n] = np.unique(X[rows, column], return_inverse=True)[1]
+            values = X[rows, column]
+            dense = np.unique(values, return_inverse=True)[1]
+            ranks[column, :n] = np.where(np.isnan(values), MISSING_RANK, dense)
             order[column, :n] = np.argsort(ranks[column, :n], kind="stable")
 
 
@@ -39,7 +42,8 @@ def _pack(X: Matrix, rows: np.ndarray, first: int, packed: np.ndarray) -> None:
         prefetch(address_of(X, ahead, first + n_columns - 1))
         row, out = rows[member], pointer(packed, member)
         for column in range(n_columns):
-            out[column * n] = sort_key(value_at(X, row, first + column)) & ~0xFFFF | member
+            value = value_at(X, row, first + column)
+            out[column * n] = (_MISSING_KEY if np.isnan(value) else sort_key(value) & ~0xFFFF) | member
 
 
 @kernel
@@ -62,7 +66,8 @@ def _unpack(
         for i in range(packed.shape[1]):
             key = keys[i]
             differs = key >> 16 != previous >> 16
-            if X.is_double and not differs:  # a float32 fits in the bits that were kept
+            missing = key >= _MISSING_KEY
+            if X.is_double and not differs and not missing:  # a float32 fits in the bits that were kept
                 lower = value_at(X, rows[previous & 0xFFFF], column)
                 upper = value_at(X, rows[key & 0xFFFF], column)
                 differs = lower < upper
@@ -70,5 +75,5 @@ def _unpack(
                     in_order[offset] = False
                     break
             rank += differs
-            members[i], rank_of[key & 0xFFFF] = key & 0xFFFF, rank
+            members[i], rank_of[key & 0xFFFF] = key & 0xFFFF, MISSING_RANK if missing else rank
             previous = key

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import helper
+from gpucart.compiling import allocating, helper
 from gpucart.engine.cpu.machine import pointer
 
 INSERTION_LIMIT = 24
@@ -12,19 +12,27 @@ MAX_BUCKETS = 4096
 
 
 class SortSpace(NamedTuple):
-    """For sorting up to n cells."""
+    keys: np.ndarray
+    members: np.ndarray
+    buckets: np.ndarray
+    pending: np.ndarray
 
-    keys: np.ndarray  # int64 (n,)
-    members: np.ndarray  # uint32 (n,)
-    buckets: np.ndarray  # int64 (MAX_BUCKETS,)
-    pending: np.ndarray  # int64 (n // INSERTION_LIMIT + 1, 2)
+
+@allocating
+def make_sort_space(n: int) -> SortSpace:
+    return SortSpace(
+        np.empty(n, np.int64),
+        np.empty(n, np.uint32),
+        np.empty(MAX_BUCKETS, np.int64),
+        np.empty((n // INSERTION_LIMIT + 1, 2), np.int64),
+    )
 
 
 @helper
 def sort_cells(cell_keys: np.ndarray, cell_members: np.ndarray, space: SortSpace) -> None:
     """Deal the cells into buckets by key, again where a bucket is large, then tidy up.
 
-    Values within a bin are nearly uniform, so one round usually does.
+    Values within a bin are nearly uniform, so one round usually does. Equal keys keep their order.
     """
     keys, members, n = pointer(cell_keys, 0), pointer(cell_members, 0), len(cell_keys)
     spare_keys, spare_members = pointer(space.keys, 0), pointer(space.members, 0)

@@ -5,8 +5,9 @@ from types import ModuleType
 
 import numpy as np
 
-from gpucart.engine.base import NODE, Grown, Limits
-from gpucart.engine.cpu import binning
+from gpucart.engine.arithmetic import AGREEMENT
+from gpucart.engine.base import Job, Recipe
+from gpucart.engine.cpu import binning, sides
 from gpucart.engine.cpu.bounds import bound_bins
 from gpucart.engine.cpu.common import Rows, matrix_of
 from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
@@ -15,12 +16,13 @@ from gpucart.engine.cpu.histograms import build_histograms
 from gpucart.engine.cpu.partition import partition_rows
 from gpucart.engine.cpu.presort import presort
 from gpucart.engine.cpu.scan import scan_survivors
-from gpucart.engine.cpu.subtree_search import make_space
-from gpucart.engine.cpu.subtrees import grow_subtree
+from gpucart.engine.cpu.subsets import search_histograms
+from gpucart.engine.cpu.subtree_space import make_space
+from gpucart.engine.cpu.subtrees import Output, grow_subtree
 from gpucart.engine.cpu.threads import Threads
-from gpucart.engine.staged.assembly import join
+from gpucart.engine.grown import NODE, RULE, Grown, join, raw
 from gpucart.engine.staged.binning import choose_edges
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning, histogram_shape
+from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 
@@ -30,22 +32,17 @@ class CpuStages:
 
     def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
         self.tuning = tuning
-        self._sample = sample
-        self._run = threads.run
-        self._X = matrix_of(sample.X)
-        n_rows, weighted = len(sample.X), sample.w is not None
-        self._rows = Rows(
-            np.empty(2 * n_rows, np.int32),
-            np.empty(2 * n_rows),
-            np.empty(2 * n_rows * weighted),
-            weighted,
-            sample.n_classes,
-        )
-        if n_rows > tuning.subtree_rows:
+        self._sample, self._run, self._X = sample, threads.run, matrix_of(sample.X)
+        n = 2 * len(sample.X)
+        own = np.empty(0) if sample.w is None else sample.w
+        positions = np.empty(n, np.int32), np.empty(n), own, np.empty(n, np.int8)
+        self._by_side = Rows(*positions, weighted=sample.w is not None, by_side=True, n_classes=2)
+        self._weight = np.empty(0)
+        if len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
-                upper, self._single = choose_edges(sample.X)
+                upper, self._single = choose_edges(sample.X, sample.n_levels)
                 self._bins = np.empty(sample.X.shape, np.uint8)
-                n_blocks = -(-n_rows // binning.BLOCK_ROWS)
+                n_blocks = -(-len(sample.X) // binning.BLOCK_ROWS)
                 self._run(n_blocks, binning.assign_bins, self._X, upper, self._bins)
 
     def upload(self, array: np.ndarray) -> np.ndarray:
@@ -54,14 +51,23 @@ class CpuStages:
     def wait(self) -> None:
         pass
 
-    def load(self, rows: np.ndarray | None) -> None:
-        sample = self._sample
-        n = len(sample.X if rows is None else rows)
-        chosen = slice(None) if rows is None else rows
-        self._rows.row[:n] = np.arange(n, dtype=np.int32) if rows is None else rows
-        self._rows.target[:n] = sample.y[chosen]
-        if sample.w is not None:
-            self._rows.weight[:n] = sample.w[chosen]
+    def load(self, job: Job) -> None:
+        weighted = job.weight is not None
+        if weighted and not len(self._weight):
+            self._weight = np.empty(len(self._by_side.row))
+        self._job = job
+        self._rows = rows = self._by_side._replace(
+            weight=self._weight, weighted=weighted, by_side=False, n_classes=self._sample.n_classes
+        )
+        numbers = self._sample.all_if_none(job.rows)
+        chosen = slice(None) if job.rows is None else job.rows
+        rows.row[: len(numbers)], rows.target[: len(numbers)] = numbers, job.target[chosen]
+        if job.weight is not None:
+            rows.weight[: len(numbers)] = job.weight[chosen]
+
+    def _judged(self, batch: Batch) -> tuple[Rows, Recipe, np.ndarray, np.ndarray]:
+        rows = self._by_side if batch.recipe.criterion == AGREEMENT else self._rows
+        return rows, batch.recipe, self._job.class_unit, batch.facts
 
     def extremes(self, tiles: np.ndarray) -> np.ndarray:
         out = np.empty((len(tiles), 4))
@@ -79,24 +85,33 @@ class CpuStages:
         return out
 
     def histograms(self, batch: Batch) -> np.ndarray:
-        cell = histogram_shape(self._rows.n_classes, self._rows.weighted)
-        out = np.zeros((batch.n_nodes, batch.n_columns, N_BINS, *cell), np.int64)
+        out = np.zeros((batch.n_nodes, batch.n_columns, batch.n_bins, *batch.cell), np.int64)
+        table = self._X, self._judged(batch)[0], self._bins
         where = batch.tiles, batch.facts, batch.first_column
-        self._run(len(batch.tiles), build_histograms, self._rows, self._bins, *where, out)
+        self._run(len(batch.tiles), build_histograms, *table, *where, out)
         return out
 
-    def bounds(self, batch: Batch, histograms: np.ndarray, floor: np.ndarray) -> Bounds:
+    def subsets(
+        self, batch: Batch, histograms: np.ndarray, columns: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        gains = np.empty((batch.n_nodes, len(columns)))
+        by_level = np.empty((*gains.shape, batch.n_bins), np.int8)
+        where = histograms, columns, batch.first_column, batch.floors
+        self._run(gains.size, search_histograms, *self._judged(batch), *where, gains, by_level)
+        return gains, by_level
+
+    def bounds(self, batch: Batch, histograms: np.ndarray) -> Bounds:
         n_tasks = batch.n_nodes * batch.n_columns
-        through = np.empty((n_tasks * N_BINS, 2 + batch.totals.shape[1]), np.int64)
+        through = np.empty((n_tasks * N_BINS, 2 + batch.n_sums), np.int64)
         highest, inside = np.empty(len(through)), np.empty(len(through), np.int32)
-        nodes = batch.facts, batch.totals, self._single[batch.first_column :], batch.min_leaf
-        outputs = floor, through, highest, inside
-        self._run(n_tasks, bound_bins, self._rows, histograms, *nodes, *outputs)
+        columns = histograms, batch.first_column, self._sample.n_levels, self._single
+        outputs = batch.floors, through, highest, inside
+        self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *outputs)
         return Bounds(through, highest, inside)
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
         cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)
-        table = self._X, self._rows, self._bins
+        table = self._X, self._judged(batch)[0], self._bins
         where = batch.tiles, batch.facts, batch.first_column
         live = survivors.live.reshape(batch.n_nodes, batch.n_columns)
         wanted = live, survivors.by_slot, survivors.starts.copy()
@@ -104,45 +119,74 @@ class CpuStages:
         return cells
 
     def scan(
-        self,
-        batch: Batch,
-        bounds: Bounds,
-        survivors: Survivors,
-        cells: tuple[np.ndarray, ...],
-        floor: np.ndarray,
+        self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[np.ndarray, ...]
     ) -> np.ndarray:
-        cuts = np.empty((len(survivors.slots), 3))
-        order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floor
-        nodes = batch.facts, batch.totals, batch.min_leaf, bounds.through, bounds.highest
+        cuts = np.empty((len(survivors.slots), 4))
+        order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floors
+        nodes = *self._judged(batch), batch.first_column, bounds.through, bounds.highest
         bins = order, survivors.slots, survivors.starts, survivors.counts
-        self._run(len(cuts), scan_survivors, self._rows, *nodes, *bins, *cells, floor, cuts)
+        self._run(len(cuts), scan_survivors, *nodes, *bins, *cells, batch.floors, cuts)
         return cuts
 
-    def partition(self, tiles: np.ndarray, facts: np.ndarray, splits: np.ndarray) -> np.ndarray:
-        placed, out = np.zeros((len(facts), 2), np.int64), np.empty((len(tiles), 3))
-        table = self._X, self._rows, self._bins
-        self._run(len(tiles), partition_rows, *table, tiles, facts, splits, placed, out)
+    def neighbours(
+        self, tiles: np.ndarray, cuts: np.ndarray, per_node: int, decided: bool
+    ) -> np.ndarray:
+        out, table = np.empty((len(tiles), per_node, 2)), (self._X, self._rows, self._bins)
+        self._run(len(tiles) * per_node, sides.find_neighbours, *table, tiles, cuts, decided, out)
         return out
 
-    def finish(self, subtrees: np.ndarray, limits: Limits) -> Grown:
-        X, rows = self._sample.X, self._rows
-        largest_first = np.argsort(-subtrees["n"]).tolist()
-        most = int(subtrees["n"].max())
+    def mark_sides(
+        self, tiles: np.ndarray, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
+    ) -> np.ndarray:
+        out = np.empty((len(tiles), 3))
+        table = self._X, self._by_side, self._bins, self._sample.n_levels
+        self._run(len(tiles), sides.mark_sides, *table, tiles, nodes, cuts, levels, out)
+        return out
+
+    def side_weights(self, tiles: np.ndarray, facts: np.ndarray) -> np.ndarray:
+        out = np.empty((len(tiles), 2), np.int64)
+        self._run(len(tiles), sides.weigh_sides, self._by_side, tiles, facts, out)
+        return out
+
+    def partition(
+        self,
+        tiles: np.ndarray,
+        facts: np.ndarray,
+        nodes: np.ndarray,
+        rules: np.ndarray,
+        levels: np.ndarray,
+        shift: int,
+    ) -> np.ndarray:
+        placed, splits = np.zeros((len(facts), 2), np.int64), (nodes, rules, levels, shift)
+        self._run(len(tiles), partition_rows, self._X, self._rows, tiles, facts, *splits, placed)
+        return placed[:, 0]
+
+    def finish(self, subtrees: np.ndarray) -> Grown:
+        sample, job, rows = self._sample, self._job, self._rows
+        largest_first, most = np.argsort(-subtrees["n"]).tolist(), int(subtrees["n"].max())
         tickets = itertools.count()
         finished: dict[int, Grown] = {}
 
         def work(stop: np.ndarray) -> None:
-            space = make_space(rows, most, X.shape[1])
+            space = make_space(sample, job, rows, most)
             nodes, class_weight = np.empty(2 * most, NODE), np.empty((2 * most, rows.n_classes))
+            rules = np.empty(most * (job.recipe.max_competitors + job.recipe.max_surrogates), RULE)
+            out = Output(nodes, class_weight, rules, np.empty(64 * most, np.int32), np.zeros(3, np.int64))
             while not stop[0] and (ticket := next(tickets)) < len(subtrees):
-                index = largest_first[ticket]
-                begin, n, depth = subtrees[index].tolist()
-                if depth < limits.max_depth:
-                    presort(X, rows.row[begin : begin + n], space.order[0], space.ranks)
-                count = grow_subtree(
-                    self._X, rows, begin, n, depth, limits, space, nodes, class_weight
+                subtree = subtrees[index := largest_first[ticket]]
+                while True:
+                    presort(sample.X, rows.row[subtree["begin"] :][: subtree["n"]], space.order[0], space.ranks)
+                    grow_subtree(self._X, rows, self._by_side, subtree, job.recipe, job.class_unit, space, out)
+                    n_nodes, n_rules, n_levels = out.used.tolist()
+                    if n_levels <= len(out.levels):
+                        break
+                    out = out._replace(levels=np.empty(4 * n_levels, np.int32))
+                finished[index] = Grown(
+                    raw(nodes[:n_nodes]).copy().view(NODE),
+                    class_weight[:n_nodes].copy(),
+                    raw(rules[:n_rules]).copy().view(RULE),
+                    out.levels[:n_levels].copy(),
                 )
-                finished[index] = Grown(nodes[:count].copy(), class_weight[:count].copy())
 
         self._run(len(subtrees), work)
         return join([finished[index] for index in range(len(subtrees))])

@@ -1,211 +1,148 @@
-"""The best cut of a node inside a subtree.
+"""The best splits of a node inside a subtree. Only columns whose estimate may win are scanned."""
 
-A quick pass in floats estimates each column's best gain. The estimate ignores ties and is padded
-for rounding, so it is never too low. Only columns that might win are then scanned exactly.
-"""
-
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpucart.compiling import helper, inlined
-from gpucart.engine.cpu.common import Rows, imbalance, split_gain, statistic
+from gpucart.engine.arithmetic import AGREEMENT, level_factor
+from gpucart.engine.cpu.estimates import estimate, prepare_estimates
+from gpucart.engine.cpu.gains import Judge, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
-from gpucart.engine.staged.stages import FACTS
+from gpucart.engine.cpu.subsets import best_subset
+from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
+from gpucart.engine.grown import SUBSET
 
-_ROUNDING = 2.0**-46  # per row summed, relative to steepest slope² × weight: 128 roundings
-
-
-class Space(NamedTuple):
-    """One thread's memory for one subtree at a time."""
-
-    order: np.ndarray  # (half, column, position): members by value
-    ranks: np.ndarray  # (column, member): equal for equal values
-    local: Rows  # in two halves; `row` holds members
-    pending: np.ndarray  # nodes yet to grow: start, rows, levels below the root
-    goes_left: np.ndarray  # by position
-    facts: np.ndarray  # of the current node
-    spread: np.ndarray  # by rows on the left: gain per squared excess
-    estimates: np.ndarray  # by column
-    # By member, for the current node:
-    side: np.ndarray
-    label: np.ndarray  # its statistic, counting only those present
-    amount: np.ndarray
-    weight: np.ndarray
-    excess: np.ndarray  # amount less the mean's share
-    # By statistic:
-    totals: np.ndarray
-    labels: np.ndarray
-    present: np.ndarray  # totals by label
-    left: np.ndarray
-
-
-def make_space(rows: Rows, n_members: int, n_columns: int) -> Space:
-    stride = (n_members + 63) // 64 * 64 + 32  # an odd number of lines, to spread over the cache
-    n_statistics = max(1, rows.n_classes)
-    return Space(
-        np.empty((2, n_columns, stride), np.uint16),
-        np.empty((n_columns, stride), np.uint16),
-        rows._replace(
-            row=np.empty(2 * n_members, np.int32),
-            target=np.empty(2 * n_members),
-            weight=np.empty(2 * n_members * rows.weighted),
-        ),
-        np.empty((n_members + 1, 3), np.int64),
-        np.empty(n_members, np.uint8),
-        np.zeros(1, FACTS),
-        np.empty(n_members),
-        np.empty(n_columns),
-        np.empty(n_members, np.uint8),
-        np.empty(n_members, np.uint16),
-        np.empty(n_members, np.int64),
-        np.empty(n_members, np.int64),
-        np.empty(n_members),
-        *(np.empty(n_statistics, np.int64) for _ in range(4)),
-    )
+_DONE = -2.0  # in place of the estimate of a column that has been dealt with
 
 
 @helper
-def best_cut(space: Space, half: int, start: int, min_leaf: int) -> tuple[float, int, int]:
-    """Gain, column and rows on the left. The gain is -1 if no cut is allowed."""
-    facts, weighted = space.facts[0], space.local.weighted
-    n, weight = facts["n"], facts["weight"]
-    n_labels = _label_members(space)
-    steepest = 1.0 if space.local.n_classes else facts["rise"]
-    padding = _ROUNDING * (n + n_labels) * steepest * steepest * weight
-    if not weighted:
-        for n_left in range(1, n // 2 + 1):
-            space.spread[n_left] = n / (n_left * np.float64(n - n_left))
+def rank_columns(
+    space: Space,
+    judge: Judge,
+    lists: Any,
+    weighted: bool,
+    level_penalty: float,
+    barred: int,
+    count: int,
+    above: float,
+) -> int:
+    """Put up to `count` columns that score more than `above` in `space.ranked`, best first.
 
-    _, n_columns, stride = space.order.shape
-    lists = pointer(space.order, half * n_columns * stride + start)
-    estimates, leader = pointer(space.estimates, 0), 0
+    `lists` points to the node in the first column's list. Returns how many were found.
+    """
+    n, (n_columns, stride) = space.facts[0]["n"], space.ranks.shape
+    columns, ranked = space.columns, pointer(space.ranked, 0)
+    padding = prepare_estimates(space, judge, n, weighted)
+    estimates = pointer(space.estimates, 0)
     for column in range(n_columns):
-        members = pointer(lists, column * stride)
-        if n_labels > 2:
-            estimate = _estimate_classes(space, members, n, weight, n_labels, min_leaf)
-        elif weighted:
-            estimate = n_labels * _estimate_weighted(space, members, n, weight, min_leaf)
-        else:  # of two classes, each adds the same term
-            estimate = n_labels * _estimate(space, members, n, min_leaf)
-        estimates[column] = estimate + padding
-        leader = column if estimates[column] > estimates[leader] else leader
+        factor, order = _factor(judge, columns[column]), pointer(lists, column * stride)
+        if column == barred or factor == 0:
+            estimates[column] = _DONE
+        elif columns[column]["is_category"]:
+            estimates[column] = np.inf
+        else:
+            n_present, totals = _present(space, judge, column, order, n)
+            plain = n_present == n and not weighted
+            estimates[column] = factor * estimate(space, judge, order, n_present, totals, plain, padding)
 
-    best_column = leader
-    members = pointer(lists, leader * stride)
-    best, best_left = _scan(space, members, leader, n, weight, n_labels, min_leaf)
-    for column in range(n_columns):
-        if column != leader and not estimates[column] < best:
-            members = pointer(lists, column * stride)
-            gain, n_left = _scan(space, members, column, n, weight, n_labels, min_leaf)
-            if gain > best or (gain == best and column < best_column):
-                best, best_column, best_left = gain, column, n_left
-    return best, best_column, best_left
+    # First the most promising columns, to set a high bar. Then the rest, in one pass.
+    n_ranked, bar, last = 0, above, -1
+    for turn in range(count + n_columns):
+        column = turn - count
+        if column < 0:
+            column = 0
+            for other in range(1, n_columns):
+                column = other if estimates[other] > estimates[column] else column
+        if not (estimates[column] > bar or (estimates[column] == bar and column < last)):
+            continue
+        estimates[column] = _DONE
+        found, order = columns[column], pointer(lists, column * stride)
+        if found["is_category"]:
+            gain = _search_levels(space, judge, column, order, n)
+            score = gain * level_factor(level_penalty, max(found["place"], 2), n)
+        else:
+            gain = score = _scan(space, judge, column, order, n, bar)
+        score = found["score"] = score * _factor(judge, found)
+        found["gain"] = gain
+        if gain >= 0 and (score > bar or (score == bar and column < last)):
+            place = n_ranked
+            while place and (score, -column) > (columns[ranked[place - 1]]["score"], -ranked[place - 1]):
+                ranked[place] = ranked[place - 1]
+                place -= 1
+            ranked[place], n_ranked = column, min(n_ranked + 1, count)
+            if n_ranked == count:
+                last = ranked[count - 1]
+                bar = columns[last]["score"]
+    return n_ranked
 
 
 @inlined
-def _label_members(space: Space) -> int:
-    """Fill the arrays by member. Returns the number of statistics present."""
-    facts, rows = space.facts[0], space.local
-    n_labels = 0
-    for k in range(len(space.totals)):
-        if space.totals[k] or not rows.n_classes:  # an absent class adds exactly 0 to any gain
-            space.labels[k], space.present[n_labels] = n_labels, space.totals[k]
-            n_labels += 1
-    mean = space.present[0] / facts["weight"]
-    for position in range(facts["begin"], facts["begin"] + facts["n"]):
-        k, amount, weight = statistic(rows, position, facts)
-        member, label = pointer(rows.row, position)[0], pointer(space.labels, k)[0]
-        pointer(space.label, member)[0] = label
-        pointer(space.amount, member)[0], pointer(space.weight, member)[0] = amount, weight
-        pointer(space.excess, member)[0] = amount * (label == 0) - mean * weight
-    return n_labels
+def _factor(judge: Judge, column: np.void) -> float:
+    return 1.0 if judge.criterion == AGREEMENT else column["factor"]
 
 
 @inlined
-def _estimate(space: Space, members: np.ndarray, n: int, min_leaf: int) -> float:
-    """Works inwards from both ends, whose cuts share a denominator."""
-    excess, spread = pointer(space.excess, 0), pointer(space.spread, 1)
-    low = high = best = 0.0
-    for i in range(min_leaf - 1):
-        low, high = low + excess[members[i]], high + excess[members[n - 1 - i]]
-    for i in range(min_leaf - 1, n // 2):
-        low, high = low + excess[members[i]], high + excess[members[n - 1 - i]]
-        best = _larger(best, _larger(low * low, high * high) * spread[i])
+def _add(sums: Any, member: np.void, sign: int) -> None:
+    sums[0] += sign * member["count"]
+    sums[1] += sign * member["weight"]
+    sums[2 + member["label"]] += sign * member["amount"]
+
+
+@inlined
+def _present(space: Space, judge: Judge, column: int, order: Any, n: int) -> tuple[int, Any]:
+    """How many of the list have a value, and their sums."""
+    totals, ranks = pointer(space.sums, 0), pointer(space.ranks, column * space.ranks.shape[1])
+    if not space.columns[column]["incomplete"] or ranks[order[n - 1]] != MISSING_RANK:
+        return n, totals
+    present = pointer(space.sums, space.sums.shape[1])
+    for field in range(2 + judge.n_sums):
+        present[field] = totals[field]
+    while n and ranks[order[n - 1]] == MISSING_RANK:
+        n -= 1
+        _add(present, space.members[order[n]], -1)
+    return n, present
+
+
+@inlined
+def _scan(space: Space, judge: Judge, column: int, order: Any, n: int, bar: float) -> float:
+    """Exact if the column's best gain reaches the bar."""
+    n, totals = _present(space, judge, column, order, n)
+    ranks, found = pointer(space.ranks, column * space.ranks.shape[1]), space.columns[column]
+    if n < 2 or ranks[order[0]] == ranks[order[n - 1]]:
+        return -1.0
+    left, best = pointer(space.sums, 2 * space.sums.shape[1]), -1.0
+    for field in range(2 + judge.n_sums):
+        left[field] = 0
+    for i in range(n - 1):
+        _add(left, space.members[order[i]], 1)
+        if ranks[order[i]] != ranks[order[i + 1]]:
+            gain = gain_of(judge, left, totals, max(best, bar))
+            if gain > best:
+                best, found["place"], found["kind"] = gain, i + 1, kind_of(judge, left, totals)
     return best
 
 
-@inlined
-def _estimate_weighted(
-    space: Space, members: np.ndarray, n: int, weight: int, min_leaf: int
-) -> float:
-    excess, weights = pointer(space.excess, 0), pointer(space.weight, 0)
-    left_weight, left, best = 0, 0.0, 0.0
-    for i in range(n - min_leaf):
-        left, left_weight = left + excess[members[i]], left_weight + weights[members[i]]
-        if i >= min_leaf - 1:
-            best = _larger(best, left * left / (np.float64(left_weight) * (weight - left_weight)))
-    return best * weight
-
-
-@inlined
-def _estimate_classes(
-    space: Space, members: np.ndarray, n: int, weight: int, n_labels: int, min_leaf: int
-) -> float:
-    """Gain is ΣL²/W_L + ΣR²/W_R − ΣT²/W, and a row changes one term of each sum."""
-    labels, weights = pointer(space.label, 0), pointer(space.weight, 0)
-    left, totals = pointer(space.left, 0), pointer(space.present, 0)
-    squares = 0.0
-    for label in range(n_labels):
-        left[label] = 0
-        squares += np.float64(totals[label]) * totals[label]
-    # The right-hand sum shrinks by subtraction, so it keeps the rounding of its first size.
-    left_squares, right_squares = 0.0, squares * (1 + _ROUNDING * n)
-    left_weight, best = 0, 0.0
-    for i in range(n - min_leaf):
-        label, w = labels[members[i]], weights[members[i]]
-        before = left[label]
-        left[label], left_weight = before + w, left_weight + w
-        left_squares += np.float64(w) * (2 * before + w)
-        right_squares -= np.float64(w) * (2 * (totals[label] - before) - w)
-        if i >= min_leaf - 1:
-            low, high = np.float64(left_weight), np.float64(weight - left_weight)
-            best = _larger(best, (left_squares * high + right_squares * low) / (low * high))
-    return best - squares / weight
-
-
 @helper
-def _scan(
-    space: Space,
-    members: np.ndarray,
-    column: int,
-    n: int,
-    weight: int,
-    n_labels: int,
-    min_leaf: int,
-) -> tuple[float, int]:
-    ranks = pointer(space.ranks, column * space.ranks.shape[1])
-    if ranks[members[min_leaf - 1]] == ranks[members[n - min_leaf]]:
-        return -1.0, 0
-    labels, amounts = pointer(space.label, 0), pointer(space.amount, 0)
-    left, totals = pointer(space.left, 0), pointer(space.present, 0)
-    for label in range(n_labels):
-        left[label] = 0
-    left_weight, best, best_left = 0, -1.0, 0
-    for i in range(n - min_leaf):
-        member = members[i]
-        left[labels[member]] += amounts[member]
-        left_weight += pointer(space.weight, member)[0]
-        if ranks[member] != ranks[members[i + 1]] and i >= min_leaf - 1:
-            numerator = 0.0
-            for label in range(n_labels):
-                numerator += imbalance(left[label], left_weight, totals[label], weight)
-            gain = split_gain(numerator, left_weight, weight)
-            if gain > best:
-                best, best_left = gain, i + 1
-    return best, best_left
-
-
-@inlined
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b  # one instruction; max() also handles NaN
+def _search_levels(space: Space, judge: Judge, column: int, order: Any, n: int) -> float:
+    ranks, width = pointer(space.ranks, column * space.ranks.shape[1]), 2 + judge.n_sums
+    chosen, n_levels, current = space.chosen[column], 0, MISSING_RANK
+    sums = pointer(space.levels.table, 0)
+    for i in range(n):
+        member = order[i]
+        if ranks[member] == MISSING_RANK:
+            break
+        if not space.members[member]["count"]:
+            continue
+        if ranks[member] != current:
+            sums, current = pointer(space.levels.table, n_levels * width), ranks[member]
+            for field in range(width):
+                sums[field] = 0
+            chosen[n_levels] = member
+            n_levels += 1
+        _add(sums, space.members[member], 1)
+    gain = best_subset(judge, space.local.n_classes, space.levels, n_levels)
+    for level in range(n_levels if gain >= 0 else 0):
+        chosen[level] |= space.levels.sides[level] << 15
+    space.columns[column]["place"], space.columns[column]["kind"] = n_levels, SUBSET
+    return gain

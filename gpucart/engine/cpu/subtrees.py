@@ -1,145 +1,221 @@
-"""Grow a small node's whole subtree in cache, from columns that were sorted once.
+"""Grow a small node's whole subtree in cache, from columns that were sorted once."""
 
-The subtree's rows are its members, numbered from 0. A node is a range in every column's list of
-members and in a copy of the rows. As with large nodes, a split moves them to the other half.
-"""
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import helper, kernel
-from gpucart.engine.base import Limits
-from gpucart.engine.cpu.common import (
-    Matrix,
-    Rows,
-    fixed_scale,
-    node_mean,
+from gpucart.compiling import helper, inlined, kernel
+from gpucart.engine.arithmetic import (
+    AGREEMENT,
+    LEAST_ASSOCIATION,
+    association,
     threshold_between,
     unscaled_gain,
-    value_at,
 )
-from gpucart.engine.cpu.facts import extremes_of, largest_of, sum_of, weigh
+from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.common import Matrix, Rows, fallback_side, value_at
+from gpucart.engine.cpu.gains import Judge, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
-from gpucart.engine.cpu.subtree_search import Space, best_cut
+from gpucart.engine.cpu.subtree_nodes import label_by_side, label_by_target, measure
+from gpucart.engine.cpu.subtree_search import rank_columns
+from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
+from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
+
+
+class Output(NamedTuple):
+    nodes: np.ndarray
+    class_weight: np.ndarray
+    rules: np.ndarray
+    levels: np.ndarray
+    used: np.ndarray  # nodes, rules and levels. If the last is beyond `levels`, growth gave up.
 
 
 @kernel
 def grow_subtree(
     X: Matrix,
     rows: Rows,
-    begin: int,
-    n_members: int,
-    root_depth: int,
-    limits: Limits,
+    own: Rows,
+    subtree: np.void,
+    recipe: Recipe,
+    class_unit: np.ndarray,
     space: Space,
-    nodes: np.ndarray,
-    class_weight: np.ndarray,
-) -> int:
-    """Write the subtree's nodes in preorder, and return their number."""
-    local, pending = space.local, space.pending
+    out: Output,
+) -> None:
+    """Write the subtree's nodes in preorder. `own` is the view of `rows` by side."""
+    local, pending, facts, nodes = space.local, space.pending, space.facts[0], out.nodes
+    first, n_members = subtree["begin"], subtree["n"]
     for member in range(n_members):
-        local.row[member], local.target[member] = member, rows.target[begin + member]
+        local.row[member], local.target[member] = member, rows.target[first + member]
         if rows.weighted:
-            local.weight[member] = rows.weight[begin + member]
+            local.weight[member] = rows.weight[first + member]
 
     pending[0, 0], pending[0, 1], pending[0, 2] = 0, n_members, 0
-    n_pending, n_nodes = 1, 0
+    out.used[0] = out.used[1] = out.used[2] = 0
+    n_pending, half_size = 1, space.order.size // 2
     while n_pending:
         n_pending -= 1
         start, n, level = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
-        half, node, facts = level & 1, nodes[n_nodes], space.facts[0]
-        node["feature"], node["n"], node["depth"] = -1, n, root_depth + level
-        node["threshold"] = node["gain"] = 0.0
+        half, node, class_weight = level & 1, nodes[out.used[0]], out.class_weight[out.used[0]]
+        out.used[0] += 1
+        _make_leaf(node, n, subtree["depth"] + level)
         facts["begin"], facts["n"] = half * n_members + start, n
-        impure = _measure(local, facts, space.totals, node, class_weight[n_nodes])
-        n_nodes += 1
-        if not (impure and _may_split(n, node["depth"], limits)):
+        impure = measure(local, recipe.criterion, facts, space.class_totals, node, class_weight)
+        lists = pointer(space.order, half * half_size + start)
+        if not (impure and _may_split(n, node["depth"], recipe)):
             continue
-        gain, column, n_left = best_cut(space, half, start, limits.min_leaf)
-        if gain < 0:
+        if not _choose_split(X, own, first, recipe, class_unit, space, lists, node, out):
             continue
+        if out.used[2] > len(out.levels):
+            return
 
-        members = space.order[half, column, start : start + n]
-        node["feature"] = column
-        node["threshold"] = threshold_between(
-            value_at(X, rows.row[begin + members[n_left - 1]], column),
-            value_at(X, rows.row[begin + members[n_left]], column),
-        )
-        node["gain"] = unscaled_gain(gain, facts["weight_scale"], facts["amount_scale"])
-        _split_rows(space, members, n_left, facts["begin"], (1 - half) * n_members + start)
-        if _may_split(max(n_left, n - n_left), node["depth"] + 1, limits):
-            _split_lists(space, half, start, n, n_left)
+        n_left = _settle_sides(X, pointer(rows.row, first), space, node, out)
+        destination = (1 - half) * n_members + start
+        move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
+        if _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
+            _split_lists(space, lists, pointer(space.order, (1 - half) * half_size + start), n, n_left)
         for child_start, child_n in ((start + n_left, n - n_left), (start, n_left)):
             pending[n_pending, 0], pending[n_pending, 1] = child_start, child_n
             pending[n_pending, 2] = level + 1
             n_pending += 1
 
-    for i in range(n_nodes - 1, -1, -1):
-        nodes[i]["size"] = 1
+    for i in range(out.used[0] - 1, -1, -1):
         if nodes[i]["feature"] >= 0:
             nodes[i]["size"] += nodes[i + 1]["size"] + nodes[i + 1 + nodes[i + 1]["size"]]["size"]
-    return n_nodes
 
 
-@helper
-def _may_split(n: int, depth: int, limits: Limits) -> bool:
-    return n >= max(limits.min_split, 2 * limits.min_leaf) and depth < limits.max_depth
+@inlined
+def _make_leaf(node: np.void, n: int, depth: int) -> None:
+    node["feature"], node["size"], node["n"], node["depth"] = -1, 1, n, depth
+    node["cut"] = node["gain"] = 0.0
+    node["first_rule"] = node["n_missing"] = node["n_competitors"] = node["n_surrogates"] = 0
+    node["kind"] = node["default_side"] = 0
 
 
-@helper
-def _measure(
-    rows: Rows, facts: np.void, totals: np.ndarray, node: np.void, class_weight: np.ndarray
+@inlined
+def _may_split(n: int, depth: int, recipe: Recipe) -> bool:
+    return n >= max(recipe.min_split, 2 * recipe.min_leaf) and depth < recipe.max_depth
+
+
+@inlined
+def _choose_split(
+    X: Matrix,
+    own: Rows,
+    first: int,
+    recipe: Recipe,
+    class_unit: np.ndarray,
+    space: Space,
+    lists: Any,
+    node: np.void,
+    out: Output,
 ) -> bool:
-    """Fill in a node's scales, totals and statistics. Returns whether it is impure."""
-    begin, n = facts["begin"], facts["n"]
-    end = begin + n
-    heaviest, centre, low, high = extremes_of(rows, begin, end)
-    weight_scale = fixed_scale(heaviest, n) if rows.weighted else 1.0
-    for k in range(len(totals)):
-        totals[k] = 0
-    weight = weigh(rows, begin, end, weight_scale, totals)
-    node["weight"] = weight / weight_scale
-    amount_scale, value, risk = weight_scale, 0.0, 0.0
-    if rows.n_classes:
-        for k in range(len(totals)):
-            class_weight[k] = totals[k] / weight_scale
-    else:
-        amount_scale = fixed_scale(largest_of(rows, begin, end, centre, 1), n)
-        totals[0] = sum_of(rows, begin, end, centre, 1, amount_scale)
-        value = node_mean(centre, totals[0], weight, weight_scale, amount_scale)
-        square_scale = fixed_scale(largest_of(rows, begin, end, value, 2), n)
-        risk = sum_of(rows, begin, end, value, 2, square_scale) / square_scale
-        # Twice the steepest slope, since rounding can at most double an amount.
-        facts["rise"] = 2 * max(high - centre, centre - low) * (amount_scale / weight_scale)
-    node["value"], node["risk"] = value, risk
-    facts["weight"], facts["centre"] = weight, centre
-    facts["weight_scale"], facts["amount_scale"] = weight_scale, amount_scale
-    return low < high
+    """Record the split, its competitors and its surrogates, and mark the members' sides."""
+    facts, row = space.facts[0], pointer(own.row, first)
+    judge = make_judge(recipe, facts, label_by_target(space, class_unit), space.units)
+    weighted, wanted = space.local.weighted, 1 + recipe.max_competitors
+    count = rank_columns(space, judge, lists, weighted, recipe.level_penalty, -1, wanted, -1.0)
+    if count == 0:
+        return False
+    primary = space.ranked[0]
+    node["first_rule"], node["n_competitors"] = out.used[1], count - 1
+    for rank in range(count):
+        column = space.ranked[rank]
+        scales = facts["weight_scale"], facts["amount_scale"]
+        gain = unscaled_gain(recipe.criterion, space.columns[column]["gain"], scales[0], scales[1])
+        if rank:
+            _add_rule(X, row, space, lists, column, gain, 0.0, out)
+        else:
+            node["feature"], node["kind"], node["gain"] = column, space.columns[column]["kind"], gain
+            node["cut"] = _cut_of(X, row, space, lists, column, out)
+
+    n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.ranks.shape[1]))
+    node["n_missing"] = facts["n"] - n_left - n_right
+    wanted = recipe.max_surrogates * space.columns[primary]["wants_surrogates"]
+    went_left, went_right = n_left, n_right
+    if wanted or own.weighted:
+        label_by_side(space, own, first)
+        went_left, went_right = space.sums[0, 2], space.sums[0, 3]
+    node["default_side"] = LEFT if went_left >= went_right else RIGHT
+    if wanted:
+        judge, heavier = Judge(AGREEMENT, 2, 2, 0.0, False, judge.units), max(went_left, went_right)
+        for rank in range(rank_columns(space, judge, lists, own.weighted, 0.0, primary, wanted, heavier + 0.0)):
+            column = space.ranked[rank]
+            agreeing = space.columns[column]["gain"]
+            gained = association(agreeing, went_left, went_right)
+            if gained > LEAST_ASSOCIATION:
+                _add_rule(X, row, space, lists, column, agreeing / (went_left + went_right), gained, out)
+                node["n_surrogates"] += 1
+    return True
 
 
-@helper
-def _split_rows(
-    space: Space, members: np.ndarray, n_left: int, begin: int, destination: int
+@inlined
+def _add_rule(
+    X: Matrix, row: Any, space: Space, lists: Any, column: int, merit: float, gained: float, out: Output
 ) -> None:
-    n, side = len(members), pointer(space.side, 0)
-    for i in range(n):
-        side[members[i]] = i < n_left
-    member = pointer(space.local.row, begin)
-    for i in range(n):
-        space.goes_left[i] = side[member[i]]
-    move_rows(space.local, begin, space.goes_left[:n], destination, destination + n_left)
+    rule = out.rules[out.used[1]]
+    out.used[1] += 1
+    rule["feature"], rule["kind"] = column, space.columns[column]["kind"]
+    rule["cut"] = _cut_of(X, row, space, lists, column, out)
+    rule["merit"], rule["association"] = merit, gained
 
 
-@helper
-def _split_lists(space: Space, half: int, start: int, n: int, n_left: int) -> None:
-    _, n_columns, stride = space.order.shape
-    side = pointer(space.side, 0)
+@inlined
+def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Output) -> float:
+    place = space.columns[column]["place"]
+    if space.columns[column]["kind"] != SUBSET:
+        order = pointer(lists, column * space.ranks.shape[1] + place)
+        return threshold_between(value_at(X, row[order[-1]], column), value_at(X, row[order[0]], column))
+    offset = out.used[2]
+    out.used[2] += 1 + place
+    if out.used[2] <= len(out.levels):
+        out.levels[offset] = place
+        for level in range(place):
+            entry = space.chosen[column, level]
+            code = np.int64(value_at(X, row[entry & 0x7FFF], column))
+            out.levels[offset + 1 + level] = 2 * code + (entry >> 15)
+    return np.float64(offset)
+
+
+@inlined
+def _mark_sides(space: Space, column: int, order: Any) -> tuple[int, int]:
+    found, side = space.columns[column], pointer(space.side, 0)
+    ranks, n = pointer(space.ranks, column * space.ranks.shape[1]), space.facts[0]["n"]
+    while found["incomplete"] and ranks[order[n - 1]] == MISSING_RANK:
+        n -= 1
+        side[order[n]] = UNDECIDED
+    if found["kind"] != SUBSET:
+        for i in range(n):
+            side[order[i]] = i >= found["place"]
+        return np.int64(found["place"]), n - found["place"]
+    level = n_right = 0
+    for i in range(n):
+        level += i > 0 and ranks[order[i]] != ranks[order[i - 1]]
+        side[order[i]] = space.chosen[column, level] >> 15
+        n_right += side[order[i]]
+    return n - n_right, n_right
+
+
+@inlined
+def _settle_sides(X: Matrix, row: Any, space: Space, node: np.void, out: Output) -> int:
+    """Place the undecided members, and mark every side by position. Returns the rows left."""
+    begin, n = space.facts[0]["begin"], space.facts[0]["n"]
+    members, side, n_right = pointer(space.local.row, begin), pointer(space.side, 0), 0
+    for i in range(n):
+        if side[members[i]] == UNDECIDED:
+            side[members[i]] = fallback_side(X, row[members[i]], node, out.rules, out.levels)
+        pointer(space.local.side, begin)[i] = side[members[i]]
+        n_right += side[members[i]]
+    return n - n_right
+
+
+@inlined
+def _split_lists(space: Space, sources: Any, targets: Any, n: int, n_left: int) -> None:
+    (n_columns, stride), side = space.ranks.shape, pointer(space.side, 0)
     for column in range(n_columns):
-        source = pointer(space.order, (half * n_columns + column) * stride + start)
-        target = pointer(space.order, ((1 - half) * n_columns + column) * stride + start)
+        source, target = pointer(sources, column * stride), pointer(targets, column * stride)
         left, right = 0, n_left
         for i in range(n):
             member = source[i]
-            is_left = np.int64(side[member])
-            target[right + ((left - right) & -is_left)] = member
-            left, right = left + is_left, right + 1 - is_left
+            is_right = np.int64(side[member])
+            target[left + ((right - left) & -is_right)] = member
+            left, right = left + 1 - is_right, right + is_right

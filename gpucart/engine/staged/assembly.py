@@ -2,16 +2,7 @@
 
 import numpy as np
 
-from gpucart.engine.base import NODE, Grown
-
-_RAW_NODE = np.dtype((np.void, NODE.itemsize))  # copied whole, not field by field
-
-
-def join(parts: list[Grown]) -> Grown:
-    if len(parts) == 1:
-        return parts[0]
-    nodes = np.concatenate([part.nodes.view(_RAW_NODE) for part in parts]).view(NODE)
-    return Grown(nodes, np.concatenate([part.class_weight for part in parts]))
+from gpucart.engine.grown import NODE, Grown, join, join_pools, raw
 
 
 def assemble(
@@ -38,7 +29,8 @@ def assemble(
     past = np.searchsorted(starts[order], starts[:n_large] + large.nodes["n"])
     large.nodes["size"] = offsets[past] - place[:n_large]
 
-    tree = Grown(np.empty(offsets[-1], NODE), np.empty((offsets[-1], large.class_weight.shape[1])))
+    class_weight = np.empty((offsets[-1], large.class_weight.shape[1]))
+    tree = Grown(np.empty(offsets[-1], NODE), class_weight, *join_pools([large, *finished]))
     _put(tree, place[:n_large], large)
     in_subtree = np.ones(offsets[-1], bool)
     in_subtree[place[:n_large]] = False
@@ -59,6 +51,6 @@ def _subtree_sizes(part: Grown) -> np.ndarray:
 
 
 def _put(tree: Grown, places: np.ndarray, part: Grown) -> None:
-    tree.nodes.view(_RAW_NODE)[places] = part.nodes.view(_RAW_NODE)
+    raw(tree.nodes)[places] = raw(part.nodes)
     if part.class_weight.size:
         tree.class_weight[places] = part.class_weight

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine.staged.stages import N_BINS
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 from gpucart.table.arrays import Array, namespace, to_host
 
 _SAMPLE_ROWS = 32 * N_BINS  # bin sizes then vary by about a fifth
 _COLUMNS_AT_ONCE = 256
-_N_CUTS = N_BINS - 2  # the last bin stays free for missing values
+_N_CUTS = N_BINS - 2  # the last bin is for missing values
 
 
 class Edges(NamedTuple):
@@ -19,18 +19,22 @@ class Edges(NamedTuple):
     single: np.ndarray  # bool (columns, N_BINS): the bin can hold only one value
 
 
-def choose_edges(X: Array) -> Edges:
-    """Edges at the quantiles of a sample. A frequent value gets a bin to itself."""
-    xp, (n_rows, n_columns) = namespace(X), X.shape
-    n_drawn = min(n_rows, _SAMPLE_ROWS)
-    rows = xp.asarray(np.sort(np.random.default_rng(0).choice(n_rows, n_drawn, replace=False)))
-    ranks = xp.asarray(np.arange(1, _N_CUTS + 1) * n_drawn // (_N_CUTS + 1))
+def choose_edges(X: Array, n_levels: np.ndarray) -> Edges:
+    """Edges at the quantiles of a sample. A frequent value gets a bin to itself.
+
+    A level's bin is its code. Categories with more levels than bins are all in the last bin.
+    """
+    n_rows, n_columns = X.shape
+    drawn_rows = np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
+    rows = namespace(X).asarray(np.sort(drawn_rows))
     upper = np.full((n_columns, N_BINS), np.inf)
     for first in range(0, n_columns, _COLUMNS_AT_ONCE):
         columns = slice(first, first + _COLUMNS_AT_ONCE)
-        drawn = xp.sort(xp.ascontiguousarray(X[:, columns][rows].T), axis=1)
-        upper[columns, :_N_CUTS] = to_host(drawn[:, ranks])
-    upper.sort(axis=1)  # a GPU may have sorted float32 subnormals as zeros
+        drawn = np.sort(np.ascontiguousarray(to_host(X[:, columns][rows]).T), axis=1)
+        present = np.count_nonzero(drawn == drawn, axis=1, keepdims=True)
+        ranks = np.arange(1, _N_CUTS + 1) * present // (_N_CUTS + 1)
+        upper[columns, :_N_CUTS] = np.take_along_axis(drawn, ranks, axis=1)
+    upper[np.isnan(upper)] = np.inf
 
     with np.errstate(over="ignore"):
         just_below = np.nextafter(upper, -np.inf)
@@ -38,4 +42,6 @@ def choose_edges(X: Array) -> Edges:
     upper[:, :_N_CUTS][repeated] = just_below[:, :_N_CUTS][repeated]
     single = upper == -np.inf
     single[:, 1:] |= upper[:, :-1] >= just_below[:, 1:]
+    upper[n_levels > 0] = np.arange(N_BINS)
+    upper[n_levels > MISSING_BIN] = -np.inf
     return Edges(upper, single)

@@ -6,13 +6,14 @@ import numpy as np
 
 from gpucart.engine import arithmetic
 from gpucart.engine.arithmetic import fixed_scale
-from gpucart.engine.base import NODE, Grown
+from gpucart.engine.base import Job
+from gpucart.engine.grown import NODE, Grown
 from gpucart.engine.staged.stages import FACTS, Stages, make_tiles
-from gpucart.table.sample import Sample
 
 # Bounds and gains are off by a few dozen roundings of steepest slope² × weight at most; this
 # allows for 512. docs/architecture.md gives the argument.
 _ROUNDING = 2.0**-44
+_LOG_RANGE = 128  # above the logarithm of any ratio of two sums, times two sides
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,12 @@ class Level:
     """The large nodes of one depth."""
 
     facts: np.ndarray
-    totals: np.ndarray  # int64 (nodes, statistics)
     impure: np.ndarray
     as_leaves: Grown
 
 
-def measure(stages: Stages, sample: Sample, begin: np.ndarray, n: np.ndarray, depth: int) -> Level:
-    weighted = sample.w is not None
+def measure(stages: Stages, job: Job, n_classes: int, begin: np.ndarray, n: np.ndarray) -> Level:
+    weighted, criterion = job.weight is not None, job.recipe.criterion
     facts = np.zeros(len(n), FACTS)
     facts["begin"], facts["n"] = begin, n
     host_tiles, first = make_tiles(facts, stages.tuning.tile_rows)
@@ -36,13 +36,14 @@ def measure(stages: Stages, sample: Sample, begin: np.ndarray, n: np.ndarray, de
     heaviest = np.maximum.reduceat(top, first)
     centres = np.where(top == heaviest[host_tiles["node"]], centres, np.inf)
     low, high = np.minimum.reduceat(lows, first), np.maximum.reduceat(highs, first)
-    facts["centre"] = np.minimum.reduceat(centres, first)
+    if criterion != arithmetic.POISSON:
+        facts["centre"] = np.minimum.reduceat(centres, first)
     # Equal weights would all become one power of two, which cancels, so they can stay 1.
     weight_scale = facts["weight_scale"] = fixed_scale(heaviest, n) if weighted else 1.0
 
     def sum_powers(about: np.ndarray, power: int) -> np.ndarray:
         """Fixed-point sums about `about["centre"]`. Sets `about["amount_scale"]`."""
-        if sample.n_classes:
+        if n_classes:
             about["amount_scale"] = weight_scale
         elif weighted:
             largest = np.maximum.reduceat(stages.largest(tiles, stages.upload(about), power), first)
@@ -53,25 +54,26 @@ def measure(stages: Stages, sample: Sample, begin: np.ndarray, n: np.ndarray, de
         return np.add.reduceat(stages.sums(tiles, stages.upload(about), power), first)
 
     sums = sum_powers(facts, 1)
-    facts["weight"], totals = sums[:, 0], np.ascontiguousarray(sums[:, 1:])
+    facts["weight"], totals = sums[:, 0], sums[:, 1:]
     nodes = np.zeros(len(n), NODE)
-    nodes["feature"], nodes["n"], nodes["depth"] = -1, n, depth
+    nodes["feature"], nodes["n"] = -1, n
     nodes["weight"] = facts["weight"] / weight_scale
-    if sample.n_classes:
-        facts["padding"] = _ROUNDING * sample.n_classes * facts["weight"]
+    if n_classes:
+        facts["padding"] = _LOG_RANGE * _ROUNDING * n_classes * facts["weight"]
         class_weight = totals / facts["weight_scale"][:, None]
     else:
         about_mean = facts.copy()
         nodes["value"] = about_mean["centre"] = arithmetic.node_mean(
             facts["centre"], totals[:, 0], facts["weight"], weight_scale, facts["amount_scale"]
         )
-        nodes["risk"] = sum_powers(about_mean, 2)[:, 1] / about_mean["amount_scale"]
-        _set_slopes(facts, totals[:, 0], low, high)
+        if criterion == arithmetic.SQUARED_ERROR:
+            nodes["risk"] = sum_powers(about_mean, 2)[:, 1] / about_mean["amount_scale"]
+        _set_slopes(facts, criterion, totals[:, 0], low, high)
         class_weight = np.empty((len(n), 0))
-    return Level(facts, totals, low < high, Grown(nodes, class_weight))
+    return Level(facts, low < high, Grown(nodes, class_weight))
 
 
-def _set_slopes(facts: np.ndarray, total: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+def _set_slopes(facts: np.ndarray, criterion: int, total: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
     # On overflow the padding is infinite and every bin survives, which is slow but right.
     with np.errstate(over="ignore", invalid="ignore"):
         ratio = facts["amount_scale"] / facts["weight_scale"]
@@ -81,4 +83,5 @@ def _set_slopes(facts: np.ndarray, total: np.ndarray, low: np.ndarray, high: np.
         facts["rise"] = highest - facts["mean_slope"]
         facts["fall"] = lowest - facts["mean_slope"]
         # The second term covers the half unit by which each row's amount was rounded.
-        facts["padding"] = steepest * (_ROUNDING * steepest * facts["weight"] + 16 * facts["n"])
+        error = _ROUNDING * steepest * facts["weight"] + 16 * facts["n"]
+        facts["padding"] = error * (_LOG_RANGE if criterion == arithmetic.POISSON else steepest)

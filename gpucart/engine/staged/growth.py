@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine import arithmetic
-from gpucart.engine.base import Grown, Limits, Report
+from gpucart.engine.base import Job, Report
+from gpucart.engine.grown import Grown
 from gpucart.engine.staged.assembly import assemble
-from gpucart.engine.staged.facts import Level, measure
-from gpucart.engine.staged.search import best_splits
-from gpucart.engine.staged.stages import SUBTREE, Stages, batches, make_tiles
+from gpucart.engine.staged.facts import measure
+from gpucart.engine.staged.splitting import Splitter
+from gpucart.engine.staged.stages import SUBTREE, Stages, batches
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 
@@ -21,20 +21,21 @@ class StagedGrower:
     stages: Stages
     sample: Sample
 
-    def grow(self, rows: np.ndarray | None, limits: Limits, report: Report) -> Grown:
-        stages = self.stages
-        n_rows = len(self.sample.X if rows is None else rows)
+    def grow(self, job: Job, report: Report) -> Grown:
+        stages, recipe, splitter = self.stages, job.recipe, Splitter(self.stages, self.sample, job)
+        n_rows = len(self.sample.X if job.rows is None else job.rows)
         with timed("partition", stages.wait):
-            stages.load(rows)
+            stages.load(job)
 
         large: list[Grown] = []
         large_starts: list[np.ndarray] = []
         small = []
         start, n = np.array([0]), np.array([n_rows])  # a start is a position within either half
-        depth, work_done = 0, 0.0
+        depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
-            is_small = n <= stages.tuning.subtree_rows
+            # Nodes that are leaves by their depth need only measuring, which no subtree does faster.
+            is_small = (n <= stages.tuning.subtree_rows) & (depth < max(recipe.max_depth, 1))
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]
             subtrees["depth"] = depth
@@ -42,14 +43,17 @@ class StagedGrower:
             start, n = start[~is_small], n[~is_small]
             if len(n):
                 with timed("node facts", stages.wait):
-                    level = measure(stages, self.sample, half + start, n, depth)
-                large.append(level.as_leaves)
+                    level = measure(stages, job, self.sample.n_classes, half + start, n)
+                level.as_leaves.nodes["depth"] = depth
+                may_split = (n >= max(recipe.min_split, 2 * recipe.min_leaf)) & (depth < recipe.max_depth)
+                tried = np.flatnonzero(level.impure & may_split)
+                nodes, parents, n_left = splitter.split(level, tried, n_rows - 2 * half)
+                large.append(nodes)
                 large_starts.append(start)
-                work_done += n.sum() / n_rows
-                parents, n_left = self._split(level, limits, depth, n_rows - half + start)
+                levels_done += n.sum() / n_rows
                 start = np.column_stack([start[parents], start[parents] + n_left]).ravel()
                 n = np.column_stack([n_left, n[parents] - n_left]).ravel()
-                report(work_done / (work_done + min(_SUBTREE_LEVELS, limits.max_depth - depth)))
+                report(levels_done / (levels_done + min(_SUBTREE_LEVELS, recipe.max_depth - depth)))
             depth += 1
 
         subtrees = np.concatenate(small)
@@ -57,36 +61,7 @@ class StagedGrower:
         finished = []
         for run in batches(subtrees["n"], stages.tuning.subtree_batch_rows):
             with timed("subtrees", stages.wait):
-                finished.append(stages.finish(subtrees[run], limits))
-            report(1 - (1 - run.stop / len(subtrees)) / (1 + work_done / _SUBTREE_LEVELS))
+                finished.append(stages.finish(subtrees[run]))
+            report(1 - (1 - run.stop / len(subtrees)) / (1 + levels_done / _SUBTREE_LEVELS))
         with timed("assembly"):
             return assemble(large, large_starts, finished, subtrees["begin"] % n_rows)
-
-    def _split(
-        self, level: Level, limits: Limits, depth: int, destinations: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Split the nodes that can be. Returns their indices, and their rows on the left."""
-        stages = self.stages
-        large_enough = level.facts["n"] >= max(limits.min_split, 2 * limits.min_leaf)
-        tried = np.flatnonzero(level.impure & large_enough & (depth < limits.max_depth))
-        splits = best_splits(
-            stages, self.sample, level.facts[tried], level.totals[tried], limits.min_leaf
-        )
-        parents, splits = tried[splits["gain"] >= 0], splits[splits["gain"] >= 0]
-        if len(parents) == 0:
-            return parents, parents
-
-        with timed("partition", stages.wait):
-            facts = level.facts[parents]
-            splits["destination"] = destinations[parents]
-            tiles, first = make_tiles(facts, stages.tuning.tile_rows)
-            sides = stages.partition(*map(stages.upload, (tiles, facts, splits)))
-        lower = np.maximum.reduceat(sides[:, 1], first).tolist()
-        upper = np.minimum.reduceat(sides[:, 2], first).tolist()
-        nodes = level.as_leaves.nodes
-        nodes["feature"][parents] = splits["column"]
-        nodes["threshold"][parents] = list(map(arithmetic.threshold_between, lower, upper))
-        nodes["gain"][parents] = arithmetic.unscaled_gain(
-            splits["gain"], facts["weight_scale"], facts["amount_scale"]
-        )
-        return parents, np.add.reduceat(sides[:, 0], first).astype(np.int64)

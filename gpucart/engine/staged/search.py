@@ -1,16 +1,20 @@
-"""The exact best cut of large nodes, with histograms as a filter.
+"""The exact best splits of large nodes, with histograms as a filter.
 
-Gains at the ends of bins give a floor for a node's best gain. A bound on the cuts inside each
-bin then rules out most bins, and only the rows of the rest are sorted and scanned.
+Gains at the ends of bins give a floor for each column's best gain. A bound on the cuts inside
+each bin then rules out most bins, and only the rows of the rest are sorted and scanned. For a
+category, the histogram is all there is to know.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from gpucart.engine.base import Recipe
+from gpucart.engine.grown import SUBSET, UNDECIDED, pick_subsets
 from gpucart.engine.staged.stages import (
+    MISSING_BIN,
     N_BINS,
-    SPLIT,
     Batch,
     Bounds,
     Stages,
@@ -21,91 +25,164 @@ from gpucart.engine.staged.stages import (
 )
 from gpucart.engine.timing import timed
 from gpucart.table.arrays import Array, to_host
-from gpucart.table.sample import Sample
 
 _MAX_COLUMNS_AT_ONCE = 4096  # keeps launches far inside CUDA's grid limits
 
+# For a subset, `lower` is its offset among the levels.
+CANDIDATE = np.dtype(
+    [(name, np.int64) for name in ("node", "column", "bin", "kind")]
+    + [(name, np.float64) for name in ("gain", "score", "lower", "upper")]
+)
+
+
+@dataclass(frozen=True)
+class Question:
+    """What to search for."""
+
+    recipe: Recipe
+    n_classes: int
+    weighted: bool
+    n_levels: np.ndarray  # by column
+    factor: np.ndarray  # by column, as in Job
+    count: int  # how many columns to rank in each node
+
 
 def best_splits(
-    stages: Stages, sample: Sample, facts: np.ndarray, totals: np.ndarray, min_leaf: int
-) -> np.ndarray:
-    """One SPLIT per node, with a negative gain where the node has no allowed cut."""
-    n_columns = sample.X.shape[1]
-    bands, fields = histogram_shape(sample.n_classes, sample.w is not None)
-    column_bytes = N_BINS * 8 * (bands * fields + totals.shape[1] + 4)  # with Bounds, Survivors
-    columns_in_budget = max(1, stages.tuning.histogram_bytes // column_bytes)
-    columns_at_once = min(n_columns, columns_in_budget, _MAX_COLUMNS_AT_ONCE)
-    nodes_at_once = columns_in_budget // columns_at_once
+    stages: Stages, question: Question, facts: np.ndarray, at_least: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's best candidates in order, and their subsets. Lower scores than `at_least`
+    may be left out."""
+    search = _Search(stages, question)
+    cell = histogram_shape(question.n_classes, question.weighted)
+    n_sums, n_columns = max(1, question.n_classes), len(question.n_levels)
+    slot_bytes = 8 * (cell[0] * cell[1] + n_sums + 6)  # with what the later stages add
+    slots_in_budget = stages.tuning.histogram_bytes // slot_bytes
+    width = int(np.clip(slots_in_budget // N_BINS, 1, min(n_columns, _MAX_COLUMNS_AT_ONCE)))
+    wide = np.flatnonzero((question.n_levels > MISSING_BIN) & (question.factor > 0))
+    groups = [(column, 1, int(question.n_levels[column]) + 1) for column in wide.tolist()]
+    groups += [(first, min(width, n_columns - first), N_BINS) for first in range(0, n_columns, width)]
 
-    splits = np.zeros(len(facts), SPLIT)
-    splits["gain"] = -1
-    for first_node in range(0, len(facts), nodes_at_once):
-        nodes = slice(first_node, first_node + nodes_at_once)
-        n_nodes = len(facts[nodes])
-        tiles, _ = make_tiles(facts[nodes], stages.tuning.tile_rows)
-        uploaded = stages.upload(tiles), stages.upload(facts[nodes]), stages.upload(totals[nodes])
-        floor = stages.xp.zeros(n_nodes)
-        for first_column in range(0, n_columns, columns_at_once):
-            width = min(columns_at_once, n_columns - first_column)
-            batch = Batch(*uploaded, n_nodes, first_column, width, min_leaf)
-            _search(stages, batch, floor, splits[nodes])
-    return splits
-
-
-def _search(stages: Stages, batch: Batch, floor: Array, splits: np.ndarray) -> None:
-    with timed("histograms", stages.wait):
-        histograms = stages.histograms(batch)
-    with timed("bounds", stages.wait):
-        bounds = stages.bounds(batch, histograms, floor)
-        del histograms
-        groups = _survivors(stages, batch, bounds, floor)
-    for survivors in groups:
-        with timed("gather", stages.wait):
-            cells = stages.gather(batch, survivors)
-        with timed("scan", stages.wait):
-            cuts = stages.scan(batch, bounds, survivors, cells, floor)
-            del cells
-            _keep_best(stages, batch, survivors, cuts, floor, splits)
+    floors = stages.xp.full((len(facts), n_columns), -1.0)
+    least = stages.upload(at_least)
+    for first_column, n_batch_columns, n_bins in groups:
+        step = max(1, slots_in_budget // (n_batch_columns * n_bins))
+        for first in range(0, len(facts), step):
+            nodes = slice(first, first + step)
+            tiles, _ = make_tiles(facts[nodes], stages.tuning.tile_rows)
+            where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes]
+            shape = len(facts[nodes]), n_sums, cell, first_column, n_batch_columns, n_bins
+            search.run(Batch(question.recipe, *where, *shape), first, least[nodes])
+    return search.ranked()
 
 
-def _survivors(stages: Stages, batch: Batch, bounds: Bounds, floor: Array) -> Iterator[Survivors]:
-    """The bins that reach the floor, in groups that fit the memory for gathering."""
-    xp, budget = stages.xp, stages.tuning.gather_cells
-    slots = xp.flatnonzero(bounds.highest.reshape(batch.n_nodes, -1) >= floor[:, None])
-    counts = bounds.inside[slots]
+class _Search:
+    """Collects, batch by batch, each column's best split if it can be among the winners."""
 
-    def group(slots: Array, counts: Array, n_cells: int) -> Survivors:
-        by_slot = xp.full(len(bounds.inside), -1, np.int32)
-        by_slot[slots] = xp.where(counts > 0, xp.arange(len(slots), dtype=np.int32), -1)
-        live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
-        starts = xp.cumsum(counts, dtype=np.int64) - counts
-        return Survivors(slots, starts, counts, n_cells, by_slot, live)
+    def __init__(self, stages: Stages, question: Question) -> None:
+        self._stages, self._question = stages, question
+        self._factor = stages.upload(question.factor)
+        # A barred column's bar is NaN, which nothing reaches. The slack covers the division.
+        self._per_factor = stages.upload((1 - 1e-12) / np.where(question.factor, question.factor, np.nan))
+        self._found = [np.empty(0, CANDIDATE)]
+        self._levels = [np.empty(0, np.int32)]
 
-    n_cells = int(counts.sum())
-    if n_cells <= budget:
-        return iter([group(slots, counts, n_cells)] if len(slots) else [])
-    sizes = to_host(counts)
-    return (group(slots[run], counts[run], int(sizes[run].sum())) for run in batches(sizes, budget))
+    def run(self, batch: Batch, first_node: int, at_least: Array) -> None:
+        stages, own = self._stages, slice(batch.first_column, batch.first_column + batch.n_columns)
+        n_levels = self._question.n_levels[own]
+        categories = np.flatnonzero((n_levels > 0) & (n_levels < batch.n_bins))
+        with timed("histograms", stages.wait):
+            histograms = stages.histograms(batch)
+        if len(categories):
+            with timed("subsets", stages.wait):
+                subsets = stages.subsets(batch, histograms, stages.upload(categories))
+        with timed("bounds", stages.wait):
+            bounds = stages.bounds(batch, histograms) if (n_levels == 0).any() else None
+            del histograms
+            bar = self._bar(batch.floors, at_least)[:, own]
+        if len(categories):
+            self._add_subsets(batch, first_node, categories, bar, *subsets)
+        if bounds is not None:
+            for survivors in self._survivors(bounds, bar):
+                with timed("gather", stages.wait):
+                    cells = stages.gather(batch, survivors)
+                with timed("scan", stages.wait):
+                    cuts = stages.scan(batch, bounds, survivors, cells)
+                    del cells
+                    self._add_cuts(batch, first_node, survivors.slots, bar, cuts)
+
+    def _bar(self, floors: Array, at_least: Array) -> Array:
+        """The gain that a split must reach to be its column's best, and among the winners."""
+        xp, count = self._stages.xp, self._question.count
+        scores = floors * self._factor
+        last = scores.max(axis=1) if count == 1 else xp.sort(scores, axis=1)[:, -count]
+        return xp.maximum(floors, xp.maximum(last, at_least)[:, None] * self._per_factor)
+
+    def _survivors(self, bounds: Bounds, bar: Array) -> Iterator[Survivors]:
+        """The bins that reach the bar, in groups that fit the memory for gathering."""
+        xp, budget = self._stages.xp, self._stages.tuning.gather_cells
+        with timed("bounds", self._stages.wait):
+            slots = xp.flatnonzero(bounds.highest.reshape(*bar.shape, N_BINS) >= bar[:, :, None])
+            counts = bounds.inside[slots]
+            runs = [(slice(None), int(counts.sum()))] if len(slots) else []
+            if runs and runs[0][1] > budget:
+                sizes = to_host(counts)
+                runs = [(run, int(sizes[run].sum())) for run in batches(sizes, budget)]
+        for run, n_cells in runs:
+            by_slot = xp.full(len(bounds.inside), -1, np.int32)
+            numbers = xp.arange(len(slots[run]), dtype=np.int32)
+            by_slot[slots[run]] = xp.where(counts[run] > 0, numbers, -1)
+            live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
+            starts = xp.cumsum(counts[run], dtype=np.int64) - counts[run]
+            yield Survivors(slots[run], starts, counts[run], n_cells, by_slot, live)
+
+    def _add_cuts(self, batch: Batch, first_node: int, slots: Array, bar: Array, cuts: Array) -> None:
+        xp, own = self._stages.xp, slice(batch.first_column, batch.first_column + batch.n_columns)
+        best = xp.maximum(batch.floors[:, own], bar).ravel()
+        leading = xp.flatnonzero(cuts[:, 0] >= best[slots // N_BINS])
+        task, bins = np.divmod(to_host(slots[leading]), N_BINS)
+        found = self._new(first_node + task // batch.n_columns, batch.first_column + task % batch.n_columns)
+        found["gain"], found["kind"], found["lower"], found["upper"] = to_host(cuts[leading]).T
+        found["bin"], found["score"] = bins, found["gain"]
+
+    def _add_subsets(
+        self, batch: Batch, first_node: int, columns: np.ndarray, bar: Array, gains: Array, sides: Array
+    ) -> None:
+        stages = self._stages
+        scores = batch.floors[:, stages.upload(batch.first_column + columns)]
+        leading = stages.xp.flatnonzero(scores >= bar[:, stages.upload(columns)])
+        node, column = np.divmod(to_host(leading), len(columns))
+        found = self._new(first_node + node, batch.first_column + columns[column])
+        found["gain"], found["score"] = (to_host(a.ravel()[leading]) for a in (gains, scores))
+
+        sides = sides.reshape(-1, batch.n_bins)[leading].ravel()
+        known = stages.xp.flatnonzero(sides != UNDECIDED)
+        owner, level = np.divmod(to_host(known), batch.n_bins)
+        counts = np.bincount(owner, minlength=len(found))
+        starts = np.cumsum(counts) - counts
+        found["kind"] = SUBSET
+        found["lower"] = sum(map(len, self._levels)) + starts + np.arange(len(found))
+        entries = 2 * level + to_host(sides[known])
+        self._levels.append(np.insert(entries, starts, counts).astype(np.int32))
+
+    def _new(self, node: np.ndarray, column: np.ndarray) -> np.ndarray:
+        found = np.zeros(len(node), CANDIDATE)
+        found["node"], found["column"] = node, column
+        self._found.append(found)
+        return found
+
+    def ranked(self) -> tuple[np.ndarray, np.ndarray]:
+        """The tie rule: within a column the lowest cut, and between columns the earliest."""
+        found = np.concatenate(self._found)
+        found = found[np.lexsort((found["bin"], -found["gain"], found["column"], found["node"]))]
+        found = found[rank_within(found["node"] * len(self._question.factor) + found["column"]) == 0]
+        score = found["score"] * self._question.factor[found["column"]]
+        found = found[np.lexsort((-score, found["node"]))]
+        found = found[rank_within(found["node"]) < self._question.count]
+        subsets = found["kind"] == SUBSET
+        levels, found["lower"][subsets] = pick_subsets(np.concatenate(self._levels), found["lower"][subsets])
+        return found, levels
 
 
-def _keep_best(
-    stages: Stages,
-    batch: Batch,
-    survivors: Survivors,
-    cuts: Array,
-    floor: Array,
-    splits: np.ndarray,
-) -> None:
-    """Update `splits` by the tie rule: the earliest column, then the lowest cut.
-
-    Batches, groups and slots all come in that order, so the first of equal gains stays.
-    """
-    slots_per_node = batch.n_columns * N_BINS
-    leading = stages.xp.flatnonzero(cuts[:, 0] == floor[survivors.slots // slots_per_node])
-    slots, cuts = to_host(survivors.slots[leading]), to_host(cuts[leading])
-    nodes, first = np.unique(slots // slots_per_node, return_index=True)
-    better = cuts[first, 0] > splits["gain"][nodes]
-    nodes, first = nodes[better], first[better]
-    column, splits["bin"][nodes] = np.divmod(slots[first] % slots_per_node, N_BINS)
-    splits["column"][nodes] = batch.first_column + column
-    splits["gain"][nodes], splits["value"][nodes], splits["next_bin"][nodes] = cuts[first].T
+def rank_within(groups: np.ndarray) -> np.ndarray:
+    """Each item's place among the equal ones of an ascending array."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)

@@ -11,10 +11,12 @@ from typing import Protocol
 
 import numpy as np
 
-from gpucart.engine.base import Grown, Limits
+from gpucart.engine.base import Job, Recipe
+from gpucart.engine.grown import Grown
 from gpucart.table.arrays import Array
 
 N_BINS = 256
+MISSING_BIN = N_BINS - 1
 
 # A stretch of one node's positions: the unit of parallel work.
 TILE = np.dtype([("node", np.int64), ("begin", np.int64), ("end", np.int64)])
@@ -35,17 +37,9 @@ FACTS = np.dtype(
     ]
 )
 
-# Rows go left if their bin is below `bin`, or is `bin` and their value is at most `value`.
-SPLIT = np.dtype(
-    [
-        ("gain", np.float64),
-        ("value", np.float64),
-        ("column", np.int64),
-        ("bin", np.int64),
-        ("next_bin", np.int64),  # the next bin that holds rows of the node, or `bin` if none
-        ("destination", np.int64),  # where the children begin, in the other half
-    ]
-)
+# A cut in a large node. Rows are on its left if their bin is below `bin`, or is `bin` and their
+# value is at most `value`. A column of -1 means no cut.
+CUT = np.dtype([("column", np.int64), ("bin", np.int64), ("value", np.float64)])
 
 # A node that is small enough to be finished in one piece.
 SUBTREE = np.dtype([("begin", np.int64), ("n", np.int64), ("depth", np.int64)])
@@ -64,20 +58,27 @@ class Tuning:
 
 @dataclass(frozen=True)
 class Batch:
-    """Nodes and columns searched together. A slot is a flat index (node, column, bin)."""
+    """Nodes and columns searched together. A slot is a flat index (node, column, bin).
 
+    For surrogates the criterion is AGREEMENT. The rows' classes are then their marked sides and
+    their weights the sample's own, and undecided rows are left out.
+    """
+
+    recipe: Recipe
     tiles: Array
     facts: Array
-    totals: Array  # int64 (nodes, statistics)
+    floors: Array  # (nodes, all columns): the best gain known for each; -1 at first
     n_nodes: int
+    n_sums: int  # statistics besides count and weight
+    cell: tuple[int, int]  # see histogram_shape
     first_column: int
     n_columns: int
-    min_leaf: int
+    n_bins: int  # more than N_BINS for one category of many levels; the last is for missing values
 
 
 @dataclass(frozen=True)
 class Bounds:
-    through: Array  # int64 (slots, 2 + statistics): count, weight and sums up to each bin's end
+    through: Array  # int64 (slots, 2 + sums): count, weight and sums to each bin's end; no missing
     highest: Array  # (slots,): no allowed cut in the bin or at its end gains more; -1 if none
     inside: Array  # int32 (slots,): rows to sort to try the cuts inside; 0 if none can win
 
@@ -105,8 +106,8 @@ class Stages(Protocol):
     def wait(self) -> None:
         """Return when the work asked for so far is done."""
 
-    def load(self, rows: np.ndarray | None) -> None:
-        """Start a tree: put these rows in the first half."""
+    def load(self, job: Job) -> None:
+        """Start a tree: put the job's rows in the first half."""
 
     def extremes(self, tiles: Array) -> np.ndarray:
         """Per tile: the top weight, the lowest target at that weight, the lowest, the highest."""
@@ -118,31 +119,48 @@ class Stages(Protocol):
         """Per tile, in fixed point: the weight, then Σ w·(y − centre)^power or class weights."""
 
     def histograms(self, batch: Batch) -> Array:
-        """int64 of shape (slots, *histogram_shape())."""
+        """int64 of shape (nodes, columns, bins, *cell)."""
 
-    def bounds(self, batch: Batch, histograms: Array, floor: Array) -> Bounds:
-        """Also raise each node's `floor` to its best gain at the end of a bin."""
+    def subsets(self, batch: Batch, histograms: Array, columns: Array) -> tuple[Array, Array]:
+        """The best subsets of these columns of the batch, whose floors become penalised gains.
+
+        Returns gains (nodes, columns), and int8 sides (nodes, columns, bins) that are UNDECIDED
+        for absent levels.
+        """
+
+    def bounds(self, batch: Batch, histograms: Array) -> Bounds:
+        """Also raise each numeric column's floor to its best gain at the end of a bin."""
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         """Collect the survivors' cells, in whatever form `scan` takes."""
 
     def scan(
-        self,
-        batch: Batch,
-        bounds: Bounds,
-        survivors: Survivors,
-        cells: tuple[Array, ...],
-        floor: Array,
+        self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
     ) -> Array:
-        """Per survivor: gain, value and next bin of its best cut, as float64. Raises `floor`.
+        """Per survivor, its best cut: gain, kind of rule, and the values below and above it.
 
-        The gain is -1 if there is no cut, and may be if it cannot reach the floor.
+        Both values are infinite for the cut at the end of the bin. The gain is -1 if there is no
+        cut, and may be if it cannot reach the floor. It raises the floor.
         """
 
-    def partition(self, tiles: Array, facts: Array, splits: Array) -> np.ndarray:
-        """Per tile: how many rows went left, their highest value, and the lowest on the right."""
+    def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> np.ndarray:
+        """Per tile and cut of its node: the highest value on the left and lowest on the right.
 
-    def finish(self, subtrees: np.ndarray, limits: Limits) -> Grown:
+        With `decided`, rows whose marked side is UNDECIDED are left out.
+        """
+
+    def mark_sides(self, tiles: Array, nodes: Array, cuts: Array, levels: Array) -> np.ndarray:
+        """Apply each node's split. Per tile: rows left, rows right, and the top own weight."""
+
+    def side_weights(self, tiles: Array, facts: Array) -> np.ndarray:
+        """Per tile: the own weight marked for each side, in fixed point."""
+
+    def partition(
+        self, tiles: Array, facts: Array, nodes: Array, rules: Array, levels: Array, shift: int
+    ) -> np.ndarray:
+        """Move rows `shift` positions on, into their children. Per node: rows on the left."""
+
+    def finish(self, subtrees: np.ndarray) -> Grown:
         """The subtrees' nodes, one whole subtree after another."""
 
 

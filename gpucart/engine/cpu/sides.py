@@ -1,0 +1,89 @@
+"""Which side of a split the rows of large nodes fall on, and the values next to a cut."""
+
+import numpy as np
+
+from gpucart.compiling import kernel
+from gpucart.engine.cpu.common import Matrix, Rows, side_by, statistic, value_at
+from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.threads import claim
+from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
+
+_BY_VALUE = 2  # the bin does not decide
+
+
+@kernel
+def find_neighbours(
+    queue: np.ndarray,
+    X: Matrix,
+    rows: Rows,
+    bins: np.ndarray,
+    tiles: np.ndarray,
+    cuts: np.ndarray,
+    decided: bool,
+    out: np.ndarray,
+) -> None:
+    """Values are read only in the cut's bin, and in the nearest bin above it seen so far."""
+    row, side, per_node = pointer(rows.row, 0), pointer(rows.side, 0), out.shape[1]
+    for task in claim(queue, len(tiles) * per_node):
+        tile, which = tiles[task // per_node], task % per_node
+        cut = cuts[tile["node"] * per_node + which]
+        lower, upper, reach = -np.inf, np.inf, MISSING_BIN - 1 - cut["bin"]
+        codes = pointer(bins, cut["column"])
+        for i in range(tile["begin"], tile["end"] if cut["column"] >= 0 else 0):
+            above = codes[row[i] * bins.shape[1]] - cut["bin"]
+            if np.uint64(above) <= np.uint64(reach) and not (decided and side[i] == UNDECIDED):
+                value = value_at(X, row[i], cut["column"])
+                if above == 0 and value <= cut["value"]:
+                    lower = max(lower, value)
+                else:
+                    upper, reach = min(upper, value), above
+        out[task // per_node, which, 0], out[task // per_node, which, 1] = lower, upper
+
+
+@kernel
+def mark_sides(
+    queue: np.ndarray,
+    X: Matrix,
+    rows: Rows,
+    bins: np.ndarray,
+    n_levels: np.ndarray,
+    tiles: np.ndarray,
+    nodes: np.ndarray,
+    cuts: np.ndarray,
+    levels: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`rows` is the view by side."""
+    row, side, by_bin = pointer(rows.row, 0), pointer(rows.side, 0), np.empty(N_BINS, np.int8)
+    for t in claim(queue, len(tiles)):
+        node, cut = nodes[tiles[t]["node"]], cuts[tiles[t]["node"]]
+        for b in range(MISSING_BIN):
+            if node["kind"] == SUBSET:
+                by_bin[b] = side_by(node, levels, b)
+            else:
+                by_bin[b] = LEFT if b < cut["bin"] else RIGHT if b > cut["bin"] else _BY_VALUE
+        by_bin[MISSING_BIN] = _BY_VALUE if n_levels[cut["column"]] > MISSING_BIN else UNDECIDED
+
+        codes, n_left, n_right, heaviest = pointer(bins, cut["column"]), 0, 0, 0.0
+        for i in range(tiles[t]["begin"], tiles[t]["end"]):
+            found = np.int64(by_bin[codes[row[i] * bins.shape[1]]])
+            if found == _BY_VALUE:
+                found = side_by(node, levels, value_at(X, row[i], cut["column"]))
+            side[i] = found
+            n_left, n_right = n_left + (found == LEFT), n_right + (found == RIGHT)
+            if rows.weighted:
+                heaviest = max(heaviest, pointer(rows.weight, row[i])[0])
+        out[t, 0], out[t, 1], out[t, 2] = n_left, n_right, heaviest
+
+
+@kernel
+def weigh_sides(
+    queue: np.ndarray, rows: Rows, tiles: np.ndarray, facts: np.ndarray, out: np.ndarray
+) -> None:
+    for t in claim(queue, len(tiles)):
+        node, left, right = facts[tiles[t]["node"]], 0, 0
+        for i in range(tiles[t]["begin"], tiles[t]["end"]):
+            side, _, weight = statistic(rows, i, node)
+            left, right = left + weight * (side == LEFT), right + weight * (side == RIGHT)
+        out[t, LEFT], out[t, RIGHT] = left, right

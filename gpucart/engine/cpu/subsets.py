@@ -1,0 +1,165 @@
+"""The best subset of a category's levels. `Problem.best_subset` in the NumPy engine defines it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucart.compiling import allocating, helper, kernel
+from gpucart.engine.arithmetic import AGREEMENT, ALL_SUBSETS_UP_TO, ORDERING_CLASSES, level_factor
+from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.common import Rows, sort_key
+from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.histograms import add_bin
+from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.sorting import SortSpace, make_sort_space, sort_cells
+from gpucart.engine.cpu.threads import claim
+from gpucart.engine.grown import LEFT, RIGHT, UNDECIDED
+
+
+class LevelSpace(NamedTuple):
+    """For the levels that are present in one column of one node."""
+
+    table: np.ndarray  # flat rows of count, weight and statistics
+    sides: np.ndarray  # the answer
+    sums: np.ndarray  # two rows: the totals, and the left side's
+    keys: np.ndarray
+    order: np.ndarray
+    sorting: SortSpace
+
+
+@allocating
+def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
+    return LevelSpace(
+        np.empty(n_levels * (2 + n_sums), np.int64),
+        np.empty(n_levels, np.int8),
+        np.empty(2 * (2 + n_sums), np.int64),
+        np.empty(n_levels, np.int64),
+        np.empty(n_levels, np.uint32),
+        make_sort_space(n_levels),
+    )
+
+
+@kernel
+def search_histograms(
+    queue: np.ndarray,
+    rows: Rows,
+    recipe: Recipe,
+    units: np.ndarray,
+    facts: np.ndarray,
+    histograms: np.ndarray,
+    columns: np.ndarray,
+    first_column: int,
+    floors: np.ndarray,
+    gains: np.ndarray,
+    sides: np.ndarray,
+) -> None:
+    n_bins, n_sums = histograms.shape[2], max(1, rows.n_classes)
+    space, codes = make_level_space(n_bins, n_sums), np.empty(n_bins, np.int64)
+    for task in claim(queue, gains.size):
+        index, which = task // len(columns), task % len(columns)
+        histogram, n_levels = histograms[index, columns[which]], 0
+        for code in range(n_bins - 1):
+            sums = pointer(space.table, n_levels * (2 + n_sums))
+            for field in range(2 + n_sums):
+                sums[field] = 0
+            add_bin(rows, histogram, code, sums)
+            codes[n_levels] = code
+            n_levels += sums[0] > 0
+        judge = make_judge(recipe, facts[index], n_sums, units)
+        gain = gains[index, which] = best_subset(judge, rows.n_classes, space, n_levels)
+        sides[index, which] = UNDECIDED
+        if gain >= 0:
+            penalty = level_factor(recipe.level_penalty, n_levels, facts[index]["n"])
+            floors[index, first_column + columns[which]] = gain * penalty
+            for level in range(n_levels):
+                sides[index, which, codes[level]] = space.sides[level]
+
+
+@helper
+def best_subset(judge: Judge, n_classes: int, space: LevelSpace, n_levels: int) -> float:
+    """Returns the gain, or -1, and fills `space.sides`."""
+    if n_levels < 2:
+        return -1.0
+    width = 2 + judge.n_sums
+    totals = pointer(space.sums, 0)
+    for field in range(width):
+        totals[field] = 0
+    for level in range(n_levels):
+        _add(totals, pointer(space.table, level * width), width, 1)
+    if judge.criterion == AGREEMENT:
+        return _follow_the_weight(space, n_levels, totals)
+    if n_classes <= 2:
+        return _try_ordering(judge, space, n_levels, judge.n_sums - 1, -1.0)
+    if n_levels <= ALL_SUBSETS_UP_TO:
+        return _try_all(judge, space, n_levels)
+    best = -1.0
+    for k in range(judge.n_sums):
+        heavier = 0
+        for other in range(judge.n_sums):
+            heavier += totals[2 + other] + (other < k) > totals[2 + k]
+        if totals[2 + k] and heavier < ORDERING_CLASSES:
+            best = _try_ordering(judge, space, n_levels, k, best)
+    return best
+
+
+@helper
+def _add(sums: Any, row: Any, width: int, sign: int) -> None:
+    for field in range(width):
+        sums[field] += sign * row[field]
+
+
+@helper
+def _follow_the_weight(space: LevelSpace, n_levels: int, totals: Any) -> float:
+    agreeing = 0
+    for level in range(n_levels):
+        went = pointer(space.table, 4 * level + 2)
+        tied = went[LEFT] == went[RIGHT]
+        space.sides[level] = totals[2] <= totals[3] if tied else went[LEFT] < went[RIGHT]
+        agreeing += max(went[LEFT], went[RIGHT])
+    return np.float64(agreeing)
+
+
+@helper
+def _try_ordering(judge: Judge, space: LevelSpace, n_levels: int, k: int, best: float) -> float:
+    """Cut the levels in the order of statistic k's mean. Keeps the sides unless it beats `best`."""
+    width = 2 + judge.n_sums
+    totals, left = pointer(space.sums, 0), pointer(space.sums, width)
+    for level in range(n_levels):
+        sums = pointer(space.table, level * width)
+        space.keys[level] = sort_key(np.float64(sums[2 + k]) / np.float64(sums[1]))
+        space.order[level] = level
+    sort_cells(space.keys[:n_levels], space.order[:n_levels], space.sorting)
+    for field in range(width):
+        left[field] = 0
+    n_left = 0
+    for i in range(n_levels - 1):
+        _add(left, pointer(space.table, np.int64(space.order[i]) * width), width, 1)
+        gain = gain_of(judge, left, totals, best)
+        if gain > best:
+            best, n_left = gain, i + 1
+    if n_left:
+        for i in range(n_levels):
+            space.sides[space.order[i]] = LEFT if i < n_left else RIGHT
+    return best
+
+
+@helper
+def _try_all(judge: Judge, space: LevelSpace, n_levels: int) -> float:
+    """In Gray code order, so that each subset is the last with one level moved."""
+    width = 2 + judge.n_sums
+    totals, left = pointer(space.sums, 0), pointer(space.sums, width)
+    for field in range(width):
+        left[field] = 0
+    best, best_subset, subset = -1.0, 0, 0
+    for step in range(1, 1 << (n_levels - 1)):
+        level = 0
+        while not step >> level & 1:
+            level += 1
+        subset ^= 1 << level
+        _add(left, pointer(space.table, level * width), width, 2 * (subset >> level & 1) - 1)
+        gain = gain_of(judge, left, totals, best)
+        if gain > best or (gain == best and subset < best_subset):
+            best, best_subset = gain, subset
+    for level in range(n_levels):
+        space.sides[level] = LEFT if best_subset >> level & 1 else RIGHT
+    return best

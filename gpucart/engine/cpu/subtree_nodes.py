@@ -1,0 +1,95 @@
+"""Measure a node inside a subtree, and say what each of its members adds to a search."""
+
+import numpy as np
+
+from gpucart.compiling import helper
+from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, fixed_scale, fixed_weight, node_mean
+from gpucart.engine.cpu.common import Rows, statistic
+from gpucart.engine.cpu.facts import extremes_of, largest_of, sum_of, weigh
+from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.subtree_space import Space
+from gpucart.engine.grown import LEFT, RIGHT, UNDECIDED
+
+
+@helper
+def measure(
+    rows: Rows,
+    criterion: int,
+    facts: np.void,
+    totals: np.ndarray,
+    node: np.void,
+    class_weight: np.ndarray,
+) -> bool:
+    """Fill in a node's scales, totals and statistics. Returns whether it is impure."""
+    begin, n = facts["begin"], facts["n"]
+    end = begin + n
+    heaviest, centre, low, high = extremes_of(rows, begin, end)
+    weight_scale = fixed_scale(heaviest, n) if rows.weighted else 1.0
+    for k in range(len(totals)):
+        totals[k] = 0
+    weight = weigh(rows, begin, end, weight_scale, totals)
+    node["weight"] = weight / weight_scale
+    amount_scale, value, risk = weight_scale, 0.0, 0.0
+    if rows.n_classes:
+        for k in range(len(totals)):
+            class_weight[k] = totals[k] / weight_scale
+    else:
+        centre = 0.0 if criterion == POISSON else centre
+        reach = max(high - centre, centre - low)
+        amount_scale = fixed_scale(largest_of(rows, begin, end, centre, 1) if rows.weighted else reach, n)
+        totals[0] = sum_of(rows, begin, end, centre, 1, amount_scale)
+        value = node_mean(centre, totals[0], weight, weight_scale, amount_scale)
+        # Twice the steepest slope, since rounding can at most double an amount.
+        facts["rise"] = 2 * reach * (amount_scale / weight_scale)
+        if criterion == SQUARED_ERROR:
+            reach = max(high - value, value - low)
+            largest = largest_of(rows, begin, end, value, 2) if rows.weighted else reach * reach
+            square_scale = fixed_scale(largest, n)
+            risk = sum_of(rows, begin, end, value, 2, square_scale) / square_scale
+    node["value"], node["risk"] = value, risk
+    facts["weight"], facts["centre"] = weight, centre
+    facts["weight_scale"], facts["amount_scale"] = weight_scale, amount_scale
+    return low < high
+
+
+@helper
+def label_by_target(space: Space, class_unit: np.ndarray) -> int:
+    """Prepare the search for splits. Returns the number of statistics."""
+    facts, rows, totals = space.facts[0], space.local, pointer(space.sums, 0)
+    totals[0], totals[1], n_labels = facts["n"], facts["weight"], 0
+    for k in range(len(space.class_totals)):
+        if space.class_totals[k] or not rows.n_classes:  # an absent class adds 0 to any gain
+            space.labels[k], totals[2 + n_labels] = n_labels, space.class_totals[k]
+            if len(class_unit):
+                space.units[n_labels] = class_unit[k]
+            n_labels += 1
+    mean = totals[2] / totals[1]
+    for position in range(facts["begin"], facts["begin"] + facts["n"]):
+        k, amount, weight = statistic(rows, position, facts)
+        index, label = np.uint32(pointer(rows.row, position)[0]), pointer(space.labels, k)[0]
+        member = space.members[index]
+        member["label"], member["amount"], member["weight"], member["count"] = label, amount, weight, 1
+        space.excess[index] = amount * (label == 0) - mean * weight
+    return n_labels
+
+
+@helper
+def label_by_side(space: Space, own: Rows, first: int) -> None:
+    """Prepare the search for surrogates. `own` is the large nodes' view by side."""
+    facts, totals = space.facts[0], pointer(space.sums, 0)
+    members, row = pointer(space.local.row, facts["begin"]), pointer(own.row, first)
+    heaviest = 0.0
+    for i in range(facts["n"] if own.weighted else 0):
+        heaviest = max(heaviest, pointer(own.weight, row[members[i]])[0])
+    scale = fixed_scale(heaviest, facts["n"])
+    count = left = right = 0
+    for i in range(facts["n"]):
+        index = np.uint32(members[i])
+        side, member = space.side[index], space.members[index]
+        weight = fixed_weight(pointer(own.weight, row[index])[0], scale) if own.weighted else 1
+        member["count"], member["label"] = side != UNDECIDED, side == RIGHT
+        member["amount"] = member["weight"] = weight * (side != UNDECIDED)
+        space.excess[index] = weight * (side == LEFT) - weight * (side == RIGHT)
+        count += side != UNDECIDED
+        left, right = left + weight * (side == LEFT), right + weight * (side == RIGHT)
+    totals[0], totals[1], totals[2], totals[3] = count, left + right, left, right

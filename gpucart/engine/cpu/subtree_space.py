@@ -1,0 +1,94 @@
+"""One thread's memory for one subtree at a time.
+
+The subtree's rows are its members, numbered from 0. A node is a range in every column's list of
+members and in a copy of the rows. As with large nodes, a split moves them to the other half.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucart.engine.base import Job
+from gpucart.engine.cpu.common import Rows
+from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
+from gpucart.engine.staged.stages import FACTS
+from gpucart.table.sample import Sample
+
+MAX_MEMBERS = 1 << 15  # a member has 15 bits, and the 16th holds a level's side
+MISSING_RANK = 0xFFFF
+
+# What a row adds to the sums of the current node.
+MEMBER = np.dtype(
+    [("amount", np.int64), ("weight", np.int64), ("label", np.int32), ("count", np.int32)]
+)
+
+COLUMN = np.dtype(
+    [
+        ("factor", np.float64),
+        ("is_category", np.bool_),
+        ("incomplete", np.bool_),
+        ("wants_surrogates", np.bool_),
+        # The rest is its best split in the current node.
+        ("kind", np.int8),
+        ("place", np.int32),  # positions left of the cut, or the number of levels
+        ("gain", np.float64),
+        ("score", np.float64),  # the gain, penalised
+    ],
+    align=True,
+)
+
+
+class Space(NamedTuple):
+    order: np.ndarray  # (half, column, position): members by value, the missing last
+    ranks: np.ndarray  # (column, member): equal for equal values
+    chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
+    columns: np.ndarray
+    estimates: np.ndarray  # by column
+    ranked: np.ndarray  # the best columns so far
+    local: Rows  # in two halves; `row` holds members
+    pending: np.ndarray  # nodes yet to grow: start, rows, levels below the root
+    facts: np.ndarray  # of the current node
+    spread: np.ndarray  # by rows on the left: gain per squared excess
+    members: np.ndarray
+    excess: np.ndarray  # by member: what the estimates sum
+    side: np.ndarray  # by member
+    class_totals: np.ndarray
+    labels: np.ndarray  # by class: its number among those present in the node
+    units: np.ndarray  # by label
+    sums: np.ndarray  # three rows: the node's totals, a column's present rows', the left side's
+    levels: LevelSpace
+
+
+def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
+    n_columns, n_sums = len(sample.n_levels), max(2, sample.n_classes)
+    stride = (n_members + 63) // 64 * 64 + 32  # an odd number of lines, to spread over the cache
+    columns = np.zeros(n_columns, COLUMN)
+    columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
+    columns["is_category"], columns["incomplete"] = sample.n_levels > 0, sample.incomplete
+    most_levels = min(n_members, int(sample.n_levels.max())) + 1
+    local = rows._replace(
+        row=np.empty(2 * n_members, np.int32),
+        target=np.empty(2 * n_members),
+        weight=np.empty(2 * n_members * rows.weighted),
+        side=np.empty(2 * n_members, np.int8),
+    )
+    return Space(
+        order=np.empty((2, n_columns, stride), np.uint16),
+        ranks=np.empty((n_columns, stride), np.uint16),
+        chosen=np.empty((n_columns, most_levels), np.uint16),
+        columns=columns,
+        estimates=np.empty(n_columns),
+        ranked=np.empty(n_columns + 1, np.int64),
+        local=local,
+        pending=np.empty((n_members + 1, 3), np.int64),
+        facts=np.zeros(1, FACTS),
+        spread=np.empty(n_members),
+        members=np.empty(n_members, MEMBER),
+        excess=np.empty(n_members),
+        side=np.empty(n_members, np.int8),
+        class_totals=np.empty(max(1, sample.n_classes), np.int64),
+        labels=np.empty(n_sums, np.int64),
+        units=np.empty(len(job.class_unit)),
+        sums=np.empty((3, 2 + n_sums), np.int64),
+        levels=make_level_space(most_levels, n_sums),
+    )
