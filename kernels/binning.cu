@@ -22,7 +22,7 @@ extern "C" __global__ void assign_bins(Matrix X, i64 n_rows, int n_columns, int 
         double value = value_at(X, row, column);
         int below = 0;
         for (int half = N_BINS / 2; half; half >>= 1)
-            if (edges[below + half - 1][own] < value) below += half;
+            if (!(value <= edges[below + half - 1][own])) below += half;  // NaN goes last
         codes[row * n_columns + column] = (unsigned char)below;
     }
 }

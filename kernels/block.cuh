@@ -62,6 +62,28 @@ template <typename T> __device__ Scan<T> block_scan(T value) {
     return scan;
 }
 
+// A bitonic sort by key, then by item. Both arrays need room for n rounded up to a power of two.
+__device__ inline void block_sort(i64* keys, int* items, int n) {
+    int padded = 1;
+    while (padded < n) padded *= 2;
+    for (int i = n + threadIdx.x; i < padded; i += blockDim.x)
+        keys[i] = 0x7fffffffffffffffLL, items[i] = i;
+    __syncthreads();
+    for (int run = 2; run <= padded; run *= 2) {
+        for (int gap = run / 2; gap; gap /= 2) {
+            for (int pair = threadIdx.x; pair < padded / 2; pair += blockDim.x) {
+                int a = 2 * pair - (pair & (gap - 1)), b = a + gap;
+                i64 key_a = keys[a], key_b = keys[b];
+                int item_a = items[a], item_b = items[b];
+                bool in_order = key_a < key_b || (key_a == key_b && item_a < item_b);
+                if (in_order == ((a & run) != 0))
+                    keys[a] = key_b, items[a] = item_b, keys[b] = key_a, items[b] = item_a;
+            }
+            __syncthreads();
+        }
+    }
+}
+
 // Shared memory has native atomics for 32 bits only, so a 64-bit sum is kept as two words. The
 // one add that wraps the low word carries into the high one, which keeps the sum exact.
 __device__ inline void add_wide(unsigned* low, unsigned* high, i64 amount) {

@@ -18,6 +18,8 @@ __device__ inline double value_at(const Matrix& X, i64 row, i64 column) {
     return X.is_double ? *(const double*)cell : widen(*(const unsigned*)cell);
 }
 
+__device__ inline bool is_missing(double value) { return value != value; }
+
 // An integer that orders as the value does, the same for 0.0 and -0.0.
 __device__ inline i64 sort_key(double value) {
     i64 bits = __double_as_longlong(value + 0.0);
@@ -38,14 +40,21 @@ __device__ inline double term_at(const Rows& rows, i64 position, double centre, 
     return weight_at(rows, position) * (power == 2 ? offset * offset : offset);
 }
 
-// Which statistic a row adds to, the amount, and the row's weight, in its node's scales.
+// Which statistic a row adds to, the amount, and the row's weight, in its node's scales. The
+// index is UNDECIDED for a row that is left out.
 struct Statistic {
     int index;
     i64 amount, weight;
+
+    // As a count, a weight and statistics.
+    __device__ i64 operator[](int field) const {
+        return field == 0 ? 1 : field == 1 ? weight : field == 2 + index ? amount : 0;
+    }
 };
 
 __device__ inline Statistic statistic(const Rows& rows, i64 position, const Facts& node) {
-    i64 weight = fixed_weight_at(rows, position, node.weight_scale);
+    i64 weight = fixed_weight_at(rows, rows.by_side ? rows.row[position] : position, node.weight_scale);
+    if (rows.by_side) return {rows.side[position], weight, weight};
     if (rows.n_classes) return {(int)rows.target[position], weight, weight};
     return {0, fixed_amount(term_at(rows, position, node.centre, 1), node.amount_scale), weight};
 }
@@ -57,6 +66,15 @@ __device__ inline int count_bands(const Rows& rows) { return rows.n_classes ? ro
 
 __device__ inline int count_fields(const Rows& rows) {
     return (rows.n_classes ? 1 : 2) + (rows.weight ? 1 : 0);
+}
+
+// A field of a histogram's bin, as a count, a weight and statistics.
+__device__ inline i64 bin_field(const Rows& rows, const i64* cells, int field) {
+    int fields = count_fields(rows), weight = rows.weight ? fields - 1 : 0;
+    if (field >= 2) return rows.n_classes ? cells[(field - 2) * fields + weight] : cells[1] + cells[fields + 1];
+    i64 sum = 0;
+    for (int band = 0; band < count_bands(rows); ++band) sum += cells[band * fields + field * weight];
+    return sum;
 }
 
 // Doubles that are not negative order as their bits do, and -1 comes below them all.

@@ -13,6 +13,7 @@ extern "C" __global__ void gather_cells(Matrix X, Rows rows, Bins bins, const Ti
     Tile tile = tiles[blockIdx.x];
     i64 origin = facts[tile.node].begin, first_task = tile.node * n_columns;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
+        if (rows.by_side && rows.side[i] == UNDECIDED) continue;
         i64 row = rows.row[i];
         const unsigned char* codes = bins.codes + row * bins.n_columns + first_column;
         for (int column = 0; column < n_columns; ++column) {

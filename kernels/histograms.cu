@@ -24,6 +24,7 @@ extern "C" __global__ void build_histograms(Rows rows, Bins bins, const Tile* ti
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
         Statistic row = statistic(rows, i, node);
         int band = band_of(rows, row, node);
+        if (band == UNDECIDED) continue;
         const unsigned char* codes = bins.codes + rows.row[i] * bins.n_columns + first_column + first;
         // Lanes start in different columns, or few distinct values would make them queue.
         int column = threadIdx.x % width;
@@ -48,19 +49,24 @@ extern "C" __global__ void build_histograms(Rows rows, Bins bins, const Tile* ti
     }
 }
 
-// For so many classes that one column's histogram does not fit in shared memory. They also spread
-// the atomics thinly. A block owns a tile's rows in one column.
-extern "C" __global__ void build_class_histograms(Rows rows, Bins bins, const Tile* tiles,
-                                                  const Facts* facts, int first_column, i64* out) {
+// For so many classes or levels that one column's histogram does not fit in shared memory. They
+// also spread the atomics thinly. A block owns a tile's rows in one column.
+extern "C" __global__ void build_large_histograms(Matrix X, Rows rows, Bins bins, const Tile* tiles,
+                                                  const Facts* facts, int first_column, int n_bins,
+                                                  i64* out) {
     Tile tile = tiles[blockIdx.x];
     Facts node = facts[tile.node];
-    int fields = count_fields(rows);
-    i64 first_slot = (tile.node * gridDim.y + blockIdx.y) * N_BINS;
+    int bands = count_bands(rows), fields = count_fields(rows), column = first_column + blockIdx.y;
+    i64 first_slot = (tile.node * gridDim.y + blockIdx.y) * n_bins;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
         Statistic row = statistic(rows, i, node);
-        int code = bins.codes[rows.row[i] * bins.n_columns + first_column + blockIdx.y];
-        i64* cell = out + ((first_slot + code) * rows.n_classes + row.index) * fields;
+        int band = band_of(rows, row, node);
+        double code = n_bins == N_BINS ? (double)bins.codes[rows.row[i] * bins.n_columns + column]
+                                       : value_at(X, rows.row[i], column);
+        if (band == UNDECIDED || is_missing(code)) continue;
+        i64* cell = out + ((first_slot + (i64)code) * bands + band) * fields;
         atomic_add(cell, 1);
-        if (fields > 1) atomic_add(cell + 1, row.weight);
+        if (fields > 1) atomic_add(cell + 1, row.amount);
+        if (fields > 2) atomic_add(cell + 2, row.weight);
     }
 }

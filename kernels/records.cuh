@@ -1,11 +1,14 @@
 // The records that kernels exchange with the host. Each has a NumPy twin of the same layout, in
-// engine/base.py, engine/staged/stages.py or engine/cuda/launch.py, which documents its fields.
+// engine/base.py, grown.py, staged/stages.py or cuda/launch.py, which documents its fields.
 #pragma once
 
 typedef long long i64;
 typedef unsigned long long u64;
 
-constexpr int N_BINS = 256;
+constexpr int N_BINS = 256, MISSING_BIN = N_BINS - 1;
+
+enum Kind { BELOW, ABOVE, SUBSET };
+enum Side { LEFT, RIGHT, UNDECIDED = -1 };
 
 struct Matrix {
     const char* data;
@@ -17,15 +20,19 @@ struct Bins {
     i64 n_columns;
 };
 
+// With `by_side`, the classes are the sides, and `weight` is the sample's own, by row number.
 struct Rows {
     int* row;
     double* target;
     double* weight;  // null without weights
-    i64 n_classes;   // 0 in regression
+    signed char* side;
+    i64 by_side;
+    i64 n_classes;  // 0 in regression
 };
 
-struct Limits {
-    i64 max_depth, min_split, min_leaf;
+struct Recipe {
+    i64 criterion, max_depth, min_split, min_leaf, max_competitors, max_surrogates;
+    double min_weight, level_penalty;
 };
 
 struct Tile {
@@ -37,9 +44,9 @@ struct Facts {
     double centre, weight_scale, amount_scale, mean_slope, rise, fall, padding;
 };
 
-struct Split {
-    double gain, value;
-    i64 column, bin, next_bin, destination;
+struct Cut {
+    i64 column, bin;
+    double value;
 };
 
 struct Subtree {
@@ -48,7 +55,15 @@ struct Subtree {
 
 struct Node {
     int feature, size, n, depth;
-    double threshold, gain, weight, value, risk;
+    double weight, value, risk, cut, gain;
+    i64 first_rule;
+    int n_missing;
+    unsigned char n_competitors, n_surrogates, kind, default_side;
+};
+
+struct Rule {
+    int feature, kind;
+    double cut, merit, association;
 };
 
 struct __align__(16) Route {

@@ -1,42 +1,50 @@
 // Send rows down a tree, to predict or to sum held-out losses. A thread owns a row.
-#include "common.cuh"
+#include "rules.cuh"
 
-// Returns the leaf, and calls visit(node) all the way from the root to it.
-template <typename Visit>
-__device__ int walk(const Matrix& X, const Route* routes, i64 row, Visit visit) {
-    for (int node = 0;;) {
-        visit(node);
-        Route route = routes[node];
-        if (route.feature < 0) return node;
-        node = value_at(X, row, route.feature) <= route.threshold ? node + 1 : route.right;
+//   nodes, rules, levels  in   read only for a missing value or a subset
+//   rows                  in   null for all
+//   leaves                out
+extern "C" __global__ void route_rows(Matrix X, const Route* routes, const Node* nodes,
+                                      const Rule* rules, const int* levels, const int* rows,
+                                      i64 n_rows, int* leaves) {
+    i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n_rows) return;
+    i64 row = rows ? rows[i] : i;
+    int node = 0;
+    for (Route route = routes[0]; route.feature >= 0; route = routes[node]) {
+        double value = value_at(X, row, route.feature);
+        int side = value > route.threshold;
+        if (is_missing(value) || is_missing(route.threshold)) {
+            side = side_by(nodes[node], levels, value);
+            if (side == UNDECIDED) side = fallback_side(X, row, nodes[node], rules, levels);
+        }
+        node = side == LEFT ? node + 1 : route.right;
     }
-}
-
-extern "C" __global__ void route_rows(Matrix X, const Route* routes, i64 n_rows, int* leaves) {
-    i64 row = (i64)blockIdx.x * blockDim.x + threadIdx.x;
-    if (row < n_rows) leaves[row] = walk(X, routes, row, [](int) {});
+    leaves[i] = node;
 }
 
 // Launched twice: with null `sums` to find the largest terms, then to sum in their scales.
-//   held_out  in      row numbers, with the targets and weights of the whole sample
-//   largest   zeroed  (nodes, 3)
-//   sums      zeroed  (nodes, 3)
-extern "C" __global__ void sum_losses(Matrix X, const Route* routes, const double* values,
-                                      Rows held_out, i64 n_rows, double root, double* largest,
-                                      i64* sums) {
+//   rows, leaves                in      (n_rows)
+//   targets, weights, exposure  in      by row number; the last two may be null
+//   largest, sums               zeroed  (nodes, 3)
+extern "C" __global__ void sum_losses(const Route* routes, const double* values, const int* rows,
+                                      const int* leaves, i64 n_rows, const double* targets,
+                                      const double* weights, const double* exposures, double root,
+                                      int kind, double* largest, i64* sums) {
     i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x;
     if (i >= n_rows) return;
-    i64 row = held_out.row[i];
-    double y = held_out.target[row], w = weight_at(held_out, row);
-    double root_error = loss(y, root, held_out.n_classes);
-    walk(X, routes, row, [&](int node) {
-        double error = loss(y, values[node], held_out.n_classes);
+    int row = rows[i], leaf = leaves[i];
+    double y = targets[row], w = weights ? weights[row] : 1.0, t = exposures ? exposures[row] : 1.0;
+    double root_error = loss(kind, y, t, root);
+    for (int node = 0;; node = leaf < routes[node].right ? node + 1 : routes[node].right) {
+        double error = loss(kind, y, t, values[node]);
         double terms[3] = {w * error, w * error * error, w * error * root_error};
-        for (int t = 0; t < 3; ++t) {
-            i64 at = 3LL * node + t;
-            if (terms[t] == 0) continue;
-            if (sums) atomic_add(sums + at, fixed_amount(terms[t], fixed_scale(largest[at], n_rows)));
-            else atomic_raise(largest + at, terms[t]);
+        for (int term = 0; term < 3; ++term) {
+            i64 at = 3LL * node + term;
+            if (terms[term] == 0) continue;
+            if (!sums) atomic_raise(largest + at, terms[term]);
+            else atomic_add(sums + at, fixed_amount(terms[term], fixed_scale(largest[at], n_rows)));
         }
-    });
+        if (node == leaf) return;
+    }
 }

@@ -6,23 +6,28 @@ from unittest import mock
 
 import numpy as np
 
-# Sends a table of a few hundred rows through histograms, shared nodes and several batches.
+# Sends even a small table through histograms, shared nodes and several batches.
 FORCED = {
-    "subtree_rows": 24,
-    "tile_rows": 50,
-    "histogram_bytes": 60_000,
+    "subtree_rows": lambda rows: rows // 6 + 1,
+    "tile_rows": lambda rows: rows // 5 + 1,
+    "histogram_bytes": 120_000,
     "gather_cells": 64,
-    "subtree_batch_rows": 100,
+    "subtree_batch_rows": lambda rows: rows // 3,
 }
 ENGINES = ["numpy", "cpu", "cpu-forced", "cuda", "cuda-forced"]
 
 
 @contextmanager
 def tuned(device, **sizes):
-    """Override some of an engine's `Tuning`."""
+    """Override some of an engine's `Tuning`, with numbers or with functions of the rows."""
     module = __import__(f"gpucart.engine.{device}.engine", fromlist=["default_tuning"])
     default = module.default_tuning
-    with mock.patch.object(module, "default_tuning", lambda *a: replace(default(*a), **sizes)):
+
+    def tuning(sample, *more):
+        chosen = {k: v(len(sample.X)) if callable(v) else v for k, v in sizes.items()}
+        return replace(default(sample, *more), **chosen)
+
+    with mock.patch.object(module, "default_tuning", tuning):
         yield
 
 
@@ -49,4 +54,7 @@ def assert_same_table(found, expected):
 def assert_same_bits(found, expected):
     assert_same_table(found.sequence_, expected.sequence_)
     assert_same_table(found.nodes(), expected.nodes())
-    assert_same_table(*(model.prune(select="largest").nodes() for model in (found, expected)))
+    assert_same_table(found.depth_table_, expected.depth_table_)
+    largest = found.prune(select="largest"), expected.prune(select="largest")
+    for table in ("nodes", "competitors", "surrogates"):
+        assert_same_table(*(getattr(model, table)() for model in largest))

@@ -97,3 +97,51 @@ def awkward_table(seed, max_rows=300):
         "random_state": seed,
     }
     return X, y, awkward_weights(rng, n), classify, settings
+
+
+def awkward_analysis(seed, max_rows=300):
+    """As `awkward_table`, with categories, gaps and the other settings mixed in at random.
+
+    The second item holds the arguments of `fit`.
+    """
+    X, y, weights, classify, settings = awkward_table(seed, max_rows)
+    rng, n = np.random.default_rng([seed, 1]), len(y)
+
+    def sometimes(chance=0.3):
+        return rng.random() < chance
+
+    columns, rank = list(X.T), y.argsort().argsort() / n
+    categorical = list(range(len(columns), len(columns) + rng.integers(0, 4)))
+    for _ in categorical:
+        n_levels = rng.choice([2, 3, 7, 11, 20, 255, 256, 900])
+        related = np.clip(rank + rng.choice([0.05, 1]) * rng.normal(size=n), 0, 0.999)
+        columns.append(rng.permutation(n_levels)[(related * n_levels).astype(int)])
+    X = np.asarray(np.column_stack(columns), X.dtype, order=rng.choice(["C", "F"]))
+    if sometimes(0.7):
+        gaps = rng.random(X.shape) < rng.choice(
+            [0, 0.05, 0.3, 0.6, 1], X.shape[1], p=[0.3, 0.3, 0.2, 0.15, 0.05]
+        )
+        X[gaps] = rng.choice([np.nan, -np.nan])
+
+    fit = {"X": X, "y": y, "sample_weight": weights}
+    settings |= {
+        "categorical_features": categorical,
+        "max_surrogates": int(rng.choice([0, 1, 5, 5])),
+        "max_competitors": int(rng.choice([0, 1, 4])),
+    }
+    if classify:
+        k = len(np.unique(y))
+        settings["criterion"] = str(rng.choice(["gini", "entropy", "twoing"]))
+        settings["prune_by"] = str(rng.choice(["auto", "error", "impurity"]))
+        settings["priors"] = ["data", "data", "equal", rng.random(k) + 0.01][rng.integers(4)]
+        settings["costs"] = rng.integers(1, 6, (k, k)) * (1 - np.eye(k)) if sometimes() else None
+    elif sometimes(0.4):
+        settings |= {"criterion": "poisson", "poisson_shrink": float(rng.choice([0, 1]))}
+        fit["exposure"] = 10 ** rng.uniform(-2, 2, n) if sometimes(0.6) else None
+        fit["y"] = rng.poisson(rng.choice([0.3, 1e4]) * rank).astype(float)
+    if sometimes():
+        settings["min_weight_leaf"] = 4.0 if weights is None else 4 * float(np.median(weights))
+    if sometimes():
+        settings["penalties"] = {int(rng.integers(X.shape[1])): float(rng.choice([0.5, 1]))}
+        settings["level_penalty"] = float(rng.choice([0, 0.7, 1]))
+    return classify, fit, settings

@@ -66,7 +66,9 @@ def test_case(name, engine):
         # At one split both sides weigh the same. We send undecided rows left, and rpart keeps
         # them in the parent, so the splits are the same but the risks are not.
         gains = [node["split"]["gain"] for node in case["rpart"]["nodes"] if "split" in node]
-        assert sorted(model.nodes()["gain"])[-len(gains) :] == pytest.approx(sorted(gains), rel=1e-8)
+        assert sorted(model.nodes()["gain"])[-len(gains) :] == pytest.approx(
+            sorted(gains), rel=1e-8
+        )
         return
     assert sequence["leaves"].tolist() == textbook["leaves"].tolist()
     np.testing.assert_allclose(sequence["alpha"], textbook["alpha"], rtol=1e-8)

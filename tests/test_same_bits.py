@@ -6,7 +6,7 @@ import pytest
 from gpucart import CARTClassifier, CARTRegressor
 from tests import emulator
 from tests.engines import FORCED, assert_same_bits, tuned
-from tests.tables import awkward_table, friedman
+from tests.tables import awkward_analysis, awkward_table, friedman
 
 
 def fitter(X, y, weights, classify, settings):
@@ -58,6 +58,63 @@ def test_bins_that_hold_many_values(device, seed):
     with tuned(device, subtree_rows=256, tile_rows=1500):
         for n_jobs in (1, 2) if device == "cpu" else (1,):
             assert_same_bits(fit(device, n_jobs=n_jobs), expected)
+
+
+def analyser(seed, max_rows, **overrides):
+    classify, arguments, settings = awkward_analysis(seed, max_rows)
+    estimator, settings = CARTClassifier if classify else CARTRegressor, settings | overrides
+    return arguments["X"], lambda device, **more: estimator(device=device, **settings, **more).fit(
+        **arguments
+    )
+
+
+@pytest.mark.parametrize(
+    ("device", "seed"), [("cpu", s) for s in range(400)] + [("cuda", s) for s in range(100)]
+)
+def test_all_features_together(device, seed):
+    X, fit = analyser(seed, 400 if device == "cpu" else 160)
+    expected = fit("numpy")
+    with emulator.configure(seed=seed):
+        assert_same_bits(fit(device, n_jobs=2), expected)
+        sizes = random_sizes(seed) | ({"subtree_rows": 24 + seed % 40} if device == "cuda" else {})
+        with tuned(device, **sizes):
+            found = fit(device, n_jobs=1 + seed % 2)
+        assert_same_bits(found, expected)
+        shuffled = np.random.default_rng(seed).permuted(X, axis=0)  # meets unseen levels and gaps
+        leaves = (model.prune(select="largest").apply(shuffled) for model in (found, expected))
+        np.testing.assert_array_equal(*leaves)
+
+
+@pytest.mark.parametrize(
+    ("device", "seed"),
+    [("cpu", s) for s in range(2000, 2120)] + [("cuda", s) for s in range(2000, 2024)],
+)
+def test_all_features_in_bins_that_hold_many_values(device, seed):
+    _, fit = analyser(seed, 8000, max_depth=3, cv=None)
+    with tuned(device, subtree_rows=256, tile_rows=1500):
+        assert_same_bits(fit(device), fit("numpy"))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_fifty_thousand_levels(device):
+    rng = np.random.default_rng(0)
+    code = np.concatenate([np.arange(50_000), rng.integers(0, 50_000, 10_000)])
+    X, y = np.column_stack([code, rng.random(len(code))]), rng.random(50_000)[code]
+    fit = fitter(X, y, None, False, {"cv": None, "max_depth": 2, "categorical_features": [0]})
+    expected = fit("numpy")
+    assert len(expected.nodes()["left_levels"][0] + expected.nodes()["right_levels"][0]) == 50_000
+    with emulator.configure(check_races=False):
+        assert_same_bits(fit(device), expected)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_subsets_beyond_the_room_first_set_aside(device):
+    rng = np.random.default_rng(0)
+    X, y = np.column_stack([rng.permutation(300) for _ in range(10)]), 1.5 ** np.arange(300)
+    fit = fitter(
+        X, y, None, False, {"cv": None, "categorical_features": range(10), "max_depth": 20}
+    )
+    assert_same_bits(fit(device), fit("numpy"))
 
 
 @pytest.mark.parametrize("classify", [False, True])

@@ -89,7 +89,9 @@ def _bound(
         _, turned = agreements(before[2], before[1] + went_right, totals[2], totals[1])
         return max(straight, turned)
     if not rows.n_classes:
-        return _regression_bound(judge.criterion, node, cells, before, after, totals) + node["padding"]
+        return (
+            _regression_bound(judge.criterion, node, cells, before, after, totals) + node["padding"]
+        )
     bound = 0.0
     for k in range(2, 2 + judge.n_sums):
         if totals[k] and judge.criterion == TWOING:
@@ -107,7 +109,9 @@ def _corner(criterion: int, left: float, left_sum: float, weight: float, total: 
     right_sum = total - left_sum
     if criterion != SQUARED_ERROR:  # these sums are never negative, but for rounding
         left_sum, right_sum = max(left_sum, 0.0), max(right_sum, 0.0)
-    return split_gain(criterion, gain_term(criterion, left_sum, right_sum, left, right), left, right)
+    return split_gain(
+        criterion, gain_term(criterion, left_sum, right_sum, left, right), left, right
+    )
 
 
 @helper

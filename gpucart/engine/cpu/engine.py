@@ -65,7 +65,13 @@ class CpuEngine:
         return leaves
 
     def node_losses(
-        self, tree: Grown, leaves: np.ndarray, sample: Sample, rows: np.ndarray, root: float, kind: int
+        self,
+        tree: Grown,
+        leaves: np.ndarray,
+        sample: Sample,
+        rows: np.ndarray,
+        root: float,
+        kind: int,
     ) -> np.ndarray:
         by_leaf = np.sort(leaves.astype(np.int64) << 32 | rows)
         rows, n_nodes = by_leaf & 0xFFFFFFFF, len(tree.nodes)

@@ -82,7 +82,9 @@ def _weighted(space: Space, order: Any, n: int, totals: Any, min_leaf: int) -> f
         left, left_weight = left + excess[order[i]], left_weight + space.members[order[i]]["weight"]
         if i >= min_leaf - 1:
             centred = left - drift * left_weight
-            best = _larger(best, centred * centred / (np.float64(left_weight) * (weight - left_weight)))
+            best = _larger(
+                best, centred * centred / (np.float64(left_weight) * (weight - left_weight))
+            )
     return best * weight
 
 

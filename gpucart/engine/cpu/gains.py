@@ -31,7 +31,9 @@ class Judge(NamedTuple):
 @inlined
 def make_judge(recipe: Recipe, node: np.void, n_sums: int, units: np.ndarray) -> Judge:
     min_weight = recipe.min_weight * node["weight_scale"]
-    return Judge(recipe.criterion, n_sums, recipe.min_leaf, min_weight, len(units) > 0, pointer(units, 0))
+    return Judge(
+        recipe.criterion, n_sums, recipe.min_leaf, min_weight, len(units) > 0, pointer(units, 0)
+    )
 
 
 @inlined

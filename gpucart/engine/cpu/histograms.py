@@ -98,7 +98,11 @@ def _add_levels(
 @inlined
 def _banded(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
     band, amount, weight = statistic(rows, position, node)
-    return band if rows.n_classes else np.int64(amount > node["mean_slope"] * weight), amount, weight
+    return (
+        band if rows.n_classes else np.int64(amount > node["mean_slope"] * weight),
+        amount,
+        weight,
+    )
 
 
 @inlined

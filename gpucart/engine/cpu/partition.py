@@ -38,7 +38,9 @@ def partition_rows(
         destination = facts[index]["begin"] + shift
         left = destination + atomic_add(pointer(placed, 2 * index), end - begin - n_right)
         right = destination + facts[index]["n"] - n_right
-        move_rows(rows, begin, end, left, right - atomic_add(pointer(placed, 2 * index + 1), n_right))
+        move_rows(
+            rows, begin, end, left, right - atomic_add(pointer(placed, 2 * index + 1), n_right)
+        )
 
 
 @helper

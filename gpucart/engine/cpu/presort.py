@@ -43,7 +43,9 @@ def _pack(X: Matrix, rows: np.ndarray, first: int, packed: np.ndarray) -> None:
         row, out = rows[member], pointer(packed, member)
         for column in range(n_columns):
             value = value_at(X, row, first + column)
-            out[column * n] = (_MISSING_KEY if np.isnan(value) else sort_key(value) & ~0xFFFF) | member
+            out[column * n] = (
+                _MISSING_KEY if np.isnan(value) else sort_key(value) & ~0xFFFF
+            ) | member
 
 
 @kernel
@@ -67,7 +69,9 @@ def _unpack(
             key = keys[i]
             differs = key >> 16 != previous >> 16
             missing = key >= _MISSING_KEY
-            if X.is_double and not differs and not missing:  # a float32 fits in the bits that were kept
+            if (
+                X.is_double and not differs and not missing
+            ):  # a float32 fits in the bits that were kept
                 lower = value_at(X, rows[previous & 0xFFFF], column)
                 upper = value_at(X, rows[key & 0xFFFF], column)
                 differs = lower < upper

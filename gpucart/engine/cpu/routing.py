@@ -15,7 +15,14 @@ BLOCK_NODES = 64
 
 @kernel
 def route_rows(
-    queue: np.ndarray, X: Matrix, routes: np.ndarray, nodes: np.ndarray, rules: np.ndarray, levels: np.ndarray, rows: np.ndarray, leaves: np.ndarray
+    queue: np.ndarray,
+    X: Matrix,
+    routes: np.ndarray,
+    nodes: np.ndarray,
+    rules: np.ndarray,
+    levels: np.ndarray,
+    rows: np.ndarray,
+    leaves: np.ndarray,
 ) -> None:
     """Find the leaves of the given rows, or of all rows if none are given.
 
@@ -86,7 +93,9 @@ def sum_losses(
                 error = loss(kind, y[i], t[i], value)
                 top_loss = max(top_loss, sort_key(w[i] * error))
                 top_square = max(top_square, sort_key(w[i] * error * error))
-                top_product = max(top_product, sort_key(w[i] * error * loss(kind, y[i], t[i], root)))
+                top_product = max(
+                    top_product, sort_key(w[i] * error * loss(kind, y[i], t[i], root))
+                )
             loss_scale = fixed_scale(key_value(top_loss), len(targets))
             square_scale = fixed_scale(key_value(top_square), len(targets))
             product_scale = fixed_scale(key_value(top_product), len(targets))

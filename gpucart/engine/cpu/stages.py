@@ -171,12 +171,28 @@ class CpuStages:
             space = make_space(sample, job, rows, most)
             nodes, class_weight = np.empty(2 * most, NODE), np.empty((2 * most, rows.n_classes))
             rules = np.empty(most * (job.recipe.max_competitors + job.recipe.max_surrogates), RULE)
-            out = Output(nodes, class_weight, rules, np.empty(64 * most, np.int32), np.zeros(3, np.int64))
+            out = Output(
+                nodes, class_weight, rules, np.empty(64 * most, np.int32), np.zeros(3, np.int64)
+            )
             while not stop[0] and (ticket := next(tickets)) < len(subtrees):
                 subtree = subtrees[index := largest_first[ticket]]
                 while True:
-                    presort(sample.X, rows.row[subtree["begin"] :][: subtree["n"]], space.order[0], space.ranks)
-                    grow_subtree(self._X, rows, self._by_side, subtree, job.recipe, job.class_unit, space, out)
+                    presort(
+                        sample.X,
+                        rows.row[subtree["begin"] :][: subtree["n"]],
+                        space.order[0],
+                        space.ranks,
+                    )
+                    grow_subtree(
+                        self._X,
+                        rows,
+                        self._by_side,
+                        subtree,
+                        job.recipe,
+                        job.class_unit,
+                        space,
+                        out,
+                    )
                     n_nodes, n_rules, n_levels = out.used.tolist()
                     if n_levels <= len(out.levels):
                         break

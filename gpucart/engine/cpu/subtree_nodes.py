@@ -36,7 +36,9 @@ def measure(
     else:
         centre = 0.0 if criterion == POISSON else centre
         reach = max(high - centre, centre - low)
-        amount_scale = fixed_scale(largest_of(rows, begin, end, centre, 1) if rows.weighted else reach, n)
+        amount_scale = fixed_scale(
+            largest_of(rows, begin, end, centre, 1) if rows.weighted else reach, n
+        )
         totals[0] = sum_of(rows, begin, end, centre, 1, amount_scale)
         value = node_mean(centre, totals[0], weight, weight_scale, amount_scale)
         # Twice the steepest slope, since rounding can at most double an amount.
@@ -68,7 +70,12 @@ def label_by_target(space: Space, class_unit: np.ndarray) -> int:
         k, amount, weight = statistic(rows, position, facts)
         index, label = np.uint32(pointer(rows.row, position)[0]), pointer(space.labels, k)[0]
         member = space.members[index]
-        member["label"], member["amount"], member["weight"], member["count"] = label, amount, weight, 1
+        member["label"], member["amount"], member["weight"], member["count"] = (
+            label,
+            amount,
+            weight,
+            1,
+        )
         space.excess[index] = amount * (label == 0) - mean * weight
     return n_labels
 

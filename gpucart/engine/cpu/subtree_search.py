@@ -44,7 +44,9 @@ def rank_columns(
         else:
             n_present, totals = _present(space, judge, column, order, n)
             plain = n_present == n and not weighted
-            estimates[column] = factor * estimate(space, judge, order, n_present, totals, plain, padding)
+            estimates[column] = factor * estimate(
+                space, judge, order, n_present, totals, plain, padding
+            )
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
     n_ranked, bar, last = 0, above, -1
@@ -67,7 +69,10 @@ def rank_columns(
         found["gain"] = gain
         if gain >= 0 and (score > bar or (score == bar and column < last)):
             place = n_ranked
-            while place and (score, -column) > (columns[ranked[place - 1]]["score"], -ranked[place - 1]):
+            while place and (score, -column) > (
+                columns[ranked[place - 1]]["score"],
+                -ranked[place - 1],
+            ):
                 ranked[place] = ranked[place - 1]
                 place -= 1
             ranked[place], n_ranked = column, min(n_ranked + 1, count)

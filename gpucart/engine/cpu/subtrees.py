@@ -73,7 +73,9 @@ def grow_subtree(
         destination = (1 - half) * n_members + start
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
         if _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
-            _split_lists(space, lists, pointer(space.order, (1 - half) * half_size + start), n, n_left)
+            _split_lists(
+                space, lists, pointer(space.order, (1 - half) * half_size + start), n, n_left
+            )
         for child_start, child_n in ((start + n_left, n - n_left), (start, n_left)):
             pending[n_pending, 0], pending[n_pending, 1] = child_start, child_n
             pending[n_pending, 2] = level + 1
@@ -125,7 +127,11 @@ def _choose_split(
         if rank:
             _add_rule(X, row, space, lists, column, gain, 0.0, out)
         else:
-            node["feature"], node["kind"], node["gain"] = column, space.columns[column]["kind"], gain
+            node["feature"], node["kind"], node["gain"] = (
+                column,
+                space.columns[column]["kind"],
+                gain,
+            )
             node["cut"] = _cut_of(X, row, space, lists, column, out)
 
     n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.ranks.shape[1]))
@@ -138,19 +144,30 @@ def _choose_split(
     node["default_side"] = LEFT if went_left >= went_right else RIGHT
     if wanted:
         judge, heavier = Judge(AGREEMENT, 2, 2, 0.0, False, judge.units), max(went_left, went_right)
-        for rank in range(rank_columns(space, judge, lists, own.weighted, 0.0, primary, wanted, heavier + 0.0)):
+        for rank in range(
+            rank_columns(space, judge, lists, own.weighted, 0.0, primary, wanted, heavier + 0.0)
+        ):
             column = space.ranked[rank]
             agreeing = space.columns[column]["gain"]
             gained = association(agreeing, went_left, went_right)
             if gained > LEAST_ASSOCIATION:
-                _add_rule(X, row, space, lists, column, agreeing / (went_left + went_right), gained, out)
+                _add_rule(
+                    X, row, space, lists, column, agreeing / (went_left + went_right), gained, out
+                )
                 node["n_surrogates"] += 1
     return True
 
 
 @inlined
 def _add_rule(
-    X: Matrix, row: Any, space: Space, lists: Any, column: int, merit: float, gained: float, out: Output
+    X: Matrix,
+    row: Any,
+    space: Space,
+    lists: Any,
+    column: int,
+    merit: float,
+    gained: float,
+    out: Output,
 ) -> None:
     rule = out.rules[out.used[1]]
     out.used[1] += 1
@@ -164,7 +181,9 @@ def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Out
     place = space.columns[column]["place"]
     if space.columns[column]["kind"] != SUBSET:
         order = pointer(lists, column * space.ranks.shape[1] + place)
-        return threshold_between(value_at(X, row[order[-1]], column), value_at(X, row[order[0]], column))
+        return threshold_between(
+            value_at(X, row[order[-1]], column), value_at(X, row[order[0]], column)
+        )
     offset = out.used[2]
     out.used[2] += 1 + place
     if out.used[2] <= len(out.levels):

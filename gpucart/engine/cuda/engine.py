@@ -7,20 +7,22 @@ import cupy
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale
-from gpucart.engine.base import NODE, ROUTE
 from gpucart.engine.cuda import subtrees
-from gpucart.engine.cuda.launch import launch, matrix_struct, struct, upload
+from gpucart.engine.cuda.launch import launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages
+from gpucart.engine.grown import NODE, Grown
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.engine.timing import timed
 from gpucart.errors import DeviceError
 from gpucart.table.arrays import Array, on_device
+from gpucart.table.predictors import incomplete_columns
 from gpucart.table.sample import Sample
 
 _UPLOAD_BYTES = 64 << 20  # CuPy stages each upload in a pinned buffer, which it then keeps
 _ROW_BYTES = 64  # target and weight, their two halves, row numbers, and temporary copies
 _CELL_BYTES = 80  # a gathered cell, with what sorting it takes
+_RULE_BYTES = 128  # per row of a subtree, with the default surrogates and competitors
 _LEAST_WORKING_BYTES = 16 << 20
 
 
@@ -28,9 +30,9 @@ def default_tuning(sample: Sample, free_bytes: int) -> Tuning:
     """Batches take what memory the table leaves, up to sizes that fill any GPU."""
     n_rows, n_columns = sample.X.shape
     share = max(free_bytes - n_rows * (n_columns + _ROW_BYTES), _LEAST_WORKING_BYTES) // 4
-    node_bytes = NODE.itemsize + 8 * sample.n_classes
+    node_bytes = NODE.itemsize + 8 * sample.n_classes + _RULE_BYTES
     return Tuning(
-        subtree_rows=subtrees.default_rows(n_columns, max(1, sample.n_classes)),
+        subtree_rows=subtrees.default_rows(sample),
         tile_rows=16384,
         histogram_bytes=min(share, 2 << 30),
         gather_cells=min(share // _CELL_BYTES, 1 << 27),
@@ -51,7 +53,9 @@ class CudaEngine:
         self.name = "cuda" if self._device.id == 0 else f"cuda:{self._device.id}"
         try:
             with self._device:
-                self.route(np.array([(0.0, -1, 0)], ROUTE), cupy.zeros((1, 1))).get()
+                leaf = Grown(np.zeros(1, NODE), np.empty((1, 0)))
+                leaf.nodes["feature"] = -1
+                self.route(leaf, cupy.zeros((1, 1))).get()
         except Exception as error:  # CuPy's compile errors derive from nothing narrower
             raise DeviceError(f"the GPU cannot run gpucart ({_first_line(error)})") from error
 
@@ -94,21 +98,29 @@ class CudaEngine:
         self._require(_bytes_to_fit(sample.X))
         return StagedGrower(CudaStages(sample, default_tuning(sample, self._free_bytes())), sample)
 
-    def route(self, routes: np.ndarray, X: Array) -> Array:
-        leaves = cupy.empty(len(X), np.int32)
-        blocks = -(-len(X) // THREADS)
-        launch("route_rows", blocks, THREADS, matrix_struct(X), upload(routes), len(X), leaves)
+    def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
+        n = len(X if rows is None else rows)
+        leaves, details = cupy.empty(n, np.int32), [None] * 3
+        if len(tree.levels) or incomplete_columns(X).any():  # they are most of a tree's bytes
+            details = [upload(records) for records in (tree.nodes, tree.rules, tree.levels)]
+        where = (
+            matrix_struct(X),
+            upload(tree.routes),
+            *details,
+            None if rows is None else upload(rows),
+        )
+        launch("route_rows", -(-n // THREADS), THREADS, *where, n, leaves)
         return leaves
 
-    def held_out_sums(
-        self, routes: np.ndarray, values: np.ndarray, sample: Sample, rows: np.ndarray, root: float
+    def node_losses(
+        self, tree: Grown, leaves: Array, sample: Sample, rows: np.ndarray, root: float, kind: int
     ) -> np.ndarray:
-        n, row_numbers = len(rows), upload(rows)
-        tree = matrix_struct(sample.X), upload(routes), upload(values)
-        held_out = struct("Rows", row_numbers, sample.y, sample.w, sample.n_classes)
-        largest, sums = cupy.zeros((len(routes), 3)), cupy.zeros((len(routes), 3), np.int64)
+        n, shape = len(rows), (len(tree.nodes), 3)
+        paths = upload(tree.routes), upload(tree.nodes["value"]), upload(rows), leaves, n
+        losses = sample.y, sample.w, sample.exposure, root, kind
+        largest, sums = cupy.zeros(shape), cupy.zeros(shape, np.int64)
         for out in (None, sums):
-            launch("sum_losses", -(-n // THREADS), THREADS, *tree, held_out, n, root, largest, out)
+            launch("sum_losses", -(-n // THREADS), THREADS, *paths, *losses, largest, out)
         return sums.get() / fixed_scale(largest.get(), n)
 
 

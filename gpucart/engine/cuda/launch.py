@@ -10,28 +10,30 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpucart.engine.base import Limits
 from gpucart.engine.cuda import sources
 from gpucart.table.arrays import Array
 
 DEFAULT_SHARED_BYTES = 48 << 10  # a kernel must opt in to more
-STATIC_SHARED_BYTES = 1 << 10  # kept free in kernels that also use dynamic shared memory
+STATIC_SHARED_BYTES = 2 << 10  # kept free in kernels that also use dynamic shared memory
 
 _SCALARS = {
     "bool": np.bool_,
     "unsigned char": np.uint8,
+    "signed char": np.int8,
     "int": np.int32,
     "i64": np.int64,
     "double": np.float64,
 }
-# Passed by value. Every field is an address or an i64. Twins: records.cuh.
+# Passed by value, as 8-byte words: i for an integer or an address, and f for a double.
 _STRUCTS = {
-    name: np.dtype([(field, np.int64) for field in fields])
-    for name, fields in {
-        "Matrix": ("data", "row_stride", "column_stride", "is_double"),
-        "Bins": ("codes", "n_columns"),
-        "Rows": ("row", "target", "weight", "n_classes"),
-        "Limits": Limits._fields,
+    name: np.dtype([(f"{name}{place}", f"{kind}8") for place, kind in enumerate(words)])
+    for name, words in {
+        "Matrix": "iiii",
+        "Bins": "ii",
+        "Rows": "iiiiii",
+        "Recipe": "iiiiiiff",
+        "Layout": "i" * 21,
+        "Pools": "iiiii",
     }.items()
 }
 

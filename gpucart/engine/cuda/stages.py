@@ -5,7 +5,8 @@ from types import ModuleType
 import cupy
 import numpy as np
 
-from gpucart.engine.base import Grown, Limits
+from gpucart.engine.arithmetic import AGREEMENT
+from gpucart.engine.base import Job
 from gpucart.engine.cuda import subtrees as subtree_kernel
 from gpucart.engine.cuda.launch import (
     DEFAULT_SHARED_BYTES,
@@ -15,6 +16,7 @@ from gpucart.engine.cuda.launch import (
     struct,
     upload,
 )
+from gpucart.engine.grown import UNDECIDED, Grown
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.stages import (
     FACTS,
@@ -24,7 +26,6 @@ from gpucart.engine.staged.stages import (
     Bounds,
     Survivors,
     Tuning,
-    histogram_shape,
 )
 from gpucart.engine.timing import timed
 from gpucart.table.arrays import Array
@@ -43,11 +44,12 @@ class CudaStages:
         self._X = matrix_struct(sample.X)
         n_rows, n_columns = sample.X.shape
         self._row, self._target = cupy.empty(2 * n_rows, np.int32), cupy.empty(2 * n_rows)
-        self._weight = None if sample.w is None else cupy.empty(2 * n_rows)
-        self._rows = struct("Rows", self._row, self._target, self._weight, sample.n_classes)
+        self._side, self._weight = cupy.empty(2 * n_rows, np.int8), cupy.empty(0)
+        self._by_side = struct("Rows", self._row, self._target, sample.w, self._side, True, 2)
+        self._n_levels = upload(sample.n_levels)
         if n_rows > tuning.subtree_rows:
             with timed("binning", self.wait):
-                upper, self._single = map(upload, choose_edges(sample.X))
+                upper, self._single = map(upload, choose_edges(sample.X, sample.n_levels))
                 self._codes = cupy.empty((n_rows, n_columns), np.uint8)
                 self._bins = struct("Bins", self._codes, n_columns)
                 blocks = -(-n_rows // _BINNING_ROWS), -(-n_columns // _BINNING_COLUMNS)
@@ -60,14 +62,28 @@ class CudaStages:
     def wait(self) -> None:
         cupy.cuda.Device().synchronize()
 
-    def load(self, rows: np.ndarray | None) -> None:
-        sample = self._sample
-        n = len(sample.X if rows is None else rows)
-        self._row[:n] = cupy.arange(n, dtype=np.int32) if rows is None else upload(rows)
-        chosen = slice(None) if rows is None else self._row[:n]
-        self._target[:n] = sample.y[chosen]
-        if sample.w is not None and self._weight is not None:
-            self._weight[:n] = sample.w[chosen]
+    def load(self, job: Job) -> None:
+        n = len(self._sample.X if job.rows is None else job.rows)
+        self._row[:n] = cupy.arange(n, dtype=np.int32) if job.rows is None else upload(job.rows)
+        chosen, weight = slice(None) if job.rows is None else self._row[:n], None
+        self._target[:n] = job.target[chosen]
+        if job.weight is not None:
+            weight = self._weight = (
+                self._weight if len(self._weight) else cupy.empty(len(self._row))
+            )
+            weight[:n] = job.weight[chosen]
+        self._job, self._units = job, subtree_kernel.upload_units(job)
+        n_classes = self._sample.n_classes
+        self._rows = struct("Rows", self._row, self._target, weight, self._side, False, n_classes)
+
+    def _judged(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, Array, Array]:
+        recipe = struct("Recipe", *batch.recipe)
+        if batch.recipe.criterion == AGREEMENT:
+            return self._by_side, recipe, None, batch.facts
+        return self._rows, recipe, self._units, batch.facts
+
+    def _columns(self, batch: Batch) -> tuple[int, int, int]:
+        return batch.first_column, batch.n_columns, len(self._n_levels)
 
     def extremes(self, tiles: Array) -> np.ndarray:
         out = cupy.empty((_count(tiles), 4))
@@ -85,14 +101,13 @@ class CudaStages:
         return out.get()
 
     def histograms(self, batch: Batch) -> Array:
-        bands, fields = histogram_shape(self._sample.n_classes, self._weight is not None)
-        out = cupy.zeros((batch.n_nodes * batch.n_columns * N_BINS, bands, fields), np.int64)
-        where = self._rows, self._bins, batch.tiles, batch.facts, batch.first_column
-        column_bytes = N_BINS * bands * (2 * fields - 1) * 4
+        out = cupy.zeros((batch.n_nodes, batch.n_columns, batch.n_bins, *batch.cell), np.int64)
+        where = self._judged(batch)[0], self._bins, batch.tiles, batch.facts, batch.first_column
+        column_bytes = N_BINS * batch.cell[0] * (2 * batch.cell[1] - 1) * 4
         most = (DEFAULT_SHARED_BYTES - STATIC_SHARED_BYTES) // column_bytes
-        if most == 0:
+        if most == 0 or batch.n_bins > N_BINS:
             blocks = _count(batch.tiles), batch.n_columns
-            launch("build_class_histograms", blocks, THREADS, *where, out)
+            launch("build_large_histograms", blocks, THREADS, self._X, *where, batch.n_bins, out)
             return out
         n_groups = -(-batch.n_columns // most)
         group = -(-batch.n_columns // n_groups)
@@ -101,21 +116,34 @@ class CudaStages:
         launch("build_histograms", blocks, THREADS, *where, *columns, out, shared_bytes=size)
         return out
 
-    def bounds(self, batch: Batch, histograms: Array, floor: Array) -> Bounds:
-        n_slots = len(histograms)
-        through = cupy.empty((n_slots, 2 + batch.totals.shape[1]), np.int64)
+    def subsets(self, batch: Batch, histograms: Array, columns: Array) -> tuple[Array, Array]:
+        gains = cupy.empty((batch.n_nodes, len(columns)))
+        sides = cupy.full((*gains.shape, batch.n_bins), UNDECIDED, np.int8)
+        padded = 1 << (batch.n_bins - 1).bit_length()
+        words = (batch.n_bins + 2) * (2 + batch.n_sums) + 2 * padded + padded // 8
+        scratch = cupy.empty(gains.size * words, np.int64), words, padded
+        listed = histograms, batch.n_columns, batch.n_bins, columns, len(columns)
+        where = *self._judged(batch), *listed, batch.first_column, len(self._n_levels)
+        threads = THREADS if batch.n_bins > N_BINS else 32
+        launch(
+            "search_histograms", gains.size, threads, *where, *scratch, batch.floors, gains, sides
+        )
+        return gains, sides
+
+    def bounds(self, batch: Batch, histograms: Array) -> Bounds:
+        n_slots = batch.n_nodes * batch.n_columns * N_BINS
+        through = cupy.empty((n_slots, 2 + batch.n_sums), np.int64)
         highest, inside = cupy.empty(n_slots), cupy.empty(n_slots, np.int32)
-        nodes = self._rows, histograms, batch.facts, batch.totals
-        columns = self._single[batch.first_column :], batch.n_columns, batch.min_leaf
-        outputs = floor, through, highest, inside
-        launch("bound_bins", n_slots // N_BINS, N_BINS, *nodes, *columns, *outputs)
+        columns = histograms, *self._columns(batch), self._n_levels, self._single
+        outputs = batch.floors, through, highest, inside
+        launch("bound_bins", n_slots // N_BINS, N_BINS, *self._judged(batch), *columns, *outputs)
         return Bounds(through, highest, inside)
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         values = cupy.empty(survivors.n_cells)
         members, owners = cupy.empty(len(values), np.int32), cupy.empty(len(values), np.int32)
         if len(values):
-            table = self._X, self._rows, self._bins
+            table = self._X, self._judged(batch)[0], self._bins
             where = batch.tiles, batch.facts, batch.first_column, batch.n_columns
             wanted = survivors.live, survivors.by_slot, survivors.starts.copy()
             cells = values, members, owners
@@ -123,12 +151,7 @@ class CudaStages:
         return values, members, owners
 
     def scan(
-        self,
-        batch: Batch,
-        bounds: Bounds,
-        survivors: Survivors,
-        cells: tuple[Array, ...],
-        floor: Array,
+        self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
     ) -> Array:
         values, members, owners = cells
         if len(values):
@@ -136,23 +159,40 @@ class CudaStages:
             order = order[cupy.argsort(owners[order])]  # CuPy's sort is stable
             values, members = values[order], members[order]
         n = len(survivors.slots)
-        carried, cuts = cupy.empty((n, batch.totals.shape[1]), np.int64), cupy.empty((n, 3))
-        nodes = self._rows, batch.facts, batch.totals, batch.n_columns, batch.min_leaf
-        bins = bounds.through, survivors.slots, survivors.starts, survivors.counts
+        carried, cuts = cupy.empty((n, 2 + batch.n_sums), np.int64), cupy.empty((n, 4))
+        nodes = *self._judged(batch), *self._columns(batch), bounds.through
+        bins = survivors.slots, survivors.starts, survivors.counts, values, members
         threads = 32 if survivors.n_cells < 64 * n else THREADS
-        launch("scan_survivors", n, threads, *nodes, *bins, values, members, carried, floor, cuts)
+        launch("scan_survivors", n, threads, *nodes, *bins, carried, batch.floors, cuts)
         return cuts
 
-    def partition(self, tiles: Array, facts: Array, splits: Array) -> np.ndarray:
-        placed = cupy.zeros((_count(facts, FACTS), 2), np.int32)
-        out = cupy.empty((_count(tiles), 3))
-        table = self._X, self._rows, self._bins
-        launch("partition_rows", len(out), THREADS, *table, tiles, facts, splits, placed, out)
+    def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> np.ndarray:
+        out, table = cupy.empty((_count(tiles), per_node, 2)), (self._X, self._rows, self._bins)
+        launch("find_neighbours", (len(out), per_node), THREADS, *table, tiles, cuts, decided, out)
         return out.get()
 
-    def finish(self, subtrees: np.ndarray, limits: Limits) -> Grown:
-        n_columns, spare = self._sample.X.shape[1], self.tuning.histogram_bytes
-        return subtree_kernel.finish(self._X, self._rows, n_columns, subtrees, limits, spare)
+    def mark_sides(self, tiles: Array, nodes: Array, cuts: Array, levels: Array) -> np.ndarray:
+        out = cupy.empty((_count(tiles), 3))
+        table = self._X, self._by_side, self._bins, self._n_levels
+        launch("mark_sides", len(out), THREADS, *table, tiles, nodes, cuts, levels, out)
+        return out.get()
+
+    def side_weights(self, tiles: Array, facts: Array) -> np.ndarray:
+        out = cupy.empty((_count(tiles), 2), np.int64)
+        launch("weigh_sides", len(out), THREADS, self._by_side, tiles, facts, out)
+        return out.get()
+
+    def partition(
+        self, tiles: Array, facts: Array, nodes: Array, rules: Array, levels: Array, shift: int
+    ) -> np.ndarray:
+        placed = cupy.zeros((_count(facts, FACTS), 2), np.int32)
+        splits = tiles, facts, nodes, rules, levels, shift
+        launch("partition_rows", _count(tiles), THREADS, self._X, self._rows, *splits, placed)
+        return placed.get()[:, 0].astype(np.int64)
+
+    def finish(self, subtrees: np.ndarray) -> Grown:
+        views, spare = (self._X, self._rows, self._by_side), self.tuning.histogram_bytes
+        return subtree_kernel.finish(self._sample, self._job, views, subtrees, spare)
 
 
 def _count(uploaded: Array, record: np.dtype = TILE) -> int:

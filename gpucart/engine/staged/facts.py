@@ -73,7 +73,9 @@ def measure(stages: Stages, job: Job, n_classes: int, begin: np.ndarray, n: np.n
     return Level(facts, low < high, Grown(nodes, class_weight))
 
 
-def _set_slopes(facts: np.ndarray, criterion: int, total: np.ndarray, low: np.ndarray, high: np.ndarray) -> None:
+def _set_slopes(
+    facts: np.ndarray, criterion: int, total: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> None:
     # On overflow the padding is infinite and every bin survives, which is slow but right.
     with np.errstate(over="ignore", invalid="ignore"):
         ratio = facts["amount_scale"] / facts["weight_scale"]

@@ -45,7 +45,9 @@ class StagedGrower:
                 with timed("node facts", stages.wait):
                     level = measure(stages, job, self.sample.n_classes, half + start, n)
                 level.as_leaves.nodes["depth"] = depth
-                may_split = (n >= max(recipe.min_split, 2 * recipe.min_leaf)) & (depth < recipe.max_depth)
+                may_split = (n >= max(recipe.min_split, 2 * recipe.min_leaf)) & (
+                    depth < recipe.max_depth
+                )
                 tried = np.flatnonzero(level.impure & may_split)
                 nodes, parents, n_left = splitter.split(level, tried, n_rows - 2 * half)
                 large.append(nodes)

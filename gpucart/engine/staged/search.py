@@ -60,7 +60,9 @@ def best_splits(
     width = int(np.clip(slots_in_budget // N_BINS, 1, min(n_columns, _MAX_COLUMNS_AT_ONCE)))
     wide = np.flatnonzero((question.n_levels > MISSING_BIN) & (question.factor > 0))
     groups = [(column, 1, int(question.n_levels[column]) + 1) for column in wide.tolist()]
-    groups += [(first, min(width, n_columns - first), N_BINS) for first in range(0, n_columns, width)]
+    groups += [
+        (first, min(width, n_columns - first), N_BINS) for first in range(0, n_columns, width)
+    ]
 
     floors = stages.xp.full((len(facts), n_columns), -1.0)
     least = stages.upload(at_least)
@@ -82,7 +84,9 @@ class _Search:
         self._stages, self._question = stages, question
         self._factor = stages.upload(question.factor)
         # A barred column's bar is NaN, which nothing reaches. The slack covers the division.
-        self._per_factor = stages.upload((1 - 1e-12) / np.where(question.factor, question.factor, np.nan))
+        self._per_factor = stages.upload(
+            (1 - 1e-12) / np.where(question.factor, question.factor, np.nan)
+        )
         self._found = [np.empty(0, CANDIDATE)]
         self._levels = [np.empty(0, np.int32)]
 
@@ -135,17 +139,27 @@ class _Search:
             starts = xp.cumsum(counts[run], dtype=np.int64) - counts[run]
             yield Survivors(slots[run], starts, counts[run], n_cells, by_slot, live)
 
-    def _add_cuts(self, batch: Batch, first_node: int, slots: Array, bar: Array, cuts: Array) -> None:
+    def _add_cuts(
+        self, batch: Batch, first_node: int, slots: Array, bar: Array, cuts: Array
+    ) -> None:
         xp, own = self._stages.xp, slice(batch.first_column, batch.first_column + batch.n_columns)
         best = xp.maximum(batch.floors[:, own], bar).ravel()
         leading = xp.flatnonzero(cuts[:, 0] >= best[slots // N_BINS])
         task, bins = np.divmod(to_host(slots[leading]), N_BINS)
-        found = self._new(first_node + task // batch.n_columns, batch.first_column + task % batch.n_columns)
+        found = self._new(
+            first_node + task // batch.n_columns, batch.first_column + task % batch.n_columns
+        )
         found["gain"], found["kind"], found["lower"], found["upper"] = to_host(cuts[leading]).T
         found["bin"], found["score"] = bins, found["gain"]
 
     def _add_subsets(
-        self, batch: Batch, first_node: int, columns: np.ndarray, bar: Array, gains: Array, sides: Array
+        self,
+        batch: Batch,
+        first_node: int,
+        columns: np.ndarray,
+        bar: Array,
+        gains: Array,
+        sides: Array,
     ) -> None:
         stages = self._stages
         scores = batch.floors[:, stages.upload(batch.first_column + columns)]
@@ -174,12 +188,16 @@ class _Search:
         """The tie rule: within a column the lowest cut, and between columns the earliest."""
         found = np.concatenate(self._found)
         found = found[np.lexsort((found["bin"], -found["gain"], found["column"], found["node"]))]
-        found = found[rank_within(found["node"] * len(self._question.factor) + found["column"]) == 0]
+        found = found[
+            rank_within(found["node"] * len(self._question.factor) + found["column"]) == 0
+        ]
         score = found["score"] * self._question.factor[found["column"]]
         found = found[np.lexsort((-score, found["node"]))]
         found = found[rank_within(found["node"]) < self._question.count]
         subsets = found["kind"] == SUBSET
-        levels, found["lower"][subsets] = pick_subsets(np.concatenate(self._levels), found["lower"][subsets])
+        levels, found["lower"][subsets] = pick_subsets(
+            np.concatenate(self._levels), found["lower"][subsets]
+        )
         return found, levels
 
 

@@ -22,7 +22,9 @@ class Splitter:
     sample: Sample
     job: Job
 
-    def split(self, level: Level, tried: np.ndarray, shift: int) -> tuple[Grown, np.ndarray, np.ndarray]:
+    def split(
+        self, level: Level, tried: np.ndarray, shift: int
+    ) -> tuple[Grown, np.ndarray, np.ndarray]:
         """Returns the level's nodes, which of them were split, and their rows on the left."""
         stages, sample, job, recipe = self.stages, self.sample, self.job, self.job.recipe
         columns = sample.n_levels, job.column_factor, 1 + recipe.max_competitors
@@ -38,7 +40,12 @@ class Splitter:
         rules = self._as_rules(facts, found, np.zeros(len(parents), bool))
         scales = facts["weight_scale"][found["node"]], facts["amount_scale"][found["node"]]
         rules["merit"] = arithmetic.unscaled_gain(recipe.criterion, found["gain"], *scales)
-        for name, source in ("feature", "feature"), ("kind", "kind"), ("cut", "cut"), ("gain", "merit"):
+        for name, source in (
+            ("feature", "feature"),
+            ("kind", "kind"),
+            ("cut", "cut"),
+            ("gain", "merit"),
+        ):
             nodes[name] = rules[source][is_primary]
         owners, rules = found["node"][~is_primary], rules[~is_primary]
         nodes["n_competitors"] = np.bincount(owners, minlength=len(nodes))
@@ -68,9 +75,15 @@ class Splitter:
         nodes["first_rule"] = np.cumsum(counts) - counts
 
         with timed("partition", stages.wait):
-            n_left = stages.partition(tiles, *map(stages.upload, (facts, nodes, rules, levels)), shift)
+            n_left = stages.partition(
+                tiles, *map(stages.upload, (facts, nodes, rules, levels)), shift
+            )
         level.as_leaves.nodes[parents] = nodes
-        return Grown(level.as_leaves.nodes, level.as_leaves.class_weight, rules, levels), parents, n_left
+        return (
+            Grown(level.as_leaves.nodes, level.as_leaves.class_weight, rules, levels),
+            parents,
+            n_left,
+        )
 
     def _surrogates(
         self, facts: np.ndarray, nodes: np.ndarray, went: np.ndarray
@@ -87,7 +100,8 @@ class Splitter:
         node = found["node"] = asked[found["node"]]
         association = arithmetic.association(found["gain"], went[node, LEFT], went[node, RIGHT])
         useful = np.flatnonzero(
-            (found["column"] != nodes["feature"][node]) & (association > arithmetic.LEAST_ASSOCIATION)
+            (found["column"] != nodes["feature"][node])
+            & (association > arithmetic.LEAST_ASSOCIATION)
         )
         useful = useful[rank_within(node[useful]) < wanted]
         found = found[useful]
@@ -105,7 +119,11 @@ class Splitter:
             self._find_neighbours(facts, found, at_edge & partly, decided=True)
             self._find_neighbours(facts, found, at_edge | (numeric & partly), decided=False)
         rules = np.zeros(len(found), RULE)
-        rules["feature"], rules["kind"], rules["cut"] = found["column"], found["kind"], found["lower"]
+        rules["feature"], rules["kind"], rules["cut"] = (
+            found["column"],
+            found["kind"],
+            found["lower"],
+        )
         around = found["lower"][numeric].tolist(), found["upper"][numeric].tolist()
         rules["cut"][numeric] = list(map(arithmetic.threshold_between, *around))
         return rules

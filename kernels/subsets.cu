@@ -1,0 +1,49 @@
+// The best subsets of categories in large nodes, from their histograms.
+#include "subsets.cuh"
+
+// A block owns one of the listed columns of one node.
+//   histograms  in       (nodes, n_columns, n_bins, bands, fields)
+//   scratch     scratch  (blocks, scratch_words); `padded` is n_bins, up to a power of two
+//   floors      out      (nodes, all_columns)
+//   gains       out      (nodes, n_listed)
+//   sides       in/out   (nodes, n_listed, n_bins), all UNDECIDED at first
+extern "C" __global__ void __launch_bounds__(256, 1)
+    search_histograms(Rows rows, Recipe recipe, const double* units, const Facts* facts,
+                      const i64* histograms, int n_columns, int n_bins, const i64* listed,
+                      int n_listed, int first_column, int all_columns, i64* scratch,
+                      i64 scratch_words, int padded, double* floors, double* gains,
+                      signed char* sides) {
+    i64 index = blockIdx.x / n_listed, column = listed[blockIdx.x % n_listed];
+    i64 width = 2 + count_statistics(rows), bin_size = count_bands(rows) * count_fields(rows);
+    LevelSpace space;
+    space.table = scratch + blockIdx.x * scratch_words;
+    space.sums = space.table + n_bins * width;
+    space.keys = space.sums + 2 * width;
+    space.order = (int*)(space.keys + padded);
+    int* codes = space.order + padded;
+    space.sides = (signed char*)(codes + padded);
+
+    int n_levels = 0;
+    for (int first = 0; first < n_bins - 1; first += blockDim.x) {
+        int code = first + threadIdx.x;
+        const i64* cells = histograms + ((index * n_columns + column) * n_bins + code) * bin_size;
+        int present = code < n_bins - 1 && bin_field(rows, cells, 0) > 0;
+        Scan<int> scan = block_scan(present);
+        int level = n_levels + scan.through - 1;
+        n_levels += scan.total;
+        if (!present) continue;
+        codes[level] = code;
+        for (int field = 0; field < width; ++field)
+            space.table[level * width + field] = bin_field(rows, cells, field);
+    }
+
+    Judge judge = make_judge(recipe, facts[index].weight_scale, width - 2, units);
+    double gain = best_subset(judge, rows.n_classes, space, n_levels);
+    if (threadIdx.x == 0) gains[blockIdx.x] = gain;
+    if (gain < 0) return;
+    if (threadIdx.x == 0)
+        floors[index * all_columns + first_column + column] =
+            gain * level_factor(recipe.level_penalty, n_levels, facts[index].n);
+    for (int level = threadIdx.x; level < n_levels; level += blockDim.x)
+        sides[(i64)blockIdx.x * n_bins + codes[level]] = space.sides[level];
+}
