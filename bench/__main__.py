@@ -14,7 +14,7 @@ from bench import machine, report
 from bench.contenders import CONTENDERS
 from bench.jobs import WORKLOADS, Job, Result
 from bench.runner import run_job
-from bench.tables import CLASSES, TABLES, flights_file, make_table
+from bench.tables import CLASSES, LEVELS, TABLES, flights_file, make_table
 
 COUNT = click.IntRange(min=1)
 POSITIVE = click.FloatRange(min=0, min_open=True)
@@ -84,7 +84,7 @@ def main(
     blocks: list[dict[str, Any]] = []
     for name in (name for name in tables if name not in skipped):
         table, classes = make_table(name, rows, columns), CLASSES.get(name, 0)
-        height, width = table.X.shape
+        (height, width), categories = table.X.shape, len(LEVELS.get(name, ()))
         size = f"{height:,} × {width}, {table.X.size * 8 / 1e6:,.1f} MB as float64"
         click.echo(f"\n{name}: {TABLES[name]}; {size}")
         with tempfile.TemporaryDirectory(prefix="gpucart-bench-") as folder:
@@ -96,7 +96,10 @@ def main(
                     if classes > 2 and not present[who].multiclass:
                         results.append(Result(who, "left out: grows one tree per class"))
                         continue
-                    job = Job(who, workload, folder, classes, threads, repeats, stages)
+                    if categories and not present[who].mixed:
+                        results.append(Result(who, "left out: has no subsets or surrogates"))
+                        continue
+                    job = Job(who, workload, folder, classes, categories, threads, repeats, stages)
                     results.append(run_job(job, table, cap, time_limit))
                 click.echo("\n".join(report.block(results, workload, classes)))
                 blocks.append(

@@ -20,6 +20,7 @@ class Contender:
     workloads: tuple[str, ...] = ONE_TREE
     depth_cap: int | None = None
     multiclass: bool = True
+    mixed: bool = False  # handles categories and missing values as CART does
     gpu: bool = False
     device_input: bool = False
 
@@ -29,7 +30,7 @@ _BOOSTER = (
     f"{DEEP_LEAF} (by weight) when deep; two classes are fitted as 0 and 1 by squared error"
 )
 _YDF = "a forest of one tree without bootstrap; splits classes by entropy, not Gini"
-_gpucart = partial(Contender, "gpucart", "exact", workloads=tuple(WORKLOADS))
+_gpucart = partial(Contender, "gpucart", "exact", workloads=tuple(WORKLOADS), mixed=True)
 _gpucart_cuda = partial(_gpucart, partial(learners.gpucart, device="cuda"), gpu=True)
 _booster = partial(Contender, depth_cap=DEEP, multiclass=False)
 
@@ -54,8 +55,9 @@ CONTENDERS = {
         None,
         "one thread only; float64 input; cp=0 drops splits that leave the loss unchanged; "
         "draws its own folds",
-        (*ONE_TREE, "analysis"),
+        (*ONE_TREE, "surrogates", "bare-analysis", "analysis"),
         depth_cap=30,
+        mixed=True,
     ),
     "xgboost-exact": _booster(
         "xgboost", "exact", partial(learners.xgboost, method="exact"), _BOOSTER

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 WORKLOADS = {
     "depth-8": "one tree of depth 8",
     "unlimited": "one tree of unlimited depth",
-    "analysis": "10-fold cross-validation; leaves and loss are those of the chosen tree",
+    "surrogates": "one tree of unlimited depth, with 5 surrogates and 4 competitors",
+    "bare-analysis": "10-fold cross-validation; leaves and loss are those of the chosen tree",
+    "analysis": "the default: 10-fold cross-validation, with 5 surrogates and 4 competitors",
     "predict": "predicting every row with the unlimited tree",
 }
 MIN_SAMPLES_SPLIT = 10
@@ -18,6 +20,7 @@ class Job:
     workload: str
     folder: str  # holds the table; the child adds result.json and predictions.f64
     classes: int  # 0 for regression
+    categories: int = 0  # how many of the last columns hold the codes of levels
     threads: int = 1
     repeats: int = 1
     stages: bool = False
@@ -28,7 +31,11 @@ class Job:
 
     @property
     def folds(self) -> int | None:
-        return FOLDS if self.workload == "analysis" else None
+        return FOLDS if self.workload.endswith("analysis") else None
+
+    @property
+    def surrogates_and_competitors(self) -> tuple[int, int]:
+        return (5, 4) if self.workload in ("surrogates", "analysis") else (0, 0)
 
 
 @dataclass

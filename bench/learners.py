@@ -34,7 +34,14 @@ def gpucart(job: Job, device: str = "cpu") -> Learner:
         "device": device,
         "n_jobs": job.threads,
     }
-    return Learner(lambda t: estimator(**settings).fit(t.X, t.y, sample_weight=t.weights))
+    settings["max_surrogates"], settings["max_competitors"] = job.surrogates_and_competitors
+
+    def fit(table: Table) -> Any:
+        categories = range(table.X.shape[1] - job.categories, table.X.shape[1])
+        model = estimator(categorical_features=list(categories), **settings)
+        return model.fit(table.X, table.y, sample_weight=table.weights)
+
+    return Learner(fit)
 
 
 def scikit_learn(job: Job) -> Learner:

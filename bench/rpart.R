@@ -1,9 +1,11 @@
 # Run one rpart job; child.py is the Python twin and explains the measurements.
-# Usage: Rscript rpart.R FOLDER CLASSES DEPTH MINSPLIT FOLDS REPEATS
+# Usage: Rscript rpart.R FOLDER CLASSES DEPTH MINSPLIT FOLDS REPEATS CATEGORIES SURROGATES COMPETITORS
 library(rpart)
 args <- commandArgs(trailingOnly = TRUE)
 in_folder <- function(name) file.path(args[1], name)
-job <- as.list(setNames(as.integer(args[-1]), c("classes", "depth", "minsplit", "folds", "repeats")))
+job <- as.list(setNames(as.integer(args[-1]), c(
+  "classes", "depth", "minsplit", "folds", "repeats", "categories", "surrogates", "competitors"
+)))
 
 read_npy <- function(name, what, size) {
   connection <- file(in_folder(name), "rb")
@@ -19,12 +21,13 @@ status_bytes <- function(key) {
 
 y <- if (job$classes) factor(read_npy("y.npy", "integer", 4)) else read_npy("y.npy", "double", 8)
 data <- as.data.frame(matrix(read_npy("X.npy", "double", 4), nrow = length(y), byrow = TRUE))
+for (j in ncol(data) + 1 - seq_len(job$categories)) data[[j]] <- factor(data[[j]], exclude = NaN)
 data$y <- y
 weights <- if (file.exists(in_folder("weights.npy"))) read_npy("weights.npy", "double", 8)
 
 control <- rpart.control(
   minsplit = job$minsplit, minbucket = 1, cp = 0, maxdepth = job$depth, xval = job$folds,
-  maxcompete = 0, maxsurrogate = 0
+  maxcompete = job$competitors, maxsurrogate = job$surrogates
 )
 fit <- function(data, w) rpart(y ~ ., data, weights = w, control = control, y = FALSE)
 

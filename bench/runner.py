@@ -50,7 +50,8 @@ def _command(job: Job) -> list[str]:
         return [sys.executable, "-m", "bench.child", json.dumps(asdict(job))]
     depth = job.depth or contender.depth_cap
     numbers = (job.classes, depth, MIN_SAMPLES_SPLIT, job.folds or 0, job.repeats)
-    return ["Rscript", str(HERE / "rpart.R"), job.folder, *map(str, numbers)]
+    more = (job.categories, *job.surrogates_and_competitors)
+    return ["Rscript", str(HERE / "rpart.R"), job.folder, *map(str, numbers + more)]
 
 
 def _watch(child: subprocess.Popen, memory_cap: float, time_limit: float) -> str | None:

@@ -49,7 +49,9 @@ def test_every_kernel_runs():
 
     counters.reset()
     X, y = friedman(700)
-    w = X[:, 5].astype(float)
+    w, settings = X[:, 5].astype(float), {"cv": 2, "max_depth": 5, "categorical_features": [3, 4]}
+    X[:, 3:5] = np.floor(X[:, 3:5] * [6, 400])
+    X[::7, 0] = X[::9, 3] = np.nan
     with tuned("cuda", subtree_rows=128, tile_rows=300):
         for estimator, target, weights in [
             (CARTRegressor, y, None),
@@ -58,7 +60,7 @@ def test_every_kernel_runs():
             (CARTClassifier, y * 2 // 1, w),
         ]:
             found, expected = (
-                estimator(device=device, cv=2, max_depth=5).fit(X, target, weights)
+                estimator(device=device, **settings).fit(X, target, weights)
                 for device in ("cuda", "numpy")
             )
             assert_same_bits(found, expected)
@@ -68,10 +70,10 @@ def test_every_kernel_runs():
 def test_launches_grow_with_depth_not_with_nodes(emulated):
     X, y = friedman(4000)
     with tuned("cuda", subtree_rows=16), emulated.configure(check_races=False):
-        model = CARTRegressor(device="cuda", cv=None, max_depth=7).fit(X, y)
+        model = CARTRegressor(device="cuda", cv=None, max_depth=7, max_surrogates=0).fit(X, y)
     assert model.get_n_leaves() > 100
     assert emulated.counters.launches["build_histograms"] == 7
-    assert emulated.counters.launches.total() < 12 * 8
+    assert emulated.counters.launches.total() < 13 * 8
 
 
 def test_short_device_memory_means_smaller_batches(emulated):
@@ -104,12 +106,12 @@ def test_cuda_device_that_does_not_exist():
 def test_cuda_launches_are_checked_against_the_declaration():
     X = cupy.zeros((4, 1))
     matrix, routes, leaves = matrix_struct(X), cupy.zeros(16, np.uint8), cupy.zeros(8, np.int32)
-    for arguments in [
-        (matrix, routes, 4, leaves.astype(np.int64)),
-        (matrix, routes, 4, leaves[::2]),
-        (matrix, routes, 4, leaves.get()),
-        (matrix, routes, 4.5, leaves),
-        (X, routes, 4, leaves),
+    for table, count, out in [
+        (matrix, 4, leaves.astype(np.int64)),
+        (matrix, 4, leaves[::2]),
+        (matrix, 4, leaves.get()),
+        (matrix, 4.5, leaves),
+        (X, 4, leaves),
     ]:
         with pytest.raises(TypeError, match="of route_rows"):
-            launch("route_rows", 1, 32, *arguments)
+            launch("route_rows", 1, 32, table, routes, None, None, None, None, count, out)

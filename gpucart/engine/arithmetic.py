@@ -106,7 +106,7 @@ def threshold_between(lower: float, upper: float) -> float:
 
 
 def loss(kind: int, target: Any, exposure: Any, prediction: Any) -> Any:
-    """A Poisson prediction of 0 gives a finite number, which is positive if the loss is infinite."""
+    """For a Poisson rate of 0 this is finite, and positive where the true loss is infinite."""
     if kind == POISSON:
         expected = prediction * exposure
         deviance = 2 * (target * (log(target) - log(expected)) - (target - expected))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.compiling import helper, inlined
+from gpucart.compiling import inlined
 from gpucart.engine.arithmetic import AGREEMENT, ENTROPY, POISSON, TWOING
 from gpucart.engine.cpu.gains import Judge
 from gpucart.engine.cpu.machine import pointer

@@ -47,9 +47,9 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
     if judge.criterion == AGREEMENT:
         straight, turned = agreements(left[2], left[1], totals[2], totals[1])
         return max(straight, turned)
-    if judge.criterion == POISSON or judge.criterion == ENTROPY:
-        if _chi_square(judge, left, totals, on_left, on_right) < at_least:  # spares the logarithms
-            return -1.0
+    needs_logs = judge.criterion == POISSON or judge.criterion == ENTROPY
+    if needs_logs and _chi_square(judge, left, totals, on_left, on_right) < at_least:
+        return -1.0
     terms = 0.0
     for k in range(2, 2 + judge.n_sums):
         sums = np.float64(left[k]), np.float64(totals[k] - left[k])

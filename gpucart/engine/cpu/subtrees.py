@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import helper, inlined, kernel
+from gpucart.compiling import inlined, kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     LEAST_ASSOCIATION,

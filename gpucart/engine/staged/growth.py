@@ -34,7 +34,7 @@ class StagedGrower:
         depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
-            # Nodes that are leaves by their depth need only measuring, which no subtree does faster.
+            # Nodes at the depth limit need no sorting, so they are measured as large ones.
             is_small = (n <= stages.tuning.subtree_rows) & (depth < max(recipe.max_depth, 1))
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]

@@ -72,8 +72,9 @@ def best_splits(
             nodes = slice(first, first + step)
             tiles, _ = make_tiles(facts[nodes], stages.tuning.tile_rows)
             where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes]
-            shape = len(facts[nodes]), n_sums, cell, first_column, n_batch_columns, n_bins
-            search.run(Batch(question.recipe, *where, *shape), first, least[nodes])
+            columns = first_column, n_batch_columns, n_bins
+            batch = Batch(question.recipe, *where, len(facts[nodes]), n_sums, cell, *columns)
+            search.run(batch, first, least[nodes])
     return search.ranked()
 
 

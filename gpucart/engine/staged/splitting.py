@@ -75,9 +75,8 @@ class Splitter:
         nodes["first_rule"] = np.cumsum(counts) - counts
 
         with timed("partition", stages.wait):
-            n_left = stages.partition(
-                tiles, *map(stages.upload, (facts, nodes, rules, levels)), shift
-            )
+            splits = stages.upload(nodes), stages.upload(rules), stages.upload(levels)
+            n_left = stages.partition(tiles, stages.upload(facts), *splits, shift)
         level.as_leaves.nodes[parents] = nodes
         return (
             Grown(level.as_leaves.nodes, level.as_leaves.class_weight, rules, levels),
