@@ -1,9 +1,12 @@
 """Every engine gives the NumPy engine's bits, however its work is divided."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor
+from gpucart.engine.cpu import refine
 from tests import emulator
 from tests.engines import FORCED, assert_same_bits, tuned
 from tests.tables import awkward_analysis, awkward_table, friedman
@@ -174,3 +177,11 @@ def test_memory_layout_does_not_matter(engine):
         model = CARTRegressor(cv=None, **engine).fit(variant, y)
         assert_same_bits(model, expected)
         np.testing.assert_array_equal(model.predict(variant), expected.predict(X))
+
+
+@pytest.mark.parametrize("seed", range(3000, 3150))
+def test_the_finer_round_of_bounds_on_the_cpu(seed):
+    _, fit = analyser(seed, 8000, max_depth=3, cv=None)
+    always = mock.patch.multiple(refine, _ROW_COST=0, _BIN_COST=0, _ROWS_PER_CELL_BYTE=0)
+    with always, tuned("cpu", subtree_rows=256):
+        assert_same_bits(fit("cpu"), fit("numpy"))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.compiling import helper, inlined, kernel
+from gpucart.compiling import inlined, kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     GINI,
@@ -72,11 +72,20 @@ def bound_bins(
                 best_edge = max(best_edge, edge)
                 allowed = sums[0] > judge.min_leaf and before[0] < totals[0] - judge.min_leaf
                 if count > 1 and allowed and not single[column, b]:
-                    bound = _bound(judge, rows, node, histogram[b], before, sums, totals)
-                    highest[first + b] = max(edge, bound) if bound < np.inf else np.inf
+                    bound = bound_inside(judge, rows, node, histogram[b], before, sums, totals)
+                    highest[first + b] = max(edge, bound)
                     inside[first + b] = count
             before = sums
         raise_floor(floors, index, column, best_edge)
+
+
+@inlined
+def bound_inside(
+    judge: Judge, rows: Rows, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
+) -> float:
+    """No cut in a bin, or at either end of it, gains more. Never NaN."""
+    bound = _bound(judge, rows, node, cells, before, after, totals)
+    return bound if bound < np.inf else np.inf
 
 
 @inlined
@@ -114,7 +123,7 @@ def _corner(criterion: int, left: float, left_sum: float, weight: float, total: 
     )
 
 
-@helper
+@inlined
 def _regression_bound(
     criterion: int, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
 ) -> float:
@@ -138,7 +147,7 @@ def _regression_bound(
     )
 
 
-@helper
+@inlined
 def _class_bound(criterion: int, k: int, before: Any, after: Any, totals: Any) -> float:
     """A class's term peaks with all or none of its rows, and of the others', on the left."""
     own, weight, total = after[k] - before[k], np.float64(totals[1]), np.float64(totals[k])

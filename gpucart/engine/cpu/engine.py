@@ -16,13 +16,14 @@ from gpucart.engine.staged.stages import Tuning
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 
+_SUBTREE_CELLS = 400_000  # a subtree's lists then fit in a core's own cache
 _ALL_ROWS = np.empty(0, np.int32)
 
 
 def default_tuning(sample: Sample, n_threads: int) -> Tuning:
     n_rows, n_columns = sample.X.shape
     return Tuning(
-        subtree_rows=8192,
+        subtree_rows=int(np.clip(_SUBTREE_CELLS // n_columns, 2048, 16384)),
         tile_rows=32768,
         histogram_bytes=8 << 20,
         gather_cells=max(1 << 18, n_rows * n_columns // 10),

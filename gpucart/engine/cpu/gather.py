@@ -1,15 +1,25 @@
 """Collect the rows of the bins that survived the filter."""
 
+from typing import Any
+
 import numpy as np
 
-from gpucart.compiling import kernel
+from gpucart.compiling import helper, kernel
 from gpucart.engine.cpu.common import Matrix, Rows, address_of, sort_key, value_at
-from gpucart.engine.cpu.machine import atomic_add, pointer, prefetch
+from gpucart.engine.cpu.machine import (
+    BYTE_LANES,
+    atomic_add,
+    bytes_in_range,
+    lowest_bit,
+    pointer,
+    prefetch,
+)
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
 
-_BLOCK_ROWS = 4096  # their bins stay in cache while each column takes its turn
+_HITS = 8192  # cells found before they are placed
+_AHEAD = 48  # rows, or cells, between a prefetch and its use
 
 
 @kernel
@@ -27,34 +37,100 @@ def gather_cells(
     keys: np.ndarray,
     members: np.ndarray,
 ) -> None:
-    """Write each cell's sort key, and its position within the node, at its survivor's cursor."""
-    hits, hit_bins = np.empty(_BLOCK_ROWS, np.uint32), np.empty(_BLOCK_ROWS, np.uint8)
-    places = np.empty(N_BINS, np.int64)
-    row, side, n_columns = pointer(rows.row, 0), pointer(rows.side, 0), live.shape[1]
+    """Write each cell's sort key, and its position within the node, at its survivor's cursor.
+
+    A row's bins are tested many columns at once against ranges that cover the survivors.
+    """
+    ranges, places = np.empty((2, BYTE_LANES), np.uint8), np.zeros(BYTE_LANES * N_BINS, np.int64)
+    hits = np.empty((_HITS + BYTE_LANES, 3), np.int64)  # member, slot and key
+    n_columns = live.shape[1]
     for t in claim(queue, len(tiles)):
         index, end = tiles[t]["node"], tiles[t]["end"]
-        origin = facts[index]["begin"]
-        for begin in range(tiles[t]["begin"], end, _BLOCK_ROWS):
-            for column in range(n_columns):
-                if not live[index, column]:
-                    continue
-                survivor = pointer(by_slot, (index * n_columns + column) * N_BINS)
-                codes = pointer(bins, first_column + column)
-                n_hits = 0
-                for i in range(begin, min(begin + _BLOCK_ROWS, end)):
-                    code = codes[row[i] * bins.shape[1]]
-                    pointer(hits, n_hits)[0], pointer(hit_bins, n_hits)[0] = i - origin, code
-                    n_hits += (survivor[code] >= 0) & (not rows.by_side or side[i] != UNDECIDED)
+        for first in range(0, n_columns, BYTE_LANES):
+            survivors, wanted = pointer(by_slot, (index * n_columns + first) * N_BINS), 0
+            for lane in range(min(BYTE_LANES, n_columns - first)):
+                if live[index, first + lane]:
+                    ranges[0, lane], ranges[1, lane] = _cover(pointer(survivors, lane * N_BINS))
+                    wanted |= 1 << lane
+            begin = tiles[t]["begin"] if wanted else end
+            while begin < end:
+                begin, n_hits = _find(
+                    X, rows, bins, begin, end, first_column + first, survivors, wanted, ranges, hits
+                )
+                _place(
+                    hits[:n_hits], facts[index]["begin"], survivors, places, cursors, keys, members
+                )
 
-                places[:] = 0
-                for hit in range(n_hits):
-                    places[hit_bins[hit]] += 1
-                    prefetch(address_of(X, row[origin + hits[hit]], first_column + column))
-                for code in range(N_BINS):
-                    if places[code]:
-                        places[code] = atomic_add(pointer(cursors, survivor[code]), places[code])
-                for hit in range(n_hits):
-                    place = places[hit_bins[hit]]
-                    places[hit_bins[hit]] = place + 1
-                    value = value_at(X, row[origin + hits[hit]], first_column + column)
-                    pointer(keys, place)[0], pointer(members, place)[0] = sort_key(value), hits[hit]
+
+@helper
+def _find(
+    X: Matrix,
+    rows: Rows,
+    bins: np.ndarray,
+    begin: int,
+    end: int,
+    first_column: int,
+    survivors: Any,
+    wanted: int,
+    ranges: np.ndarray,
+    hits: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `hits` from the rows at `begin` on. Returns where it stopped, and how many it found."""
+    row, side, columns = pointer(rows.row, 0), pointer(rows.side, 0), pointer(bins, first_column)
+    starts, reaches, n_hits = pointer(ranges, 0), pointer(ranges, BYTE_LANES), 0
+    while begin < end and n_hits < _HITS:
+        prefetch(pointer(columns, row[min(begin + _AHEAD, end - 1)] * bins.shape[1]))
+        codes = pointer(columns, row[begin] * bins.shape[1])
+        lanes = wanted & bytes_in_range(codes, starts, reaches)
+        while lanes:
+            lane, hit = lowest_bit(lanes), pointer(hits, 3 * n_hits)
+            hit[0], hit[1] = begin, lane * N_BINS + codes[lane]
+            n_hits += (survivors[hit[1]] >= 0) & (not rows.by_side or side[begin] != UNDECIDED)
+            lanes &= lanes - 1
+        begin += 1
+    for h in range(n_hits):
+        ahead, hit = pointer(hits, 3 * min(h + _AHEAD, n_hits - 1)), pointer(hits, 3 * h)
+        prefetch(address_of(X, row[ahead[0]], first_column + (ahead[1] >> 8)))
+        hit[2] = sort_key(value_at(X, row[hit[0]], first_column + (hit[1] >> 8)))
+    return begin, n_hits
+
+
+@helper
+def _place(
+    hits: np.ndarray,
+    origin: int,
+    survivors: Any,
+    places: np.ndarray,
+    cursors: np.ndarray,
+    keys: np.ndarray,
+    members: np.ndarray,
+) -> None:
+    """Claims room once for each survivor. `places` holds first a count, then ~(the next cell)."""
+    place = pointer(places, 0)
+    for h in range(len(hits)):
+        place[hits[h, 1]] += 1
+    for h in range(len(hits)):
+        slot = hits[h, 1]
+        if place[slot] > 0:
+            place[slot] = ~atomic_add(pointer(cursors, survivors[slot]), place[slot])
+        pointer(keys, ~place[slot])[0] = hits[h, 2]
+        pointer(members, ~place[slot])[0] = hits[h, 0] - origin
+        place[slot] -= 1
+    for h in range(len(hits)):
+        place[hits[h, 1]] = 0
+
+
+@helper
+def _cover(survivors: Any) -> tuple[int, int]:
+    """The shortest range of bins, wrapping round, that holds all survivors: start and reach."""
+    previous = N_BINS - 1
+    while survivors[previous] < 0:
+        previous -= 1
+    previous -= N_BINS
+    start = widest_gap = 0
+    for code in range(N_BINS):
+        if survivors[code] >= 0:
+            if code - previous > widest_gap:
+                start, widest_gap = code, code - previous
+            previous = code
+    return start, N_BINS - widest_gap

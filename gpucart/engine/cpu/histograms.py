@@ -11,6 +11,9 @@ from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
 
+# Unused bins after each column. Without them, one-hot columns would all hit one set of the cache.
+SPARE_BINS = 4
+_COLUMNS_AT_ONCE = 40  # so that the histograms being filled stay in cache
 _AHEAD = 16  # rows between a prefetch and its use
 
 
@@ -25,7 +28,7 @@ def build_histograms(
     first_column: int,
     out: np.ndarray,
 ) -> None:
-    """`out` is zeroed, of shape (nodes, columns, bins, bands, fields)."""
+    """`out` is zeroed, of shape (nodes, columns, bins + SPARE_BINS, bands, fields)."""
     # Threads that share a node each fill a private histogram, and add it when they move on.
     private = np.zeros(out.shape[1:], np.int64)
     held = -1
@@ -37,10 +40,12 @@ def build_histograms(
         node, begin, end = facts[index], tiles[t]["begin"], tiles[t]["end"]
         held = -1 if end - begin == node["n"] else index
         histogram = out[index] if held < 0 else private
-        if out.shape[2] == N_BINS:
-            _add_rows(rows, bins, begin, end, node, first_column, histogram)
-        else:
+        if out.shape[2] > N_BINS + SPARE_BINS:
             _add_levels(X, rows, begin, end, node, first_column, histogram)
+            continue
+        for first in range(0, len(histogram), _COLUMNS_AT_ONCE):
+            group = histogram[first : first + _COLUMNS_AT_ONCE]
+            _add_rows(rows, bins, begin, end, node, first_column + first, group)
     if held >= 0:
         _flush(private, out[held])
 
@@ -56,28 +61,24 @@ def _add_rows(
     histogram: np.ndarray,
 ) -> None:
     n_columns, _, bands, fields = histogram.shape
-    bin_size = bands * fields
+    bin_size, stride = bands * fields, N_BINS + SPARE_BINS
     row = pointer(rows.row, 0)
     for i in range(begin, end):
         ahead = pointer(bins, row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column)
         prefetch(ahead)
         prefetch(pointer(ahead, n_columns - 1))
-        band, amount, weight = _banded(rows, i, node)
+        band, amount, weight = banded(rows, i, node)
         if band == UNDECIDED:
             continue
         codes = pointer(bins, row[i] * bins.shape[1] + first_column)
         cells = pointer(histogram, band * fields)
-        if fields == 1:
+        if bin_size == 4 and fields == 2:  # the commonest shape, with its constants folded in
             for column in range(n_columns):
-                cells[(column * N_BINS + codes[column]) * bin_size] += 1
-        elif fields == 2:
-            for column in range(n_columns):
-                add_pair(pointer(cells, (column * N_BINS + codes[column]) * bin_size), 1, amount)
+                add_pair(pointer(cells, (column * stride + codes[column]) * 4), 1, amount)
         else:
             for column in range(n_columns):
-                cell = pointer(cells, (column * N_BINS + codes[column]) * bin_size)
-                add_pair(cell, 1, amount)
-                cell[2] += weight
+                cell = pointer(cells, (column * stride + codes[column]) * bin_size)
+                add_to_cell(cell, fields, amount, weight)
 
 
 @helper
@@ -86,17 +87,25 @@ def _add_levels(
 ) -> None:
     """For a category with more levels than a byte can number."""
     for i in range(begin, end):
-        band, amount, weight = _banded(rows, i, node)
+        band, amount, weight = banded(rows, i, node)
         value = value_at(X, rows.row[i], column)
         if band != UNDECIDED and not np.isnan(value):
             cell = histogram[0, np.int64(value), band]
-            cell[0] += 1
-            for field in range(1, len(cell)):
-                cell[field] += amount if field == 1 else weight
+            add_to_cell(pointer(cell, 0), len(cell), amount, weight)
 
 
 @inlined
-def _banded(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
+def add_to_cell(cell: Any, fields: int, amount: int, weight: int) -> None:
+    if fields == 1:
+        cell[0] += 1
+    else:
+        add_pair(cell, 1, amount)
+        if fields == 3:
+            cell[2] += weight
+
+
+@inlined
+def banded(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
     band, amount, weight = statistic(rows, position, node)
     return (
         band if rows.n_classes else np.int64(amount > node["mean_slope"] * weight),

@@ -11,6 +11,7 @@ from numba.core import cgutils
 
 from gpucart.compiling import intrinsic
 
+BYTE_LANES = 32
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -68,6 +69,44 @@ def add_pair(_: Any, target: Any, first: Any, second: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(target, types.int64, types.int64), generate
+
+
+@intrinsic
+def count_below(_: Any, edges: Any, value: Any) -> Any:
+    """How many of the 16 floats at a pointer lie below a value; all of them, if it is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), 16)
+        loaded = builder.load(builder.bitcast(args[0], vector.as_pointer()), align=8)
+        single = builder.insert_element(vector(None), args[1], _I32(0))
+        spread = builder.shuffle_vector(single, single, ir.VectorType(_I32, 16)(None))
+        below = builder.bitcast(builder.fcmp_unordered("<", loaded, spread), ir.IntType(16))
+        return builder.ctpop(builder.zext(below, _I64))
+
+    return types.int64(edges, types.float64), generate
+
+
+@intrinsic
+def bytes_in_range(_: Any, codes: Any, starts: Any, reaches: Any) -> Any:
+    """A bit for each of BYTE_LANES bytes: whether code − start, modulo 256, is within reach."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), BYTE_LANES).as_pointer()
+        code, start, reach = (builder.load(builder.bitcast(a, vector), align=1) for a in args)
+        within = builder.icmp_unsigned("<=", builder.sub(code, start), reach)
+        return builder.zext(builder.bitcast(within, ir.IntType(BYTE_LANES)), _I64)
+
+    return types.int64(codes, starts, reaches), generate
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set; there must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
 
 
 def _atomic(operation: str) -> Any:

@@ -6,7 +6,7 @@ from gpucart.compiling import kernel
 from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Rows, key_value, raise_floor, statistic
 from gpucart.engine.cpu.gains import gain_of, kind_of, make_judge
-from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.sorting import make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
@@ -20,6 +20,7 @@ def scan_survivors(
     units: np.ndarray,
     facts: np.ndarray,
     first_column: int,
+    only_value: np.ndarray,
     through: np.ndarray,
     highest: np.ndarray,
     order: np.ndarray,
@@ -54,6 +55,7 @@ def scan_survivors(
             sums[field] = through[slot - 1, field] if b else 0
         best, kind, lower, upper = -1.0, 0, np.inf, np.inf
         for i in range(len(keys) - 1):
+            prefetch(pointer(rows.target, node["begin"] + members[min(i + 16, len(keys) - 1)]))
             k, amount, weight = statistic(rows, node["begin"] + members[i], node)
             sums[0] += 1
             sums[1] += weight
@@ -66,5 +68,10 @@ def scan_survivors(
         gain = gain_of(judge, sums, totals, floor)
         if gain > best:
             best, kind, lower, upper = gain, kind_of(judge, sums, totals), np.inf, np.inf
+            after = b + 1
+            while through[slot - b + after, 0] == sums[0]:
+                after += 1
+            if only_value[column, b] < only_value[column, after] < np.inf:  # NaN for other bins
+                lower, upper = only_value[column, b], only_value[column, after]
         cuts[s, 0], cuts[s, 1], cuts[s, 2], cuts[s, 3] = best, kind, lower, upper
         raise_floor(floors, index, column, best)

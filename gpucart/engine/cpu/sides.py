@@ -4,12 +4,13 @@ import numpy as np
 
 from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Matrix, Rows, side_by, statistic, value_at
-from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 
 _BY_VALUE = 2  # the bin does not decide
+_AHEAD = 64  # rows between a prefetch and its use
 
 
 @kernel
@@ -31,6 +32,7 @@ def find_neighbours(
         lower, upper, reach = -np.inf, np.inf, MISSING_BIN - 1 - cut["bin"]
         codes = pointer(bins, cut["column"])
         for i in range(tile["begin"], tile["end"] if cut["column"] >= 0 else 0):
+            prefetch(pointer(codes, row[min(i + _AHEAD, tile["end"] - 1)] * bins.shape[1]))
             above = codes[row[i] * bins.shape[1]] - cut["bin"]
             if np.uint64(above) <= np.uint64(reach) and not (decided and side[i] == UNDECIDED):
                 value = value_at(X, row[i], cut["column"])
@@ -47,6 +49,7 @@ def mark_sides(
     X: Matrix,
     rows: Rows,
     bins: np.ndarray,
+    single: np.ndarray,
     n_levels: np.ndarray,
     tiles: np.ndarray,
     nodes: np.ndarray,
@@ -62,18 +65,22 @@ def mark_sides(
             if node["kind"] == SUBSET:
                 by_bin[b] = side_by(node, levels, b)
             else:
-                by_bin[b] = LEFT if b < cut["bin"] else RIGHT if b > cut["bin"] else _BY_VALUE
+                by_bin[b] = LEFT if b <= cut["bin"] else RIGHT
+        if node["kind"] != SUBSET and not single[cut["column"], cut["bin"]]:
+            by_bin[cut["bin"]] = _BY_VALUE
         by_bin[MISSING_BIN] = _BY_VALUE if n_levels[cut["column"]] > MISSING_BIN else UNDECIDED
 
         codes, n_left, n_right, heaviest = pointer(bins, cut["column"]), 0, 0, 0.0
-        for i in range(tiles[t]["begin"], tiles[t]["end"]):
-            found = np.int64(by_bin[codes[row[i] * bins.shape[1]]])
-            if found == _BY_VALUE:
-                found = side_by(node, levels, value_at(X, row[i], cut["column"]))
-            side[i] = found
-            n_left, n_right = n_left + (found == LEFT), n_right + (found == RIGHT)
-            if rows.weighted:
-                heaviest = max(heaviest, pointer(rows.weight, row[i])[0])
+        begin, end = tiles[t]["begin"], tiles[t]["end"]
+        for i in range(begin, end):
+            prefetch(pointer(codes, row[min(i + _AHEAD, end - 1)] * bins.shape[1]))
+            side[i] = by_bin[codes[row[i] * bins.shape[1]]]
+            if side[i] == _BY_VALUE:
+                side[i] = side_by(node, levels, value_at(X, row[i], cut["column"]))
+        for i in range(begin, end):
+            n_left, n_right = n_left + (side[i] == LEFT), n_right + (side[i] == RIGHT)
+        for i in range(begin, end if rows.weighted else begin):
+            heaviest = max(heaviest, pointer(rows.weight, row[i])[0])
         out[t, 0], out[t, 1], out[t, 2] = n_left, n_right, heaviest
 
 

@@ -7,20 +7,19 @@ import numpy as np
 
 from gpucart.engine.arithmetic import AGREEMENT
 from gpucart.engine.base import Job, Recipe
-from gpucart.engine.cpu import binning, sides
+from gpucart.engine.cpu import binning, refine, sides
 from gpucart.engine.cpu.bounds import bound_bins
 from gpucart.engine.cpu.common import Rows, matrix_of
 from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
+from gpucart.engine.cpu.finisher import Finisher
 from gpucart.engine.cpu.gather import gather_cells
-from gpucart.engine.cpu.histograms import build_histograms
+from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
+from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
-from gpucart.engine.cpu.presort import presort
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
-from gpucart.engine.cpu.subtree_space import make_space
-from gpucart.engine.cpu.subtrees import Output, grow_subtree
 from gpucart.engine.cpu.threads import Threads
-from gpucart.engine.grown import NODE, RULE, Grown, join, raw
+from gpucart.engine.grown import Grown, join
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning
 from gpucart.engine.timing import timed
@@ -33,7 +32,7 @@ class CpuStages:
     def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
         self.tuning = tuning
         self._sample, self._run, self._X = sample, threads.run, matrix_of(sample.X)
-        n = 2 * len(sample.X)
+        self._n_threads, n = threads.count, 2 * len(sample.X)
         own = np.empty(0) if sample.w is None else sample.w
         positions = np.empty(n, np.int32), np.empty(n), own, np.empty(n, np.int8)
         self._by_side = Rows(*positions, weighted=sample.w is not None, by_side=True, n_classes=2)
@@ -41,9 +40,14 @@ class CpuStages:
         if len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
                 upper, self._single = choose_edges(sample.X, sample.n_levels)
-                self._bins = np.empty(sample.X.shape, np.uint8)
+                self._only_value = np.where(self._single, upper, np.nan)
+                padded = np.empty(
+                    sample.X.size + BYTE_LANES, np.uint8
+                )  # for reads of whole vectors
+                self._bins = padded[: sample.X.size].reshape(sample.X.shape)
+                coarse, self._part_scales = upper[:, 15::16].copy(), refine.part_scales(upper)
                 n_blocks = -(-len(sample.X) // binning.BLOCK_ROWS)
-                self._run(n_blocks, binning.assign_bins, self._X, upper, self._bins)
+                self._run(n_blocks, binning.assign_bins, self._X, coarse, upper, self._bins)
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -85,7 +89,8 @@ class CpuStages:
         return out
 
     def histograms(self, batch: Batch) -> np.ndarray:
-        out = np.zeros((batch.n_nodes, batch.n_columns, batch.n_bins, *batch.cell), np.int64)
+        shape = batch.n_nodes, batch.n_columns, batch.n_bins + SPARE_BINS
+        out = np.zeros((*shape, *batch.cell), np.int64)
         table = self._X, self._judged(batch)[0], self._bins
         where = batch.tiles, batch.facts, batch.first_column
         self._run(len(batch.tiles), build_histograms, *table, *where, out)
@@ -109,6 +114,19 @@ class CpuStages:
         self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *outputs)
         return Bounds(through, highest, inside)
 
+    def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
+        cell_bytes = 8 * batch.cell[0] * batch.cell[1]
+        tasks = refine.plan_refinement(
+            batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, self._n_threads
+        )
+        if len(tasks):
+            table = self._X, self._bins, self._part_scales, *self._judged(batch), batch.cell
+            where = tasks, batch.first_column, np.ascontiguousarray(bar), batch.floors
+            self._run(
+                len(tasks), refine.refine_bounds, *table, *where, bounds.through, bounds.highest
+            )
+        return len(tasks) > 0
+
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
         cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)
         table = self._X, self._judged(batch)[0], self._bins
@@ -123,7 +141,13 @@ class CpuStages:
     ) -> np.ndarray:
         cuts = np.empty((len(survivors.slots), 4))
         order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floors
-        nodes = *self._judged(batch), batch.first_column, bounds.through, bounds.highest
+        nodes = (
+            *self._judged(batch),
+            batch.first_column,
+            self._only_value,
+            bounds.through,
+            bounds.highest,
+        )
         bins = order, survivors.slots, survivors.starts, survivors.counts
         self._run(len(cuts), scan_survivors, *nodes, *bins, *cells, batch.floors, cuts)
         return cuts
@@ -139,7 +163,7 @@ class CpuStages:
         self, tiles: np.ndarray, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
         out = np.empty((len(tiles), 3))
-        table = self._X, self._by_side, self._bins, self._sample.n_levels
+        table = self._X, self._by_side, self._bins, self._single, self._sample.n_levels
         self._run(len(tiles), sides.mark_sides, *table, tiles, nodes, cuts, levels, out)
         return out
 
@@ -162,47 +186,14 @@ class CpuStages:
         return placed[:, 0]
 
     def finish(self, subtrees: np.ndarray) -> Grown:
-        sample, job, rows = self._sample, self._job, self._rows
-        largest_first, most = np.argsort(-subtrees["n"]).tolist(), int(subtrees["n"].max())
-        tickets = itertools.count()
+        largest_first, tickets = np.argsort(-subtrees["n"]).tolist(), itertools.count()
         finished: dict[int, Grown] = {}
 
         def work(stop: np.ndarray) -> None:
-            space = make_space(sample, job, rows, most)
-            nodes, class_weight = np.empty(2 * most, NODE), np.empty((2 * most, rows.n_classes))
-            rules = np.empty(most * (job.recipe.max_competitors + job.recipe.max_surrogates), RULE)
-            out = Output(
-                nodes, class_weight, rules, np.empty(64 * most, np.int32), np.zeros(3, np.int64)
-            )
+            views = self._rows, self._by_side
+            finisher = Finisher(self._sample, self._job, *views, int(subtrees["n"].max()))
             while not stop[0] and (ticket := next(tickets)) < len(subtrees):
-                subtree = subtrees[index := largest_first[ticket]]
-                while True:
-                    presort(
-                        sample.X,
-                        rows.row[subtree["begin"] :][: subtree["n"]],
-                        space.order[0],
-                        space.ranks,
-                    )
-                    grow_subtree(
-                        self._X,
-                        rows,
-                        self._by_side,
-                        subtree,
-                        job.recipe,
-                        job.class_unit,
-                        space,
-                        out,
-                    )
-                    n_nodes, n_rules, n_levels = out.used.tolist()
-                    if n_levels <= len(out.levels):
-                        break
-                    out = out._replace(levels=np.empty(4 * n_levels, np.int32))
-                finished[index] = Grown(
-                    raw(nodes[:n_nodes]).copy().view(NODE),
-                    class_weight[:n_nodes].copy(),
-                    raw(rules[:n_rules]).copy().view(RULE),
-                    out.levels[:n_levels].copy(),
-                )
+                finished[largest_first[ticket]] = finisher.grow(subtrees[largest_first[ticket]])
 
         self._run(len(subtrees), work)
         return join([finished[index] for index in range(len(subtrees))])

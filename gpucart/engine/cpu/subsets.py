@@ -10,7 +10,7 @@ from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Rows, sort_key
 from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
 from gpucart.engine.cpu.histograms import add_bin
-from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.machine import lowest_bit, pointer
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import LEFT, RIGHT, UNDECIDED
@@ -53,7 +53,7 @@ def search_histograms(
     gains: np.ndarray,
     sides: np.ndarray,
 ) -> None:
-    n_bins, n_sums = histograms.shape[2], max(1, rows.n_classes)
+    n_bins, n_sums = sides.shape[2], max(1, rows.n_classes)
     space, codes = make_level_space(n_bins, n_sums), np.empty(n_bins, np.int64)
     for task in claim(queue, gains.size):
         index, which = task // len(columns), task % len(columns)
@@ -152,9 +152,7 @@ def _try_all(judge: Judge, space: LevelSpace, n_levels: int) -> float:
         left[field] = 0
     best, best_subset, subset = -1.0, 0, 0
     for step in range(1, 1 << (n_levels - 1)):
-        level = 0
-        while not step >> level & 1:
-            level += 1
+        level = lowest_bit(step)
         subset ^= 1 << level
         _add(left, pointer(space.table, level * width), width, 2 * (subset >> level & 1) - 1)
         gain = gain_of(judge, left, totals, best)

@@ -31,7 +31,7 @@ def rank_columns(
 
     `lists` points to the node in the first column's list. Returns how many were found.
     """
-    n, (n_columns, stride) = space.facts[0]["n"], space.ranks.shape
+    n, (_, n_columns, stride) = space.facts[0]["n"], space.order.shape
     columns, ranked = space.columns, pointer(space.ranked, 0)
     padding = prepare_estimates(space, judge, n, weighted)
     estimates = pointer(space.estimates, 0)

@@ -1,7 +1,7 @@
 """One thread's memory for one subtree at a time.
 
-The subtree's rows are its members, numbered from 0. A node is a range in every column's list of
-members and in a copy of the rows. As with large nodes, a split moves them to the other half.
+The subtree's rows are its members, numbered from 0 in 15 bits. A node is a range in every
+column's list of members and in a copy of the rows. A split moves them to the other half.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,6 @@ from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
 from gpucart.engine.staged.stages import FACTS
 from gpucart.table.sample import Sample
 
-MAX_MEMBERS = 1 << 15  # a member has 15 bits, and the 16th holds a level's side
 MISSING_RANK = 0xFFFF
 
 # What a row adds to the sums of the current node.
@@ -39,7 +38,7 @@ COLUMN = np.dtype(
 
 
 class Space(NamedTuple):
-    order: np.ndarray  # (half, column, position): members by value, the missing last
+    order: np.ndarray  # (half, column, 2 × position): members by value, the missing last
     ranks: np.ndarray  # (column, member): equal for equal values
     chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
     columns: np.ndarray
@@ -73,7 +72,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         side=np.empty(2 * n_members, np.int8),
     )
     return Space(
-        order=np.empty((2, n_columns, stride), np.uint16),
+        order=np.empty((2, n_columns, 2 * stride - 32), np.uint16),
         ranks=np.empty((n_columns, stride), np.uint16),
         chosen=np.empty((n_columns, most_levels), np.uint16),
         columns=columns,

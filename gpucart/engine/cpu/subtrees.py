@@ -61,7 +61,7 @@ def grow_subtree(
         _make_leaf(node, n, subtree["depth"] + level)
         facts["begin"], facts["n"] = half * n_members + start, n
         impure = measure(local, recipe.criterion, facts, space.class_totals, node, class_weight)
-        lists = pointer(space.order, half * half_size + start)
+        lists = pointer(space.order, half * half_size + 2 * start)
         if not (impure and _may_split(n, node["depth"], recipe)):
             continue
         if not _choose_split(X, own, first, recipe, class_unit, space, lists, node, out):
@@ -74,7 +74,7 @@ def grow_subtree(
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
         if _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
             _split_lists(
-                space, lists, pointer(space.order, (1 - half) * half_size + start), n, n_left
+                space, lists, pointer(space.order, (1 - half) * half_size + 2 * start), n, n_left
             )
         for child_start, child_n in ((start + n_left, n - n_left), (start, n_left)):
             pending[n_pending, 0], pending[n_pending, 1] = child_start, child_n
@@ -134,7 +134,7 @@ def _choose_split(
             )
             node["cut"] = _cut_of(X, row, space, lists, column, out)
 
-    n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.ranks.shape[1]))
+    n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.order.shape[2]))
     node["n_missing"] = facts["n"] - n_left - n_right
     wanted = recipe.max_surrogates * space.columns[primary]["wants_surrogates"]
     went_left, went_right = n_left, n_right
@@ -180,7 +180,7 @@ def _add_rule(
 def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Output) -> float:
     place = space.columns[column]["place"]
     if space.columns[column]["kind"] != SUBSET:
-        order = pointer(lists, column * space.ranks.shape[1] + place)
+        order = pointer(lists, column * space.order.shape[2] + place)
         return threshold_between(
             value_at(X, row[order[-1]], column), value_at(X, row[order[0]], column)
         )
@@ -229,12 +229,12 @@ def _settle_sides(X: Matrix, row: Any, space: Space, node: np.void, out: Output)
 
 @inlined
 def _split_lists(space: Space, sources: Any, targets: Any, n: int, n_left: int) -> None:
-    (n_columns, stride), side = space.ranks.shape, pointer(space.side, 0)
+    """Each member is written to both children, and only its own moves on. That is faster than
+    choosing, and is why a node has twice the room it needs."""
+    (_, n_columns, stride), side = space.order.shape, pointer(space.side, 0)
     for column in range(n_columns):
-        source, target = pointer(sources, column * stride), pointer(targets, column * stride)
-        left, right = 0, n_left
+        source, left = pointer(sources, column * stride), pointer(targets, column * stride)
+        right, n_right = pointer(left, 2 * n_left), 0
         for i in range(n):
-            member = source[i]
-            is_right = np.int64(side[member])
-            target[left + ((right - left) & -is_right)] = member
-            left, right = left + 1 - is_right, right + is_right
+            member = left[i - n_right] = right[n_right] = source[i]
+            n_right += side[member]

@@ -139,6 +139,9 @@ class CudaStages:
         launch("bound_bins", n_slots // N_BINS, N_BINS, *self._judged(batch), *columns, *outputs)
         return Bounds(through, highest, inside)
 
+    def refine(self, batch: Batch, bounds: Bounds, bar: Array) -> bool:
+        return False  # the survivors go straight to a radix sort, which a GPU does well
+
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         values = cupy.empty(survivors.n_cells)
         members, owners = cupy.empty(len(values), np.int32), cupy.empty(len(values), np.int32)

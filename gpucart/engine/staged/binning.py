@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 from gpucart.table.arrays import Array, namespace, to_host
 
-_SAMPLE_ROWS = 32 * N_BINS  # bin sizes then vary by about a fifth
+_SAMPLE_ROWS = (4 * N_BINS, 32 * N_BINS)  # with the most, bin sizes vary by about a fifth
 _COLUMNS_AT_ONCE = 256
 _N_CUTS = N_BINS - 2  # the last bin is for missing values
 
@@ -25,7 +25,8 @@ def choose_edges(X: Array, n_levels: np.ndarray) -> Edges:
     A level's bin is its code. Categories with more levels than bins are all in the last bin.
     """
     n_rows, n_columns = X.shape
-    drawn_rows = np.random.default_rng(0).choice(n_rows, min(n_rows, _SAMPLE_ROWS), replace=False)
+    n_drawn = min(n_rows, int(np.clip(n_rows // 16, *_SAMPLE_ROWS)))
+    drawn_rows = np.random.default_rng(0).choice(n_rows, n_drawn, replace=False)
     rows = namespace(X).asarray(np.sort(drawn_rows))
     upper = np.full((n_columns, N_BINS), np.inf)
     for first in range(0, n_columns, _COLUMNS_AT_ONCE):

@@ -34,8 +34,7 @@ class StagedGrower:
         depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
-            # Nodes at the depth limit need no sorting, so they are measured as large ones.
-            is_small = (n <= stages.tuning.subtree_rows) & (depth < max(recipe.max_depth, 1))
+            is_small = n <= _small_rows(stages.tuning.subtree_rows, depth, recipe.max_depth)
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]
             subtrees["depth"] = depth
@@ -67,3 +66,10 @@ class StagedGrower:
             report(1 - (1 - run.stop / len(subtrees)) / (1 + levels_done / _SUBTREE_LEVELS))
         with timed("assembly"):
             return assemble(large, large_starts, finished, subtrees["begin"] % n_rows)
+
+
+def _small_rows(subtree_rows: int, depth: int, max_depth: int) -> int:
+    """Sorting pays off over several levels, so near the depth limit only smaller nodes get it."""
+    if depth == 0:  # a table this small has no bins
+        return subtree_rows
+    return subtree_rows >> max(0, 4 - (max_depth - depth)) if depth < max_depth else 0

@@ -104,6 +104,9 @@ class _Search:
             bounds = stages.bounds(batch, histograms) if (n_levels == 0).any() else None
             del histograms
             bar = self._bar(batch.floors, at_least)[:, own]
+        with timed("finer bounds", stages.wait):
+            if bounds is not None and stages.refine(batch, bounds, bar):
+                bar = self._bar(batch.floors, at_least)[:, own]
         if len(categories):
             self._add_subsets(batch, first_node, categories, bar, *subsets)
         if bounds is not None:

@@ -119,7 +119,7 @@ class Stages(Protocol):
         """Per tile, in fixed point: the weight, then Σ w·(y − centre)^power or class weights."""
 
     def histograms(self, batch: Batch) -> Array:
-        """int64 of shape (nodes, columns, bins, *cell)."""
+        """int64 of shape (nodes, columns, bins, *cell), which the engine may pad."""
 
     def subsets(self, batch: Batch, histograms: Array, columns: Array) -> tuple[Array, Array]:
         """The best subsets of these columns of the batch, whose floors become penalised gains.
@@ -131,6 +131,12 @@ class Stages(Protocol):
     def bounds(self, batch: Batch, histograms: Array) -> Bounds:
         """Also raise each numeric column's floor to its best gain at the end of a bin."""
 
+    def refine(self, batch: Batch, bounds: Bounds, bar: Array) -> bool:
+        """Where it pays, lower the bounds that reach `bar` (nodes, columns) and raise the floors.
+
+        Returns whether it did any.
+        """
+
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         """Collect the survivors' cells, in whatever form `scan` takes."""
 
@@ -139,8 +145,8 @@ class Stages(Protocol):
     ) -> Array:
         """Per survivor, its best cut: gain, kind of rule, and the values below and above it.
 
-        Both values are infinite for the cut at the end of the bin. The gain is -1 if there is no
-        cut, and may be if it cannot reach the floor. It raises the floor.
+        Both values may be left infinite for the cut at the end of the bin. The gain is -1 if
+        there is no cut, and may be if it cannot reach the floor. It raises the floor.
         """
 
     def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> np.ndarray:
