@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 import copy
+import logging
 from typing import Any, Self
 
 import numpy as np
@@ -48,6 +49,8 @@ class _CART(Settings, BaseEstimator):
             A test sample, which replaces cross-validation.
         """
         self._model = analyse(self, X, y, sample_weight, groups, exposure, test)
+        for note in self._model.notes:
+            logging.getLogger("gpucart").warning(note)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

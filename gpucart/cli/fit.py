@@ -1,9 +1,6 @@
 """`gpucart fit`."""
 
 import inspect
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -48,7 +45,7 @@ def fit(data: Path, **values: Any) -> None:
 
     model = chosen(_analyse(training, options), options.leaves, options.depth)
     if paths:
-        model = model.collapsed([split_at(model.tree.shape, path) for path in dict.fromkeys(paths)])
+        model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
     if options.out:
         named = training.train.role_columns
         save_model(model, options.out, {r: named[r] for r in _SAVED_ROLES if r in named})
@@ -61,7 +58,7 @@ def _analyse(training: Training, options: SimpleNamespace) -> Model:
     train, test = training.train, training.test
     X, y, weights, exposure = train.arguments(training.predictors)
     test_sample = test.arguments(training.predictors) if test else None
-    with rows_as_in_files(train, test), _notes_left_to_the_report():
+    with rows_as_in_files(train, test):
         settings = _settings(training, options)
         model = analyse(settings, X, y, weights, train.column("group"), exposure, test_sample)
     if test:
@@ -91,18 +88,3 @@ def _settings(training: Training, options: SimpleNamespace) -> Settings:
         note(f"Testing on {stretches} of {options.time_column!r}, each from all earlier rows.")
     names = inspect.signature(kind).parameters
     return kind(**{name: values[name] for name in names if values.get(name) is not None})
-
-
-@contextmanager
-def _notes_left_to_the_report() -> Iterator[None]:
-    """`analyse` logs the model's notes, which the report prints. The engines' warnings pass."""
-
-    def passes(record: logging.LogRecord) -> bool:
-        return record.funcName != analyse.__name__
-
-    logger = logging.getLogger("gpucart")
-    logger.addFilter(passes)
-    try:
-        yield
-    finally:
-        logger.removeFilter(passes)

@@ -1,6 +1,5 @@
 """Grow the largest tree, prune it to a sequence, test the sequence, and choose a tree."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -71,7 +70,6 @@ def analyse(
             model = next(models, model)
     if model.objective is not plan.objectives[0]:
         model = model.noting_fallback()
-        logging.getLogger("gpucart").warning(model.notes[-1])
     model = replace(model, settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 

@@ -73,10 +73,11 @@ class Model:
         return self.objective
 
     def noting_fallback(self) -> "Model":
-        note = (
-            "No tree made fewer mistakes than the root, as happens with a rare class, so the "
-            "tree was pruned by impurity. Use its class probabilities, or set priors or costs."
-        )
+        note = "No tree made fewer mistakes than the root, so the tree was pruned by impurity."
+        if self.pruned(select="optimal" if self.errors else "largest").kept.any():
+            note += (
+                " That happens with a rare class. Use its probabilities, or set priors."
+            )
         return replace(self, notes=(*self.notes, note))
 
     def pruned(
@@ -120,9 +121,12 @@ class Model:
             if self.tree.shape.size[node] == 1:
                 raise InputError(f"node {node} is a leaf already")
             added.append(int(in_largest[node]))
-        return replace(
-            self, choice=replace(self.choice, collapsed=(*self.choice.collapsed, *added))
-        )
+        outermost: list[int] = []
+        size = self.sequence.largest.shape.size
+        for node in sorted({*self.choice.collapsed, *added}):
+            if not outermost or node >= outermost[-1] + size[outermost[-1]]:
+                outermost.append(node)
+        return replace(self, choice=replace(self.choice, collapsed=tuple(outermost)))
 
     def test_error(self) -> tuple[float, float] | None:
         """The chosen tree's relative error and standard error, if it was among those tested."""
