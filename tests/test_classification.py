@@ -1,5 +1,7 @@
 """Priors, costs, pruning by impurity and the class report."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from sklearn import metrics
 from sklearn.model_selection import KFold
 
 from gpucart import CARTClassifier, InputError
+from gpucart.model import growing
+from gpucart.sequence import classification
 from tests.mixed import as_classes, assert_same_model, mixed, rows_by_node
 
 PRIORS, COSTS = np.array([0.6, 0.1, 0.3]), np.array([[0, 1, 4.0], [3, 0, 1], [1, 1, 0]])
@@ -190,3 +194,27 @@ def test_class_report_equals_scikit_learns(n_classes, priors):
     probabilities = np.column_stack([held[f"probability_{label}"] for label in model.classes_])
     rows, report = held["row"], model.class_report(held_out=True)
     assert_report(report, y[rows], held["prediction"], probabilities, W[rows] / 2)
+
+
+def test_folds_keep_no_table_of_nodes_by_classes():
+    rng = np.random.default_rng(0)
+    model = CARTClassifier(cv=3, device="numpy").fit(rng.random((400, 1)), np.arange(400) % 200)
+    assert len(pickle.dumps(model._model.testing)) < 3 * 400 * 40
+
+
+def test_blocks_of_nodes_change_nothing(monkeypatch):
+    models = [CARTClassifier(priors=PRIORS, cv=2, prune_by=by) for by in ("error", "impurity")]
+    expected = [model.fit(X, Y, W).prune(leaves=5) for model in models]
+    monkeypatch.setattr(classification, "_BLOCK_CELLS", 15)
+    for model, whole in zip(models, expected, strict=True):
+        assert_same_model(model.fit(X, Y, W).prune(leaves=5), whole)
+
+
+def test_too_many_classes_are_refused_at_once(monkeypatch):
+    x = np.zeros((4002, 1))
+    with pytest.raises(InputError, match=r"2,001 classes in 4,001 rows.*an ID"):
+        CARTClassifier().fit(x[1:], np.arange(4001) % 2001)
+    monkeypatch.setattr(growing, "_physical_memory", lambda: 1e8)
+    with pytest.raises(InputError, match=r"1,600 nodes.*max_depth or raise min_samples_split"):
+        CARTClassifier().fit(x, np.arange(4002) % 2001)
+    assert CARTClassifier(max_depth=2, cv=None).fit(x, np.arange(4002) % 2001).get_n_leaves() == 1

@@ -11,7 +11,7 @@ from gpucart.engine.base import Engine
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.timing import timed
 from gpucart.errors import InputError
-from gpucart.model.growing import Plan, TreeGrowth, make_plan
+from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, make_plan
 from gpucart.model.model import Model, Testing
 from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.model.stored_settings import plain_settings
@@ -52,6 +52,7 @@ def analyse(
             X, y, weights, exposure, target, settings.categorical_features
         )
         plan = make_plan(settings, schema)
+        check_class_tables(train, plan.recipe)
         design = _design(settings, train, schema, X, y, groups, test)
     engine = _engine_for(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
 
@@ -144,6 +145,7 @@ class _Run:
                     )
                 for tester in testers:
                     tester.add_fold(tree, held)
+                del tree  # or its class table would last while the next one grows
             for tester in testers:
                 tester.end_repeat()
         for (objective, sequence), tester in zip(sequences, testers, strict=True):

@@ -1,5 +1,6 @@
 """From settings to the engines' jobs, and from what they grow to trees."""
 
+import os
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from gpucart.engine.arithmetic import POISSON
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
+from gpucart.errors import InputError
 from gpucart.model.resolving import resolve_costs, resolve_forced, resolve_penalties, resolve_priors
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
 from gpucart.sequence.classification import Classification, class_sums, class_totals
@@ -18,6 +20,7 @@ from gpucart.table.sample import Sample, Schema, keeping_positive
 from gpucart.tree.tree import Tree
 
 _WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
+_LIVE_CLASS_TABLES = 8  # the measured peak of a cross-validated fit, in tables of the expected size
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,29 @@ def make_plan(settings: Settings, schema: Schema) -> Plan:
     factors = resolve_penalties(settings.penalties, schema.columns)
     forced = resolve_forced(settings.forced_splits, schema.columns)
     return Plan(recipe, factors, forced, prior_events, objectives)
+
+
+def check_class_tables(sample: Sample, recipe: Recipe) -> None:
+    """Every node holds a weight per class, so refuse a tree that plainly cannot fit."""
+    if not sample.n_classes:
+        return
+    counted = sample.counted_rows()
+    rows = len(sample.X if counted is None else counted)
+    nodes = min(2 * rows, 4 * rows // recipe.min_split, 2 ** min(recipe.max_depth + 1, 32))
+    needed, memory = nodes * sample.n_classes * 8 * _LIVE_CLASS_TABLES, _physical_memory()
+    if needed > memory:
+        raise InputError(
+            f"about {nodes:,} nodes with {sample.n_classes:,} classes need {needed / 1e9:,.1f} GB, "
+            f"but the machine has {memory / 1e9:,.1f} GB; set max_depth or raise min_samples_split"
+        )
+
+
+def _physical_memory() -> float:
+    try:
+        pages = os.sysconf("SC_PHYS_PAGES")
+        return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else np.inf
+    except (AttributeError, ValueError, OSError):  # Windows has no sysconf
+        return np.inf
 
 
 class TreeGrowth:

@@ -3,13 +3,14 @@
 Sums over classes are loops or NumPy's own, never BLAS, whose rounding depends on the machine.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale, fixed_weight
 from gpucart.engine.base import Engine
-from gpucart.sequence.objective import HeldOutRows
+from gpucart.sequence.objective import HeldOutRows, LeafClasses
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Labels, Sample
 from gpucart.tree.shape import Shape
@@ -18,6 +19,7 @@ from gpucart.tree.tree import Tree
 _ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
 _TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
 _LEAST_SHARE = 1e-100  # a class is emphasised as if it weighed this much, so that squares fit
+_BLOCK_CELLS = 1 << 21
 
 
 def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
@@ -25,14 +27,24 @@ def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarra
     label, w, width = labels.y[rows], labels.w, labels.n_classes + 1
     cell, n_cells = leaves.astype(np.int64) * width + label, len(shape.size) * width
     if w is None:
-        counts = np.bincount(cell, minlength=n_cells)
-        return shape.totals(counts.reshape(-1, width)).astype(float)
+        return shape.add_up(np.bincount(cell, np.ones(len(rows)), n_cells).reshape(-1, width))
+    totals = np.zeros(n_cells)
+    used: slice | np.ndarray = slice(None)
+    if n_cells > len(rows):  # most are empty
+        used, cell = np.unique(cell, return_inverse=True)
     # Fixed point makes row order immaterial, and a scale for each cell keeps light ones precise.
-    heaviest, sums = np.zeros(n_cells), np.zeros(n_cells, np.int64)
+    heaviest = totals[used].copy()
     np.maximum.at(heaviest, cell, w[rows])
-    scale = fixed_scale(heaviest, len(rows))
+    scale, sums = fixed_scale(heaviest, len(rows)), np.zeros(len(heaviest), np.int64)
     np.add.at(sums, cell, fixed_weight(w[rows], scale[cell]))
-    return shape.float_totals((sums / scale).reshape(-1, width))
+    totals[used] = sums / scale
+    return shape.add_up(totals.reshape(-1, width))
+
+
+def _in_blocks(tree: Tree, count: int, work: Callable[[slice], np.ndarray]) -> np.ndarray:
+    """A few nodes at a time, so that temporaries of nodes × classes stay small."""
+    step = _BLOCK_CELLS // tree.class_weight.shape[1]
+    return np.concatenate([work(slice(i, i + step)) for i in range(0, max(count, 1), step)])
 
 
 def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
@@ -68,13 +80,13 @@ class Classification:
             return None
         return np.where(totals > 0, factors, 1.0)
 
-    def masses(self, tree: Tree) -> np.ndarray:
+    def masses(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:
         if self.priors is None:
-            return tree.class_weight
-        return tree.class_weight * self.emphasis(tree.class_weight[0])
+            return tree.class_weight[nodes]
+        return tree.class_weight[nodes] * self.emphasis(tree.class_weight[0])
 
-    def probabilities(self, tree: Tree) -> np.ndarray:
-        masses = self.masses(tree)
+    def probabilities(self, tree: Tree, nodes: slice | np.ndarray = slice(None)) -> np.ndarray:
+        masses = self.masses(tree, nodes)
         return masses / masses.sum(axis=1, keepdims=True)
 
     def cost_of(self, masses: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -86,32 +98,39 @@ class Classification:
         return cost
 
     def scored(self, tree: Tree) -> Tree:
-        masses = self.masses(tree)
+        nodes = tree.nodes.copy() if self.by_impurity else tree.nodes  # both may score one tree
+        scores = _in_blocks(tree, len(nodes), lambda block: self._scores(self.masses(tree, block)))
+        nodes["value"], nodes["risk"] = scores.T
+        return replace(tree, nodes=nodes)
+
+    def _scores(self, masses: np.ndarray) -> np.ndarray:
+        """Each node's class and risk."""
         if self.costs is None:
             predicted = (masses >= masses.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
         else:
             costs = sum(mass[:, None] * row for mass, row in zip(masses.T, self.costs, strict=True))
             predicted = (costs <= np.min(costs, axis=1, keepdims=True) * (1 + _TIE)).argmax(axis=1)
-        nodes = tree.nodes.copy() if self.by_impurity else tree.nodes  # both may score one tree
-        nodes["value"] = predicted
         if self.by_impurity:
             before = np.cumsum(masses, axis=1)
-            nodes["risk"] = 2 * (masses[:, 1:] * (before[:, :-1] / before[:, -1:])).sum(axis=1)
+            risk = 2 * (masses[:, 1:] * (before[:, :-1] / before[:, -1:])).sum(axis=1)
         else:
-            nodes["risk"] = self.cost_of(masses, predicted)
-        return replace(tree, nodes=nodes)
+            risk = self.cost_of(masses, predicted)
+        return np.column_stack([predicted, risk])
 
     def improvements(self, tree: Tree) -> np.ndarray:
-        masses, inner = self.masses(tree), tree.shape.inner
-        children, risk = (inner + 1, tree.shape.right), tree.nodes["risk"]
+        return _in_blocks(tree, len(tree.shape.inner), lambda block: self._gains(tree, block))
+
+    def _gains(self, tree: Tree, splits: slice) -> np.ndarray:
+        inner, risk = tree.shape.inner[splits], tree.nodes["risk"]
+        children = inner + 1, tree.shape.right[splits]
         if self.by_impurity:
-            left, right = (masses.take(child, axis=0) for child in children)
+            left, right = (self.masses(tree, child) for child in children)
             on_left, on_right = left.sum(axis=1), right.sum(axis=1)
             shift = left / on_left[:, None] - right / on_right[:, None]
             gain = (shift * shift).sum(axis=1) * (on_left / (on_left + on_right) * on_right)
             return np.where(gain > 1e-20 * risk[inner], gain, 0.0)
         predicted = tree.nodes["value"][inner].astype(np.intp)
-        left, right = (self.cost_of(masses.take(c, axis=0), predicted) - risk[c] for c in children)
+        left, right = (self.cost_of(self.masses(tree, c), predicted) - risk[c] for c in children)
         return np.where(left + right > 2 * _TIE * risk[inner], left + right, 0.0)
 
     def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
@@ -119,22 +138,31 @@ class Classification:
         emphasis = np.ones(held.sample.n_classes + 1)
         if self.priors is not None:
             emphasis[:-1] = self.emphasis(class_totals(held.sample, held.population))
-        losses = self._losses(tree) * emphasis
-        costs = weights * losses
-        terms = costs, costs * losses, costs * (self._losses(root) * emphasis)
-        return np.column_stack([term.sum(axis=1) for term in terms])
+        at_root = self._losses(root, slice(1)) * emphasis
 
-    def _losses(self, tree: Tree) -> np.ndarray:
+        def sums(nodes: slice) -> np.ndarray:
+            losses = self._losses(tree, nodes) * emphasis
+            costs = weights[nodes] * losses
+            return np.column_stack(
+                [t.sum(axis=1) for t in (costs, costs * losses, costs * at_root)]
+            )
+
+        return _in_blocks(tree, len(weights), sums)
+
+    def _losses(self, tree: Tree, nodes: slice) -> np.ndarray:
         """Per node, the loss for a row of each class, and last for one of an unknown class."""
         n_classes = tree.class_weight.shape[1]
         if self.by_impurity:  # the Brier score
-            shares = np.column_stack([self.probabilities(tree), np.zeros(len(tree.nodes))])
+            shares = np.pad(self.probabilities(tree, nodes), ((0, 0), (0, 1)))
             squares = shares * shares
             return (1 - shares) * (1 - shares) + (squares.sum(axis=1, keepdims=True) - squares)
-        predicted = tree.nodes["value"].astype(np.intp)
+        predicted = tree.nodes["value"][nodes].astype(np.intp)
         if self.costs is None:
             return 1.0 * (predicted[:, None] != np.arange(n_classes + 1))
         return np.vstack([self.costs, self.costs.max(axis=0)]).T[predicted]
 
-    def predictions(self, tree: Tree) -> np.ndarray:
-        return np.column_stack([tree.nodes["value"], self.probabilities(tree)])
+    def leaf_classes(self, tree: Tree) -> LeafClasses:
+        weight = tree.class_weight
+        node, label = np.nonzero((weight > 0) & (tree.shape.size == 1)[:, None])
+        places = node.astype(np.int32), label.astype(np.uint16)
+        return LeafClasses(*places, weight[node, label], self.emphasis(weight[0]))

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucart.engine.base import Engine
 from gpucart.engine.timing import timed
-from gpucart.sequence.objective import HeldOutRows, Objective
+from gpucart.sequence.objective import HeldOutRows, LeafClasses, Objective
 from gpucart.sequence.pruning import TIE, Sequence
 from gpucart.sequence.weakest_link import collapse_alphas
 from gpucart.table.arrays import to_host
@@ -43,10 +43,16 @@ class TestedFold:
 
     shape: Shape
     collapses_at: np.ndarray  # as in Sequence, by the full data's trees
-    predictions: np.ndarray  # by node
+    values: np.ndarray  # by node
+    classes: LeafClasses | None
     rows: np.ndarray
     leaves: np.ndarray
     is_test_sample: bool  # whether its tree is the sequence's own largest
+
+    def probabilities(self, stops: np.ndarray) -> np.ndarray:
+        """For the distinct, ascending nodes at which one pruned tree leaves its rows."""
+        assert self.classes is not None
+        return self.classes.probabilities(self.shape, stops)
 
 
 def times_held_out(folds: list[TestedFold]) -> float:
@@ -153,7 +159,8 @@ class Tester:
             levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
             self._by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
             self._weight += held.sample.weight_of(held.rows)
-            remembered = objective.predictions(tree), held.rows, to_host(held.leaves)
+            values, classes = tree.nodes["value"].copy(), objective.leaf_classes(tree)
+            remembered = values, classes, held.rows, to_host(held.leaves)
             is_own = tree is self._sequence.largest
             self.folds.append(TestedFold(shape.bare(), collapses_at, *remembered, is_own))
         return by_node

@@ -11,6 +11,7 @@ import numpy as np
 from gpucart.engine.base import Engine
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
+from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
 
@@ -23,6 +24,27 @@ class HeldOutRows:
     population: np.ndarray | None
 
 
+@dataclass(frozen=True)
+class LeafClasses:
+    """The class weights of a tree's leaves, without the zeros: at most one entry per row."""
+
+    node: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+    emphasis: np.ndarray  # by class
+
+    def probabilities(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
+        """In these nodes, which ascend, and of which none lies under another."""
+        place = np.searchsorted(nodes, self.node, side="right") - 1
+        under = (place >= 0) & (self.node < (nodes + shape.size[nodes])[place])
+        k = len(self.emphasis)
+        cell = place[under] * k + self.label[under]
+        masses = np.bincount(cell, self.weight[under], len(nodes) * k).reshape(-1, k)
+        masses = masses * self.emphasis
+        masses /= masses.sum(axis=1, keepdims=True)
+        return masses
+
+
 class Objective(Protocol):
     def scored(self, tree: Tree) -> Tree:
         """The tree with `value` and `risk` filled in."""
@@ -33,5 +55,5 @@ class Objective(Protocol):
     def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
         """Per node, the sums of w·e, w·e² and w·e·e0, where e0 is the loss under `root`."""
 
-    def predictions(self, tree: Tree) -> np.ndarray:
-        """Per node, what to remember of a fold's tree: the value, then any probabilities."""
+    def leaf_classes(self, tree: Tree) -> LeafClasses | None:
+        """What to remember of a fold's tree, to give probabilities later."""

@@ -45,8 +45,8 @@ class Regression:
             sums[(tree.nodes["value"] == 0) & (sums[:, 0] > 0)] = np.inf
         return sums
 
-    def predictions(self, tree: Tree) -> np.ndarray:
-        return tree.nodes["value"][:, None].copy()
+    def leaf_classes(self, tree: Tree) -> None:
+        return None
 
 
 def settle_rates(

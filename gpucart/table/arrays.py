@@ -22,9 +22,20 @@ def namespace(array: object) -> ModuleType:
     return np
 
 
+def device_index(array: Array) -> int:
+    """The GPU that holds a device array. `cupy.asarray` would copy it to the current one."""
+    cupy = namespace(array)
+    if isinstance(array, cupy.ndarray):
+        return array.device.id
+    address = array.__cuda_array_interface__["data"][0]
+    return (
+        cupy.cuda.runtime.pointerGetAttributes(address).device if address else cupy.cuda.Device().id
+    )
+
+
 def device_of(array: Array) -> AbstractContextManager[object]:
     """A context in which the GPU that holds `array`, if any, is the current one."""
-    return namespace(array).asarray(array).device if on_device(array) else nullcontext()
+    return namespace(array).cuda.Device(device_index(array)) if on_device(array) else nullcontext()
 
 
 def to_host(array: Array) -> np.ndarray:

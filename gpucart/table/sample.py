@@ -27,6 +27,7 @@ TargetKind = Literal["squared", "absolute", "counts", "classes"]
 _TARGET_EXPONENT = 190
 _HEADROOM = 40
 _SMALLEST_DOUBLE = 5e-324
+_MANY_CLASSES = 2000
 
 
 class Labels(NamedTuple):
@@ -118,6 +119,11 @@ def read_training(
     """Check the arguments of `fit` and bring them into the engines' form."""
     matrix, columns = read_predictors(X, categorical=categorical)
     sample, classes = _read_sample(matrix, columns, y, weights, exposure, target, None)
+    if sample.n_classes > max(_MANY_CLASSES, len(matrix) / 2):
+        raise InputError(
+            f"the target has {sample.n_classes:,} classes in {len(matrix):,} rows, "
+            "so it looks like an ID; choose another target, or merge its classes"
+        )
     weight_shift = 0 if sample.w is None else 1 - math.frexp(float(sample.w.max()))[1]
     units = Units(0, weight_shift)
     if target in ("squared", "absolute"):

@@ -48,19 +48,14 @@ class Shape:
         inherited[self.inner + 1] = inherited[self.right] = by_split
         return inherited
 
-    def totals(self, by_node: np.ndarray) -> np.ndarray:
-        """Sum integers over each node's subtree."""
-        through = np.cumsum(by_node, axis=0)
-        return through[np.arange(len(self.size)) + self.size - 1] - through + by_node
-
-    def float_totals(self, by_node: np.ndarray) -> np.ndarray:
-        """Likewise for floats, from the leaves up, so that no light subtree is lost in rounding."""
-        totals, depth = by_node.copy(), self.depth[self.inner]
+    def add_up(self, by_node: np.ndarray) -> np.ndarray:
+        """Sum over each subtree, in place. From the leaves up, no light one is lost in rounding."""
+        depth = self.depth[self.inner]
         order = np.argsort(depth, kind="stable")
         for level in reversed(np.split(order, np.cumsum(np.bincount(depth))[:-1])):
             parents = self.inner[level]
-            totals[parents] += totals[parents + 1] + totals[self.right[level]]
-        return totals
+            by_node[parents] += by_node[parents + 1] + by_node[self.right[level]]
+        return by_node
 
     def leaves_under(self, kept: np.ndarray, leaves: np.ndarray) -> np.ndarray:
         """Where rows that reach these `leaves` stop if only the `kept` splits are made."""

@@ -27,7 +27,12 @@ def class_report(model: Model, held_out: bool) -> ClassReport:
         predictions, weights = _held_out_by_leaf(model)
     else:
         leaves = model.tree.shape.size == 1
-        predictions = model.objective.predictions(model.tree)[leaves]
+        predictions = np.column_stack(
+            [
+                model.tree.nodes["value"][leaves],
+                model.classification.probabilities(model.tree, leaves),
+            ]
+        )
         weights = model.tree.class_weight[leaves]
 
     k, predicted = len(classes), predictions[:, 0].astype(int)
@@ -54,7 +59,7 @@ def _held_out_by_leaf(model: Model) -> tuple[np.ndarray, np.ndarray]:
         assert model.testing is not None
         assert model.testing.labels is not None
         reached = np.flatnonzero(np.bincount(at))
-        predictions.append(fold.predictions[reached])
+        predictions.append(np.column_stack([fold.values[reached], fold.probabilities(reached)]))
         weights.append(class_sums(fold.shape, at, model.testing.labels, fold.rows)[reached])
         folds.append(fold)
     return np.concatenate(predictions), np.concatenate(weights) / times_held_out(folds)

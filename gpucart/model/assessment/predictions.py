@@ -16,14 +16,18 @@ def held_out_predictions(model: Model) -> ResultTable:
     row = np.concatenate([fold.rows for fold, _ in stops]).astype(np.int64)
     number = np.repeat(np.arange(1, len(stops) + 1), [len(fold.rows) for fold, _ in stops])
     order = np.argsort(row, kind="stable")
-    predicted = np.concatenate([fold.predictions[at] for fold, at in stops])[order]
-    table = ResultTable(
-        row=row[order], fold=number[order], prediction=model.labelled(predicted[:, 0])
-    )
+    values = np.concatenate([fold.values[at] for fold, at in stops])[order]
+    table = ResultTable(row=row[order], fold=number[order], prediction=model.labelled(values))
     if model.schema.classes is not None:
-        for label, shares in zip(model.schema.classes.tolist(), predicted[:, 1:].T, strict=True):
-            table[f"probability_{label}"] = shares.copy()
+        shares = np.concatenate([_probabilities(fold, at) for fold, at in stops])
+        for label, column in zip(model.schema.classes.tolist(), shares.T, strict=True):
+            table[f"probability_{label}"] = column[order]
     return table
+
+
+def _probabilities(fold: TestedFold, at: np.ndarray) -> np.ndarray:
+    reached, place = np.unique(at, return_inverse=True)
+    return fold.probabilities(reached)[place]
 
 
 def held_out_stops(model: Model) -> Iterator[tuple[TestedFold, np.ndarray]]:
