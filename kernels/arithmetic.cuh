@@ -21,7 +21,7 @@ __device__ inline double fixed_scale(double largest, i64 n_terms) {
 }
 
 __device__ inline i64 fixed_weight(double weight, double scale) {
-    return __double2ll_ru(weight * scale);
+    return max(__double2ll_ru(weight * scale), 1LL);
 }
 
 __device__ inline i64 fixed_amount(double amount, double scale) {

@@ -1,5 +1,7 @@
 """The CUDA engine's host side: device arrays, launches and memory."""
 
+from types import SimpleNamespace
+
 import cupy
 import numpy as np
 import pytest
@@ -115,3 +117,22 @@ def test_cuda_launches_are_checked_against_the_declaration():
     ]:
         with pytest.raises(TypeError, match="of route_rows"):
             launch("route_rows", 1, 32, table, routes, None, None, None, None, count, out)
+
+
+def test_columns_of_one_device_array_as_target_weight_and_exposure():
+    X, y = friedman(200)
+    table = np.column_stack([X, np.abs(y) // 1])
+    found, expected = (
+        CARTRegressor(criterion="poisson", cv=2).fit(t[:, :4], t[:, 6], t[:, 4], exposure=t[:, 5])
+        for t in (cupy.asarray(table), table)
+    )
+    assert_same_bits(found, expected)
+
+
+def test_another_librarys_device_array():
+    X, y = friedman(100)
+    on_gpu = cupy.asarray(X)
+    foreign = SimpleNamespace(__cuda_array_interface__=on_gpu.__cuda_array_interface__)
+    model = CARTRegressor(cv=None).fit(foreign, y)
+    assert model.device_ == "cuda"
+    assert_same_bits(model, CARTRegressor(cv=None).fit(X, y))

@@ -111,7 +111,9 @@ def test_fifty_thousand_levels(device):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_subsets_beyond_the_room_first_set_aside(device):
+def test_subsets_beyond_the_room_first_set_aside(device, monkeypatch):
+    monkeypatch.setattr("gpucart.engine.cpu.finisher.LEVELS_PER_ROW", 1)
+    monkeypatch.setattr("gpucart.engine.cuda.subtrees.LEVELS_PER_CELL", 0)
     rng = np.random.default_rng(0)
     X, y = np.column_stack([rng.permutation(300) for _ in range(10)]), 1.5 ** np.arange(300)
     fit = fitter(
@@ -185,3 +187,17 @@ def test_the_finer_round_of_bounds_on_the_cpu(seed):
     always = mock.patch.multiple(refine, _ROW_COST=0, _BIN_COST=0, _ROWS_PER_CELL_BYTE=0)
     with always, tuned("cpu", subtree_rows=256):
         assert_same_bits(fit("cpu"), fit("numpy"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_weights_that_underflow_in_fixed_point(engine, seed):
+    X, y = friedman(120, seed=seed)
+    exposure, weights = np.ones(120), np.ones(120)
+    exposure[0], weights[1::2] = 1e25, 1e-320
+    found, expected = (
+        CARTRegressor(criterion="poisson", cv=None, **where).fit(
+            X, np.abs(y) // 1, weights, exposure=exposure
+        )
+        for where in (engine, {"device": "numpy"})
+    )
+    assert_same_bits(found, expected)

@@ -29,8 +29,8 @@ def bit_length(count: Any) -> Any:
 
 
 def fixed_weight(weight: Any, scale: Any) -> Any:
-    """Rounded up, so that no row weighs nothing."""
-    return np.int64(np.ceil(weight * scale))
+    """Rounded up, so that no row weighs nothing even where the product underflows."""
+    return np.maximum(np.int64(np.ceil(weight * scale)), 1)
 
 
 def fixed_amount(amount: Any, scale: Any) -> Any:

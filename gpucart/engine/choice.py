@@ -5,12 +5,13 @@ import importlib.util
 import logging
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from gpucart.engine.base import Engine, Recipe
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.errors import DeviceError, InputError
-from gpucart.table.arrays import Array, namespace, on_device
+from gpucart.table.arrays import Array, device_index, on_device
 from gpucart.table.sample import Sample
 
 # Work is counted in seconds of the NumPy engine. Below the first figure it finishes before Numba
@@ -44,11 +45,12 @@ def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_co
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
             return _cuda_engine(int(device.removeprefix("cuda:")))
-        return _cuda_engine(namespace(X).asarray(X).device.id if on_device(X) else None)
+        return _cuda_engine(device_index(X) if on_device(X) else None)
     if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable():
-        engine = _cuda_engine(None)
-        if engine.has_room_for(X):
-            return engine
+        with suppress(DeviceError):  # the GPU may have filled up since, or the process forked
+            engine = _cuda_engine(None)
+            if engine.has_room_for(X):
+                return engine
     if device == "numpy" or (device == "auto" and work < _CPU_FROM):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine

@@ -7,7 +7,6 @@ import numpy as np
 
 from gpucart.engine.base import Grower
 from gpucart.engine.cpu import routing
-from gpucart.engine.cpu.common import matrix_of
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import Threads
 from gpucart.engine.grown import Grown
@@ -58,11 +57,8 @@ class CpuEngine:
         leaves = np.empty(len(X if rows is None else rows), np.int32)
         records = tree.routes, tree.nodes, tree.rules, tree.levels
         chosen = _ALL_ROWS if rows is None else rows
-
-        def work(queue: np.ndarray) -> None:  # holds X, should a thread outlive an interrupt
-            routing.route_rows(queue, matrix_of(X), *records, chosen, leaves)
-
-        self.threads.run(len(leaves) // (16 * routing.BLOCK_ROWS), work)
+        n_tasks = len(leaves) // (16 * routing.BLOCK_ROWS)
+        self.threads.run(n_tasks, routing.route_rows, self.threads.pin(X), *records, chosen, leaves)
         return leaves
 
     def node_losses(

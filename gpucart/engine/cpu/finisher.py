@@ -10,6 +10,8 @@ from gpucart.engine.cpu.subtrees import Output, grow_subtree
 from gpucart.engine.grown import NODE, RULE, Grown, raw
 from gpucart.table.sample import Sample
 
+LEVELS_PER_ROW = 64  # room for subsets; a subtree that needs more is grown again
+
 
 class Finisher:
     def __init__(self, sample: Sample, job: Job, rows: Rows, by_side: Rows, most_rows: int) -> None:
@@ -20,7 +22,7 @@ class Finisher:
             nodes=np.empty(2 * most_rows, NODE),
             class_weight=np.empty((2 * most_rows, rows.n_classes)),
             rules=np.empty(most_rows * rules_per_node, RULE),
-            levels=np.empty(64 * most_rows, np.int32),
+            levels=np.empty(LEVELS_PER_ROW * most_rows, np.int32),
             used=np.zeros(3, np.int64),
         )
 

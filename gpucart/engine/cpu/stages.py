@@ -9,7 +9,7 @@ from gpucart.engine.arithmetic import AGREEMENT
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.cpu import binning, refine, sides
 from gpucart.engine.cpu.bounds import bound_bins
-from gpucart.engine.cpu.common import Rows, matrix_of
+from gpucart.engine.cpu.common import Rows
 from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
 from gpucart.engine.cpu.finisher import Finisher
 from gpucart.engine.cpu.gather import gather_cells
@@ -31,7 +31,7 @@ class CpuStages:
 
     def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
         self.tuning = tuning
-        self._sample, self._run, self._X = sample, threads.run, matrix_of(sample.X)
+        self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         self._n_threads, n = threads.count, 2 * len(sample.X)
         own = np.empty(0) if sample.w is None else sample.w
         positions = np.empty(n, np.int32), np.empty(n), own, np.empty(n, np.int8)

@@ -10,6 +10,7 @@ from numba.core import imputils
 from numba.extending import lower_builtin, models, register_model
 
 from gpucart.compiling import intrinsic
+from gpucart.engine.cpu.common import Matrix, matrix_of
 
 _ALL_CLAIMED = 2**62
 
@@ -20,6 +21,12 @@ class Threads:
     def __init__(self, count: int) -> None:
         self.count = count
         self._pool = ThreadPoolExecutor(max(1, count - 1), "gpucart")  # starts threads on demand
+        self._pinned: list[np.ndarray] = []
+
+    def pin(self, X: np.ndarray) -> Matrix:
+        """X by address. It stays alive while any thread works, even after Ctrl-C."""
+        self._pinned.append(X)
+        return matrix_of(X)
 
     def run(self, n_tasks: int, work: Callable[..., object], *args: Any) -> None:
         """Call `work(queue, *args)` on up to `n_tasks` threads, this one among them.
@@ -29,13 +36,17 @@ class Threads:
         queue = np.zeros(1, np.int64)
         try:
             others = [
-                self._pool.submit(work, queue, *args) for _ in range(min(self.count, n_tasks) - 1)
+                self._pool.submit(self._work, work, queue, *args)
+                for _ in range(min(self.count, n_tasks) - 1)
             ]
             work(queue, *args)
             for other in others:
                 other.result()
         finally:
             queue[0] = _ALL_CLAIMED  # after Ctrl-C, the others stop at their next claim
+
+    def _work(self, work: Callable[..., object], *args: Any) -> None:
+        work(*args)  # a method, so that its thread holds the pinned arrays
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)

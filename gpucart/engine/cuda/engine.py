@@ -16,7 +16,6 @@ from gpucart.engine.staged.stages import Tuning
 from gpucart.engine.timing import timed
 from gpucart.errors import DeviceError
 from gpucart.table.arrays import Array, on_device
-from gpucart.table.predictors import incomplete_columns
 from gpucart.table.sample import Sample
 
 _UPLOAD_BYTES = 64 << 20  # CuPy stages each upload in a pinned buffer, which it then keeps
@@ -31,6 +30,7 @@ def default_tuning(sample: Sample, free_bytes: int) -> Tuning:
     n_rows, n_columns = sample.X.shape
     share = max(free_bytes - n_rows * (n_columns + _ROW_BYTES), _LEAST_WORKING_BYTES) // 4
     node_bytes = NODE.itemsize + 8 * sample.n_classes + _RULE_BYTES
+    node_bytes += 4 * subtrees.LEVELS_PER_CELL * int((sample.n_levels > 0).sum())
     return Tuning(
         subtree_rows=subtrees.default_rows(sample),
         tile_rows=16384,
@@ -83,7 +83,8 @@ class CudaEngine:
 
     def place(self, array: Array) -> Array:
         if on_device(array):
-            return cupy.asarray(array)  # copies only from another GPU
+            placed = cupy.asarray(array)  # copies only from another GPU
+            return cupy.ascontiguousarray(placed) if placed.ndim == 1 else placed
         if array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous:
             return self.place(array.T).T
         self._require(array.nbytes)
@@ -101,7 +102,7 @@ class CudaEngine:
     def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
         n = len(X if rows is None else rows)
         leaves, details = cupy.empty(n, np.int32), [None] * 3
-        if len(tree.levels) or incomplete_columns(X).any():  # they are most of a tree's bytes
+        if len(tree.levels) or (n and bool(cupy.isnan(X.min()))):  # they are most of its bytes
             details = [upload(records) for records in (tree.nodes, tree.rules, tree.levels)]
         where = (
             matrix_struct(X),

@@ -18,6 +18,8 @@ _SHARED_ROWS = (1024, 512, 256)
 _SHARED_BYTES = 75 << 10
 _SPILLED_ROWS = 2048  # at most 2^14, since a member's number has 14 bits
 _SPILLED_BLOCKS = 2048
+# Room for subsets, per row and category. A row's level may be listed at each depth it passes.
+LEVELS_PER_CELL = 12
 
 
 def layout(sample: Sample, capacity: int) -> list[int]:
@@ -73,7 +75,8 @@ def finish(
     work = upload(subtrees), upload(np.cumsum(room) - room), len(subtrees)
 
     n_rows, per_node = int(subtrees["n"].sum()), recipe.max_competitors + recipe.max_surrogates
-    capacities = np.array([3 * n_rows // recipe.min_split * per_node, 2 * n_rows * bool(fields[2])])
+    n_cells = n_rows * int(columns["is_category"].sum())
+    capacities = np.array([3 * n_rows // recipe.min_split * per_node, LEVELS_PER_CELL * n_cells])
     while True:
         nodes = cupy.zeros((int(room.sum()), NODE.itemsize // 8), np.int64)
         class_weight, used = cupy.empty((len(nodes), sample.n_classes)), cupy.zeros(2, np.int64)

@@ -1,5 +1,7 @@
 """Stands in for `cupy.cuda.runtime`: one device, with the limits of sm_75, the oldest target."""
 
+from types import SimpleNamespace
+
 from ...state import settings
 
 SHARED_BYTES = 48 << 10
@@ -40,3 +42,7 @@ def getDeviceProperties(device):
         "sharedMemPerBlock": SHARED_BYTES,
         "sharedMemPerBlockOptin": SHARED_BYTES_OPT_IN,
     }
+
+
+def pointerGetAttributes(address):
+    return SimpleNamespace(device=0)
