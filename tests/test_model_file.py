@@ -249,3 +249,15 @@ def test_permissions_links_and_bad_paths(path, tmp_path):
     for bad, message in ((tmp_path, "it is a directory"), (tmp_path / "a" / "b", "no such file")):
         with pytest.raises(InputError, match=f"cannot write .*: {message}"):
             model.save(bad)
+
+
+def test_an_exposure_is_required_if_training_had_one(path):
+    model, (events, exposure) = fitted("poisson"), as_counts(Y)
+    with pytest.raises(InputError, match="an exposure is required"):
+        reloaded(model, path).evaluate(X, events)
+    with pytest.raises(InputError, match="in the test sample, an exposure is required"):
+        model.fit(X, events, exposure=exposure, test=(X, events))
+    per_row = reloaded(model.fit(X, events), path)
+    assert (
+        per_row.evaluate(X, events, exposure=np.ones(120)).error == model.evaluate(X, events).error
+    )

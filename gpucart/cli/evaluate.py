@@ -34,7 +34,7 @@ from gpucart.table.sample import Schema
     "Columns (by default, those that `gpucart fit` was given)",
     click.option("--target", metavar="COLUMN", help="The true values."),
     click.option("--weight", metavar="COLUMN", help="Case weights; '' for none."),
-    click.option("--exposure", metavar="COLUMN", help="For a Poisson tree; '' for none."),
+    click.option("--exposure", metavar="COLUMN", help="For a Poisson tree."),
 )
 @section("Choosing the tree (by default, the saved one)", *choice_options(None))
 @section("Output", click.option("--full", is_flag=True, help="Abridge nothing."))
@@ -62,8 +62,8 @@ def evaluate(
     if "target" not in role_columns:
         raise InputError(f"{model_file} does not name its target column; add --target")
     schema, target = model.schema, role_columns["target"]
-    if schema.target == "counts" and not saved and named["exposure"] is None:
-        note("Every row's exposure is taken as 1; --exposure names a column.")
+    if schema.has_exposure and "exposure" not in role_columns:
+        raise InputError(f"{model_file} was fitted with an exposure; name its column in --exposure")
 
     predictors = _predictors(schema, data, set(role_columns.values()))
     if target in predictors:

@@ -74,6 +74,7 @@ def _put_schema(archive: Archive, schema: Schema) -> None:
     pairs = list(zip(columns.levels, columns.ordered, strict=True))
     archive.header.update(
         target=schema.target,
+        has_exposure=schema.has_exposure,
         target_shift=units.target_shift,
         weight_shift=units.weight_shift,
         column_names=columns.names,
@@ -109,7 +110,9 @@ def _read_schema(archive: Archive) -> Schema:
         require(abs(shift) < _WIDEST_SHIFT, name)
     units = Units(**shifts, risk_power=1 if target == "absolute" else 2)
     classes = _read_labels(archive, "classes") if target == "classes" else None
-    return Schema(columns, target, classes, units)
+    has_exposure = archive.entry("has_exposure", bool)
+    require(target == "counts" or not has_exposure, "has_exposure")
+    return Schema(columns, target, classes, units, has_exposure)
 
 
 def _put_labels(archive: Archive, name: str, labels: np.ndarray) -> None:

@@ -111,6 +111,7 @@ class Schema:
     target: TargetKind
     classes: np.ndarray | None
     units: Units
+    has_exposure: bool
 
 
 def read_training(
@@ -129,13 +130,16 @@ def read_training(
     if target in ("squared", "absolute"):
         target_shift = _TARGET_EXPONENT - math.frexp(_largest(sample.y))[1]
         units = Units(target_shift, weight_shift, 2 if target == "squared" else 1)
-    return _in_units(sample, units), Schema(columns, target, classes, units)
+    return _in_units(sample, units), Schema(columns, target, classes, units, exposure is not None)
 
 
 def read_held_out(
     schema: Schema, X: Any, y: Any, weights: Any = None, exposure: Any = None
 ) -> Sample:
     """New labelled rows, in a model's codes and units."""
+    # The reverse is sound: rates fitted with no exposure are per row, which is an exposure of 1.
+    if schema.has_exposure and exposure is None:
+        raise InputError("an exposure is required, because the model was fitted with one")
     matrix, _ = read_predictors(X, schema.columns)
     sample, _ = _read_sample(
         matrix, schema.columns, y, weights, exposure, schema.target, schema.classes
