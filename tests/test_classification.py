@@ -172,14 +172,19 @@ def test_a_rare_class_is_pruned_by_impurity(caplog):
     assert error == pytest.approx(brier / y.var())
 
 
-def assert_report(report, y, predicted, probabilities, w):
+def assert_report(report, y, predicted, probabilities, w, fold=0):
     confusion = metrics.confusion_matrix(y, predicted, sample_weight=w)
     np.testing.assert_allclose(report.confusion, confusion)
     recall = metrics.recall_score(y, predicted, average=None, sample_weight=w)
     np.testing.assert_allclose(report.class_error, 1 - recall, atol=1e-12)
-    truth = y[:, None] == report.classes
-    area = metrics.roc_auc_score(truth, probabilities, sample_weight=w)
-    assert report.roc_auc == pytest.approx(area)
+    areas = []
+    for label, score in zip(report.classes, probabilities.T, strict=True):
+        pairs = np.outer(w * (y == label), w * (y != label)) * np.equal.outer(fold, fold)
+        areas.append(np.average((1 + np.sign(score[:, None] - score)) / 2, weights=pairs))
+    assert report.roc_auc == pytest.approx(np.mean(areas))
+    if np.isscalar(fold):
+        area = metrics.roc_auc_score(y[:, None] == report.classes, probabilities, sample_weight=w)
+        assert report.roc_auc == pytest.approx(area)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -193,7 +198,7 @@ def test_class_report_equals_scikit_learns(n_classes, priors):
     held = model.held_out_predictions()
     probabilities = np.column_stack([held[f"probability_{label}"] for label in model.classes_])
     rows, report = held["row"], model.class_report(held_out=True)
-    assert_report(report, y[rows], held["prediction"], probabilities, W[rows] / 2)
+    assert_report(report, y[rows], held["prediction"], probabilities, W[rows] / 2, held["fold"])
 
 
 def test_folds_keep_no_table_of_nodes_by_classes():

@@ -93,3 +93,12 @@ def test_names_and_levels_cannot_steer_a_terminal():
     report = model.fit(frame, ["x\x1b", "y"] * 10).summary(full=True)
     assert "\x1b" not in report
     assert r'a\x1b[2J in {"q,r"}' in report
+
+
+def test_the_root_ranks_held_out_rows_by_chance():
+    y = np.arange(40) < 13
+    root = CARTClassifier(device="numpy").fit(X, y).prune(1)
+    assert root.class_report(held_out=True).roc_auc == pytest.approx(0.5)
+    alone = CARTClassifier(device="numpy", cv=40).fit(X, y).prune(1)
+    assert np.isnan(alone.class_report(held_out=True).roc_auc)
+    assert "Held-out rows: 32.50% misclassified True" in words(alone)

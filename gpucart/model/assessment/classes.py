@@ -1,5 +1,6 @@
 """The confusion matrix, the error by class and the area under the ROC curve."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,53 +17,53 @@ class ClassReport:
     classes: np.ndarray
     confusion: np.ndarray  # weight by [true, predicted]; repeats are averaged
     class_error: np.ndarray  # the share of each class that is misclassified; NaN if it is absent
-    roc_auc: float  # for more than two classes, the mean of each against the rest
+    # For more than two classes, the mean of each against the rest. NaN with no pair to compare.
+    roc_auc: float
 
 
 def class_report(model: Model, held_out: bool) -> ClassReport:
     classes = model.schema.classes
     if classes is None:
         raise InputError("a class report needs a classification tree")
-    if held_out:
-        predictions, weights = _held_out_by_leaf(model)
-    else:
-        leaves = model.tree.shape.size == 1
-        predictions = np.column_stack(
-            [
-                model.tree.nodes["value"][leaves],
-                model.classification.probabilities(model.tree, leaves),
-            ]
-        )
-        weights = model.tree.class_weight[leaves]
+    k = len(classes)
+    confusion, wins, pairs = np.zeros((k, k)), np.zeros(k), np.zeros(k)
+    # Rows are compared within a fold only. The more of a class a fold holds out, the less its
+    # tree has seen, so pairs across folds would rank that class too low.
+    for predicted, probabilities, weights in _leaves_by_fold(model, held_out):
+        for j, rest in enumerate(_other_classes(weights).T[:k]):
+            if not (own := weights[:, j]).any():
+                continue
+            confusion[j] += np.bincount(predicted.astype(int), own, k)
+            if (pair_weight := own.sum() * rest.sum()) > 0:
+                wins[j] += pair_weight * _area_under_roc(probabilities[:, j], own, rest)
+                pairs[j] += pair_weight
+    if held_out and model.testing:
+        confusion /= times_held_out(model.testing.folds)
 
-    k, predicted = len(classes), predictions[:, 0].astype(int)
-    confusion = np.array([np.bincount(predicted, w, k) for w in weights.T[:k]])
     totals = confusion.sum(axis=1)
     mistakes = np.where(np.eye(k, dtype=bool), 0, confusion).sum(axis=1)
-    areas = [
-        _area_under_roc(predictions[:, 1 + j], weights[:, j], rest)
-        for j, rest in enumerate(_other_classes(weights).T[:k])
-        if totals[j] > 0 and rest.any()
-    ]
+    areas = wins[pairs > 0] / pairs[pairs > 0]
     return ClassReport(
         classes,
         model.schema.units.weight(confusion),
         mistakes / np.where(totals > 0, totals, np.nan),
-        float(np.mean(areas)) if areas else np.nan,
+        float(areas.mean()) if len(areas) else np.nan,
     )
 
 
-def _held_out_by_leaf(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """The predictions of every fold's leaves, and their held-out weight by class."""
-    predictions, weights, folds = [], [], []
+def _leaves_by_fold(model: Model, held_out: bool) -> Iterator[tuple[np.ndarray, ...]]:
+    """The leaves' predictions, probabilities and weights by class. Training rows are one fold."""
+    if not held_out:
+        tree, leaves = model.tree, model.tree.shape.size == 1
+        probabilities = model.classification.probabilities(tree, leaves)
+        yield tree.nodes["value"][leaves], probabilities, tree.class_weight[leaves]
+        return
     for fold, at in held_out_stops(model):
         assert model.testing is not None
         assert model.testing.labels is not None
         reached = np.flatnonzero(np.bincount(at))
-        predictions.append(np.column_stack([fold.values[reached], fold.probabilities(reached)]))
-        weights.append(class_sums(fold.shape, at, model.testing.labels, fold.rows)[reached])
-        folds.append(fold)
-    return np.concatenate(predictions), np.concatenate(weights) / times_held_out(folds)
+        weights = class_sums(fold.shape, at, model.testing.labels, fold.rows)[reached]
+        yield fold.values[reached], fold.probabilities(reached), weights
 
 
 def _other_classes(weights: np.ndarray) -> np.ndarray:
