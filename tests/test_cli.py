@@ -236,3 +236,19 @@ def test_small_tables_import_neither_scikit_learn_nor_numba(tmp_path):
     )
     command = [sys.executable, "-c", script, BOSTON, tmp_path / "m.cart"]
     subprocess.run(command, check=True, capture_output=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "left_out"),
+    [
+        *((name, range(1001, 1041), True) for name in ("PassengerId", "customerID", "id")),
+        *((name, range(1, 41), False) for name in ("paid", "ACID")),
+        ("name", [f"n{i % 38}" for i in range(40)], True),
+        ("name", [f"n{i % 37}" for i in range(40)], False),
+    ],
+)
+def test_ids_and_names_are_left_out(fit_text, name, values, left_out):
+    frame = pd.DataFrame({name: values, "x": np.arange(40) % 3, "y": np.arange(40) // 20})
+    result = fit_text(frame.to_csv(index=False), "--cv", 0)
+    assert (f"Left out {name!r}" in result.stderr) == left_out
+    assert "1 predictor" in fit_text(frame[[name, "y"]].to_csv(index=False), "--cv", 0).stdout

@@ -102,3 +102,12 @@ def test_the_root_ranks_held_out_rows_by_chance():
     alone = CARTClassifier(device="numpy", cv=40).fit(X, y).prune(1)
     assert np.isnan(alone.class_report(held_out=True).roc_auc)
     assert "Held-out rows: 32.50% misclassified True" in words(alone)
+
+
+@pytest.mark.parametrize(("n_levels", "penalty"), [(21, 0), (20, 0), (21, 1)])
+def test_a_category_of_very_many_levels_is_noted(n_levels, penalty, caplog):
+    frame = pd.DataFrame({"name": [f"n{i % n_levels}" for i in range(40)]})
+    model = CARTRegressor(cv=None, level_penalty=penalty).fit(frame, NOISE)
+    for text in (caplog.text, words(model)):
+        noted = re.search("In 40 rows, 'name' has 21 levels.*set level_penalty", text)
+        assert bool(noted) == (n_levels == 21 and not penalty)

@@ -13,6 +13,7 @@ from gpucart.engine.timing import timed
 from gpucart.errors import InputError
 from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, make_plan
 from gpucart.model.model import Model, Testing
+from gpucart.model.notes import level_notes
 from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.model.stored_settings import plain_settings
 from gpucart.progress import Progress
@@ -71,7 +72,10 @@ def analyse(
             model = next(models, model)
     if model.objective is not plan.objectives[0]:
         model = model.noting_fallback()
-    model = replace(model, settings=plain_settings(settings))
+    notes = list(model.notes)
+    if not settings.level_penalty:
+        notes += level_notes(train, train.all_if_none(design.train_rows), schema.columns)
+    model = replace(model, notes=tuple(notes), settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
 

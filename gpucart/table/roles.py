@@ -15,7 +15,8 @@ from gpucart.table.misreads import find_misread
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
 _INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_ID_NAME = re.compile(r"(?i)(.*[ _.])?(id|index|row|rownames|rowid|no|obs)")
+_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|rownames|rowid|no|obs))|.*[a-z\d]I[dD]")
+_ROWS_PER_REPEAT = 20  # names may repeat this seldom, and still only label the rows
 
 
 def require_columns(table: pa.Table, names: Iterable[str], source: str) -> None:
@@ -86,13 +87,14 @@ def numbers_rows(table: pa.Table, name: str) -> bool:
         return False
     if is_arrow_text(column.type):
         present = column.cast(pa.large_string()).drop_null()
-        distinct = 2 * len(present) > len(column) and len(present.unique()) == len(present)
+        repeats = len(present) - len(present.unique())
+        distinct = 2 * len(present) > len(column) and repeats <= len(present) // _ROWS_PER_REPEAT
         # Measurements with a stray word differ in every row too, and must not just be left out.
         return distinct and find_misread(column) is None
     if not (_ID_NAME.fullmatch(name) and pa.types.is_integer(column.type)):
         return False
     values = column.drop_null().to_numpy()
-    return bool(len(values) and values[0] in (0, 1) and (values[1:] > values[:-1]).all())
+    return bool(len(values) >= 3 and (values[1:] > values[:-1]).all())
 
 
 def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:

@@ -1,0 +1,26 @@
+"""Remarks on a fit that its figures alone would not prompt."""
+
+import numpy as np
+
+from gpucart.table.arrays import to_host
+from gpucart.table.columns import Columns
+from gpucart.table.sample import Sample
+
+_FEW_ROWS = 20
+_MAX_NAMED = 3
+
+
+def level_notes(sample: Sample, rows: np.ndarray, columns: Columns) -> list[str]:
+    """A category with a level for nearly every row can fit any target."""
+    found = []
+    for j in np.flatnonzero(2 * sample.n_levels > len(rows)).tolist():
+        codes = to_host(sample.X[:, j])[rows]
+        if 2 * (n_levels := len(np.unique(codes[~np.isnan(codes)]))) > len(rows) >= _FEW_ROWS:
+            found.append(f"{columns.name(j)!r} has {n_levels:,} levels")
+    if not found:
+        return []
+    named = ", ".join(found[:_MAX_NAMED]) + " and so on" * (len(found) > _MAX_NAMED)
+    return [
+        f"In {len(rows):,} rows, {named}. Such a category can fit noise and crowd out the other "
+        "predictors: leave it out, or set level_penalty."
+    ]
