@@ -282,3 +282,14 @@ def test_pandas_is_not_needed():
         "assert read_predictors([['b', 1], [None, 2], ['a', None]])[1].n_levels.tolist() == [2, 0]"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("last", [3.0, 3])
+def test_names_of_mixed_types_are_matched_as_text(last):
+    frame = pd.DataFrame({"a": [1.0], 0: [2.0], 2024: [last]})
+    _, columns = read_predictors(frame)
+    assert columns.names == ("a", "0", "2024")
+    for other in (frame.iloc[:, ::-1], frame.rename(columns=str).iloc[:, [1, 2, 0]]):
+        assert_array_equal(read_predictors(other, columns)[0], [[1, 2, 3]])
+    with pytest.raises(InputError, match="two columns are named '0'"):
+        read_predictors(frame.rename(columns={"a": "0"}))

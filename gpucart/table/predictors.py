@@ -61,15 +61,20 @@ def incomplete_columns(matrix: Array) -> np.ndarray:
 def _from_frame(
     frame: nw.DataFrame[Any], fitted: Columns | None, categorical: Any
 ) -> tuple[np.ndarray, Columns]:
-    named = all(isinstance(name, str) for name in frame.columns)
-    if named and fitted and fitted.names and list(fitted.names) != frame.columns:
-        present = set(frame.columns)
+    # pandas allows names of any type. With no text among them, they are taken for positions.
+    named = any(isinstance(name, str) for name in frame.columns)
+    names = tuple(map(str, frame.columns)) if named else None
+    if names and (not fitted or fitted.names) and len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise InputError(f"two columns are named {twice!r}")
+    if names and fitted and fitted.names and fitted.names != names:
+        place = {name: j for j, name in enumerate(names)}
         for name in fitted.names:
-            if name not in present:
+            if name not in place:
                 raise InputError(f"the data has no column {name!r}, which the model was fitted on")
-        frame = frame.select(fitted.names)
+        frame = frame[:, [place[name] for name in fitted.names]]
     _check_shape(frame.shape, fitted)
-    columns = fitted or Columns.numeric(frame.shape[1], tuple(frame.columns) if named else None)
+    columns = fitted or Columns.numeric(frame.shape[1], names)
     chosen = _categories(columns, None if fitted else categorical)
 
     if frame.implementation.is_pandas() and not chosen:
