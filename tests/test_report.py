@@ -111,3 +111,25 @@ def test_a_category_of_very_many_levels_is_noted(n_levels, penalty, caplog):
     for text in (caplog.text, words(model)):
         noted = re.search("In 40 rows, 'name' has 21 levels.*set level_penalty", text)
         assert bool(noted) == (n_levels == 21 and not penalty)
+
+
+def test_a_tree_that_costs_more_than_the_root_shows_it():
+    frame = read(DATA / "oracle" / "carseats.csv")
+    stores, y = frame.drop(columns=["High", "Sales"]), frame["High"].to_numpy()
+    model = CARTClassifier(costs={"Yes": {"No": 10}}, device="numpy").fit(stores, y)
+    trained, held = (
+        np.mean((predicted != y) * np.where(y == "Yes", 10, 1))
+        for predicted in (model.predict(stores), model.held_out_predictions()["prediction"])
+    )
+    report = words(model)
+    assert held > 0.59
+    assert f"The root Training rows {trained:.5g} 0.59 Held-out rows {held:.5g} 0.59" in report
+    assert "No tree cost less than the root" in report
+    assert "rare" not in report
+
+
+@pytest.mark.parametrize("prune_by", ["error", "impurity"])
+def test_the_mean_cost_follows_the_priors(prune_by):
+    model = CARTClassifier(priors=[3, 1], prune_by=prune_by, device="numpy")
+    model.fit(X, X[:, 0] >= 20, test=(X, X[:, 0] >= 15))
+    assert "Training rows 0.000 0.25 Held-out rows 0.05 0.25" in words(model)

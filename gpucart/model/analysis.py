@@ -13,7 +13,7 @@ from gpucart.engine.timing import timed
 from gpucart.errors import InputError
 from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, make_plan
 from gpucart.model.model import Model, Testing
-from gpucart.model.notes import level_notes
+from gpucart.model.notes import fallback_note, level_notes
 from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.model.stored_settings import plain_settings
 from gpucart.progress import Progress
@@ -70,9 +70,7 @@ def analyse(
         bare = model.pruned(select="optimal") if model.errors else model
         if bare.tree.shape.n_leaves == 1 and bare.tree.nodes["risk"][0] > 0:
             model = next(models, model)
-    if model.objective is not plan.objectives[0]:
-        model = model.noting_fallback()
-    notes = list(model.notes)
+    notes = [] if model.objective is plan.objectives[0] else [fallback_note(model)]
     if not settings.level_penalty:
         notes += level_notes(train, train.all_if_none(design.train_rows), schema.columns)
     model = replace(model, notes=tuple(notes), settings=plain_settings(settings))

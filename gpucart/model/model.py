@@ -72,14 +72,6 @@ class Model:
         assert isinstance(self.objective, Classification)
         return self.objective
 
-    def noting_fallback(self) -> "Model":
-        note = "No tree made fewer mistakes than the root, so the tree was pruned by impurity."
-        if self.pruned(select="optimal" if self.errors else "largest").kept.any():
-            note += (
-                " That happens with a rare class. Use its probabilities, or set priors."
-            )
-        return replace(self, notes=(*self.notes, note))
-
     def pruned(
         self,
         leaves: int | None = None,

@@ -2,12 +2,27 @@
 
 import numpy as np
 
+from gpucart.model.model import Model
+from gpucart.sequence.classification import RARE
 from gpucart.table.arrays import to_host
 from gpucart.table.columns import Columns
 from gpucart.table.sample import Sample
 
 _FEW_ROWS = 20
 _MAX_NAMED = 3
+
+
+def fallback_note(model: Model) -> str:
+    objective = model.classification
+    better = "made fewer mistakes" if objective.costs is None else "cost less"
+    note = f"No tree {better} than the root, so the tree was pruned by impurity."
+    if not model.pruned(select="optimal" if model.errors else "largest").kept.any():
+        return note
+    if objective.costs is not None:
+        note += " With these costs, its classes may cost more than one class for every row."
+    elif objective.probabilities(model.tree, slice(1)).max() >= 1 - RARE:
+        note += " That happens with a rare class, for which equal priors may help."
+    return f"{note} Use its probabilities rather than its classes."
 
 
 def level_notes(sample: Sample, rows: np.ndarray, columns: Columns) -> list[str]:

@@ -3,8 +3,7 @@
 from gpucart.model.model import Model
 from gpucart.report.measures import wording
 from gpucart.report.text import literal, wrapped
-
-_RARE = 0.2  # with a smaller share, a class seldom wins a leaf
+from gpucart.sequence.classification import RARE
 
 
 def bare_root_lines(model: Model) -> list[str]:
@@ -61,7 +60,7 @@ def _rare_class(model: Model) -> str:
     if classes is None or model.tree.nodes["risk"][0] == 0:
         return ""
     shares = model.classification.probabilities(model.tree)[0]
-    if model.classification.by_impurity or shares.max() < 1 - _RARE:
+    if model.classification.by_impurity or shares.max() < 1 - RARE:
         return ""
     return (
         f" Classes other than {literal(classes[shares.argmax()])} are rare "

@@ -3,8 +3,9 @@
 import numpy as np
 
 from gpucart.model.assessment import ClassReport
+from gpucart.model.assessment.costs import held_out_costs, training_costs
 from gpucart.model.model import Model
-from gpucart.report.text import aligned, amount, listed, literal, wrapped
+from gpucart.report.text import aligned, amount, listed, literal, number, wrapped
 
 _MAX_LISTED = 12
 _MAX_MATRIX = 8  # classes; a wider matrix would wrap on a terminal
@@ -39,6 +40,18 @@ def class_lines(model: Model, full: bool) -> list[str]:
         *wrapped(f"Costs: {costs}"),
         f"Pruned by {risk}",
     ]
+
+
+def cost_lines(model: Model, test_error: float | None) -> list[str]:
+    """A tree can cost more than the root, and the Brier score would not show it."""
+    if model.schema.classes is None or model.classification.is_plain:
+        return []
+    rows = [["Mean cost", "This tree", "The root"]]
+    rows.append(["Training rows", *map(number, training_costs(model))])
+    if test_error is not None:
+        costs = held_out_costs(model, test_error)
+        rows.append(["Held-out rows", *(map(number, costs) if costs else ["not saved"] * 2)])
+    return aligned(rows, "<>>")
 
 
 def confusion_lines(model: Model, report: ClassReport, rows_name: str, full: bool) -> list[str]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.model.assessment import Evaluation
-from gpucart.report.class_text import class_lines, confusion_lines
+from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, loss_text, wording
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line, title
@@ -25,6 +25,7 @@ def summarise_evaluation(evaluation: Evaluation, target: str | None, full: bool)
             sequence_lines(model, full),
             depth_lines(model, full),
             [choice_line(model), *fit_lines(model, evaluation.error)],
+            cost_lines(model, evaluation.error),
             _leaf_lines(evaluation, full),
             confusion_lines(model, classes, "Test rows", full) if classes and known else [],
         ]

@@ -6,7 +6,7 @@ from gpucart.model.assessment import class_report
 from gpucart.model.model import Model
 from gpucart.model.tables import importance_table
 from gpucart.report.bare_root import bare_root_lines
-from gpucart.report.class_text import class_lines, confusion_lines
+from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, initial_lines
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
 from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
@@ -28,6 +28,7 @@ def summarise(model: Model, target: str | None = None, full: bool = False) -> st
             repeat_lines(model, full),
             depth_lines(model, full),
             choice,
+            cost_lines(model, tested[0] if tested else None),
             bare_root_lines(model),
             tree_lines(model, full),
             _importance_lines(model, full),

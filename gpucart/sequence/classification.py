@@ -19,6 +19,7 @@ from gpucart.tree.tree import Tree
 _ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
 _TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
 _LEAST_SHARE = 1e-100  # a class is emphasised as if it weighed this much, so that squares fit
+RARE = 0.2  # with a smaller share, a class seldom wins a leaf
 _BLOCK_CELLS = 1 << 21
 
 
@@ -157,9 +158,13 @@ class Classification:
             squares = shares * shares
             return (1 - shares) * (1 - shares) + (squares.sum(axis=1, keepdims=True) - squares)
         predicted = tree.nodes["value"][nodes].astype(np.intp)
+        return self.prices(np.arange(n_classes + 1), predicted[:, None])
+
+    def prices(self, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """The cost of each prediction. An unknown class costs the worst mistake."""
         if self.costs is None:
-            return 1.0 * (predicted[:, None] != np.arange(n_classes + 1))
-        return np.vstack([self.costs, self.costs.max(axis=0)]).T[predicted]
+            return 1.0 * (true != predicted)
+        return np.vstack([self.costs, self.costs.max(axis=0)])[true, predicted]
 
     def leaf_classes(self, tree: Tree) -> LeafClasses:
         weight = tree.class_weight
