@@ -203,7 +203,7 @@ class CARTRegressor(RegressorMixin, RegressionSettings, _CART):
     cv : int, splitter, fold labels, list of (train, test) rows or None, default=10
         How to cross-validate. None grows an exploratory tree with no test.
     cv_repeats : int, default=1
-        How many times to deal new folds, when `cv` is a number.
+        How many times to deal new folds, when `cv` is a number; at most 1,000.
     test_fraction : float, optional
         Hold out this share of the rows as a test sample, in place of cross-validation.
     select : {"optimal", "1se", "largest", "depth"}, default="optimal"
@@ -231,7 +231,8 @@ class CARTRegressor(RegressorMixin, RegressionSettings, _CART):
 class CARTClassifier(ClassifierMixin, ClassificationSettings, _CART):
     """An exact CART classification tree, with its cost-complexity sequence.
 
-    It shares most parameters with `CARTRegressor`. Its folds keep the classes' shares.
+    It shares most parameters with `CARTRegressor`. Its folds and its test fraction keep the
+    classes' shares, unless `groups` are given, which turns that stratification off.
 
     Parameters
     ----------

@@ -107,7 +107,7 @@ def test_a_test_fraction_takes_whole_groups():
     group = np.random.default_rng(0).integers(0, 20, 150)
     model = CARTRegressor(test_fraction=0.25).fit(X, Y, groups=group)
     held = np.isin(np.arange(150), model.held_out_predictions()["row"])
-    assert len(set(group[held])) == 5
+    assert abs(held.sum() - 37.5) <= np.bincount(group).mean() / 2
     assert not set(group[held]) & set(group[~held])
 
 
@@ -179,3 +179,10 @@ def test_no_held_out_rows_to_predict():
         CARTRegressor(cv=None).fit(X, Y).held_out_predictions()
     with pytest.raises(InputError, match="collapsed by hand"):
         CARTRegressor(cv=2).fit(X, Y).collapse(0).held_out_predictions()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_test_fraction_of_uneven_groups_counts_rows(seed):
+    group = np.repeat(np.arange(32), [60, 60, *[1] * 30])
+    model = CARTRegressor(test_fraction=0.2, random_state=seed).fit(X, Y, groups=group)
+    assert len(model.held_out_predictions()["row"]) == 30

@@ -252,3 +252,7 @@ def test_ids_and_names_are_left_out(fit_text, name, values, left_out):
     result = fit_text(frame.to_csv(index=False), "--cv", 0)
     assert (f"Left out {name!r}" in result.stderr) == left_out
     assert "1 predictor" in fit_text(frame[[name, "y"]].to_csv(index=False), "--cv", 0).stdout
+
+
+def test_the_training_file_is_no_test():
+    assert "names the training file" in run(BOSTON, "--target", "MV", "--test", BOSTON).stderr

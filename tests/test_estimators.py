@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
@@ -104,6 +104,11 @@ def test_bad_classes(y, message):
         {"cv": [([], [1])]},
         {"cv": ([0, 1, 2], [3])},
         {"cv": [1, 2, 1]},
+        {"cv": [([0, 1, 2], [2, 3])]},
+        {"cv": KFold},
+        {"test_fraction": 0.5, "cv": KFold(2)},
+        {"test_fraction": 0.5, "cv": [0, 1, 0, 1]},
+        {"cv_repeats": 1001},
         {"cv_repeats": 0},
         {"cv_repeats": 2, "cv": None},
         {"test_fraction": 1.5},
@@ -203,3 +208,10 @@ def test_fits_in_several_threads():
         first, *others = pool.map(lambda _: CARTRegressor(device="cpu", cv=2).fit(X, y), range(4))
     for model in others:
         assert_same_bits(model, first)
+
+
+def test_groups_of_mixed_types():
+    with pytest.raises(
+        InputError, match="the group cannot be ordered: they are of type int and str"
+    ):
+        CARTRegressor().fit(X4, Y4, groups=np.array([1, "a", 1, "a"], object))

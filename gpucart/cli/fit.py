@@ -20,6 +20,7 @@ from gpucart.cli.options import INPUT, SectionedCommand, chosen, note
 from gpucart.cli.outputs import check_outputs, write_held_out
 from gpucart.cli.time_folds import time_folds
 from gpucart.cli.training import Training, read_training_files
+from gpucart.errors import InputError
 from gpucart.model.analysis import analyse
 from gpucart.model.model import Model
 from gpucart.model.settings import Settings, check_count
@@ -38,6 +39,8 @@ def fit(data: Path, **values: Any) -> None:
     """Grow, prune and test a tree on DATA, a CSV or Parquet file."""
     options = SimpleNamespace(**values)
     check_combination(options)
+    if options.test and options.test.samefile(data):
+        raise InputError("--test names the training file, so it would not measure a test error")
     paths = [spelling.parse_path(path) for path in options.collapse]
     check_outputs([options.out, options.held_out_predictions], [data, options.test])
     training = read_training_files(data, options, stated_task(options))

@@ -16,6 +16,7 @@ from gpucart.table.sample import TargetKind
 
 SELECTIONS = ("optimal", "1se", "largest", "depth")
 PRUNINGS = ("auto", "error", "impurity")
+_MAX_REPEATS = 1000
 
 _settings = dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
 
@@ -55,7 +56,7 @@ class Settings:
         check_count("min_samples_leaf", self.min_samples_leaf, 1)
         check_count("max_surrogates", self.max_surrogates, 0, MAX_RULES)
         check_count("max_competitors", self.max_competitors, 0, MAX_RULES)
-        check_count("cv_repeats", self.cv_repeats, 1)
+        check_count("cv_repeats", self.cv_repeats, 1, _MAX_REPEATS)
         check_number("min_weight_leaf", self.min_weight_leaf, 0)
         check_number("level_penalty", self.level_penalty, 0, 1)
         if self.test_fraction is not None:
@@ -63,10 +64,15 @@ class Settings:
         if is_whole(self.cv):
             if self.cv < 0 or self.cv == 1:
                 raise InputError(f"cv must be at least 2 folds, or 0 for none, not {self.cv}")
+        elif isinstance(self.cv, type):
+            name = self.cv.__name__
+            raise InputError(f"cv must be a splitter such as {name}(), not the class {name} itself")
         elif isinstance(self.cv, str) or not (
             self.cv is None or hasattr(self.cv, "split") or isinstance(self.cv, Iterable)
         ):
             raise InputError(f"cv must be a number of folds, a splitter or None, not {self.cv!r}")
+        if self.test_fraction and not (self.cv is None or is_whole(self.cv)):
+            raise InputError("test_fraction cannot be combined with a splitter or folds as cv")
         if self.cv_repeats > 1 and not (is_whole(self.cv) and self.cv and not self.test_fraction):
             raise InputError("cv_repeats needs cv to be a number of folds, and no test_fraction")
         if not (self.n_jobs is None or (is_whole(self.n_jobs) and self.n_jobs != 0)):

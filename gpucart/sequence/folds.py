@@ -42,11 +42,25 @@ def dealt_folds(
 def dealt_test_rows(sample: Sample, fraction: float, seed: int, groups: np.ndarray | None) -> Fold:
     deck = _Deck(sample, groups)
     place = deck.shuffled(seed, 0)
-    held_out = np.floor((place + 1) * fraction + 0.5) > np.floor(place * fraction + 0.5)
+    if groups is None:
+        held_out = np.floor((place + 1) * fraction + 0.5) > np.floor(place * fraction + 0.5)
+    else:
+        held_out = _groups_to_fill(np.bincount(place), fraction * len(place))[place]
     if held_out.all() or not held_out.any():
         side = "train" if held_out.all() else "test"
         raise InputError(f"a test_fraction of {fraction:g} leaves no rows to {side} on")
     return deck.rows[~held_out], deck.rows[held_out]
+
+
+def _groups_to_fill(sizes: np.ndarray, room: float) -> np.ndarray:
+    """In order, each group that still fits; then the smallest left, if that comes closer."""
+    taken = np.zeros(len(sizes), bool)
+    for group, size in enumerate(sizes.tolist()):
+        if size <= room:
+            taken[group], room = True, room - size
+    smallest = np.where(taken, np.inf, sizes).argmin()
+    taken[smallest] |= sizes[smallest] <= 2 * room
+    return taken
 
 
 class _Deck:
@@ -107,6 +121,13 @@ def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | No
             train, test = (_rows(part, len(sample.X), counted, number) for part in (train, test))
             if len(train) == 0:
                 raise InputError(f"fold {number} of cv has no rows to train on")
+            trains = np.zeros(len(sample.X), bool)
+            trains[train] = True
+            if len(both := test[trains[test]]):
+                raise InputError(
+                    f"fold {number} of cv both trains and tests on row number {both[0]}, "
+                    "so it would not measure a test error"
+                )
             if len(test):
                 any_held_out = True
                 yield train, test

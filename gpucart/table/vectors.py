@@ -88,16 +88,22 @@ def read_known_classes(values: Any, n_rows: int, known: np.ndarray) -> Array:
 def read_groups(values: Any, n_rows: int, what: str = "the group") -> np.ndarray:
     groups = _read_vector(values, n_rows, what)
     _refuse_non_finite(groups, what)
+    if groups.dtype == object:
+        _distinct(groups.tolist(), f"the labels of {what}")
     return to_host(groups)
 
 
-def _encode_objects(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(labels: list[Any], what: str) -> list[Any]:
     # Hashing first spares a sort of millions of Python objects.
     try:
-        distinct = sorted(set(labels))
+        return sorted(set(labels))
     except TypeError:
         kinds = " and ".join(sorted({type(label).__name__ for label in labels}))
-        raise InputError(f"the class labels cannot be ordered: they are of type {kinds}") from None
+        raise InputError(f"{what} cannot be ordered: they are of type {kinds}") from None
+
+
+def _encode_objects(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    distinct = _distinct(labels, "the class labels")
     index = {label: code for code, label in enumerate(distinct)}
     classes = np.array(distinct, dtype=object if isinstance(distinct[0], str) else None)
     return classes, np.fromiter(map(index.__getitem__, labels), np.int64, len(labels))
