@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpucart import CARTClassifier, CARTRegressor
+from gpucart import CARTClassifier, CARTRegressor, load
 from tests.tables import DATA, boston, read
 
 X = np.arange(40.0).reshape(-1, 1)
@@ -133,3 +133,25 @@ def test_the_mean_cost_follows_the_priors(prune_by):
     model = CARTClassifier(priors=[3, 1], prune_by=prune_by, device="numpy")
     model.fit(X, X[:, 0] >= 20, test=(X, X[:, 0] >= 15))
     assert "Training rows 0.000 0.25 Held-out rows 0.05 0.25" in words(model)
+
+
+def test_a_test_sample_names_its_baseline(tmp_path):
+    y, new = X[:, 0] + NOISE, X[30:, 0]
+    model = CARTRegressor(device="numpy").fit(X, y, test=(X[30:], new))
+    model.save(tmp_path / "m.cart")
+    mse = np.mean((model.predict(X[30:]) - new) ** 2)
+    r2 = 1 - mse / np.mean((y.mean() - new) ** 2)
+    for report in (words(model), words(load(tmp_path / "m.cart"))):
+        assert "tested on 10 held-out rows" in report
+        assert f"Test R² against the training mean {r2:.3f} (on 10 held-out rows)" in report
+        printed = re.search(r"Test mean squared error (\S+)", report)[1]
+        assert float(printed) == pytest.approx(mse, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("weight", "cv", "noted"),
+    [(0.4, 2, True), (2.5, 2, True), (0.5, 2, False), (3, 2, False), (0.4, None, False)],
+)
+def test_weights_far_from_1_are_noted(weight, cv, noted):
+    model = CARTRegressor(cv=cv, device="numpy").fit(X, NOISE, np.full(40, weight))
+    assert (f"The mean weight is {weight}. Standard errors" in words(model)) == noted

@@ -12,10 +12,11 @@ from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_
 from gpucart.engine.timing import timed
 from gpucart.errors import InputError
 from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, make_plan
-from gpucart.model.model import Model, Testing
-from gpucart.model.notes import fallback_note, level_notes
+from gpucart.model.model import Model
+from gpucart.model.notes import fallback_note, level_notes, weight_notes
 from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.model.stored_settings import plain_settings
+from gpucart.model.testing import with_errors, with_test_sample
 from gpucart.progress import Progress
 from gpucart.sequence.folds import Folds, dealt_folds, dealt_test_rows, given_folds
 from gpucart.sequence.held_out import Tester
@@ -73,6 +74,8 @@ def analyse(
     notes = [] if model.objective is plan.objectives[0] else [fallback_note(model)]
     if not settings.level_penalty:
         notes += level_notes(train, train.all_if_none(design.train_rows), schema.columns)
+    if model.errors:
+        notes += weight_notes(design.test or train, schema.units)
     model = replace(model, notes=tuple(notes), settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
@@ -124,13 +127,8 @@ class _Run:
     def tested(
         self, train_rows: np.ndarray | None, sample: Sample, rows: np.ndarray
     ) -> Iterator[Model]:
-        for objective, sequence in self._sequences(train_rows, 1):
-            tester = Tester(self._engine, objective, sequence, self._schema.units)
-            leaves = self._engine.route(sequence.largest, sample.X, rows)
-            tester.add_test_sample(HeldOutRows(sample, rows, leaves, rows))
-            tester.end_repeat()
-            method = f"a test sample of {len(rows):,} rows"
-            yield self._model(objective, sequence, tester, method, sample)
+        for model in self.untested(train_rows):
+            yield with_test_sample(model, self._engine, sample, rows)[0]
 
     def cross_validated(self, rows: np.ndarray | None, folds: Folds) -> Iterator[Model]:
         engine, sample = self._engine, self.sample
@@ -151,7 +149,8 @@ class _Run:
             for tester in testers:
                 tester.end_repeat()
         for (objective, sequence), tester in zip(sequences, testers, strict=True):
-            yield self._model(objective, sequence, tester, folds.method, sample)
+            model = Model(self._schema, objective, sequence, engine.name)
+            yield with_errors(model, tester, folds.method, sample)
 
     def _grow(self, rows: np.ndarray | None, number: int, n_trees: int) -> Tree:
         def report(done: float) -> None:
@@ -169,10 +168,3 @@ class _Run:
                 tree = objective.scored(grown)
                 sequence = Sequence.of(tree, objective.improvements(tree))
             yield objective, sequence
-
-    def _model(
-        self, objective: Objective, sequence: Sequence, tester: Tester, method: str, sample: Sample
-    ) -> Model:
-        testing = Testing(tester.folds, sample.labels if sample.n_classes else None)
-        errors = tester.errors(method)
-        return Model(self._schema, objective, sequence, self._engine.name, errors, testing)

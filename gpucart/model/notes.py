@@ -6,7 +6,7 @@ from gpucart.model.model import Model
 from gpucart.sequence.classification import RARE
 from gpucart.table.arrays import to_host
 from gpucart.table.columns import Columns
-from gpucart.table.sample import Sample
+from gpucart.table.sample import Sample, Units
 
 _FEW_ROWS = 20
 _MAX_NAMED = 3
@@ -38,4 +38,19 @@ def level_notes(sample: Sample, rows: np.ndarray, columns: Columns) -> list[str]
     return [
         f"In {len(rows):,} rows, {named}. Such a category can fit noise and crowd out the other "
         "predictors: leave it out, or set level_penalty."
+    ]
+
+
+def weight_notes(held_out: Sample, units: Units) -> list[str]:
+    """Weights that are only relative make a standard error too wide, or too narrow."""
+    if held_out.w is None:
+        return []
+    scaled = to_host(held_out.w)
+    scaled = scaled[scaled > 0]
+    mean = float(units.weight(scaled.mean()))
+    if mean >= 0.5 and (mean <= 2 or not np.modf(units.weight(scaled))[0].any()):
+        return []
+    return [
+        f"The mean weight is {mean:.3g}. Standard errors and the 1-SE tree treat weights as "
+        "repeated rows, so if yours are only relative, scale them to a mean of 1."
     ]

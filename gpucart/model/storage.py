@@ -199,6 +199,7 @@ def _read_choice(archive: Archive, sequence: Sequence) -> Choice:
 def _put_errors(archive: Archive, errors: HeldOutErrors | None) -> None:
     archive.header["test_method"] = errors and errors.method
     if errors:
+        archive.header["is_test_sample"] = errors.is_test_sample
         archive.arrays.update(
             tree_test_error=errors.by_tree.error.astype("<f8"),
             tree_test_se=errors.by_tree.se.astype("<f8"),
@@ -225,4 +226,8 @@ def _read_errors(archive: Archive, sequence: Sequence) -> HeldOutErrors | None:
     choices = archive.array("repeat_choices", "<i8", None, 2)
     require(len(choices) > 0, "repeat_choices")
     require((choices >= 0) & (choices < n_trees), "repeat_choices")
-    return HeldOutErrors(method, by_tree, by_depth, float(losses("root_test_loss", 1)[0]), choices)
+    root_loss, is_sample = (
+        float(losses("root_test_loss", 1)[0]),
+        archive.entry("is_test_sample", bool),
+    )
+    return HeldOutErrors(method, by_tree, by_depth, root_loss, choices, is_sample)

@@ -6,7 +6,7 @@ from gpucart.model.assessment import Evaluation
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, loss_text, wording
 from gpucart.report.sequence_text import depth_lines, sequence_lines
-from gpucart.report.summary import choice_line, title
+from gpucart.report.summary import choice_line, note_paragraphs, title
 from gpucart.report.text import aligned, counted, literal, number, paragraphs
 
 _MAX_LEAVES = 40
@@ -22,6 +22,7 @@ def summarise_evaluation(evaluation: Evaluation, target: str | None, full: bool)
     return paragraphs(
         [
             [heading, *(class_lines(model, full) if classes else [])],
+            *note_paragraphs(model),
             sequence_lines(model, full),
             depth_lines(model, full),
             [choice_line(model), *fit_lines(model, evaluation.error)],

@@ -55,9 +55,17 @@ def fit_lines(model: Model, test_error: float | None) -> list[str]:
     root = nodes[0]
     train_error = nodes["risk"][nodes["feature"] < 0].sum() / root["risk"] if root["risk"] else 1.0
     trained = _figure(model, float(train_error), float(root["risk"] / root["weight"]))
+    label, more = f"Test {name}", []
     if errors and test_error is not None:
         tested = _figure(model, test_error, errors.root_loss)
         source = f"on held-out rows, by {errors.method}"
+        if errors.is_test_sample:
+            source = f"on {errors.method}"
+            if model.schema.target == "squared":  # `score` takes the test rows' own mean instead
+                label += " against the training mean"
+                loss = model.schema.units.mean_loss(test_error * errors.root_loss)
+                if errors.root_loss > 0:
+                    more = [["Test mean squared error", loss_text(model, loss), ""]]
     else:
         by_hand = errors and model.choice.collapsed
         tested = "none"
@@ -65,7 +73,8 @@ def fit_lines(model: Model, test_error: float | None) -> list[str]:
         source += " was not tested"
     rows = [
         [f"Training {name}", trained, "(on the rows that grew the tree, so it flatters)"],
-        [f"Test {name}", tested, f"({source})"],
+        [label, tested, f"({source})"],
+        *more,
     ]
     return aligned(rows, "<><")
 

@@ -36,7 +36,9 @@ def sequence_lines(model: Model, full: bool) -> list[str]:
         ["number", "", "nodes", "error ± SE", "rel. error", "Complexity", "complexity"],
         *_abridged(row, n_trees, notable, full),
     ]
-    testing = f"tested by {errors.method}" if errors else "not tested"
+    testing = "not tested"
+    if errors:
+        testing = f"tested {'on' if errors.is_test_sample else 'by'} {errors.method}"
     lines = [f"Tree sequence: {counted(n_trees, 'tree')}, {testing}", *aligned(rows, "><>>>>>")]
     if errors:
         lines.append("**   the optimal tree: the lowest test error")

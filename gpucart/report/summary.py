@@ -23,7 +23,7 @@ def summarise(model: Model, target: str | None = None, full: bool = False) -> st
     return paragraphs(
         [
             _data_lines(model, target, full),
-            *(wrapped(f"Note: {literal(note)}") for note in model.notes),
+            *note_paragraphs(model),
             sequence_lines(model, full),
             repeat_lines(model, full),
             depth_lines(model, full),
@@ -36,6 +36,10 @@ def summarise(model: Model, target: str | None = None, full: bool = False) -> st
             split_lines(model) if full else [],
         ]
     )
+
+
+def note_paragraphs(model: Model) -> list[list[str]]:
+    return [wrapped(f"Note: {literal(note)}") for note in model.notes]
 
 
 def title(model: Model, target: str | None) -> str:

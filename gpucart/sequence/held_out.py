@@ -68,6 +68,7 @@ class HeldOutErrors:
     by_depth: Curve  # the largest tree, cut ever shorter
     root_loss: float  # per unit of weight
     choices: np.ndarray  # (repeats, 2): the optimal and the 1-SE tree of each repeat alone
+    is_test_sample: bool  # or else cross-validation
 
 
 class _Sums:
@@ -176,4 +177,6 @@ class Tester:
         factor = self._variance_factor * repeats
         curves = self._by_tree.curve(factor), self._by_depth.curve(factor)
         root_loss = float(self._by_tree.root[0] / self._weight)
-        return HeldOutErrors(method, *curves, root_loss, np.array(self._choices))
+        return HeldOutErrors(
+            method, *curves, root_loss, np.array(self._choices), self.folds[0].is_test_sample
+        )

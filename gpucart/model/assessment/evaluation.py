@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from gpucart.model.assessment.classes import ClassReport, class_report
-from gpucart.model.model import Model, Testing
+from gpucart.model.model import Model
+from gpucart.model.notes import weight_notes
 from gpucart.model.tables import depth_table, sequence_table
-from gpucart.sequence.held_out import Tester
-from gpucart.sequence.objective import HeldOutRows
+from gpucart.model.testing import with_test_sample
 from gpucart.table.arrays import device_of, to_host
 from gpucart.table.sample import Sample, read_held_out
 from gpucart.tree.results import ResultTable
@@ -25,7 +25,7 @@ class Evaluation:
     error: float  # the chosen tree's loss, relative to the root's
     mean_loss: float  # the same per unit of weight
     classes: ClassReport | None
-    tested: Model  # the same choice of tree, with this data as its test sample
+    tested: Model  # the same choice of tree, with this data as its test sample, and notes on it
 
 
 def evaluate(
@@ -41,17 +41,15 @@ def evaluate(
     with engine.running():
         sample = sample.moved(engine.place)
         rows = sample.all_if_none(sample.counted_rows())
-        tester = Tester(engine, model.objective, model.sequence, schema.units)
-        reached = engine.route(largest, sample.X, rows)
-        losses = tester.add_test_sample(HeldOutRows(sample, rows, reached, rows))[stops, 0]
-        tester.end_repeat()
-        errors = tester.errors(f"a test sample of {len(rows):,} rows")
-        testing = Testing(tester.folds, sample.labels if sample.n_classes else None)
+        tested, reached, losses = with_test_sample(model, engine, sample, rows)
+        losses = losses[stops]
         leaf = np.searchsorted(stops, to_host(reached), side="right") - 1
         leaves = _leaf_table(model, sample, rows, leaf, losses)
         mean_loss = float(losses.sum() / sample.weight_of(rows))
 
-    tested, root = replace(model, errors=errors, testing=testing), errors.root_loss
+    assert tested.errors is not None
+    root = tested.errors.root_loss
+    tested = replace(tested, notes=tuple(weight_notes(sample, schema.units)))
     return Evaluation(
         sequence_table(tested),
         depth_table(tested),
