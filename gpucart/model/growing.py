@@ -20,7 +20,7 @@ from gpucart.table.sample import Sample, Schema, keeping_positive
 from gpucart.tree.tree import Tree
 
 _WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
-_LIVE_CLASS_TABLES = 8  # the measured peak of a cross-validated fit, in tables of the expected size
+_LIVE_CLASS_TABLES = 10  # the peak of a cross-validated fit of 2,000 classes, as measured
 
 
 @dataclass(frozen=True)
