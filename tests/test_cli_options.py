@@ -1,6 +1,7 @@
 """Each option of `gpucart fit` and `gpucart evaluate` gives what the Python API gives."""
 
 import shlex
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -128,7 +129,8 @@ def test_ordered_categories(frame, data):
     X, y = frame[PREDICTORS], frame["pay"]
     model = estimator("pay", forced_splits=("size", "mid")).fit(X, y, test=(X, y))
     options = "--ordered size=small,mid,large --ordered code=8,10,7,9,11 --force size<=mid"
-    report = fit("pay", f"{options} --test {data}", data)
+    shutil.copy(data, f"copy-{data}")
+    report = fit("pay", f"{options} --test copy-{data}", data)
     assert report == model.summary(True)
     assert "size in {small, mid} " in report
 
