@@ -1,17 +1,28 @@
 """The `gpucart` command."""
 
+import importlib.util
 import os
 import sys
 from typing import Any
 
 import click
 
-from gpucart.cli import evaluate, fit
 from gpucart.errors import GpucartError
+
+# Each is a function in the module of the same name, which is imported only when it is needed.
+_COMMANDS = "fit", "show", "evaluate", "score", "verify", "translate", "report", "plot", "devices"
 
 
 class _Commands(click.Group):
     """Turns every expected failure into one sentence."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if importlib.util.find_spec(f"{__name__}.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -27,7 +38,7 @@ class _Commands(click.Group):
             os._exit(130)  # a normal exit would wait for threads that may be compiling
 
 
-@click.group(cls=_Commands, commands=[fit.fit, evaluate.evaluate])
+@click.group(cls=_Commands)
 @click.version_option(package_name="gpucart")
 def commands() -> None:
     """Exact CART decision trees on GPUs and CPUs."""

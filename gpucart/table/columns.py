@@ -1,14 +1,18 @@
 """The names and types of the predictors that a model was fitted on."""
 
 import difflib
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gpucart.errors import InputError
+
+# A column of dates is split as a number: days since 1970, or microseconds for one with times.
+TimeUnit = Literal["D", "us"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +21,7 @@ class Columns:
     names: tuple[str, ...] | None  # None when the table had no column names
     levels: tuple[np.ndarray | None, ...]  # the labels by code; None for a numeric column
     ordered: tuple[bool, ...]
+    time_units: dict[int, TimeUnit] = field(default_factory=dict)  # by position, for dates
 
     @classmethod
     def numeric(cls, count: int, names: tuple[str, ...] | None = None) -> "Columns":
@@ -32,6 +37,10 @@ class Columns:
 
     def name(self, index: int) -> str:
         return self.names[index] if self.names else f"x{index}"
+
+    def moment(self, index: int, cut: float) -> np.datetime64:
+        """The last day or instant that is at most `cut`, in a column of dates."""
+        return np.datetime64(math.floor(cut), self.time_units[index])
 
     def index(self, key: Any, what: str) -> int:
         """The position of the column that the setting `what` gives by name or position."""
