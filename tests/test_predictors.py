@@ -183,9 +183,10 @@ def test_naming_categories_wrongly(categorical, message):
     [
         (frame([1, None, "?", 2]), r"'c' mixes numbers and text: it is '\?' in row 3"),
         (frame(["a", "b", 7]), "'c' mixes numbers and text: it is 7 in row 3"),
-        ([[1, None], [1, date(2020, 1, 2)]], "'x1' must hold numbers or text.* in row 2"),
-        (frame(pd.to_datetime(["2020-01-02"])), "'c' has type datetime"),
-        (frame(pd.to_datetime(["2020-01-02"], utc=True)), "'c' must hold numbers or text"),
+        ([[1, None], [1, {}]], "'x1' must hold numbers, text or dates.* in row 2"),
+        (frame([date(2020, 1, 2), 1, date(2020, 1, 3)]), "'c' mixes dates and other .* in row 2"),
+        (frame(pd.to_timedelta(["1h"])), "'c' has type timedelta"),
+        (np.array([["12000-01-01"]], "M8[D]"), "years 1 to 9999, but is 12000-01-01 in row 1"),
         (arrow([[1], [2]]), "'c' has type list"),
         (frame(["\ud800"], object), "not valid Unicode"),
         ([[10**400]], "too large"),

@@ -10,7 +10,8 @@ from gpucart.engine.forced import ForcedSplit
 from gpucart.engine.grown import LEFT, RIGHT, encode_subset
 from gpucart.errors import InputError
 from gpucart.model.settings import check_number
-from gpucart.table.columns import Columns
+from gpucart.table.columns import Columns, TimeUnit
+from gpucart.table.times import TIME_TYPES, Times, parse_time
 
 _WIDEST_RATIO = 1e15  # between priors, or costs
 
@@ -96,6 +97,8 @@ def _forced_split(split: Any, columns: Columns) -> ForcedSplit:
     name, levels = columns.name(column), columns.levels[column]
     if not cut or cut[0] is None:
         return ForcedSplit(column, name, None)
+    if column in columns.time_units:
+        return ForcedSplit(column, name, _date_cut(cut[0], columns.time_units[column], name))
     if levels is None:
         if not isinstance(cut[0], Real) or np.isnan(float(cut[0])):
             raise InputError(f"in forced_splits, the cut on {name!r} must be a number")
@@ -113,6 +116,16 @@ def _forced_split(split: Any, columns: Columns) -> ForcedSplit:
     sides = np.full(len(levels), RIGHT)
     sides[codes] = LEFT
     return ForcedSplit(column, name, encode_subset(np.arange(len(levels)), sides))
+
+
+def _date_cut(cut: Any, unit: TimeUnit, name: str) -> float:
+    moment = parse_time(cut) if isinstance(cut, str) else cut
+    if not isinstance(moment, TIME_TYPES) or moment != moment:
+        raise InputError(
+            f"in forced_splits, the cut on {name!r} must be a date such as '2020-12-31', "
+            f"not {cut!r}"
+        )
+    return float(Times.from_objects([moment]).ticks(unit, name)[0])
 
 
 def _in_class_order(values: Any, classes: np.ndarray, name: str) -> Any:

@@ -23,7 +23,7 @@ from gpucart.sequence.held_out import Curve, HeldOutErrors
 from gpucart.sequence.objective import Objective
 from gpucart.sequence.pruning import Sequence
 from gpucart.sequence.regression import Regression
-from gpucart.table.columns import Columns
+from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.sample import Schema, Units
 from gpucart.tree.tree import Tree
 
@@ -31,6 +31,7 @@ _CRITERIA = {target: criterion for criterion, target in RegressionSettings.crite
 _LABEL_TYPES = str, int, float, bool  # in an array of objects
 _LABEL_KINDS = "biufSUMm"  # of any other array
 _WIDEST_SHIFT = 2000
+_TIME_UNITS: dict[str, TimeUnit] = {"date": "D", "time": "us"}  # by column type
 
 
 def save_model(model: Model, path: FilePath, roles: dict[str, str]) -> None:
@@ -39,7 +40,7 @@ def save_model(model: Model, path: FilePath, roles: dict[str, str]) -> None:
     archive.header.update(
         engine=model.engine_name, notes=model.notes, roles=roles, settings=model.settings
     )
-    _put_schema(archive, model.schema)
+    put_schema(archive, model.schema)
     _put_objective(archive, model.objective)
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
@@ -49,7 +50,7 @@ def save_model(model: Model, path: FilePath, roles: dict[str, str]) -> None:
 def load_model(path: FilePath) -> tuple[Model, dict[str, str]]:
     archive = read_archive(path)
     try:
-        schema = _read_schema(archive)
+        schema = read_schema(archive)
         n_classes = 0 if schema.classes is None else len(schema.classes)
         sequence = _read_sequence(archive, read_tree(archive, schema.columns, n_classes))
         model = Model(
@@ -69,19 +70,21 @@ def load_model(path: FilePath) -> tuple[Model, dict[str, str]]:
     return model, roles
 
 
-def _put_schema(archive: Archive, schema: Schema) -> None:
+def put_schema(archive: Archive, schema: Schema) -> None:
     columns, units = schema.columns, schema.units
-    pairs = list(zip(columns.levels, columns.ordered, strict=True))
+    types = [
+        "number" if levels is None else "ordered" if ordered else "category"
+        for levels, ordered in zip(columns.levels, columns.ordered, strict=True)
+    ]
+    for j, unit in columns.time_units.items():
+        types[j] = "date" if unit == "D" else "time"
     archive.header.update(
         target=schema.target,
         has_exposure=schema.has_exposure,
         target_shift=units.target_shift,
         weight_shift=units.weight_shift,
         column_names=columns.names,
-        column_types=[
-            "number" if levels is None else "ordered" if ordered else "category"
-            for levels, ordered in pairs
-        ],
+        column_types=types,
     )
     for j, levels in enumerate(columns.levels):
         if levels is not None:
@@ -90,18 +93,21 @@ def _put_schema(archive: Archive, schema: Schema) -> None:
         _put_labels(archive, "classes", schema.classes)
 
 
-def _read_schema(archive: Archive) -> Schema:
+def read_schema(archive: Archive) -> Schema:
     types = archive.entries("column_types", str)
-    require(bool(types) and set(types) <= {"number", "ordered", "category"}, "column_types")
+    labelled = {"ordered", "category"}
+    require(bool(types) and set(types) <= {"number", *labelled, *_TIME_UNITS}, "column_types")
     names = None
     if archive.entry("column_names", list, NoneType) is not None:
         names = tuple(archive.entries("column_names", str))
         require(len(names) == len(set(names)) == len(types), "column_names")
     levels = tuple(
-        None if kind == "number" else _read_labels(archive, f"levels_{j}")
+        _read_labels(archive, f"levels_{j}") if kind in labelled else None
         for j, kind in enumerate(types)
     )
-    columns = Columns(len(types), names, levels, tuple(kind == "ordered" for kind in types))
+    ordered = tuple(kind == "ordered" for kind in types)
+    time_units = {j: _TIME_UNITS[kind] for j, kind in enumerate(types) if kind in _TIME_UNITS}
+    columns = Columns(len(types), names, levels, ordered, time_units)
 
     target = archive.entry("target", str)
     require(target in (*_CRITERIA, "classes"), "target")

@@ -7,6 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from gpucart.model.settings import Settings, is_whole
+from gpucart.table.times import TIME_TYPES
 
 _OF_THE_MACHINE = ("device", "n_jobs")
 
@@ -37,6 +38,8 @@ def _names(settings: Any) -> list[str]:
 
 
 def _encoded(value: Any) -> Any:
+    if isinstance(value, TIME_TYPES):  # a forced cut, which may be given as ISO text too
+        return str(value)
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):  # the keys of a JSON object could only be text

@@ -9,6 +9,7 @@ from gpucart.engine.base import MAX_RULES
 from gpucart.engine.grown import ABOVE, BELOW, NODE, RULE, SUBSET
 from gpucart.model.archive import Archive, require
 from gpucart.table.columns import Columns
+from gpucart.table.times import YEARS_1_TO_9999
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -128,6 +129,10 @@ def _check_rules(rules: np.ndarray, columns: Columns, prefix: str) -> None:
     is_cut = (kind == BELOW) | (kind == ABOVE)
     require(np.where(columns.n_levels[feature] > 0, kind == SUBSET, is_cut), f"{prefix}_kind")
     require(~np.isnan(rules["cut"]), f"{prefix}_cut")
+    for j, unit in columns.time_units.items():
+        cuts = rules["cut"][feature == j]
+        first, last = YEARS_1_TO_9999.astype(f"M8[{unit}]").view(np.int64)
+        require((cuts >= first) & (cuts <= last), f"{prefix}_cut")
 
 
 def _read_subsets(

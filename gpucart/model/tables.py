@@ -6,6 +6,7 @@ from gpucart.engine.grown import ABOVE, LEFT, SUBSET
 from gpucart.errors import InputError
 from gpucart.model.model import Model
 from gpucart.sequence.held_out import Curve
+from gpucart.table.columns import Columns
 from gpucart.tree.results import ResultTable
 
 
@@ -107,9 +108,20 @@ def _rule_columns(model: Model, rules: np.ndarray) -> dict[str, np.ndarray]:
         "feature": feature.astype(np.int64),
         "feature_name": names[feature],
         "threshold": np.where(is_numeric, rules["cut"], np.nan),
+        **({"threshold_date": _dates(columns, rules)} if columns.time_units else {}),
         "left_levels": left_levels,
         "right_levels": right_levels,
     }
+
+
+def _dates(columns: Columns, rules: np.ndarray) -> np.ndarray:
+    """The last day or instant at or below each cut on a column of dates, and otherwise NaT."""
+    finest = "us" if "us" in columns.time_units.values() else "D"
+    dates = np.full(len(rules), "NaT", f"M8[{finest}]")
+    for j, unit in columns.time_units.items():
+        on_it = rules["feature"] == j
+        dates[on_it] = np.floor(rules["cut"][on_it]).astype(np.int64).view(f"M8[{unit}]")
+    return dates
 
 
 def importance_table(model: Model) -> ResultTable:

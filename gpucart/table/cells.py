@@ -1,4 +1,4 @@
-"""One column of any container, as numbers or as labels."""
+"""One column of any container, as numbers, labels or times."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true
+from gpucart.table.times import TIME_TYPES, Times
 
 # By name, so that pandas need not be imported.
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType", "MaskedConstant")
@@ -30,7 +31,7 @@ class Labels:
     ordered: bool = False
 
 
-Cells: TypeAlias = Numbers | Labels
+Cells: TypeAlias = Numbers | Labels | Times
 
 
 def is_text(labels: np.ndarray) -> bool:
@@ -49,7 +50,7 @@ def from_series(series: Any, name: str) -> Cells:
             return from_numpy(native.to_numpy(), name)
         if native.dtype.name == "category":
             return _from_pandas_categorical(native.array, name)
-        if not hasattr(native.array, "__arrow_array__"):  # sparse, or dates with a time zone
+        if native.dtype.kind != "M" and not hasattr(native.array, "__arrow_array__"):  # sparse
             return from_numpy(np.asarray(native), name)
     elif series.dtype == nw.Object:
         return _from_objects(np.fromiter(series.to_list(), object), name)
@@ -70,6 +71,9 @@ def from_numpy(values: np.ndarray, name: str) -> Cells:
         return Labels(np.array([False, True]), index)
     if values.dtype.kind in "iuf":
         return Numbers(values, missing)
+    if values.dtype.kind == "M":
+        values = values if missing is None else np.where(missing, np.datetime64("NaT"), values)
+        return Numbers(np.full(len(values), np.nan)) if np.isnat(values).all() else Times(values)
     if values.dtype.kind not in "OSTU":
         raise _unusable(name, values.dtype)
     objects = values.astype(object, copy=False)
@@ -96,7 +100,18 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:
         return Numbers(_to_numpy(column.fill_null(0)), _to_numpy(column.is_null()))
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return Numbers(_to_numpy(column))
+    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+        return Times.from_arrow(column)
     raise _unusable(name, kind)
+
+
+def time_labels(times: Times) -> Labels:
+    """As a category, times are their ISO text."""
+    present = ~np.isnat(times.values)
+    index = np.full(len(present), -1, np.int32)
+    distinct, index[present] = np.unique(times.values[present], return_inverse=True)
+    texts = np.datetime_as_string(distinct, "auto", "UTC" if times.local else "naive")
+    return Labels(texts.astype(object), index)
 
 
 def _from_pandas_categorical(column: Any, name: str) -> Labels:
@@ -108,6 +123,8 @@ def _from_pandas_categorical(column: Any, name: str) -> Labels:
 
 def _look_up(entries: Cells, index: np.ndarray, ordered: bool) -> Labels:
     """The column whose rows point into a dictionary, which may hold repeats and nulls."""
+    if isinstance(entries, Times):
+        entries = time_labels(entries)
     if isinstance(entries, Labels):
         distinct, places = entries.distinct, entries.index
     else:
@@ -133,20 +150,27 @@ def _from_objects(objects: np.ndarray, name: str) -> Cells:
 
     types = np.fromiter(map(type, objects), object, len(objects))
     absent = {kind for kind in set(types) if kind.__name__ in _MISSING_TYPES}
-    known = (str, Real, Decimal, np.bool_)
+    known = (str, Real, Decimal, np.bool_, *TIME_TYPES)
     if odd := {kind for kind in set(types) - absent if not issubclass(kind, known)}:
         row = first_true(_among(types, odd))
-        raise RowError(f"column {name!r} must hold numbers or text, but is {objects[row]!r}", row)
+        problem = f"column {name!r} must hold numbers, text or dates, but is {objects[row]!r}"
+        raise RowError(problem, row)
     missing = _among(types, absent)
     missing[~missing] = objects[~missing] != objects[~missing]
     kinds = set(types[~missing])
 
-    if texts := {kind for kind in kinds if issubclass(kind, str)}:
-        if texts != kinds:
-            text = _among(types, texts)
-            number = ~text & ~missing
-            row = first_true(text if text.sum() <= number.sum() else number)  # the odd one out
-            raise RowError(f"column {name!r} mixes numbers and text: it is {objects[row]!r}", row)
+    def all_are(family: Any, mixture: str) -> bool:
+        members = {kind for kind in kinds if issubclass(kind, family)}
+        if members and members != kinds:
+            inside = _among(types, members) & ~missing
+            outside = ~inside & ~missing
+            row = first_true(inside if inside.sum() <= outside.sum() else outside)  # the odd one
+            raise RowError(f"column {name!r} mixes {mixture}: it is {objects[row]!r}", row)
+        return bool(members)
+
+    if all_are(TIME_TYPES, "dates and other values"):
+        return Times.from_objects(np.where(missing, np.array(None), objects))
+    if all_are(str, "numbers and text"):
         try:
             return _from_arrow(pa.array(objects, pa.large_string(), mask=missing), name)
         except (pa.ArrowException, UnicodeError):
@@ -180,4 +204,4 @@ def _to_index(indices: pa.Array) -> np.ndarray:
 
 
 def _unusable(name: str, kind: object) -> InputError:
-    return InputError(f"column {name!r} has type {kind}; convert it to numbers or text")
+    return InputError(f"column {name!r} has type {kind}; convert it to numbers, text or dates")

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, namespace, to_float64, to_host
-from gpucart.table.cells import Cells, Labels, is_text
+from gpucart.table.cells import Cells, Labels, is_text, time_labels
+from gpucart.table.times import Times
 
 MAX_LEVELS = 10_000_000  # below 2^24, so every code is exact in float32
 
@@ -20,6 +21,8 @@ _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
 def as_labels(cells: Cells) -> Labels:
     if isinstance(cells, Labels):
         return cells
+    if isinstance(cells, Times):
+        return time_labels(cells)
     values, xp = cells.values, namespace(cells.values)
     if values.dtype.kind == "f":
         values = to_float64(values) + 0.0  # -0.0 becomes 0.0

@@ -1,6 +1,7 @@
 """Predictors: any array or data frame becomes one float32 or float64 matrix, unrounded.
 
-NaN stands for a missing value, and a category is stored as the code of its level.
+NaN stands for a missing value, a category is stored as the code of its level, and a date as the
+days or microseconds since 1970.
 """
 
 from collections.abc import Iterable
@@ -12,8 +13,9 @@ import numpy as np
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, namespace, to_host
 from gpucart.table.cells import Cells, Labels, Numbers, from_numpy, from_series, is_text
-from gpucart.table.columns import Columns
+from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.levels import MAX_LEVELS, as_labels, encode, encode_as, is_word, per_row
+from gpucart.table.times import Times, parse_time
 
 __all__ = [
     "MAX_COLUMNS",
@@ -77,7 +79,7 @@ def _from_frame(
     columns = fitted or Columns.numeric(frame.shape[1], names)
     chosen = _categories(columns, None if fitted else categorical)
 
-    if frame.implementation.is_pandas() and not chosen:
+    if frame.implementation.is_pandas() and not chosen and not columns.time_units:
         native = frame.to_native()
         if set(native.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
             return native.to_numpy(), columns  # often a view
@@ -96,7 +98,7 @@ def _from_array(X: Any, fitted: Columns | None, categorical: Any) -> tuple[Array
     columns = fitted or Columns.numeric(array.shape[1])
     chosen = _categories(columns, None if fitted else categorical)
 
-    if array.dtype.kind not in "biuf":
+    if array.dtype.kind not in "biuf" or columns.time_units:
         if array.dtype.kind in "SU" and not isinstance(X, np.ndarray):
             array = np.asarray(X, dtype=object)  # mixed rows had turned into text throughout
         array = array if isinstance(array, np.ndarray) else to_host(array)
@@ -133,12 +135,18 @@ def _assemble(
     """Fill the matrix a column at a time, so that only one is held twice."""
     matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
     levels, ordered = list(columns.levels), list(columns.ordered)
+    time_units = dict(columns.time_units)
     for j, cells in enumerate(source):
         if j in chosen or (fitting and isinstance(cells, Labels)):
             matrix[:, j], levels[j] = _codes(cells, columns, j)
             ordered[j] = levels[j] is not None and isinstance(cells, Labels) and cells.ordered
             continue
-        numbers = _as_numbers(cells, columns.name(j))
+        if fitting and isinstance(cells, Times):
+            time_units[j] = cells.unit()
+        if j in time_units:
+            numbers = _as_ticks(cells, time_units[j], columns.name(j))
+        else:
+            numbers = _as_numbers(cells, columns.name(j))
         if matrix.dtype == np.float32 and _float_type(numbers.values) == np.float64:
             narrow, matrix = matrix, np.empty(matrix.shape, np.float64, order="F")
             matrix[:, :j] = narrow[:, :j]
@@ -148,11 +156,11 @@ def _assemble(
         if numbers.missing is not None:
             matrix[numbers.missing, j] = np.nan
             present = ~numbers.missing
-        if fitting:
+        if fitting and j not in time_units:
             _refuse_merged_values(numbers.values[present], matrix[present, j], columns.name(j))
     if not fitting:
         return matrix, columns
-    return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered))
+    return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered), time_units)
 
 
 def _codes(cells: Cells, columns: Columns, j: int) -> tuple[Array, np.ndarray | None]:
@@ -166,6 +174,9 @@ def _codes(cells: Cells, columns: Columns, j: int) -> tuple[Array, np.ndarray | 
 def _as_numbers(cells: Cells, name: str) -> Numbers:
     if isinstance(cells, Numbers):
         return cells
+    if isinstance(cells, Times):
+        row = first_true(~np.isnat(cells.values))
+        raise RowError(f"column {name!r} is numeric in the model, but is a date", row)
     if not is_text(cells.distinct):
         return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
     present = cells.index >= 0
@@ -176,6 +187,23 @@ def _as_numbers(cells: Cells, name: str) -> Numbers:
     row = first_true(words if words.any() else present)
     text = cells.distinct[cells.index[row]]
     raise RowError(f"column {name!r} is numeric in the model, but is the text {text!r}", row)
+
+
+def _as_ticks(cells: Cells, unit: TimeUnit, name: str) -> Numbers:
+    """A column of dates may come as ISO text, but not as numbers, whose unit is unknown."""
+    if isinstance(cells, Times):
+        return Numbers(cells.ticks(unit, name))
+    labels = as_labels(cells)
+    values = labels.distinct.tolist()
+    moments = [parse_time(value) if isinstance(value, str) else None for value in values]
+    unread = per_row(labels, np.array([moment is None for moment in moments], np.float32)) > 0
+    if unread.any():
+        row = first_true(unread)
+        found = values[labels.index[row]]
+        raise RowError(
+            f"column {name!r} needs dates, or text such as '2020-12-31', but is {found!r}", row
+        )
+    return Numbers(per_row(labels, Times.from_objects(moments).ticks(unit, name)))
 
 
 def _categories(columns: Columns, categorical: Any) -> set[int]:
