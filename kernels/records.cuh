@@ -33,6 +33,7 @@ struct Rows {
 struct Recipe {
     i64 criterion, max_depth, min_split, min_leaf, max_competitors, max_surrogates;
     double min_weight, level_penalty;
+    i64 max_features;  // 0 if that is every column
 };
 
 struct Tile {
@@ -51,6 +52,7 @@ struct Cut {
 
 struct Subtree {
     i64 begin, n, depth;
+    u64 start_key;
 };
 
 struct Node {

@@ -55,7 +55,7 @@ __device__ inline Found search_levels(const Space& space, const Judge& judge, in
 // Fills `space.found()`. Surrogates know no penalties, and bar the split's own column.
 __device__ inline void search_columns(const Space& space, const Judge& judge, int n_classes,
                                       double level_penalty, const Range& range,
-                                      const Column* columns, int barred) {
+                                      const Column* columns, const Searched& searched, int barred) {
     auto factor = [&](int column) {
         return judge.criterion == AGREEMENT ? (double)(column != barred) : columns[column].factor;
     };
@@ -63,24 +63,29 @@ __device__ inline void search_columns(const Space& space, const Judge& judge, in
         found.score = found.gain < 0 ? -1.0 : found.score * factor(column);
         space.found()[column] = found;
     };
-    for (int column = threadIdx.x; column < space.at.n_columns; column += LANES) {
+    for (int turn = threadIdx.x; turn < searched.count; turn += LANES) {
+        int column = searched[turn];
         if (factor(column) == 0) keep(column, {-1, -1, 0, BELOW});
         else if (!columns[column].is_category) keep(column, scan_column(space, judge, range, column));
     }
-    for (int column = 0; column < space.at.n_columns && space.at.most_levels; ++column) {
+    for (int turn = 0; turn < searched.count && space.at.most_levels; ++turn) {
+        int column = searched[turn];
         if (factor(column) == 0 || !columns[column].is_category) continue;
         Found found = search_levels(space, judge, n_classes, level_penalty, range, column);
-        if (threadIdx.x == column % LANES) keep(column, found);
+        if (threadIdx.x == turn % LANES) keep(column, found);
     }
     __syncthreads();
 }
 
-// The column with the best score, the earliest among equals, which leaves the race; or -1.
-__device__ inline int take_best_column(const Space& space) {
+// The column with the best score, the first among equals, which leaves the race; or -1.
+__device__ inline int take_best_column(const Space& space, const Searched& searched) {
     Best best = {{-1, BELOW}, 0};
-    for (int column = threadIdx.x; column < space.at.n_columns; column += LANES)
-        if (space.found()[column].score > best.verdict.gain) best = {{space.found()[column].score, BELOW}, column};
+    for (int turn = threadIdx.x; turn < searched.count; turn += LANES) {
+        double score = space.found()[searched[turn]].score;
+        if (score > best.verdict.gain) best = {{score, BELOW}, turn};
+    }
     best = block_best(best);
-    if (threadIdx.x == best.place % LANES) space.found()[best.place].score = -1;
-    return best.verdict.gain < 0 ? -1 : (int)best.place;
+    int column = searched[(int)best.place];
+    if (threadIdx.x == best.place % LANES) space.found()[column].score = -1;
+    return best.verdict.gain < 0 ? -1 : column;
 }

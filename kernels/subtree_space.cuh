@@ -21,6 +21,14 @@ struct Column {
     int is_category, wants_surrogates;
 };
 
+// The columns of a search, by precedence.
+struct Searched {
+    const int* listed;  // null for all, in their own order
+    int count;
+
+    __device__ int operator[](int turn) const { return listed ? listed[turn] : turn; }
+};
+
 // A column's best split in the current node.
 struct Found {
     double gain, score;  // the score is penalised, and negative once the column is out of the race
@@ -31,7 +39,7 @@ struct Found {
 // Sizes, then byte offsets. engine/cuda/subtrees.py lays them out, and gives each array's shape.
 struct Layout {
     i64 capacity, n_columns, most_levels, bytes;
-    i64 amount, weight, pending, lane_sums, totals, labels, units, found, lists, label, side;
+    i64 amount, weight, pending, lane_sums, totals, labels, units, found, drawn, lists, label, side;
     i64 chosen, level_table, level_sums, level_keys, level_order, level_sides;
 };
 
@@ -56,6 +64,7 @@ struct Space {
     __device__ int* labels() const { return (int*)(base + at.labels); }  // numbers present classes
     __device__ double* units() const { return (double*)(base + at.units); }
     __device__ Found* found() const { return (Found*)(base + at.found); }
+    __device__ int* drawn() const { return (int*)(base + at.drawn); }  // all columns, shuffled
     __device__ i64* lane_sums() const { return (i64*)(base + at.lane_sums); }
 
     // By level: where its run starts in the list, with its side plus 1 in the two top bits.

@@ -2,6 +2,7 @@
 //
 // A block is one warp, and grows one subtree at a time, depth first. Lanes share rows when they
 // sort and measure, and take a column each when they scan and split.
+#include "draws.cuh"
 #include "rules.cuh"
 #include "subtree_nodes.cuh"
 #include "subtree_search.cuh"
@@ -81,13 +82,39 @@ struct Grower {
         if (threadIdx.x == 0) pools.rules[index] = rule;
     }
 
+    // A round of draws, after those before `first`.
+    __device__ Searched draw(u64 key, int first) const {
+        int n_columns = space.at.n_columns, *drawn = space.drawn();
+        if (!recipe.max_features) return {nullptr, n_columns};
+        for (int column = threadIdx.x; column < n_columns && first == 0; column += LANES)
+            drawn[column] = column;
+        __syncthreads();
+        int count = min((int)recipe.max_features, n_columns - first);
+        for (int turn = first; turn < first + count && threadIdx.x == 0; ++turn) {
+            int partner = shuffle_partner(key, turn, n_columns), column = drawn[partner];
+            drawn[partner] = drawn[turn], drawn[turn] = column;
+        }
+        __syncthreads();
+        return {drawn + first, count};
+    }
+
     // Record the split and its competitors. Returns whether there is one.
-    __device__ bool choose_split(const Range& range, const Measured& measured, Node& node) {
+    __device__ bool choose_split(const Range& range, const Measured& measured, u64 key, Node& node) {
+        for (int first = 0; first < space.at.n_columns && node.feature < 0;) {
+            Searched searched = draw(key, first);
+            choose_among(searched, range, measured, node);
+            first += searched.count;
+        }
+        return node.feature >= 0 && !out_of_room;
+    }
+
+    __device__ void choose_among(const Searched& searched, const Range& range,
+                                 const Measured& measured, Node& node) {
         const double* units = class_unit ? space.units() : nullptr;
         Judge judge = make_judge(recipe, measured.weight_scale, measured.n_labels, units);
-        search_columns(space, judge, rows.n_classes, recipe.level_penalty, range, columns, -1);
+        search_columns(space, judge, rows.n_classes, recipe.level_penalty, range, columns, searched, -1);
         for (int rank = 0; rank <= recipe.max_competitors && !out_of_room; ++rank) {
-            int column = take_best_column(space);
+            int column = take_best_column(space, searched);
             if (column < 0) break;
             double gain = unscaled_gain(judge.criterion, space.found()[column].gain,
                                         measured.weight_scale, measured.amount_scale);
@@ -102,7 +129,6 @@ struct Grower {
             out_of_room |= node.first_rule < 0;
         }
         __syncthreads();
-        return node.feature >= 0 && !out_of_room;
     }
 
     __device__ void mark_sides(const Range& range, Node& node) const {
@@ -120,10 +146,11 @@ struct Grower {
     }
 
     __device__ void choose_surrogates(const Range& range, Node& node) {
-        search_columns(space, {AGREEMENT, 2, 2, 0, nullptr}, 2, 0, range, columns, node.feature);
+        Searched searched = {nullptr, (int)space.at.n_columns};
+        search_columns(space, {AGREEMENT, 2, 2, 0, nullptr}, 2, 0, range, columns, searched, node.feature);
         const i64* totals = space.totals();
         while (node.n_surrogates < recipe.max_surrogates) {
-            int column = take_best_column(space);
+            int column = take_best_column(space, searched);
             if (column < 0) break;
             double agreeing = space.found()[column].gain;
             double gained = association(agreeing, totals[2 + LEFT], totals[2 + RIGHT]);
@@ -173,7 +200,8 @@ struct Grower {
                                         class_weight + n_nodes * rows.n_classes);
             Node node = {-1, 1, range.n, (int)subtree.depth + range.level,
                          (double)measured.weight / measured.weight_scale, measured.value, measured.risk};
-            if (measured.impure && may_split(range.n, node.depth) && choose_split(range, measured, node)) {
+            u64 key = node_key(subtree.start_key + range.start, node.depth);
+            if (measured.impure && may_split(range.n, node.depth) && choose_split(range, measured, key, node)) {
                 mark_sides(range, node);
                 if (recipe.max_surrogates && columns[node.feature].wants_surrogates)
                     choose_surrogates(range, node);

@@ -13,6 +13,7 @@ FORCED = {
     "histogram_bytes": 120_000,
     "gather_cells": 64,
     "subtree_batch_rows": lambda rows: rows // 3,
+    "forest_rows": lambda rows: 3 * rows,
 }
 ENGINES = ["numpy", "cpu", "cpu-forced", "cuda", "cuda-forced"]
 

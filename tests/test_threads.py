@@ -7,7 +7,7 @@ import weakref
 import numpy as np
 import pytest
 
-from gpucart.engine.cpu.threads import Threads
+from gpucart.engine.cpu.threads import KernelThreads
 
 
 def test_a_table_outlives_an_interrupt_while_a_thread_reads_it():
@@ -20,7 +20,7 @@ def test_a_table_outlives_an_interrupt_while_a_thread_reads_it():
         started.set()
         released.wait(30)
 
-    threads, X = Threads(2), np.zeros((3, 3))
+    threads, X = KernelThreads(2), np.zeros((3, 3))
     alive = weakref.ref(X)
     with pytest.raises(KeyboardInterrupt):
         threads.run(2, work, threads.pin(X))

@@ -13,9 +13,10 @@ from gpucart.compiling import helper, kernel
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale
 from gpucart.engine.base import Grower, Job
 from gpucart.engine.cpu.engine import CpuEngine
-from gpucart.engine.cpu.threads import Threads, claim
+from gpucart.engine.cpu.threads import claim
 from gpucart.engine.reference.growth import Measured, NumpyGrower, fixed_point
 from gpucart.engine.reference.problem import Problem, all_subsets
+from gpucart.engine.threads import Threads
 from gpucart.table.sample import Sample
 
 ALL_SUBSETS_UP_TO = 12  # levels in a node; past that they are ordered by their medians

@@ -1,6 +1,6 @@
 """What every engine does, and what it is asked."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from gpucart.engine.grown import Grown
+from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 
@@ -25,6 +26,13 @@ class Recipe(NamedTuple):
     max_surrogates: int = 0
     min_weight: float = 0.0
     level_penalty: float = 0.0
+    # Columns that a node draws, and draws again while none can split it; 0 for all. Among equal
+    # gains the first drawn wins.
+    max_features: int = 0
+
+    def draws(self, n_columns: int) -> int:
+        """`max_features`, or 0 if that is every column, which then keep their order."""
+        return self.max_features * (self.max_features < n_columns)
 
 
 @dataclass(frozen=True)
@@ -42,9 +50,17 @@ class Job:
     column_factor: np.ndarray  # multiplies a column's gains when they compete; 0 bars it
     wants_surrogates: np.ndarray  # by column: whether splits on it get any
     class_unit: np.ndarray  # own weight per unit of `weight`, by class; empty if that is 1
+    seed: int = 0  # for `max_features`
+
+    def count_rows(self, sample: Sample) -> int:
+        return len(sample.X if self.rows is None else self.rows)
 
 
 Report = Callable[[float], None]  # told now and then what share of a tree is done
+
+
+def no_report(done: float) -> None:
+    pass
 
 
 class Grower(Protocol):
@@ -52,9 +68,20 @@ class Grower(Protocol):
 
     def grow(self, job: Job, report: Report) -> Grown: ...
 
+    def grow_all(self, jobs: Iterable[Job]) -> Iterator[Grown]:
+        """For jobs that differ only in rows, targets, the weights' values and seeds.
+
+        An engine may take several before it yields the first tree, and grow them together.
+        """
+        return (self.grow(job, no_report) for job in jobs)
+
 
 class Engine(Protocol):
     name: str
+
+    @property
+    def threads(self) -> Threads:
+        """For the host's part of the work."""
 
     def running(self) -> AbstractContextManager[object]:
         """The context for all other calls. It holds the threads, or selects the GPU."""

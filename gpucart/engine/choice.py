@@ -44,11 +44,11 @@ def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_co
     """`may_copy` says whether the work is worth copying host data to a GPU."""
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
-            return _cuda_engine(int(device.removeprefix("cuda:")))
-        return _cuda_engine(device_index(X) if on_device(X) else None)
+            return _cuda_engine(int(device.removeprefix("cuda:")), n_jobs)
+        return _cuda_engine(device_index(X) if on_device(X) else None, n_jobs)
     if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable():
         with suppress(DeviceError):  # the GPU may have filled up since, or the process forked
-            engine = _cuda_engine(None)
+            engine = _cuda_engine(None, n_jobs)
             if engine.has_room_for(X):
                 return engine
     if device == "numpy" or (device == "auto" and work < _CPU_FROM):
@@ -68,7 +68,7 @@ def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:
     return AbsoluteErrorEngine(_count_threads(n_jobs))
 
 
-def _cuda_engine(index: int | None) -> Engine:
+def _cuda_engine(index: int | None, n_jobs: int | None = 1) -> Engine:
     try:
         from gpucart.engine.cuda.engine import CudaEngine
     except ImportError as error:
@@ -77,7 +77,7 @@ def _cuda_engine(index: int | None) -> Engine:
             f"no GPU can be used because CuPy {cause}; "
             "install gpucart's cuda12 or cuda13 extra, or use device auto"
         ) from error
-    return CudaEngine(index)
+    return CudaEngine(index, _count_threads(n_jobs))
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.engine.base import Engine, Grower, Job, Report
+from gpucart.engine.base import Engine, Grower, Job, Report, no_report
 from gpucart.engine.grown import (
     BELOW,
     LEFT,
@@ -30,7 +30,7 @@ class ForcedSplit:
 
 
 @dataclass(frozen=True)
-class ForcingGrower:
+class ForcingGrower(Grower):
     engine: Engine
     sample: Sample
     grower: Grower
@@ -65,7 +65,7 @@ class ForcingGrower:
         job = replace(job, recipe=job.recipe._replace(max_depth=min(1, job.recipe.max_depth)))
         only = 1.0 * (np.arange(len(job.column_factor)) == split.column)
         grower = self.grower if split.cut is None else self._two_valued(split)
-        stump = grower.grow(replace(job, column_factor=only), _ignore)
+        stump = grower.grow(replace(job, column_factor=only), no_report)
         if len(stump.nodes) == 1:
             if self.strict:
                 raise InputError(
@@ -98,7 +98,7 @@ class ForcingGrower:
         )
         others = job.column_factor.copy()
         others[split.column] = 0
-        return self.grower.grow(replace(job, recipe=recipe, column_factor=others), _ignore)
+        return self.grower.grow(replace(job, recipe=recipe, column_factor=others), no_report)
 
     def _two_valued(self, split: ForcedSplit) -> Grower:
         """A grower for a copy of the table in which the column holds just each row's side."""
@@ -121,7 +121,3 @@ def _one_split(split: ForcedSplit) -> Grown:
     else:
         nodes["kind"][0], nodes["cut"][0] = BELOW, split.cut or 0.0
     return Grown(nodes, np.empty((3, 0)), levels=levels)
-
-
-def _ignore(_: float) -> None:
-    pass

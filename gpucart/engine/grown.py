@@ -83,9 +83,14 @@ def encode_subset(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
 def pick_subsets(levels: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A pool of just the subsets at these offsets, and their offsets in it."""
     old = cuts.astype(np.int64)
-    lengths = levels[old].astype(np.int64) + 1
-    new = np.cumsum(lengths) - lengths
-    return levels[np.repeat(old - new, lengths) + np.arange(lengths.sum())], new
+    picked, new = _spans(old, levels[old].astype(np.int64) + 1)
+    return levels[picked], new
+
+
+def _spans(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The indices in these runs, and where each run begins among them."""
+    starts = np.cumsum(lengths) - lengths
+    return np.repeat(firsts - starts, lengths) + np.arange(lengths.sum()), starts
 
 
 def raw(records: np.ndarray) -> np.ndarray:
@@ -93,15 +98,35 @@ def raw(records: np.ndarray) -> np.ndarray:
     return records.view(np.dtype((np.void, records.itemsize)))
 
 
+def rebase(part: Grown, first_rule: int, first_level: int) -> None:
+    """Point a part, in place, at larger pools in which its own begin at these offsets."""
+    if len(part.rules):
+        part.nodes["first_rule"] += first_rule * (part.nodes["feature"] >= 0)
+    if len(part.levels):
+        for records in (part.nodes, part.rules):
+            records["cut"][records["kind"] == SUBSET] += first_level
+
+
+def cut_out(forest: Grown, span: slice) -> Grown:
+    """These nodes, with pools of their own. They are spent in `forest`."""
+    nodes, rules, levels = forest.nodes[span], forest.rules, forest.levels
+    if len(rules):
+        counts = nodes["n_competitors"].astype(np.int64) + nodes["n_surrogates"]
+        picked, first = _spans(nodes["first_rule"], counts)
+        rules, nodes["first_rule"] = rules.take(picked), first * (counts > 0)
+    if len(levels):
+        own, others = nodes["kind"] == SUBSET, rules["kind"] == SUBSET
+        cuts = np.concatenate([nodes["cut"][own], rules["cut"][others]])
+        levels, cuts = pick_subsets(levels, cuts)
+        nodes["cut"][own], rules["cut"][others] = np.split(cuts, [own.sum()])
+    return Grown(nodes, forest.class_weight[span], rules, levels)
+
+
 def join_pools(parts: list[Grown]) -> tuple[np.ndarray, np.ndarray]:
     """Concatenate the parts' rules and levels, and point their nodes at the result, in place."""
     n_rules = n_levels = 0
     for part in parts:
-        if len(part.rules):
-            part.nodes["first_rule"] += n_rules * (part.nodes["feature"] >= 0)
-        if len(part.levels):
-            for records in (part.nodes, part.rules):
-                records["cut"][records["kind"] == SUBSET] += n_levels
+        rebase(part, n_rules, n_levels)
         n_rules, n_levels = n_rules + len(part.rules), n_levels + len(part.levels)
     rules = np.concatenate([raw(part.rules) for part in parts]).view(RULE)
     return rules, np.concatenate([part.levels for part in parts])

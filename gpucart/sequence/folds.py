@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.engine.draws import hashed, seed_key
 from gpucart.errors import InputError
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
@@ -80,23 +81,13 @@ class _Deck:
 
     def shuffled(self, seed: int, repeat: int) -> np.ndarray:
         """Each row's place. Classes come one after another, so dealing in turn stratifies."""
-        order = np.argsort(_hash(np.arange(self.size, dtype=np.uint64) + (repeat << 32), seed))
+        numbers = np.arange(self.size, dtype=np.uint64) + (repeat << 32)
+        order = np.argsort(hashed(seed_key(seed), numbers))
         if self._classes is not None:
             order = order[np.argsort(self._classes[order], kind="stable")]
         place = np.empty(self.size, np.int32)
         place[order] = np.arange(self.size, dtype=np.int32)
         return place if self._group_of is None else place[self._group_of]
-
-
-def _hash(numbers: np.ndarray, seed: int) -> np.ndarray:
-    """SplitMix64 (Steele, Lea and Flood 2014). It has no collisions and no library to change."""
-
-    def mix(z: np.ndarray) -> np.ndarray:
-        z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
-        z = (z ^ (z >> 27)) * 0x94D049BB133111EB
-        return z ^ (z >> 31)
-
-    return mix(mix(np.array([seed % 2**64], np.uint64)) + (numbers + 1) * 0x9E3779B97F4A7C15)
 
 
 def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | None) -> Folds:

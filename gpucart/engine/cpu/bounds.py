@@ -36,7 +36,7 @@ def bound_bins(
     facts: np.ndarray,
     histograms: np.ndarray,
     first_column: int,
-    n_levels: np.ndarray,
+    wanted: np.ndarray,
     single: np.ndarray,
     floors: np.ndarray,
     through: np.ndarray,
@@ -50,7 +50,7 @@ def bound_bins(
         index, column = task // n_columns, first_column + task % n_columns
         histogram, first = histograms[index, task % n_columns], task * N_BINS
         highest[first : first + N_BINS], inside[first : first + N_BINS] = -1.0, 0
-        if n_levels[column]:
+        if not wanted[index, task % n_columns]:
             continue
         before = pointer(nothing, 0)
         for b in range(N_BINS):

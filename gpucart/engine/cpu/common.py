@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucart.compiling import inlined, make_callable
-from gpucart.engine import arithmetic
+from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight
 from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
 from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED
@@ -14,6 +14,8 @@ from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED
 for _formula in vars(arithmetic).values():
     if isinstance(_formula, FunctionType):
         make_callable(_formula)
+for _formula in (draws.mix, draws.hashed, draws.node_key, draws.shuffle_partner):
+    make_callable(_formula)
 
 
 class Matrix(NamedTuple):

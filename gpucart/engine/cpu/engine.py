@@ -8,7 +8,7 @@ import numpy as np
 from gpucart.engine.base import Grower
 from gpucart.engine.cpu import routing
 from gpucart.engine.cpu.stages import CpuStages
-from gpucart.engine.cpu.threads import Threads
+from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.grown import Grown
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
@@ -27,6 +27,7 @@ def default_tuning(sample: Sample, n_threads: int) -> Tuning:
         histogram_bytes=8 << 20,
         gather_cells=max(1 << 18, n_rows * n_columns // 10),
         subtree_batch_rows=n_threads << 18,
+        forest_rows=n_threads << 18,
     )
 
 
@@ -34,7 +35,7 @@ class CpuEngine:
     name = "cpu"
 
     def __init__(self, n_threads: int) -> None:
-        self.threads = Threads(n_threads)
+        self.threads = KernelThreads(n_threads)
 
     @contextmanager
     def running(self) -> Iterator[None]:

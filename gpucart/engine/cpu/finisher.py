@@ -1,4 +1,4 @@
-"""One thread's work on small nodes: sort, grow the subtree, and copy it out."""
+"""One thread's work on small nodes: sort each, and grow its subtree."""
 
 import numpy as np
 
@@ -7,38 +7,55 @@ from gpucart.engine.cpu.common import Rows, matrix_of
 from gpucart.engine.cpu.presort import presort
 from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.cpu.subtrees import Output, grow_subtree
-from gpucart.engine.grown import NODE, RULE, Grown, raw
+from gpucart.engine.grown import NODE, RULE, Grown
 from gpucart.table.sample import Sample
 
 LEVELS_PER_ROW = 64  # room for subsets; a subtree that needs more is grown again
+_BLOCK_BYTES = 8 << 20  # NumPy asks for huge pages from 4 MB on, which spares most page faults
+
+
+class _Store:
+    """Hands out room from large blocks, so that results need not be copied."""
+
+    def __init__(self, dtype: np.dtype, *shape: int) -> None:
+        self._free = np.empty((0, *shape), dtype)
+        self._block = _BLOCK_BYTES // max(1, dtype.itemsize * int(np.prod(shape)))
+
+    def room(self, count: int) -> np.ndarray:
+        if len(self._free) < count:
+            shape = max(2 * count, self._block), *self._free.shape[1:]
+            self._free = np.empty(shape, self._free.dtype)
+        return self._free[:count]
+
+    def keep(self, count: int) -> np.ndarray:
+        kept, self._free = self._free[:count], self._free[count:]
+        return kept
 
 
 class Finisher:
     def __init__(self, sample: Sample, job: Job, rows: Rows, by_side: Rows, most_rows: int) -> None:
         self._X, self._job, self._rows, self._by_side = sample.X, job, rows, by_side
         self._space = make_space(sample, job, rows, most_rows)
-        rules_per_node = job.recipe.max_competitors + job.recipe.max_surrogates
-        self._out = Output(
-            nodes=np.empty(2 * most_rows, NODE),
-            class_weight=np.empty((2 * most_rows, rows.n_classes)),
-            rules=np.empty(most_rows * rules_per_node, RULE),
-            levels=np.empty(LEVELS_PER_ROW * most_rows, np.int32),
-            used=np.zeros(3, np.int64),
+        self._levels_per_row = LEVELS_PER_ROW * bool(sample.n_levels.any())
+        self._stores = (
+            _Store(NODE),
+            _Store(np.dtype(np.float64), rows.n_classes),
+            _Store(RULE),
+            _Store(np.dtype(np.int32)),
         )
 
     def grow(self, subtree: np.void) -> Grown:
-        job, space = self._job, self._space
+        job, space, n = self._job, self._space, int(subtree["n"])
         table = matrix_of(self._X), self._rows, self._by_side
+        n_rules = n * (job.recipe.max_competitors + job.recipe.max_surrogates)
+        n_levels, used = n * self._levels_per_row, np.zeros(3, np.int64)
         while True:
-            out, rows = self._out, self._rows.row[subtree["begin"] :][: subtree["n"]]
-            presort(self._X, rows, space.order[0], space.ranks)
+            room = map(_Store.room, self._stores, (2 * n, 2 * n, n_rules, n_levels))
+            out = Output._make([*room, used])
+            if space.keeps_lists:
+                rows = self._rows.row[subtree["begin"] :][:n]
+                presort(self._X, rows, space.order[0], space.ranks)
             grow_subtree(*table, subtree, job.recipe, job.class_unit, space, out)
-            n_nodes, n_rules, n_levels = out.used.tolist()
-            if n_levels <= len(out.levels):
-                return Grown(
-                    raw(out.nodes[:n_nodes]).copy().view(NODE),
-                    out.class_weight[:n_nodes].copy(),
-                    raw(out.rules[:n_rules]).copy().view(RULE),
-                    out.levels[:n_levels].copy(),
-                )
-            self._out = out._replace(levels=np.empty(4 * n_levels, np.int32))
+            if used[2] <= n_levels:
+                return Grown(*map(_Store.keep, self._stores, used[[0, 0, 1, 2]].tolist()))
+            n_levels = 4 * int(used[2])

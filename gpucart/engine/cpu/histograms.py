@@ -26,28 +26,33 @@ def build_histograms(
     tiles: np.ndarray,
     facts: np.ndarray,
     first_column: int,
+    searched: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """`out` is zeroed, of shape (nodes, columns, bins + SPARE_BINS, bands, fields)."""
     # Threads that share a node each fill a private histogram, and add it when they move on.
     private = np.zeros(out.shape[1:], np.int64)
-    held = -1
+    held, listed = -1, np.empty(out.shape[1], np.int64)
     for t in claim(queue, len(tiles)):
         index = tiles[t]["node"]
         if held >= 0 and held != index:
-            _flush(private, out[held])
+            _flush(private, searched[held], out[held])
             held = -1
         node, begin, end = facts[index], tiles[t]["begin"], tiles[t]["end"]
         held = -1 if end - begin == node["n"] else index
         histogram = out[index] if held < 0 else private
-        if out.shape[2] > N_BINS + SPARE_BINS:
+        n_listed = 0
+        for column in range(len(histogram)):
+            listed[n_listed] = column
+            n_listed += searched[index, column]
+        if n_listed and out.shape[2] > N_BINS + SPARE_BINS:
             _add_levels(X, rows, begin, end, node, first_column, histogram)
             continue
-        for first in range(0, len(histogram), _COLUMNS_AT_ONCE):
-            group = histogram[first : first + _COLUMNS_AT_ONCE]
-            _add_rows(rows, bins, begin, end, node, first_column + first, group)
+        for first in range(0, n_listed, _COLUMNS_AT_ONCE):
+            group = listed[first : min(first + _COLUMNS_AT_ONCE, n_listed)]
+            _add_rows(rows, bins, begin, end, node, first_column, group, histogram)
     if held >= 0:
-        _flush(private, out[held])
+        _flush(private, searched[held], out[held])
 
 
 @helper
@@ -58,25 +63,29 @@ def _add_rows(
     end: int,
     node: np.void,
     first_column: int,
+    columns: np.ndarray,
     histogram: np.ndarray,
 ) -> None:
-    n_columns, _, bands, fields = histogram.shape
-    bin_size, stride = bands * fields, N_BINS + SPARE_BINS
-    row = pointer(rows.row, 0)
+    _, _, bands, fields = histogram.shape
+    bin_size, stride, n_columns = bands * fields, N_BINS + SPARE_BINS, len(columns)
+    row, listed = pointer(rows.row, 0), pointer(columns, 0)
+    low, high = listed[0], listed[n_columns - 1]
+    in_a_row = high - low == n_columns - 1
     for i in range(begin, end):
         ahead = pointer(bins, row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column)
-        prefetch(ahead)
-        prefetch(pointer(ahead, n_columns - 1))
+        prefetch(pointer(ahead, low))
+        prefetch(pointer(ahead, high))
         band, amount, weight = banded(rows, i, node)
         if band == UNDECIDED:
             continue
         codes = pointer(bins, row[i] * bins.shape[1] + first_column)
         cells = pointer(histogram, band * fields)
-        if bin_size == 4 and fields == 2:  # the commonest shape, with its constants folded in
-            for column in range(n_columns):
+        if in_a_row and bin_size == 4 and fields == 2:  # the commonest, with constants folded in
+            for column in range(low, high + 1):
                 add_pair(pointer(cells, (column * stride + codes[column]) * 4), 1, amount)
         else:
-            for column in range(n_columns):
+            for which in range(n_columns):
+                column = listed[which]
                 cell = pointer(cells, (column * stride + codes[column]) * bin_size)
                 add_to_cell(cell, fields, amount, weight)
 
@@ -130,9 +139,10 @@ def add_bin(rows: Rows, histogram: np.ndarray, b: int, sums: Any) -> None:
 
 
 @helper
-def _flush(private: np.ndarray, shared: np.ndarray) -> None:
-    source = pointer(private, 0)
-    for i in range(private.size):
-        if source[i]:
-            atomic_add(pointer(shared, i), source[i])
-            source[i] = 0
+def _flush(private: np.ndarray, searched: np.ndarray, shared: np.ndarray) -> None:
+    source, size = pointer(private, 0), private.size // len(private)
+    for column in range(len(private)):
+        for i in range(column * size, (column + searched[column]) * size):
+            if source[i]:
+                atomic_add(pointer(shared, i), source[i])
+                source[i] = 0

@@ -1,11 +1,14 @@
-"""Sort every column of a small node once, for `subtrees` to work on."""
+"""Sort a small node's columns for `subtrees`: all of them once, or those that a node draws."""
+
+from typing import Any
 
 import numpy as np
 
-from gpucart.compiling import kernel
+from gpucart.compiling import helper, kernel
 from gpucart.engine.cpu.common import Matrix, address_of, matrix_of, sort_key, value_at
 from gpucart.engine.cpu.machine import pointer, prefetch
-from gpucart.engine.cpu.subtree_space import MISSING_RANK
+from gpucart.engine.cpu.sorting import sort_cells
+from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
 
 _MISSING_KEY = 0x7FFFFFFFFFFF0000
 _COLUMNS_AT_ONCE = 32
@@ -81,3 +84,25 @@ def _unpack(
             rank += differs
             members[i], rank_of[key & 0xFFFF] = key & 0xFFFF, MISSING_RANK if missing else rank
             previous = key
+
+
+@helper
+def sort_drawn(X: Matrix, row: Any, space: Space, columns: np.ndarray) -> None:
+    """List the current node's members by each of these columns. `row` has the members' rows."""
+    members, n = pointer(space.local.row, space.facts[0]["begin"]), space.facts[0]["n"]
+    keys, cells = pointer(space.cells.keys, 0), pointer(space.cells.members, 0)
+    for column in columns:
+        order = pointer(space.order, column * space.order.shape[2])
+        rank_of, n_present = pointer(space.ranks, column * space.ranks.shape[1]), 0
+        for i in range(n):
+            value = value_at(X, row[members[i]], column)
+            if np.isnan(value):
+                order[n - 1 - (i - n_present)], rank_of[members[i]] = members[i], MISSING_RANK
+            else:
+                keys[n_present], cells[n_present] = sort_key(value), members[i]
+                n_present += 1
+        sort_cells(space.cells.keys[:n_present], space.cells.members[:n_present], space.sorting)
+        rank = 0
+        for i in range(n_present):
+            rank += keys[i] != keys[max(i - 1, 0)]
+            order[i], rank_of[cells[i]] = cells[i], rank

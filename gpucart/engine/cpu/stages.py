@@ -1,6 +1,6 @@
 """The staged algorithm's inner loops, run on threads."""
 
-import itertools
+import threading
 from types import ModuleType
 
 import numpy as np
@@ -18,10 +18,10 @@ from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
-from gpucart.engine.cpu.threads import Threads
-from gpucart.engine.grown import Grown, join
+from gpucart.engine.cpu.threads import KernelThreads
+from gpucart.engine.grown import Grown
 from gpucart.engine.staged.binning import choose_edges
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning
+from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning, fill_positions
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 
@@ -29,14 +29,12 @@ from gpucart.table.sample import Sample
 class CpuStages:
     xp: ModuleType = np
 
-    def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
-        self.tuning = tuning
+    def __init__(self, sample: Sample, threads: KernelThreads, tuning: Tuning) -> None:
+        self.tuning, self.threads = tuning, threads
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
-        self._n_threads, n = threads.count, 2 * len(sample.X)
-        own = np.empty(0) if sample.w is None else sample.w
-        positions = np.empty(n, np.int32), np.empty(n), own, np.empty(n, np.int8)
-        self._by_side = Rows(*positions, weighted=sample.w is not None, by_side=True, n_classes=2)
-        self._weight = np.empty(0)
+        empty = np.empty(0)  # `load` makes room
+        self._rows = Rows(empty, empty, empty, empty, False, False, sample.n_classes)
+        self._finishers: dict[int, Finisher] = {}  # by thread
         if len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
                 upper, self._single = choose_edges(sample.X, sample.n_levels)
@@ -55,19 +53,21 @@ class CpuStages:
     def wait(self) -> None:
         pass
 
-    def load(self, job: Job) -> None:
-        weighted = job.weight is not None
-        if weighted and not len(self._weight):
-            self._weight = np.empty(len(self._by_side.row))
-        self._job = job
-        self._rows = rows = self._by_side._replace(
-            weight=self._weight, weighted=weighted, by_side=False, n_classes=self._sample.n_classes
-        )
-        numbers = self._sample.all_if_none(job.rows)
-        chosen = slice(None) if job.rows is None else job.rows
-        rows.row[: len(numbers)], rows.target[: len(numbers)] = numbers, job.target[chosen]
-        if job.weight is not None:
-            rows.weight[: len(numbers)] = job.weight[chosen]
+    def load(self, jobs: list[Job]) -> None:
+        sample, rows, self._job = self._sample, self._rows, jobs[0]
+        n, weighted = 2 * sum(job.count_rows(sample) for job in jobs), jobs[0].weight is not None
+        if len(rows.row) < n:
+            rows = rows._replace(row=np.empty(n, np.int32), target=np.empty(n))
+            rows = rows._replace(side=np.empty(n, np.int8))
+        if weighted and len(rows.weight) < n:
+            rows = rows._replace(weight=np.empty(n))
+        self._rows = rows._replace(weighted=weighted)
+        own = np.empty(0) if sample.w is None else sample.w
+        self._by_side = Rows(rows.row, rows.target, own, rows.side, len(own) > 0, True, 2)
+        fill_positions(sample, jobs, self.upload, rows.row, rows.target, rows.weight)
+
+    def unload(self) -> None:
+        self._finishers.clear()
 
     def _judged(self, batch: Batch) -> tuple[Rows, Recipe, np.ndarray, np.ndarray]:
         rows = self._by_side if batch.recipe.criterion == AGREEMENT else self._rows
@@ -92,7 +92,7 @@ class CpuStages:
         shape = batch.n_nodes, batch.n_columns, batch.n_bins + SPARE_BINS
         out = np.zeros((*shape, *batch.cell), np.int64)
         table = self._X, self._judged(batch)[0], self._bins
-        where = batch.tiles, batch.facts, batch.first_column
+        where = batch.tiles, batch.facts, batch.first_column, _searched(batch)
         self._run(len(batch.tiles), build_histograms, *table, *where, out)
         return out
 
@@ -109,15 +109,19 @@ class CpuStages:
         n_tasks = batch.n_nodes * batch.n_columns
         through = np.empty((n_tasks * N_BINS, 2 + batch.n_sums), np.int64)
         highest, inside = np.empty(len(through)), np.empty(len(through), np.int32)
-        columns = histograms, batch.first_column, self._sample.n_levels, self._single
+        columns = histograms, batch.first_column, self._numeric(batch), self._single
         outputs = batch.floors, through, highest, inside
         self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *outputs)
         return Bounds(through, highest, inside)
 
+    def _numeric(self, batch: Batch) -> np.ndarray:
+        n_levels = self._sample.n_levels[batch.first_column :][: batch.n_columns]
+        return _searched(batch) & (n_levels == 0)
+
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
         cell_bytes = 8 * batch.cell[0] * batch.cell[1]
         tasks = refine.plan_refinement(
-            batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, self._n_threads
+            batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, self.threads.count
         )
         if len(tasks):
             table = self._X, self._bins, self._part_scales, *self._judged(batch), batch.cell
@@ -185,15 +189,21 @@ class CpuStages:
         self._run(len(tiles), partition_rows, self._X, self._rows, tiles, facts, *splits, placed)
         return placed[:, 0]
 
-    def finish(self, subtrees: np.ndarray) -> Grown:
-        largest_first, tickets = np.argsort(-subtrees["n"]).tolist(), itertools.count()
-        finished: dict[int, Grown] = {}
+    def finish(self, subtrees: np.ndarray) -> list[Grown]:
+        most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
 
-        def work(stop: np.ndarray) -> None:
-            views = self._rows, self._by_side
-            finisher = Finisher(self._sample, self._job, *views, int(subtrees["n"].max()))
-            while not stop[0] and (ticket := next(tickets)) < len(subtrees):
-                finished[largest_first[ticket]] = finisher.grow(subtrees[largest_first[ticket]])
+        def grow(subtree: np.void) -> Grown:
+            if (thread := threading.get_ident()) not in self._finishers:
+                views = self._rows, self._by_side
+                self._finishers[thread] = Finisher(self._sample, self._job, *views, most_rows)
+            return self._finishers[thread].grow(subtree)
 
-        self._run(len(subtrees), work)
-        return join([finished[index] for index in range(len(subtrees))])
+        largest_first = np.argsort(-subtrees["n"])
+        finished = self.threads.each(grow, list(subtrees[largest_first]))
+        return [finished[index] for index in np.argsort(largest_first).tolist()]
+
+
+def _searched(batch: Batch) -> np.ndarray:
+    if batch.searched is None:
+        return np.ones((batch.n_nodes, batch.n_columns), bool)
+    return batch.searched

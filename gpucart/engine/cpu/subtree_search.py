@@ -21,6 +21,7 @@ def rank_columns(
     space: Space,
     judge: Judge,
     lists: Any,
+    searched: np.ndarray,
     weighted: bool,
     level_penalty: float,
     barred: int,
@@ -29,36 +30,38 @@ def rank_columns(
 ) -> int:
     """Put up to `count` columns that score more than `above` in `space.ranked`, best first.
 
-    `lists` points to the node in the first column's list. Returns how many were found.
+    `lists` points to the node in the first column's list, and `searched` has the columns by
+    precedence. Returns how many were found.
     """
-    n, (_, n_columns, stride) = space.facts[0]["n"], space.order.shape
-    columns, ranked = space.columns, pointer(space.ranked, 0)
+    n, n_turns, stride = space.facts[0]["n"], len(searched), space.order.shape[2]
+    columns, ranked, column_at = space.columns, pointer(space.ranked, 0), pointer(searched, 0)
     padding = prepare_estimates(space, judge, n, weighted)
     estimates = pointer(space.estimates, 0)
-    for column in range(n_columns):
-        factor, order = _factor(judge, columns[column]), pointer(lists, column * stride)
-        if column == barred or factor == 0:
-            estimates[column] = _DONE
+    for turn in range(n_turns):
+        column = np.uint64(column_at[turn])
+        factor, order = _factor(judge, columns[column]), pointer(lists, column_at[turn] * stride)
+        if column_at[turn] == barred or factor == 0:
+            estimates[turn] = _DONE
         elif columns[column]["is_category"]:
-            estimates[column] = np.inf
+            estimates[turn] = np.inf
         else:
-            n_present, totals = _present(space, judge, column, order, n)
+            n_present, totals = _present(space, judge, column_at[turn], order, n)
             plain = n_present == n and not weighted
-            estimates[column] = factor * estimate(
+            estimates[turn] = factor * estimate(
                 space, judge, order, n_present, totals, plain, padding
             )
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
     n_ranked, bar, last = 0, above, -1
-    for turn in range(count + n_columns):
-        column = turn - count
-        if column < 0:
-            column = 0
-            for other in range(1, n_columns):
-                column = other if estimates[other] > estimates[column] else column
-        if not (estimates[column] > bar or (estimates[column] == bar and column < last)):
+    for step in range(count + n_turns):
+        turn = step - count
+        if turn < 0:
+            turn = 0
+            for other in range(1, n_turns):
+                turn = other if estimates[other] > estimates[turn] else turn
+        if not (estimates[turn] > bar or (estimates[turn] == bar and turn < last)):
             continue
-        estimates[column] = _DONE
+        estimates[turn], column = _DONE, column_at[turn]
         found, order = columns[column], pointer(lists, column * stride)
         if found["is_category"]:
             gain = _search_levels(space, judge, column, order, n)
@@ -67,18 +70,20 @@ def rank_columns(
             gain = score = _scan(space, judge, column, order, n, bar)
         score = found["score"] = score * _factor(judge, found)
         found["gain"] = gain
-        if gain >= 0 and (score > bar or (score == bar and column < last)):
+        if gain >= 0 and (score > bar or (score == bar and turn < last)):
             place = n_ranked
-            while place and (score, -column) > (
-                columns[ranked[place - 1]]["score"],
+            while place and (score, -turn) > (
+                columns[column_at[ranked[place - 1]]]["score"],
                 -ranked[place - 1],
             ):
                 ranked[place] = ranked[place - 1]
                 place -= 1
-            ranked[place], n_ranked = column, min(n_ranked + 1, count)
+            ranked[place], n_ranked = turn, min(n_ranked + 1, count)
             if n_ranked == count:
                 last = ranked[count - 1]
-                bar = columns[last]["score"]
+                bar = columns[column_at[last]]["score"]
+    for place in range(n_ranked):
+        ranked[place] = column_at[ranked[place]]
     return n_ranked
 
 

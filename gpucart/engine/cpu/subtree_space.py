@@ -10,11 +10,13 @@ import numpy as np
 
 from gpucart.engine.base import Job
 from gpucart.engine.cpu.common import Rows
+from gpucart.engine.cpu.sorting import SortSpace, make_sort_space
 from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
 from gpucart.engine.staged.stages import FACTS
 from gpucart.table.sample import Sample
 
 MISSING_RANK = 0xFFFF
+SORTING_COST = 10  # sorting a column in every node, over keeping its list in order; measured
 
 # What a row adds to the sums of the current node.
 MEMBER = np.dtype(
@@ -38,12 +40,18 @@ COLUMN = np.dtype(
 
 
 class Space(NamedTuple):
+    n_drawn: int  # as from `Recipe.draws`
+    keeps_lists: bool  # or else a node sorts the columns it draws, into the start of their lists
+    drawn: np.ndarray  # all columns, in the order of the node's draws
+    every: np.ndarray  # all columns, in their own order
+    cells: SortSpace  # what a node sorts
+    sorting: SortSpace
     order: np.ndarray  # (half, column, 2 × position): members by value, the missing last
     ranks: np.ndarray  # (column, member): equal for equal values
     chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
     columns: np.ndarray
-    estimates: np.ndarray  # by column
-    ranked: np.ndarray  # the best columns so far
+    estimates: np.ndarray  # by turn in the search
+    ranked: np.ndarray  # the best columns
     local: Rows  # in two halves; `row` holds members
     pending: np.ndarray  # nodes yet to grow: start, rows, levels below the root
     facts: np.ndarray  # of the current node
@@ -71,7 +79,17 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         weight=np.empty(2 * n_members * rows.weighted),
         side=np.empty(2 * n_members, np.int8),
     )
+    n_drawn = job.recipe.draws(n_columns)
+    keeps_lists = not 0 < n_drawn * SORTING_COST < n_columns or (
+        job.recipe.max_surrogates > 0 and bool(job.wants_surrogates.any())
+    )
     return Space(
+        n_drawn=n_drawn,
+        keeps_lists=keeps_lists,
+        drawn=np.arange(n_columns),
+        every=np.arange(n_columns),
+        cells=make_sort_space(0 if keeps_lists else n_members),
+        sorting=make_sort_space(0 if keeps_lists else n_members),
         order=np.empty((2, n_columns, 2 * stride - 32), np.uint16),
         ranks=np.empty((n_columns, stride), np.uint16),
         chosen=np.empty((n_columns, most_levels), np.uint16),

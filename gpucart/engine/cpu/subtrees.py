@@ -17,9 +17,11 @@ from gpucart.engine.cpu.common import Matrix, Rows, fallback_side, value_at
 from gpucart.engine.cpu.gains import Judge, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
+from gpucart.engine.cpu.presort import sort_drawn
 from gpucart.engine.cpu.subtree_nodes import label_by_side, label_by_target, measure
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
+from gpucart.engine.draws import node_key, shuffle_partner
 from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
 
 
@@ -61,18 +63,21 @@ def grow_subtree(
         _make_leaf(node, n, subtree["depth"] + level)
         facts["begin"], facts["n"] = half * n_members + start, n
         impure = measure(local, recipe.criterion, facts, space.class_totals, node, class_weight)
-        lists = pointer(space.order, half * half_size + 2 * start)
+        lists = pointer(space.order, space.keeps_lists * (half * half_size + 2 * start))
         if not (impure and _may_split(n, node["depth"], recipe)):
             continue
-        if not _choose_split(X, own, first, recipe, class_unit, space, lists, node, out):
+        key = node_key(subtree["start_key"] + np.uint64(start), node["depth"])
+        count = _rank_splits(X, pointer(rows.row, first), recipe, class_unit, space, lists, key)
+        if count == 0:
             continue
+        _record_split(X, own, first, recipe, count, space, lists, node, out)
         if out.used[2] > len(out.levels):
             return
 
         n_left = _settle_sides(X, pointer(rows.row, first), space, node, out)
         destination = (1 - half) * n_members + start
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
-        if _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
+        if space.keeps_lists and _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
             _split_lists(
                 space, lists, pointer(space.order, (1 - half) * half_size + 2 * start), n, n_left
             )
@@ -100,24 +105,44 @@ def _may_split(n: int, depth: int, recipe: Recipe) -> bool:
 
 
 @inlined
-def _choose_split(
+def _rank_splits(
+    X: Matrix, row: Any, recipe: Recipe, class_unit: np.ndarray, space: Space, lists: Any, key: int
+) -> int:
+    """Fill `space.ranked` from the first round of draws that can split the node."""
+    judge = make_judge(recipe, space.facts[0], label_by_target(space, class_unit), space.units)
+    weighted, wanted = space.local.weighted, 1 + recipe.max_competitors
+    n_columns, drawn = len(space.drawn), pointer(space.drawn, 0)
+    for column in range(n_columns if space.n_drawn else 0):
+        drawn[column] = column
+    first = count = 0
+    while first < n_columns and count == 0:
+        end = min(first + space.n_drawn, n_columns) if space.n_drawn else n_columns
+        for turn in range(first, end if space.n_drawn else 0):
+            partner = shuffle_partner(key, turn, n_columns)
+            drawn[turn], drawn[partner] = drawn[partner], drawn[turn]
+        columns, first = space.drawn[first:end], end
+        if not space.keeps_lists:
+            sort_drawn(X, row, space, columns)
+        count = rank_columns(
+            space, judge, lists, columns, weighted, recipe.level_penalty, -1, wanted, -1.0
+        )
+    return count
+
+
+@inlined
+def _record_split(
     X: Matrix,
     own: Rows,
     first: int,
     recipe: Recipe,
-    class_unit: np.ndarray,
+    count: int,
     space: Space,
     lists: Any,
     node: np.void,
     out: Output,
-) -> bool:
+) -> None:
     """Record the split, its competitors and its surrogates, and mark the members' sides."""
     facts, row = space.facts[0], pointer(own.row, first)
-    judge = make_judge(recipe, facts, label_by_target(space, class_unit), space.units)
-    weighted, wanted = space.local.weighted, 1 + recipe.max_competitors
-    count = rank_columns(space, judge, lists, weighted, recipe.level_penalty, -1, wanted, -1.0)
-    if count == 0:
-        return False
     primary = space.ranked[0]
     node["first_rule"], node["n_competitors"] = out.used[1], count - 1
     for rank in range(count):
@@ -143,10 +168,12 @@ def _choose_split(
         went_left, went_right = space.sums[0, 2], space.sums[0, 3]
     node["default_side"] = LEFT if went_left >= went_right else RIGHT
     if wanted:
-        judge, heavier = Judge(AGREEMENT, 2, 2, 0.0, False, judge.units), max(went_left, went_right)
-        for rank in range(
-            rank_columns(space, judge, lists, own.weighted, 0.0, primary, wanted, heavier + 0.0)
-        ):
+        judge = Judge(AGREEMENT, 2, 2, 0.0, False, pointer(space.units, 0))
+        heavier = np.float64(max(went_left, went_right))
+        count = rank_columns(
+            space, judge, lists, space.every, own.weighted, 0.0, primary, wanted, heavier
+        )
+        for rank in range(count):
             column = space.ranked[rank]
             agreeing = space.columns[column]["gain"]
             gained = association(agreeing, went_left, went_right)
@@ -155,7 +182,6 @@ def _choose_split(
                     X, row, space, lists, column, agreeing / (went_left + went_right), gained, out
                 )
                 node["n_surrogates"] += 1
-    return True
 
 
 @inlined

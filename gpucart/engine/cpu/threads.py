@@ -1,7 +1,5 @@
-"""Threads that share out numbered tasks."""
+"""How threads share out numbered tasks inside a kernel."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -11,45 +9,18 @@ from numba.extending import lower_builtin, models, register_model
 
 from gpucart.compiling import intrinsic
 from gpucart.engine.cpu.common import Matrix, matrix_of
+from gpucart.engine.threads import Threads
 
-_ALL_CLAIMED = 2**62
 
-
-class Threads:
-    """Plain threads, because Numba's own pool is not safe across forks or concurrent fits."""
-
+class KernelThreads(Threads):
     def __init__(self, count: int) -> None:
-        self.count = count
-        self._pool = ThreadPoolExecutor(max(1, count - 1), "gpucart")  # starts threads on demand
+        super().__init__(count)
         self._pinned: list[np.ndarray] = []
 
     def pin(self, X: np.ndarray) -> Matrix:
         """X by address. It stays alive while any thread works, even after Ctrl-C."""
         self._pinned.append(X)
         return matrix_of(X)
-
-    def run(self, n_tasks: int, work: Callable[..., object], *args: Any) -> None:
-        """Call `work(queue, *args)` on up to `n_tasks` threads, this one among them.
-
-        A kernel takes its share with `for task in claim(queue, n_tasks)`.
-        """
-        queue = np.zeros(1, np.int64)
-        try:
-            others = [
-                self._pool.submit(self._work, work, queue, *args)
-                for _ in range(min(self.count, n_tasks) - 1)
-            ]
-            work(queue, *args)
-            for other in others:
-                other.result()
-        finally:
-            queue[0] = _ALL_CLAIMED  # after Ctrl-C, the others stop at their next claim
-
-    def _work(self, work: Callable[..., object], *args: Any) -> None:
-        work(*args)  # a method, so that its thread holds the pinned arrays
-
-    def close(self) -> None:
-        self._pool.shutdown(wait=False)
 
 
 class _Claims(types.SimpleIteratorType):

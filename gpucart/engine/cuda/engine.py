@@ -13,6 +13,7 @@ from gpucart.engine.cuda.stages import THREADS, CudaStages
 from gpucart.engine.grown import NODE, Grown
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
+from gpucart.engine.threads import Threads
 from gpucart.engine.timing import timed
 from gpucart.errors import DeviceError
 from gpucart.table.arrays import Array, on_device
@@ -36,12 +37,13 @@ def default_tuning(sample: Sample, free_bytes: int) -> Tuning:
         tile_rows=16384,
         histogram_bytes=min(share, 2 << 30),
         gather_cells=min(share // _CELL_BYTES, 1 << 27),
-        subtree_batch_rows=min(share // (4 * node_bytes), 1 << 24),
+        subtree_batch_rows=min(share // (4 * node_bytes), 1 << 21),
+        forest_rows=min(share // _ROW_BYTES, 1 << 24),
     )
 
 
 class CudaEngine:
-    def __init__(self, index: int | None) -> None:
+    def __init__(self, index: int | None, n_threads: int = 1) -> None:
         """Raises DeviceError unless a kernel really runs on the device."""
         try:
             count = cupy.cuda.runtime.getDeviceCount()
@@ -49,6 +51,7 @@ class CudaEngine:
             raise DeviceError(f"no CUDA GPU is available ({_first_line(error)})") from error
         if (index or 0) >= count:
             raise DeviceError(f"there is no GPU cuda:{index or 0}; CUDA finds {count}")
+        self.threads = Threads(n_threads)
         self._device = cupy.cuda.Device(index)
         self.name = "cuda" if self._device.id == 0 else f"cuda:{self._device.id}"
         try:
@@ -66,6 +69,8 @@ class CudaEngine:
                 yield
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise DeviceError(f"the GPU ran out of memory ({_first_line(error)})") from error
+        finally:
+            self.threads.close()
 
     def has_room_for(self, X: Array) -> bool:
         return _bytes_to_fit(X) + X.nbytes < self._free_bytes()
@@ -97,7 +102,8 @@ class CudaEngine:
 
     def grower(self, sample: Sample) -> StagedGrower:
         self._require(_bytes_to_fit(sample.X))
-        return StagedGrower(CudaStages(sample, default_tuning(sample, self._free_bytes())), sample)
+        tuning = default_tuning(sample, self._free_bytes())
+        return StagedGrower(CudaStages(sample, self.threads, tuning), sample)
 
     def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
         n = len(X if rows is None else rows)

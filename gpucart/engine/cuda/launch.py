@@ -31,8 +31,8 @@ _STRUCTS = {
         "Matrix": "iiii",
         "Bins": "ii",
         "Rows": "iiiiii",
-        "Recipe": "iiiiiiff",
-        "Layout": "i" * 21,
+        "Recipe": "iiiiiiffi",
+        "Layout": "i" * 22,
         "Pools": "iiiii",
     }.items()
 }

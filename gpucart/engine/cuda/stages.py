@@ -26,7 +26,9 @@ from gpucart.engine.staged.stages import (
     Bounds,
     Survivors,
     Tuning,
+    fill_positions,
 )
+from gpucart.engine.threads import Threads
 from gpucart.engine.timing import timed
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
@@ -38,14 +40,11 @@ _BINNING_ROWS, _BINNING_COLUMNS = 4096, 16  # per block; binning.cu fixes the co
 class CudaStages:
     xp: ModuleType = cupy
 
-    def __init__(self, sample: Sample, tuning: Tuning) -> None:
-        self.tuning = tuning
+    def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
+        self.tuning, self.threads = tuning, threads
         self._sample = sample
         self._X = matrix_struct(sample.X)
         n_rows, n_columns = sample.X.shape
-        self._row, self._target = cupy.empty(2 * n_rows, np.int32), cupy.empty(2 * n_rows)
-        self._side, self._weight = cupy.empty(2 * n_rows, np.int8), cupy.empty(0)
-        self._by_side = struct("Rows", self._row, self._target, sample.w, self._side, True, 2)
         self._n_levels = upload(sample.n_levels)
         if n_rows > tuning.subtree_rows:
             with timed("binning", self.wait):
@@ -62,19 +61,21 @@ class CudaStages:
     def wait(self) -> None:
         cupy.cuda.Device().synchronize()
 
-    def load(self, job: Job) -> None:
-        n = len(self._sample.X if job.rows is None else job.rows)
-        self._row[:n] = cupy.arange(n, dtype=np.int32) if job.rows is None else upload(job.rows)
-        chosen, weight = slice(None) if job.rows is None else self._row[:n], None
-        self._target[:n] = job.target[chosen]
-        if job.weight is not None:
-            weight = self._weight = (
-                self._weight if len(self._weight) else cupy.empty(len(self._row))
-            )
-            weight[:n] = job.weight[chosen]
-        self._job, self._units = job, subtree_kernel.upload_units(job)
-        n_classes = self._sample.n_classes
-        self._rows = struct("Rows", self._row, self._target, weight, self._side, False, n_classes)
+    def load(self, jobs: list[Job]) -> None:
+        sample, weighted = self._sample, jobs[0].weight is not None
+        n = 2 * sum(job.count_rows(sample) for job in jobs)
+        row, target = cupy.empty(n, np.int32), cupy.empty(n)
+        weight, side = cupy.empty(n * weighted), cupy.empty(n, np.int8)
+        fill_positions(sample, jobs, upload, row, target, weight)
+        self._positions = [row, target, weight, side]  # the structs hold only their addresses
+        self._rows = struct(
+            "Rows", row, target, weight if weighted else None, side, False, sample.n_classes
+        )
+        self._by_side = struct("Rows", row, target, sample.w, side, True, 2)
+        self._job, self._units = jobs[0], subtree_kernel.upload_units(jobs[0])
+
+    def unload(self) -> None:
+        self._positions.clear()
 
     def _judged(self, batch: Batch) -> tuple[np.ndarray, np.ndarray, Array, Array]:
         recipe = struct("Recipe", *batch.recipe)
@@ -102,7 +103,8 @@ class CudaStages:
 
     def histograms(self, batch: Batch) -> Array:
         out = cupy.zeros((batch.n_nodes, batch.n_columns, batch.n_bins, *batch.cell), np.int64)
-        where = self._judged(batch)[0], self._bins, batch.tiles, batch.facts, batch.first_column
+        nodes = batch.tiles, batch.facts, batch.first_column, batch.searched
+        where = self._judged(batch)[0], self._bins, *nodes
         column_bytes = N_BINS * batch.cell[0] * (2 * batch.cell[1] - 1) * 4
         most = (DEFAULT_SHARED_BYTES - STATIC_SHARED_BYTES) // column_bytes
         if most == 0 or batch.n_bins > N_BINS:
@@ -193,9 +195,9 @@ class CudaStages:
         launch("partition_rows", _count(tiles), THREADS, self._X, self._rows, *splits, placed)
         return placed.get()[:, 0].astype(np.int64)
 
-    def finish(self, subtrees: np.ndarray) -> Grown:
+    def finish(self, subtrees: np.ndarray) -> list[Grown]:
         views, spare = (self._X, self._rows, self._by_side), self.tuning.histogram_bytes
-        return subtree_kernel.finish(self._sample, self._job, views, subtrees, spare)
+        return [subtree_kernel.finish(self._sample, self._job, views, subtrees, spare)]
 
 
 def _count(uploaded: Array, record: np.dtype = TILE) -> int:

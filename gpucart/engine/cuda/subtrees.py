@@ -36,6 +36,7 @@ def layout(sample: Sample, capacity: int) -> list[int]:
         "labels": 4 * width,
         "units": 8 * width,
         "found": 24 * n_columns,
+        "drawn": 4 * n_columns,
         "lists": 2 * 2 * capacity * n_columns,
         "label": 2 * capacity,
         "side": capacity,
@@ -70,7 +71,8 @@ def finish(
     columns = np.empty(len(sample.n_levels), _COLUMN)
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"] = sample.n_levels > 0
-    room, recipe = 2 * subtrees["n"] - 1, job.recipe
+    room = 2 * subtrees["n"] - 1
+    recipe = job.recipe._replace(max_features=job.recipe.draws(len(columns)))
     settings = struct("Recipe", *recipe), upload(columns), upload_units(job)
     work = upload(subtrees), upload(np.cumsum(room) - room), len(subtrees)
 

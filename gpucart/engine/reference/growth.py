@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine import arithmetic
+from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, fixed_weight
-from gpucart.engine.base import Job, Report
+from gpucart.engine.base import Grower, Job, Report
 from gpucart.engine.grown import LEFT, NODE, RIGHT, RULE, UNDECIDED, Grown, set_sizes
 from gpucart.engine.reference.problem import Problem
 from gpucart.engine.reference.routing import sides_by
@@ -43,7 +43,7 @@ class _Pools:
 
 
 @dataclass(frozen=True)
-class NumpyGrower:
+class NumpyGrower(Grower):
     sample: Sample
 
     def grow(self, job: Job, report: Report) -> Grown:
@@ -66,8 +66,8 @@ class NumpyGrower:
 
             ranked = []
             if len(rows) >= recipe.min_split and depth < recipe.max_depth and y.min() < y.max():
-                search = job.column_factor, recipe.level_penalty, 1 + recipe.max_competitors
-                ranked = best_splits(measured.problem, self.sample, rows, *search)
+                key = draws.node_key(draws.seed_key(job.seed) + np.uint64(rows_done), depth)
+                ranked = self._ranked(job, measured.problem, rows, key)
             if ranked:
                 sides = self._split(job, rows, measured, ranked, node, pools)
                 pending += [(rows[sides == side], depth + 1) for side in (RIGHT, LEFT)]
@@ -79,6 +79,19 @@ class NumpyGrower:
         set_sizes(nodes, np.flatnonzero(nodes["feature"] >= 0))
         rules, levels = np.array(pools.rules, RULE), np.array(pools.levels, np.int32)
         return Grown(nodes, np.array(class_weights), rules, levels)
+
+    def _ranked(
+        self, job: Job, problem: Problem, rows: np.ndarray, key: np.ndarray
+    ) -> list[Candidate]:
+        recipe, n_columns = job.recipe, len(job.column_factor)
+        search = job.column_factor, recipe.level_penalty, 1 + recipe.max_competitors
+        if not (count := recipe.draws(n_columns)):
+            return best_splits(problem, self.sample, rows, np.arange(n_columns), *search)
+        for first in range(0, n_columns, count):
+            columns = draws.drawn_columns(key, n_columns, first, count)[0]
+            if ranked := best_splits(problem, self.sample, rows, columns, *search):
+                return ranked
+        return []
 
     def measure(self, job: Job, y: np.ndarray, w: np.ndarray) -> Measured:
         recipe, n_classes = job.recipe, self.sample.n_classes
@@ -133,10 +146,9 @@ class NumpyGrower:
         if job.recipe.max_surrogates and job.wants_surrogates[primary.feature]:
             statistics = np.vstack([sides != UNDECIDED, went.sum(axis=0), went])
             problem = Problem(arithmetic.AGREEMENT, statistics, 2, 0.0, np.empty(0), 2)
-            others = 1.0 * (np.arange(len(job.column_factor)) != primary.feature)
-            for found in best_splits(
-                problem, self.sample, rows, others, 0, job.recipe.max_surrogates
-            ):
+            others = np.delete(np.arange(len(job.column_factor)), primary.feature)
+            search = np.ones(len(job.column_factor)), 0, job.recipe.max_surrogates
+            for found in best_splits(problem, self.sample, rows, others, *search):
                 association = arithmetic.association(found.gain, went_left, went_right)
                 if association > arithmetic.LEAST_ASSOCIATION:
                     pools.add(found, found.gain / float(went_left + went_right), association)

@@ -24,14 +24,16 @@ def best_splits(
     problem: Problem,
     sample: Sample,
     rows: np.ndarray,
+    searched: np.ndarray,
     factor: np.ndarray,
     level_penalty: float,
     count: int,
 ) -> list[Candidate]:
-    """Up to `count` columns' best splits, by penalised gain; among equals the earliest column."""
+    """Up to `count` columns' best splits, by penalised gain; among equals the first searched."""
     gain, lower, upper = np.full((3, len(factor)), -1.0)
     turned = np.zeros(len(factor), bool)
-    numeric = np.flatnonzero((sample.n_levels == 0) & (factor > 0))
+    searched = searched[factor[searched] > 0]
+    numeric = searched[sample.n_levels[searched] == 0]
     at_once = max(1, _CELLS_AT_ONCE // problem.statistics.size)
     for first in range(0, len(numeric), at_once):
         columns = numeric[first : first + at_once]
@@ -39,7 +41,7 @@ def best_splits(
         gain[columns], lower[columns], upper[columns], turned[columns] = found
 
     score, subsets = gain.copy(), {}
-    for column in np.flatnonzero((sample.n_levels > 0) & (factor > 0)):
+    for column in searched[sample.n_levels[searched] > 0]:
         values = sample.X[rows, column]
         counted = np.flatnonzero(~np.isnan(values) & (problem.statistics[0] > 0))
         levels, level_of = np.unique(values[counted].astype(np.int64), return_inverse=True)
@@ -51,7 +53,7 @@ def best_splits(
             penalty = arithmetic.level_factor(level_penalty, len(levels), len(rows))
             score[column] = gain[column] * penalty
 
-    usable = np.flatnonzero(gain >= 0)
+    usable = searched[gain[searched] >= 0]
     ranked = usable[np.argsort(-(score * factor)[usable], kind="stable")[:count]]
     return [
         Candidate(column, gain[column], SUBSET, subsets[column])

@@ -1,12 +1,17 @@
-"""The growth loop: large nodes level by level, then the small ones as whole subtrees."""
+"""The growth loop: large nodes level by level, then the small ones as whole subtrees.
 
+Several jobs' rows may lie one after another, and their trees then grow as one forest.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.base import Job, Report
-from gpucart.engine.grown import Grown
-from gpucart.engine.staged.assembly import assemble
+from gpucart.engine import draws
+from gpucart.engine.base import Job, Report, no_report
+from gpucart.engine.grown import Grown, cut_out
+from gpucart.engine.staged.assembly import assemble, tree_sizes
 from gpucart.engine.staged.facts import measure
 from gpucart.engine.staged.splitting import Splitter
 from gpucart.engine.staged.stages import SUBTREE, Stages, batches
@@ -22,37 +27,64 @@ class StagedGrower:
     sample: Sample
 
     def grow(self, job: Job, report: Report) -> Grown:
-        stages, recipe, splitter = self.stages, job.recipe, Splitter(self.stages, self.sample, job)
-        n_rows = len(self.sample.X if job.rows is None else job.rows)
-        with timed("partition", stages.wait):
-            stages.load(job)
+        return self._grow([job], report)
 
+    def grow_all(self, jobs: Iterable[Job]) -> Iterator[Grown]:
+        for group in self._groups(jobs):
+            forest = self._grow(group, no_report)
+            if len(group) == 1:
+                yield forest
+                continue
+            sizes = tree_sizes(forest)
+            for end, size in zip(np.cumsum(sizes).tolist(), sizes, strict=True):
+                yield cut_out(forest, slice(end - size, end))
+
+    def _groups(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+        group, room = [], self.stages.tuning.forest_rows
+        for job in jobs:
+            group.append(job)
+            room -= len(self.sample.X)  # its target and weights are as long as the table
+            if room < len(self.sample.X):
+                yield group
+                group, room = [], self.stages.tuning.forest_rows
+        if group:
+            yield group
+
+    def _grow(self, jobs: list[Job], report: Report) -> Grown:
+        stages, recipe = self.stages, jobs[0].recipe
+        splitter = Splitter(stages, self.sample, jobs[0])
+        with timed("partition", stages.wait):
+            stages.load(jobs)
+
+        n = np.array([job.count_rows(self.sample) for job in jobs])
+        start, n_rows = np.cumsum(n) - n, int(n.sum())  # a start is a position within either half
+        start_keys = np.concatenate([draws.seed_key(job.seed) for job in jobs])
         large: list[Grown] = []
         large_starts: list[np.ndarray] = []
         small = []
-        start, n = np.array([0]), np.array([n_rows])  # a start is a position within either half
         depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
             is_small = n <= _small_rows(stages.tuning.subtree_rows, depth, recipe.max_depth)
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]
-            subtrees["depth"] = depth
+            subtrees["depth"], subtrees["start_key"] = depth, start_keys[is_small]
             small.append(subtrees)
-            start, n = start[~is_small], n[~is_small]
+            start, n, start_keys = start[~is_small], n[~is_small], start_keys[~is_small]
             if len(n):
                 with timed("node facts", stages.wait):
-                    level = measure(stages, job, self.sample.n_classes, half + start, n)
+                    level = measure(stages, jobs[0], self.sample.n_classes, half + start, n)
                 level.as_leaves.nodes["depth"] = depth
                 may_split = (n >= max(recipe.min_split, 2 * recipe.min_leaf)) & (
                     depth < recipe.max_depth
                 )
                 tried = np.flatnonzero(level.impure & may_split)
-                nodes, parents, n_left = splitter.split(level, tried, n_rows - 2 * half)
+                keys = draws.node_key(start_keys[tried], depth)
+                nodes, parents, n_left = splitter.split(level, tried, keys, n_rows - 2 * half)
                 large.append(nodes)
                 large_starts.append(start)
                 levels_done += n.sum() / n_rows
-                start = np.column_stack([start[parents], start[parents] + n_left]).ravel()
+                start, start_keys = (_of_children(a[parents], n_left) for a in (start, start_keys))
                 n = np.column_stack([n_left, n[parents] - n_left]).ravel()
                 report(levels_done / (levels_done + min(_SUBTREE_LEVELS, recipe.max_depth - depth)))
             depth += 1
@@ -62,10 +94,16 @@ class StagedGrower:
         finished = []
         for run in batches(subtrees["n"], stages.tuning.subtree_batch_rows):
             with timed("subtrees", stages.wait):
-                finished.append(stages.finish(subtrees[run]))
+                finished += stages.finish(subtrees[run])
             report(1 - (1 - run.stop / len(subtrees)) / (1 + levels_done / _SUBTREE_LEVELS))
+        stages.unload()
         with timed("assembly"):
-            return assemble(large, large_starts, finished, subtrees["begin"] % n_rows)
+            starts = subtrees["begin"] % n_rows
+            return assemble(large, large_starts, finished, starts, stages.threads)
+
+
+def _of_children(starts: np.ndarray, n_left: np.ndarray) -> np.ndarray:
+    return np.column_stack([starts, starts + n_left.astype(starts.dtype)]).ravel()
 
 
 def _small_rows(subtree_rows: int, depth: int, max_depth: int) -> int:

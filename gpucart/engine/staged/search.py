@@ -45,6 +45,7 @@ class Question:
     n_levels: np.ndarray  # by column
     factor: np.ndarray  # by column, as in Job
     count: int  # how many columns to rank in each node
+    drawn: np.ndarray | None = None  # (nodes, some): the only columns to search, by precedence
 
 
 def best_splits(
@@ -65,13 +66,22 @@ def best_splits(
     ]
 
     floors = stages.xp.full((len(facts), n_columns), -1.0)
-    least = stages.upload(at_least)
+    least, is_drawn = stages.upload(at_least), None
+    if question.drawn is not None:
+        is_drawn = np.zeros(floors.shape, bool)
+        np.put_along_axis(is_drawn, question.drawn, True, axis=1)
     for first_column, n_batch_columns, n_bins in groups:
         step = max(1, slots_in_budget // (n_batch_columns * n_bins))
         for first in range(0, len(facts), step):
             nodes = slice(first, first + step)
+            searched = None
+            if is_drawn is not None:
+                own = is_drawn[nodes, first_column : first_column + n_batch_columns]
+                if not own.any():
+                    continue
+                searched = stages.upload(np.ascontiguousarray(own))
             tiles, _ = make_tiles(facts[nodes], stages.tuning.tile_rows)
-            where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes]
+            where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes], searched
             columns = first_column, n_batch_columns, n_bins
             batch = Batch(question.recipe, *where, len(facts[nodes]), n_sums, cell, *columns)
             search.run(batch, first, least[nodes])
@@ -189,14 +199,17 @@ class _Search:
         return found
 
     def ranked(self) -> tuple[np.ndarray, np.ndarray]:
-        """The tie rule: within a column the lowest cut, and between columns the earliest."""
+        """The tie rule: within a column the lowest cut, and between columns the first."""
         found = np.concatenate(self._found)
         found = found[np.lexsort((found["bin"], -found["gain"], found["column"], found["node"]))]
         found = found[
             rank_within(found["node"] * len(self._question.factor) + found["column"]) == 0
         ]
         score = found["score"] * self._question.factor[found["column"]]
-        found = found[np.lexsort((-score, found["node"]))]
+        turn, drawn = found["column"], self._question.drawn
+        if drawn is not None:
+            turn = (drawn[found["node"]] == turn[:, None]).argmax(axis=1)
+        found = found[np.lexsort((turn, -score, found["node"]))]
         found = found[rank_within(found["node"]) < self._question.count]
         subsets = found["kind"] == SUBSET
         levels, found["lower"][subsets] = pick_subsets(

@@ -1,10 +1,10 @@
 """Split a level of large nodes: choose the splits, find their surrogates, and move the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.engine import arithmetic
+from gpucart.engine import arithmetic, draws
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.grown import LEFT, RIGHT, RULE, SUBSET, Grown
 from gpucart.engine.staged.facts import Level
@@ -23,13 +23,14 @@ class Splitter:
     job: Job
 
     def split(
-        self, level: Level, tried: np.ndarray, shift: int
+        self, level: Level, tried: np.ndarray, keys: np.ndarray, shift: int
     ) -> tuple[Grown, np.ndarray, np.ndarray]:
-        """Returns the level's nodes, which of them were split, and their rows on the left."""
-        stages, sample, job, recipe = self.stages, self.sample, self.job, self.job.recipe
-        columns = sample.n_levels, job.column_factor, 1 + recipe.max_competitors
-        question = Question(recipe, sample.n_classes, job.weight is not None, *columns)
-        found, levels = best_splits(stages, question, level.facts[tried], np.zeros(len(tried)))
+        """Returns the level's nodes, which of them were split, and their rows on the left.
+
+        `keys` draw the columns of the nodes that are `tried`.
+        """
+        stages, sample, recipe = self.stages, self.sample, self.job.recipe
+        found, levels = self._candidates(level.facts[tried], keys)
         is_primary = rank_within(found["node"]) == 0
         parents = tried[found["node"][is_primary]]
         if len(parents) == 0:
@@ -83,6 +84,27 @@ class Splitter:
             parents,
             n_left,
         )
+
+    def _candidates(self, facts: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As from `best_splits`. A node draws more columns until some can split it."""
+        sample, job, n_columns = self.sample, self.job, len(self.sample.n_levels)
+        columns = sample.n_levels, job.column_factor, 1 + job.recipe.max_competitors
+        question = Question(job.recipe, sample.n_classes, job.weight is not None, *columns)
+        if not (count := job.recipe.draws(n_columns)):
+            return best_splits(self.stages, question, facts, np.zeros(len(facts)))
+        rounds, levels, waiting = [], np.empty(0, np.int32), np.arange(len(facts))
+        for first in range(0, n_columns, count):
+            drawn = draws.drawn_columns(keys[waiting], n_columns, first, count)
+            asked = replace(question, drawn=drawn), facts[waiting], np.zeros(len(waiting))
+            found, more_levels = best_splits(self.stages, *asked)
+            found["lower"][found["kind"] == SUBSET] += len(levels)
+            found["node"], waiting = waiting[found["node"]], np.delete(waiting, found["node"])
+            rounds.append(found)
+            levels = np.concatenate([levels, more_levels])
+            if len(waiting) == 0:
+                break
+        found = np.concatenate(rounds)
+        return found[np.argsort(found["node"], kind="stable")], levels
 
     def _surrogates(
         self, facts: np.ndarray, nodes: np.ndarray, went: np.ndarray

@@ -5,6 +5,7 @@ of positions in one half, and splitting it fills the same range of the other hal
 children. The records have twins in kernels/records.cuh.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Protocol
@@ -13,7 +14,9 @@ import numpy as np
 
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.grown import Grown
-from gpucart.table.arrays import Array
+from gpucart.engine.threads import Threads
+from gpucart.table.arrays import Array, namespace
+from gpucart.table.sample import Sample
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
@@ -41,8 +44,10 @@ FACTS = np.dtype(
 # value is at most `value`. A column of -1 means no cut.
 CUT = np.dtype([("column", np.int64), ("bin", np.int64), ("value", np.float64)])
 
-# A node that is small enough to be finished in one piece.
-SUBTREE = np.dtype([("begin", np.int64), ("n", np.int64), ("depth", np.int64)])
+# A node that is small enough to be finished in one piece. `draws.node_key` explains the key.
+SUBTREE = np.dtype(
+    [("begin", np.int64), ("n", np.int64), ("depth", np.int64), ("start_key", np.uint64)]
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,7 @@ class Tuning:
     histogram_bytes: int  # for one batch of nodes and columns
     gather_cells: int  # sorted at once, unless a single bin holds more
     subtree_batch_rows: int  # finished in one call
+    forest_rows: int  # of all the jobs that grow together
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ class Batch:
     tiles: Array
     facts: Array
     floors: Array  # (nodes, all columns): the best gain known for each; -1 at first
+    searched: Array | None  # bool (nodes, columns), or None for all; the others stay empty
     n_nodes: int
     n_sums: int  # statistics besides count and weight
     cell: tuple[int, int]  # see histogram_shape
@@ -101,13 +108,19 @@ class Stages(Protocol):
     xp: ModuleType
     tuning: Tuning
 
+    @property
+    def threads(self) -> Threads: ...
+
     def upload(self, array: np.ndarray) -> Array: ...
 
     def wait(self) -> None:
         """Return when the work asked for so far is done."""
 
-    def load(self, job: Job) -> None:
-        """Start a tree: put the job's rows in the first half."""
+    def load(self, jobs: list[Job]) -> None:
+        """Put the jobs' rows in the first half, one job after another."""
+
+    def unload(self) -> None:
+        """Let go of whatever was kept for these jobs alone."""
 
     def extremes(self, tiles: Array) -> np.ndarray:
         """Per tile: the top weight, the lowest target at that weight, the lowest, the highest."""
@@ -166,8 +179,26 @@ class Stages(Protocol):
     ) -> np.ndarray:
         """Move rows `shift` positions on, into their children. Per node: rows on the left."""
 
-    def finish(self, subtrees: np.ndarray) -> Grown:
-        """The subtrees' nodes, one whole subtree after another."""
+    def finish(self, subtrees: np.ndarray) -> list[Grown]:
+        """The subtrees' nodes, one whole subtree after another, in any number of parts."""
+
+
+def fill_positions(
+    sample: Sample, jobs: list[Job], upload: Callable[[np.ndarray], Array], *positions: Array
+) -> None:
+    """What `load` does to the arrays of row numbers, targets and weights, wherever they lie."""
+    end = 0
+    for job in jobs:
+        begin, end = end, end + job.count_rows(sample)
+        row, target, weight = (array[begin:end] for array in positions)
+        if job.rows is None:
+            row[:] = namespace(row).arange(len(row), dtype=np.int32)
+        else:
+            row[:] = upload(job.rows)
+        chosen = slice(None) if job.rows is None else row
+        target[:] = job.target[chosen]
+        if job.weight is not None:
+            weight[:] = job.weight[chosen]
 
 
 def histogram_shape(n_classes: int, weighted: bool) -> tuple[int, int]:
