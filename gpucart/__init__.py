@@ -1,21 +1,35 @@
 """Exact CART at histogram speed, with the same bits from every engine."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
-from gpucart.errors import DeviceError, GpucartError, InputError
+from gpucart.errors import DeviceError, GpucartError, InputError, UnseenLevelWarning
 
 if TYPE_CHECKING:
-    from gpucart.estimators import CARTClassifier, CARTRegressor, load
+    from gpucart.estimators.cart import CARTClassifier, CARTRegressor
+    from gpucart.estimators.loading import load
 
-__all__ = ["CARTClassifier", "CARTRegressor", "DeviceError", "GpucartError", "InputError", "load"]
+__all__ = [
+    "CARTClassifier",
+    "CARTRegressor",
+    "DeviceError",
+    "GpucartError",
+    "InputError",
+    "UnseenLevelWarning",
+    "load",
+]
+
+# Imported at first use: scikit-learn takes most of a second, and the command line does without it.
+_MODULES = {
+    "CARTClassifier": "estimators.cart",
+    "CARTRegressor": "estimators.cart",
+    "load": "estimators.loading",
+}
 
 
 def __getattr__(name: str) -> Any:
-    # scikit-learn takes most of a second to import, and the command line does not need it.
-    if name in ("CARTClassifier", "CARTRegressor", "load"):
-        from gpucart import estimators
-
-        return getattr(estimators, name)
+    if name in _MODULES:
+        return getattr(importlib.import_module(f"gpucart.{_MODULES[name]}"), name)
     raise AttributeError(f"module 'gpucart' has no attribute {name!r}")
 
 

@@ -13,6 +13,10 @@ class DeviceError(GpucartError, RuntimeError):
     """The requested GPU is absent, unusable or too small."""
 
 
+class UnseenLevelWarning(UserWarning):
+    """Rows to predict hold levels that the model never saw, which count as missing."""
+
+
 class RowError(InputError):
     """A fault in one row. Callers that dropped rows beforehand can renumber it."""
 

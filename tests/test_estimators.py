@@ -137,7 +137,7 @@ def test_bad_scoring_data():
     model = CARTRegressor(cv=None).fit(X, y)
     with pytest.raises(InputError, match="no column 'RM'"):
         model.predict(X.drop(columns="RM"))
-    with pytest.raises(InputError, match="X has 3 columns, but the model was fitted on 13"):
+    with pytest.raises(InputError, match="X has 3 features, but gpucart is expecting 13"):
         model.predict(np.zeros((2, 3)))
     with pytest.raises(NotFittedError):
         CARTRegressor().predict(X)

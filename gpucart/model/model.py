@@ -15,6 +15,8 @@ from gpucart.sequence.held_out import HeldOutErrors, TestedFold
 from gpucart.sequence.objective import Objective
 from gpucart.sequence.pruning import Sequence
 from gpucart.table.arrays import Array, device_of, namespace, on_device, to_host
+from gpucart.table.dlpack import like
+from gpucart.table.levels import OnUnseen
 from gpucart.table.predictors import read_predictors
 from gpucart.table.sample import Labels, Schema
 from gpucart.tree.shape import Shape
@@ -138,15 +140,22 @@ class Model:
         work = routing_work(X, self.sequence.largest.shape.max_depth)
         return choose_engine(device, n_jobs, X, work, may_copy=False)
 
-    def look_up(self, by_node: np.ndarray, X: Any, device: str, n_jobs: int | None) -> Array:
-        """The entry of each row's leaf. Numbers come back on the GPU if `X` lies there."""
+    def look_up(
+        self,
+        by_node: np.ndarray,
+        X: Any,
+        device: str,
+        n_jobs: int | None,
+        on_unseen: OnUnseen | None = None,
+    ) -> Array:
+        """The entry of each row's leaf. Numbers come back where `X` lies, in its kind of array."""
         with device_of(X):
-            matrix, _ = read_predictors(X, self.schema.columns)
+            matrix, _ = read_predictors(X, self.schema.columns, on_unseen=on_unseen)
         engine = self.engine_for(matrix, device, n_jobs)
         with engine.running():
             leaves = engine.route(self.tree, engine.place(matrix))
         if not on_device(matrix) or by_node.dtype.kind not in "biuf":
-            return by_node.take(to_host(leaves), axis=0)
+            return like(X, by_node.take(to_host(leaves), axis=0))
         with device_of(matrix):
             xp = namespace(matrix)
-            return xp.asarray(by_node)[xp.asarray(leaves)]
+            return like(X, xp.asarray(by_node)[xp.asarray(leaves)])

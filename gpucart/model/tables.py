@@ -3,11 +3,11 @@
 import numpy as np
 
 from gpucart.engine.grown import ABOVE, LEFT, SUBSET
-from gpucart.errors import InputError
 from gpucart.model.model import Model
 from gpucart.sequence.held_out import Curve
 from gpucart.table.columns import Columns
 from gpucart.tree.results import ResultTable
+from gpucart.tree.shape import Shape
 
 
 def sequence_table(model: Model) -> ResultTable:
@@ -36,8 +36,7 @@ def _test_columns(curve: Curve | None, n_trees: int, step: int) -> dict[str, np.
 
 def choice_table(model: Model) -> ResultTable:
     """How many repeats, each taken alone, make each size the optimal or the 1-SE tree."""
-    if model.errors is None:
-        raise InputError("no tree was chosen, because there was no test")
+    assert model.errors is not None
     choices = model.errors.choices
     trees = np.unique(choices)
     optimal, one_se = (choices[:, :, None] == trees).sum(axis=0)
@@ -46,8 +45,7 @@ def choice_table(model: Model) -> ResultTable:
 
 def node_table(model: Model) -> ResultTable:
     nodes, shape, units = model.tree.nodes, model.tree.shape, model.schema.units
-    left, right = np.full(len(nodes), -1), np.full(len(nodes), -1)
-    left[shape.inner], right[shape.inner] = shape.inner + 1, shape.right
+    left, right = child_rows(shape)
     split = _rule_columns(model, nodes)
     return ResultTable(
         leaf=shape.leaf_numbers.copy(),
@@ -63,6 +61,13 @@ def node_table(model: Model) -> ResultTable:
         right=right,
         default=np.where(nodes["default_side"] == LEFT, left, right),
     )
+
+
+def child_rows(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's left child and right child, or -1 in a leaf."""
+    left, right = np.full((2, len(shape.size)), -1)
+    left[shape.inner], right[shape.inner] = shape.inner + 1, shape.right
+    return left, right
 
 
 def competitor_table(model: Model) -> ResultTable:

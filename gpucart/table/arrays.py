@@ -6,24 +6,43 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpucart.errors import DeviceError
+from gpucart.table.dlpack import borrow, gpu_of, is_foreign
+
 Array: TypeAlias = Any  # a NumPy or a CuPy array; host-only arrays are annotated np.ndarray
 
 
 def on_device(array: object) -> bool:
+    if is_foreign(array):
+        return gpu_of(array) is not None
     return hasattr(array, "__cuda_array_interface__")
 
 
 def namespace(array: object) -> ModuleType:
     """The module, NumPy or CuPy, that computes on `array` where it lies."""
-    if on_device(array):
+    if not on_device(array):
+        return np
+    try:
         import cupy
+    except ImportError as error:
+        raise DeviceError(
+            "an array lies on a GPU, which takes CuPy; `gpucart devices` says what to install"
+        ) from error
+    return cupy
 
-        return cupy
-    return np
+
+def adopted(array: Any) -> Any:
+    """Another library's array, such as a PyTorch tensor, as a view. Anything else as it is."""
+    if not is_foreign(array):
+        return array
+    with device_of(array):
+        return borrow(array, namespace(array))
 
 
 def device_index(array: Array) -> int:
     """The GPU that holds a device array. `cupy.asarray` would copy it to the current one."""
+    if is_foreign(array):
+        return gpu_of(array) or 0
     cupy = namespace(array)
     if isinstance(array, cupy.ndarray):
         return array.device.id
@@ -39,6 +58,7 @@ def device_of(array: Array) -> AbstractContextManager[object]:
 
 
 def to_host(array: Array) -> np.ndarray:
+    array = adopted(array)
     return namespace(array).asnumpy(array) if on_device(array) else array
 
 

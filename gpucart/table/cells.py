@@ -74,6 +74,8 @@ def from_numpy(values: np.ndarray, name: str) -> Cells:
     if values.dtype.kind == "M":
         values = values if missing is None else np.where(missing, np.datetime64("NaT"), values)
         return Numbers(np.full(len(values), np.nan)) if np.isnat(values).all() else Times(values)
+    if values.dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in column {name!r}")
     if values.dtype.kind not in "OSTU":
         raise _unusable(name, values.dtype)
     objects = values.astype(object, copy=False)

@@ -1,6 +1,7 @@
 """Labels become codes 0..L-1, with NaN for a label that is missing or unknown to the model."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from gpucart.table.cells import Cells, Labels, is_text, time_labels
 from gpucart.table.times import Times
 
 MAX_LEVELS = 10_000_000  # below 2^24, so every code is exact in float32
+
+OnUnseen = Callable[[str, list[Any]], None]  # is told a column, and its levels that a model lacks
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
@@ -40,13 +43,7 @@ def as_labels(cells: Cells) -> Labels:
 
 def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     """The codes as float32, and the levels by code, or None if every row is missing."""
-    distinct = labels.distinct
-    if isinstance(labels.index, np.ndarray):
-        occurs = np.zeros(len(distinct) + 1, bool)
-        occurs[labels.index] = True
-        kept = np.flatnonzero(occurs[:-1])
-    else:  # labels on a device were found among its rows
-        kept = np.arange(len(distinct))
+    distinct, kept = labels.distinct, np.flatnonzero(_occurs(labels))
     if labels.ordered and len(kept):
         kept = np.arange(len(distinct))
     if len(kept) > MAX_LEVELS:
@@ -58,7 +55,9 @@ def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     return per_row(labels, codes), _plain(distinct[kept]) if len(kept) else None
 
 
-def encode_as(labels: Labels, levels: np.ndarray, name: str) -> Array:
+def encode_as(
+    labels: Labels, levels: np.ndarray, name: str, on_unseen: OnUnseen | None = None
+) -> Array:
     """The codes, as float32, that the labels have among a model's `levels`."""
     known, found = levels.tolist(), labels.distinct.tolist()
     if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
@@ -66,7 +65,21 @@ def encode_as(labels: Labels, levels: np.ndarray, name: str) -> Array:
     elif is_text(levels):
         found = _respelled(known, found)
     code_of = {label: code for code, label in enumerate(known) if label is not None}
-    return per_row(labels, np.array([code_of.get(label, np.nan) for label in found], np.float32))
+    codes = np.array([code_of.get(label, np.nan) for label in found], np.float32)
+    if on_unseen and np.isnan(codes).any():
+        unseen = labels.distinct[np.isnan(codes) & _occurs(labels)]
+        if len(unseen):
+            on_unseen(name, unseen.tolist())
+    return per_row(labels, codes)
+
+
+def _occurs(labels: Labels) -> np.ndarray:
+    """Which of the distinct labels some row has."""
+    if not isinstance(labels.index, np.ndarray):  # labels on a device were found among its rows
+        return np.ones(len(labels.distinct), bool)
+    occurs = np.zeros(len(labels.distinct) + 1, bool)
+    occurs[labels.index] = True
+    return occurs[:-1]
 
 
 def per_row(labels: Labels, per_label: np.ndarray) -> Array:

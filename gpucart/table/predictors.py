@@ -11,10 +11,18 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.arrays import Array, first_true, namespace, to_host
+from gpucart.table.arrays import Array, adopted, first_true, namespace, to_host
 from gpucart.table.cells import Cells, Labels, Numbers, from_numpy, from_series, is_text
 from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.levels import MAX_LEVELS, as_labels, encode, encode_as, is_word, per_row
+from gpucart.table.levels import (
+    MAX_LEVELS,
+    OnUnseen,
+    as_labels,
+    encode,
+    encode_as,
+    is_word,
+    per_row,
+)
 from gpucart.table.times import Times, parse_time
 
 __all__ = [
@@ -33,7 +41,10 @@ _SETTING = "categorical_features"
 
 
 def read_predictors(
-    X: Any, fitted: Columns | None = None, categorical: Any = None
+    X: Any,
+    fitted: Columns | None = None,
+    categorical: Any = None,
+    on_unseen: OnUnseen | None = None,
 ) -> tuple[Array, Columns]:
     """Check `X` and return it as a matrix, with no copy if it is a numeric float matrix already.
 
@@ -47,8 +58,8 @@ def read_predictors(
         twice = next(name for name in names if names.count(name) > 1)
         raise InputError(f"two columns are named {twice!r}") from None
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame, fitted, categorical)
-    return _from_array(X, fitted, categorical)
+        return _from_frame(frame, fitted, categorical, on_unseen)
+    return _from_array(adopted(X), fitted, categorical, on_unseen)
 
 
 def incomplete_columns(matrix: Array) -> np.ndarray:
@@ -61,7 +72,7 @@ def incomplete_columns(matrix: Array) -> np.ndarray:
 
 
 def _from_frame(
-    frame: nw.DataFrame[Any], fitted: Columns | None, categorical: Any
+    frame: nw.DataFrame[Any], fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
 ) -> tuple[np.ndarray, Columns]:
     # pandas allows names of any type. With no text among them, they are taken for positions.
     named = any(isinstance(name, str) for name in frame.columns)
@@ -84,10 +95,14 @@ def _from_frame(
         if set(native.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
             return native.to_numpy(), columns  # often a view
     cells = (from_series(series, columns.name(j)) for j, series in enumerate(frame.iter_columns()))
-    return _assemble(cells, len(frame), columns, chosen, fitting=not fitted)
+    return _assemble(cells, len(frame), columns, chosen, not fitted, on_unseen)
 
 
-def _from_array(X: Any, fitted: Columns | None, categorical: Any) -> tuple[Array, Columns]:
+def _from_array(
+    X: Any, fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
+) -> tuple[Array, Columns]:
+    if hasattr(X, "collect"):
+        raise InputError("a lazy frame holds no rows yet; pass X.collect()")
     if hasattr(X, "toarray"):
         raise InputError("sparse input is not supported; pass X.toarray()")
     try:
@@ -103,15 +118,15 @@ def _from_array(X: Any, fitted: Columns | None, categorical: Any) -> tuple[Array
             array = np.asarray(X, dtype=object)  # mixed rows had turned into text throughout
         array = array if isinstance(array, np.ndarray) else to_host(array)
         cells = (from_numpy(array[:, j], columns.name(j)) for j in range(columns.count))
-        return _assemble(cells, len(array), columns, chosen, fitting=not fitted)
+        return _assemble(cells, len(array), columns, chosen, not fitted, on_unseen)
     if np.ma.is_masked(array):
         masked = map(Numbers, np.asarray(array).T, np.ma.getmaskarray(array).T)
-        return _assemble(masked, len(array), columns, chosen, fitting=not fitted)
-    return _from_numbers(array, columns, chosen, fitting=not fitted)
+        return _assemble(masked, len(array), columns, chosen, not fitted, on_unseen)
+    return _from_numbers(array, columns, chosen, not fitted, on_unseen)
 
 
 def _from_numbers(
-    array: Array, columns: Columns, chosen: set[int], fitting: bool
+    array: Array, columns: Columns, chosen: set[int], fitting: bool, on_unseen: OnUnseen | None
 ) -> tuple[Array, Columns]:
     """A numeric array is converted whole, where it lies."""
     if array.dtype in (np.float32, np.float64) and getattr(array.flags, "aligned", True):
@@ -123,14 +138,19 @@ def _from_numbers(
                 _refuse_merged_values(array[:, j], matrix[:, j], columns.name(j))
     levels = list(columns.levels)
     for j in sorted(chosen):
-        matrix[:, j], levels[j] = _codes(Numbers(array[:, j]), columns, j)
+        matrix[:, j], levels[j] = _codes(Numbers(array[:, j]), columns, j, on_unseen)
     if not fitting:
         return matrix, columns
     return matrix, Columns(columns.count, None, tuple(levels), columns.ordered)
 
 
 def _assemble(
-    source: Iterable[Cells], n_rows: int, columns: Columns, chosen: set[int], fitting: bool
+    source: Iterable[Cells],
+    n_rows: int,
+    columns: Columns,
+    chosen: set[int],
+    fitting: bool,
+    on_unseen: OnUnseen | None,
 ) -> tuple[np.ndarray, Columns]:
     """Fill the matrix a column at a time, so that only one is held twice."""
     matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
@@ -138,7 +158,7 @@ def _assemble(
     time_units = dict(columns.time_units)
     for j, cells in enumerate(source):
         if j in chosen or (fitting and isinstance(cells, Labels)):
-            matrix[:, j], levels[j] = _codes(cells, columns, j)
+            matrix[:, j], levels[j] = _codes(cells, columns, j, on_unseen)
             ordered[j] = levels[j] is not None and isinstance(cells, Labels) and cells.ordered
             continue
         if fitting and isinstance(cells, Times):
@@ -163,12 +183,14 @@ def _assemble(
     return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered), time_units)
 
 
-def _codes(cells: Cells, columns: Columns, j: int) -> tuple[Array, np.ndarray | None]:
+def _codes(
+    cells: Cells, columns: Columns, j: int, on_unseen: OnUnseen | None
+) -> tuple[Array, np.ndarray | None]:
     """A category's codes and levels. The levels are found now unless `columns` has them."""
     labels, levels = as_labels(cells), columns.levels[j]
     if levels is None:
         return encode(labels, columns.name(j))
-    return encode_as(labels, levels, columns.name(j)), levels
+    return encode_as(labels, levels, columns.name(j), on_unseen), levels
 
 
 def _as_numbers(cells: Cells, name: str) -> Numbers:
@@ -230,12 +252,15 @@ def _float_type(values: Array) -> type:
 def _check_shape(shape: tuple[int, ...], fitted: Columns | None) -> None:
     if len(shape) != 2:
         raise InputError(
-            f"X must be a table of rows and columns, but its shape is {shape}; "
-            "for a single predictor, pass X.reshape(-1, 1)"
+            f"X must be a table of rows and columns, but its shape is {shape}. Reshape your data "
+            "with X.reshape(-1, 1) for one predictor, or X.reshape(1, -1) for one row"
         )
     rows, columns = shape
     if fitted and columns != fitted.count:
-        raise InputError(f"X has {columns} columns, but the model was fitted on {fitted.count}")
+        raise InputError(
+            f"X has {columns} features, but gpucart is expecting {fitted.count} features as input, "
+            "as many as the model was fitted on"
+        )
     if columns == 0:
         raise InputError("the data has no predictor columns")
     if rows > MAX_ROWS or columns > MAX_COLUMNS:

@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.arrays import Array, first_true, namespace, to_float64, to_host
+from gpucart.table.arrays import Array, adopted, first_true, namespace, to_float64, to_host
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
 _MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
@@ -111,8 +111,9 @@ def _encode_objects(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 def _read_vector(values: Any, n_rows: int, what: str) -> Array:
     if values is None:
-        raise InputError(f"{what} is required, but None was given")
+        raise InputError(f"{what} is required: y should be a 1d array, but None was given")
     vector: Array
+    values = adopted(values)
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         _refuse_missing(series.is_null().to_numpy(), what)

@@ -7,10 +7,11 @@ and where it departs from NumPy; then write it in `routines.py` and list it in `
 from . import cuda
 from .array import ndarray
 from .cuda.memory import get_default_memory_pool
+from .dlpack import from_dlpack
 from .raw import RawModule
 from .routines import *  # noqa: F403
 
-__all__ = ["RawModule", "cuda", "get_default_memory_pool", "ndarray"]
+__all__ = ["RawModule", "cuda", "from_dlpack", "get_default_memory_pool", "ndarray"]
 
 
 def __getattr__(name):

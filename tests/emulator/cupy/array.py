@@ -13,6 +13,7 @@ from .cuda import Device
 from .cuda.memory import Memory
 
 SCALARS = (int, float, np.number, np.bool_)
+CUDA_DEVICE = (2, 0)  # to DLPack
 
 
 def allocate(shape, dtype, order="C"):
@@ -170,6 +171,14 @@ class ndarray:
             "data": (self.data.ptr if self.size else 0, False),
             "stream": 1,
         }
+
+    def __dlpack_device__(self):
+        return CUDA_DEVICE
+
+    def __dlpack__(self, *, stream=None, **options):
+        if stream is None:  # as from NumPy, which cannot read a GPU's memory
+            raise BufferError("Unsupported device in DLTensor.")
+        return self._values.__dlpack__(max_version=(1, 0))
 
     def __len__(self):
         return len(self._values)

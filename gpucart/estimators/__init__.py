@@ -1,0 +1,1 @@
+"""The scikit-learn estimators. `gpucart` itself exports them."""

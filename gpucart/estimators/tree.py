@@ -1,0 +1,214 @@
+"""The methods of an estimator that holds one tree, with its sequence."""
+
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from gpucart.estimators.base import Estimator, warn_of_unseen
+from gpucart.model import assessment, tables
+from gpucart.model.analysis import analyse
+from gpucart.model.archive import FilePath
+from gpucart.model.assessment import Evaluation
+from gpucart.model.interchange import path_matrix, shap_model
+from gpucart.model.model import Model
+from gpucart.model.settings import Settings
+from gpucart.model.storage import save_model
+from gpucart.report.summary import summarise
+from gpucart.table.arrays import Array, adopted, to_host
+from gpucart.tree.results import ResultTable
+
+
+class TreeEstimator(Settings, Estimator[Model]):
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        exposure: Any = None,
+        test: Any = None,
+    ) -> Self:
+        """Grow the largest tree, prune it to a sequence, test that, and choose a tree.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            Numbers, categories and dates, which may be missing. An array may lie on a GPU.
+        y : array of shape (n_rows,)
+        sample_weight : array of shape (n_rows,), optional
+            A weight of k counts as k copies of the row, except in limits that count rows.
+        groups : array of shape (n_rows,), optional
+            Rows of one group are held out together. A splitter given as `cv` receives them.
+        exposure : array of shape (n_rows,), optional
+            For `criterion="poisson"`: the time or size over which `y` events were counted.
+        test : (X, y[, sample_weight[, exposure]]), optional
+            A test sample, which replaces cross-validation.
+
+        Returns
+        -------
+        self
+        """
+        self._model = analyse(self, adopted(X), y, sample_weight, groups, exposure, test)
+        for note in self._model.notes:
+            logging.getLogger("gpucart").warning(note)
+        return self
+
+    def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
+        return self._fitted.look_up(by_node, X, self.device, self.n_jobs, warn_of_unseen)
+
+    def predict(self, X: Any) -> Array:
+        """The mean, median, rate or cheapest class of each row's leaf.
+
+        Parameters
+        ----------
+        X : array or data frame of shape (n_rows, n_columns)
+            A frame's columns are matched by name, and others in it are ignored.
+
+        Returns
+        -------
+        array of shape (n_rows,)
+            Numbers for a CuPy or PyTorch array are of that kind, on the same device.
+
+        Warns
+        -----
+        UnseenLevelWarning
+            If a category has a level that training lacked. It counts as missing.
+        """
+        return self._look_up(self._fitted.labelled(self._fitted.tree.nodes["value"]), X)
+
+    def apply(self, X: Any) -> Array:
+        """Each row's NODE: the number of its leaf, 1 to K from left to right."""
+        return self._look_up(self._fitted.tree.shape.leaf_numbers, X)
+
+    def decision_path(self, X: Any) -> Any:
+        """The nodes that each row passes.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_rows, n_nodes)
+            Its columns are the rows of `nodes()`.
+        """
+        shape = self._fitted.tree.shape
+        return path_matrix(shape, to_host(self._look_up(np.arange(len(shape.size)), X)))
+
+    def prune(
+        self,
+        leaves: int | None = None,
+        *,
+        select: str | None = None,
+        alpha: float | None = None,
+        depth: int | None = None,
+    ) -> Self:
+        """A new model with another tree chosen, with no refit. Give one argument.
+
+        Parameters
+        ----------
+        leaves : int
+            The largest tree of the sequence with at most this many leaves.
+        select : {"optimal", "1se", "largest", "depth"}
+            The tree that this rule chooses.
+        alpha : float
+            The best tree at this cost per leaf, in units of risk.
+        depth : int
+            The largest tree, cut at this depth.
+
+        Returns
+        -------
+        estimator
+            It shares the whole sequence, so it can be pruned to a larger tree again.
+        """
+        return self._with(self._fitted.pruned(leaves, select, alpha, depth))
+
+    def collapse(self, nodes: Any) -> Self:
+        """A new model in which a node, or several, given as rows of `nodes()`, are leaves."""
+        return self._with(self._fitted.collapsed(nodes))
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
+    ) -> Evaluation:
+        """The error of every tree in the sequence, and of each leaf, on new labelled data.
+
+        The parameters are as for `fit`.
+
+        Returns
+        -------
+        Evaluation
+            The tables `sequence`, `depths` and `leaves`, the chosen tree's `error` and
+            `mean_loss`, and for classes a report in `classes`.
+        """
+        where = self.device, self.n_jobs
+        return assessment.evaluate(self._fitted, X, y, sample_weight, exposure, *where)
+
+    def held_out_predictions(self) -> ResultTable:
+        """What the folds' counterparts of the chosen tree predict for the rows they never saw."""
+        return assessment.held_out_predictions(self._fitted)
+
+    def nodes(self) -> ResultTable:
+        """The chosen tree in preorder, one row per node."""
+        return tables.node_table(self._fitted)
+
+    def surrogates(self) -> ResultTable:
+        """The splits that stand in, best first, for a row that lacks a node's own variable."""
+        return tables.surrogate_table(self._fitted)
+
+    def competitors(self) -> ResultTable:
+        """The best splits on other variables in each node."""
+        return tables.competitor_table(self._fitted)
+
+    def importances(self) -> ResultTable:
+        """Each predictor's gains in the chosen tree, as a splitter and as a surrogate."""
+        return tables.importance_table(self._fitted)
+
+    def summary(self, full: bool = False) -> str:
+        """The report that `gpucart fit` prints. Long parts are abridged unless `full`."""
+        return summarise(self._fitted, full=full)
+
+    def save(self, path: FilePath) -> None:
+        """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
+        save_model(self._fitted, path, {})
+
+    def to_shap(self) -> dict[str, Any]:
+        """The chosen tree as the dictionary that `shap.TreeExplainer` takes.
+
+        That form has no surrogates, so it holds for complete rows only, unless the tree was
+        fitted with `max_surrogates=0`. For classes it gives the probabilities.
+
+        Raises
+        ------
+        InputError
+            If the tree splits on a date or on a category that is not boolean, or if training
+            rows followed its surrogates.
+        """
+        return shap_model(self._fitted)
+
+    def get_n_leaves(self) -> int:
+        """The number of leaves of the chosen tree."""
+        return self._fitted.tree.shape.n_leaves
+
+    def get_depth(self) -> int:
+        """The depth of the chosen tree, which is 0 for the bare root."""
+        return self._fitted.tree.shape.max_depth
+
+    @property
+    def sequence_(self) -> ResultTable:
+        """The cost-complexity sequence, largest tree first."""
+        return tables.sequence_table(self._fitted)
+
+    @property
+    def depth_table_(self) -> ResultTable:
+        """The errors of the largest tree when cut at each depth."""
+        return tables.depth_table(self._fitted)
+
+    @property
+    def choices_(self) -> ResultTable:
+        """How many of the `cv_repeats` chose each size as the optimal and as the 1-SE tree."""
+        if self._fitted.errors is None:
+            raise AttributeError("there are no choices_, because there was no test")
+        return tables.choice_table(self._fitted)
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each predictor's share of the importance."""
+        return self.importances()["share"]
