@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+import scipy.sparse
 from numpy.testing import assert_array_equal
 
 from gpucart.errors import InputError
-from gpucart.table import levels
+from gpucart.table import assembly, levels
 from gpucart.table.predictors import incomplete_columns, read_predictors
+from tests.mixed import mixed
 
 NAN = np.nan
 
@@ -203,6 +205,31 @@ def test_the_limit_on_levels(monkeypatch):
     monkeypatch.setattr(levels, "MAX_LEVELS", 2)
     with pytest.raises(InputError, match="'c' has 3 levels; the limit is 2"):
         read_predictors(frame(["a", "b", "c"]))
+
+
+@pytest.mark.parametrize("shape", [(2**31, 1), (1, 1_000_001)])
+def test_the_limits_on_rows_and_columns(shape):
+    with pytest.raises(InputError, match="the limits are 2,147,483,647 and 1,000,000"):
+        read_predictors(np.broadcast_to(np.int8(0), shape))
+
+
+def test_a_sparse_matrix_is_made_dense_within_a_limit():
+    assert_array_equal(read_predictors(scipy.sparse.eye_array(3))[0], np.eye(3))
+    with pytest.raises(InputError, match="up to 250,000,000 cells"):
+        read_predictors(scipy.sparse.eye_array(100_000))
+
+
+def test_threads_read_the_same_matrix(monkeypatch):
+    X = mixed(50)[0].iloc[:, ::-1].assign(day=pd.date_range("2020", periods=50))
+    X.insert(0, "small", np.float32(0.1))  # so that the matrix is widened after the first batch
+    expected, fitted = read_predictors(X)
+    monkeypatch.setattr(assembly, "_THREADS_FROM", 0)
+    monkeypatch.setattr(pa, "cpu_count", lambda: 3)
+    matrix, columns = read_predictors(X)
+    assert_array_equal(matrix, expected, strict=True)
+    assert repr(columns) == repr(fitted)
+    with pytest.raises(InputError, match="'debt' is numeric in the model"):
+        read_predictors(X.assign(debt="?", age="?"), fitted)
 
 
 def score(trained, scored):

@@ -53,6 +53,7 @@ class Estimator(BaseEstimator, Generic[M]):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
+        tags.input_tags.sparse = True
         return tags
 
     def _html_repr(self) -> str:

@@ -55,10 +55,8 @@ def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     return per_row(labels, codes), _plain(distinct[kept]) if len(kept) else None
 
 
-def encode_as(
-    labels: Labels, levels: np.ndarray, name: str, on_unseen: OnUnseen | None = None
-) -> Array:
-    """The codes, as float32, that the labels have among a model's `levels`."""
+def encode_as(labels: Labels, levels: np.ndarray, name: str) -> tuple[Array, list[Any]]:
+    """The codes, as float32, that labels have among a model's `levels`; and those with none."""
     known, found = levels.tolist(), labels.distinct.tolist()
     if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
         known, found = _as_values(known, found, name)
@@ -66,11 +64,9 @@ def encode_as(
         found = _respelled(known, found)
     code_of = {label: code for code, label in enumerate(known) if label is not None}
     codes = np.array([code_of.get(label, np.nan) for label in found], np.float32)
-    if on_unseen and np.isnan(codes).any():
-        unseen = labels.distinct[np.isnan(codes) & _occurs(labels)]
-        if len(unseen):
-            on_unseen(name, unseen.tolist())
-    return per_row(labels, codes)
+    if (unseen := np.isnan(codes)).any():
+        unseen &= _occurs(labels)
+    return per_row(labels, codes), labels.distinct[unseen].tolist()
 
 
 def _occurs(labels: Labels) -> np.ndarray:

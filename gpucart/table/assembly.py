@@ -1,0 +1,154 @@
+"""Columns of mixed types are converted one by one, and put side by side in a float matrix."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from gpucart.errors import InputError, RowError
+from gpucart.table.arrays import Array, first_true, to_host
+from gpucart.table.cells import Cells, Labels, Numbers, is_text
+from gpucart.table.columns import Columns, TimeUnit
+from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, is_word, per_row
+from gpucart.table.times import Times, parse_time
+
+_THREADS_FROM = 100_000  # rows; a shorter column is done before a thread could take it
+_MOST_THREADS = 8  # more would only wait for memory, and each holds a column twice
+
+
+@dataclass(frozen=True)
+class Converted:
+    numbers: Numbers
+    levels: np.ndarray | None = None
+    ordered: bool = False
+    time_unit: TimeUnit | None = None
+    unseen: list[Any] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table: as a model's `columns` have it, or if `fitting`, by its own types."""
+
+    columns: Columns
+    categories: set[int]  # to be read as such, whatever their type
+    fitting: bool
+    on_unseen: OnUnseen | None
+
+    def convert(self, cells: Cells, j: int) -> Converted:
+        name, levels = self.columns.name(j), self.columns.levels[j]
+        if levels is not None:
+            codes, unseen = encode_as(as_labels(cells), levels, name)
+            return Converted(Numbers(codes), levels, unseen=unseen)
+        if j in self.categories or (self.fitting and isinstance(cells, Labels)):
+            labels = as_labels(cells)
+            codes, levels = encode(labels, name)
+            return Converted(Numbers(codes), levels, levels is not None and labels.ordered)
+        unit = self.columns.time_units.get(j)
+        if self.fitting and isinstance(cells, Times):
+            unit = cells.unit()
+        if unit:
+            return Converted(_as_ticks(cells, unit, name), time_unit=unit)
+        return Converted(_as_numbers(cells, name))
+
+    def report_unseen(self, converted: Converted, j: int) -> None:
+        if self.on_unseen and converted.unseen:
+            self.on_unseen(self.columns.name(j), converted.unseen)
+
+
+def assemble(
+    cells_of: Callable[[int], Cells], n_rows: int, reading: Reading
+) -> tuple[np.ndarray, Columns]:
+    """Fill the matrix with a column to a thread, so that only that many are held twice."""
+    columns = reading.columns
+    matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
+    levels, ordered, time_units = [], [], {}
+
+    def store(j: int, converted: Converted) -> None:
+        numbers = converted.numbers
+        matrix[:, j] = numbers.values
+        present: Any = slice(None)
+        if numbers.missing is not None:
+            matrix[numbers.missing, j] = np.nan
+            present = ~numbers.missing
+        if reading.fitting:
+            refuse_merged_values(numbers.values[present], matrix[present, j], columns.name(j))
+
+    # Arrow's count heeds OMP_NUM_THREADS, which joblib sets in its workers.
+    n_threads = min(pa.cpu_count(), _MOST_THREADS) if n_rows >= _THREADS_FROM else 1
+    with ThreadPoolExecutor(n_threads) as pool:  # which starts no thread until it is used
+        map_: Any = pool.map if n_threads > 1 else map
+        for first in range(0, columns.count, n_threads):
+            places = range(first, min(first + n_threads, columns.count))
+            batch = list(map_(lambda j: reading.convert(cells_of(j), j), places))
+            if matrix.dtype == np.float32 and any(
+                float_type(converted.numbers.values) == np.float64 for converted in batch
+            ):
+                narrow, matrix = matrix, np.empty(matrix.shape, np.float64, order="F")
+                matrix[:, :first] = narrow[:, :first]
+                del narrow
+            list(map_(store, places, batch))
+            for j, converted in zip(places, batch, strict=True):
+                reading.report_unseen(converted, j)
+                levels.append(converted.levels)
+                ordered.append(converted.ordered)
+                if converted.time_unit:
+                    time_units[j] = converted.time_unit
+    if not reading.fitting:
+        return matrix, columns
+    return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered), time_units)
+
+
+def _as_numbers(cells: Cells, name: str) -> Numbers:
+    if isinstance(cells, Numbers):
+        return cells
+    if isinstance(cells, Times):
+        row = first_true(~np.isnat(cells.values))
+        raise RowError(f"column {name!r} is numeric in the model, but is a date", row)
+    if not is_text(cells.distinct):
+        return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
+    present = cells.index >= 0
+    if not present.any():
+        return Numbers(np.full(len(present), np.nan, np.float32))
+    # One stray word makes text of a whole column, so show the word if there is one.
+    words = per_row(cells, np.array([*map(is_word, cells.distinct)], np.float32)) > 0
+    row = first_true(words if words.any() else present)
+    text = cells.distinct[cells.index[row]]
+    raise RowError(f"column {name!r} is numeric in the model, but is the text {text!r}", row)
+
+
+def _as_ticks(cells: Cells, unit: TimeUnit, name: str) -> Numbers:
+    """A column of dates may come as ISO text, but not as numbers, whose unit is unknown."""
+    if isinstance(cells, Times):
+        return Numbers(cells.ticks(unit, name))
+    labels = as_labels(cells)
+    values = labels.distinct.tolist()
+    moments = [parse_time(value) if isinstance(value, str) else None for value in values]
+    unread = per_row(labels, np.array([moment is None for moment in moments], np.float32)) > 0
+    if unread.any():
+        row = first_true(unread)
+        found = values[labels.index[row]]
+        raise RowError(
+            f"column {name!r} needs dates, or text such as '2020-12-31', but is {found!r}", row
+        )
+    return Numbers(per_row(labels, Times.from_objects(moments).ticks(unit, name)))
+
+
+def float_type(values: Array) -> type:
+    exact_bytes = 4 if values.dtype.kind == "f" else 2
+    return np.float32 if values.dtype.itemsize <= exact_bytes else np.float64
+
+
+def refuse_merged_values(values: Array, converted: Array, name: str) -> None:
+    """Integers beyond 2^53 may collide in float64, which would hide cuts between them."""
+    if values.dtype.kind == "f":
+        may_merge = values.dtype.itemsize > 8
+    else:
+        may_merge = len(values) > 0 and float(abs(converted).max()) >= 2.0**53
+    if may_merge and len(np.unique(to_host(converted))) < len(np.unique(to_host(values))):
+        raise InputError(
+            f"column {name!r} has values that float64 cannot tell apart; "
+            "subtract its smallest value first"
+        )
