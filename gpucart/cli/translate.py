@@ -1,0 +1,77 @@
+"""`gpucart translate`."""
+
+from pathlib import Path
+
+import click
+
+from gpucart import export
+from gpucart.cli.options import (
+    INPUT,
+    OUTPUT,
+    SectionedCommand,
+    check_choice_options,
+    choice_options,
+    chosen,
+    section,
+)
+from gpucart.cli.outputs import check_outputs
+from gpucart.export.sql.dialects import DIALECTS
+from gpucart.model.storage import load_model
+from gpucart.table.writing import atomic_path
+
+
+@click.command(cls=SectionedCommand)
+@click.argument("model_file", metavar="MODEL", type=INPUT)
+@section(
+    "Output",
+    click.option(
+        "--to",
+        required=True,
+        type=click.Choice(list(export.LANGUAGES), case_sensitive=False),
+        help="The language.",
+    ),
+    click.option("--out", type=OUTPUT, help="A file to write, in place of standard output."),
+    click.option("--table", help="For SQL and SAS: the table to score; by default, data."),
+    click.option(
+        "--dialect",
+        type=click.Choice(list(DIALECTS), case_sensitive=False),
+        help="For SQL. The default, standard, runs in SQLite, PostgreSQL and DuckDB.",
+    ),
+    click.option(
+        "--name",
+        help="The prefix of names in C (tree), or the class in Java (Tree, or as in --out).",
+    ),
+    click.option(
+        "--probabilities/--no-probabilities",
+        default=None,
+        help="Give each class's probability. On by default, except in SQL and SAS.",
+    ),
+)
+@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+def translate(
+    model_file: Path,
+    to: str,
+    out: Path | None,
+    table: str | None,
+    dialect: str | None,
+    name: str | None,
+    probabilities: bool | None,
+    select: str | None,
+    leaves: int | None,
+    depth: int | None,
+) -> None:
+    """Write a tree of MODEL as code that gives each row's prediction and NODE."""
+    check_choice_options(leaves, depth)
+    check_outputs([out], [model_file])
+    model = chosen(load_model(model_file)[0], leaves, depth, select)
+    if to == "java" and name is None and out and out.suffix == ".java":
+        name = out.stem  # javac requires that they agree
+    code = export.translate(
+        model, to, table=table, dialect=dialect, name=name, probabilities=probabilities
+    )
+    # As bytes, so that neither the locale nor line endings change a level.
+    if out is None:
+        click.echo(code.encode(), nl=False)
+        return
+    with atomic_path(out) as temporary:
+        temporary.write_bytes(code.encode())

@@ -1,0 +1,166 @@
+"""C99: one file that needs only the standard library."""
+
+import math
+from collections.abc import Iterator
+
+from gpucart.errors import InputError
+from gpucart.export.braces import INDENT, INLINE_LEVELS, Braces
+from gpucart.export.source import Column, Cut, Label, Leaf, Source
+from gpucart.export.walk import Jump
+
+_PRELUDE = """
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "-ffast-math would hide missing values"
+#endif
+"""
+_SEARCHES = {
+    "text": """
+static int {name}_text_order(const void *a, const void *b) {{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}}
+
+static int {name}_has_text(const char *value, const char *const *sorted, size_t bytes) {{
+    return value && bsearch(&value, sorted, bytes / sizeof value, sizeof value, {name}_text_order);
+}}
+
+#define TEXT_IN(value, ...) {name}_has_text( \\
+    value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
+    "code": """
+static int {name}_code_order(const void *a, const void *b) {{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}}
+
+static int {name}_has_code(double value, const double *sorted, size_t bytes) {{
+    return !isnan(value)
+        && bsearch(&value, sorted, bytes / sizeof value, sizeof value, {name}_code_order);
+}}
+
+#define CODE_IN(value, ...) {name}_has_code( \\
+    value, (const double[]){{__VA_ARGS__}}, sizeof (const double[]){{__VA_ARGS__}})""",
+}
+_UNITS = {
+    "date": ", in days since 1970",
+    "time": ", in microseconds since 1970, UTC",
+    "boolean": ", as 0 or 1",
+}
+# A question mark could start a trigraph.
+_ESCAPES = {ord(c): f"\\{c}" for c in '\\"?'}
+
+
+def write(source: Source, name: str = "tree") -> Iterator[str]:
+    return _C(source, name).lines()
+
+
+class _C(Braces):
+    booleans = "0", "1"
+
+    def __init__(self, source: Source, name: str) -> None:
+        super().__init__(source, name)
+        self._lists: dict[str, str] = {}  # the name of each long list of levels, by its items
+        self._declarations: list[str] = []
+
+    def lines(self) -> Iterator[str]:
+        name, source = self.name, self.source
+        yield from (f"// {line}" for line in source.heading)
+        yield _PRELUDE
+        yield "// Set every field. Text is in UTF-8. NAN and NULL are missing."
+        yield f"struct {name}_row {{"
+        for column, field in self.fields.items():
+            kind = "double " if column.fits_double else "const char *"
+            yield f"{INDENT}{kind}{field};  // {_text(column.name)}{_UNITS.get(column.kind, '')}"
+        if not self.fields:
+            yield f"{INDENT}char unused;"
+        yield f"}};\n\nstruct {name}_leaf {{"
+        yield f"{INDENT}{_type_of_prediction(source)}prediction;\n{INDENT}int node;"
+        if classes := source.probability_of:
+            listed = ", ".join(_text(str(label)) for label in classes)
+            yield f"{INDENT}double probabilities[{len(classes)}];  // of {listed}"
+        yield "};"
+        for kind in sorted({_search_for(column) for column in source.used if column.levels}):
+            yield _SEARCHES[kind].format(name=name)
+        for part, steps in reversed(list(enumerate(self.parts))):  # callees first
+            body = list(self.body(steps, 1))
+            yield from self._declarations
+            self._declarations.clear()
+            function = f"part_{part}" if part else "predict"
+            signature = f"struct {name}_leaf {name}_{function}(const struct {name}_row *row)"
+            yield f"\n{'static ' * bool(part)}{signature} {{"
+            if not source.used:
+                yield f"{INDENT}(void)row;"
+            yield from body
+            yield "}"
+
+    def is_present(self, column: Column) -> str:
+        return f"!isnan(row->{self.fields[column]})"
+
+    def compare(self, cut: Cut) -> str:
+        value = f"row->{self.fields[cut.column]}"
+        if cut.column.kind == "number":
+            return f"{value} {cut.operator} {cut.value!r}"
+        return f"{value} {cut.operator} {int(cut.value)} /* {cut.moment} */"
+
+    def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
+        value, kind = f"row->{self.fields[column]}", _search_for(column)
+        if kind == "text":  # code points sort as strcmp sorts UTF-8
+            items = ", ".join(map(_whole_text, sorted(map(str, levels))))
+        else:
+            items = ", ".join(map(_double, sorted(map(float, levels))))
+        if len(levels) <= INLINE_LEVELS:
+            return f"{kind.upper()}_IN({value}, {items})"
+        if items not in self._lists:
+            self._lists[items] = f"{self.name}_levels_{len(self._lists) + 1}"
+            item = "char *const" if kind == "text" else "double"
+            self._declarations.append(
+                f"\nstatic const {item} {self._lists[items]}[] = {{{items}}};"
+            )
+        return f"{self.name}_has_{kind}({value}, {self._lists[items]}, sizeof {self._lists[items]})"
+
+    def result(self, outcome: Leaf | Jump) -> str:
+        if isinstance(outcome, Jump):
+            return f"{self.name}_part_{outcome.part}(row)"
+        label, kind = outcome.prediction, self.source.prediction_kind
+        if kind == "text":
+            value = _whole_text(str(label))
+        else:
+            value = _double(float(label)) if kind == "float" else _integer(int(label))
+        shares = ", ".join(map(repr, outcome.probabilities))
+        return (
+            f"(struct {self.name}_leaf){{{value}, {outcome.number}{shares and f', {{{shares}}}'}}}"
+        )
+
+
+def _type_of_prediction(source: Source) -> str:
+    types = {"text": "const char *", "float": "double ", "boolean": "int ", "integer": "long long "}
+    return types[source.prediction_kind]
+
+
+def _search_for(column: Column) -> str:
+    return "code" if column.fits_double else "text"
+
+
+def _double(value: float) -> str:
+    return f"{'-' * (value < 0)}INFINITY" if math.isinf(value) else repr(value)
+
+
+def _integer(value: int) -> str:
+    return str(value) if value > -(2**63) else f"{value + 1} - 1"
+
+
+def _whole_text(text: str) -> str:
+    if "\0" in text:
+        raise InputError(f"{text!r} cannot be a string in C: it holds a NUL")
+    return _text(text)
+
+
+def _text(text: str) -> str:
+    """A literal in ASCII, which is safe in a line comment too."""
+    data = text.encode(errors="surrogatepass")
+    return (
+        '"'
+        + "".join(_ESCAPES.get(b, chr(b) if 32 <= b < 127 else f"\\{b:03o}") for b in data)
+        + '"'
+    )

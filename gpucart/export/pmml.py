@@ -1,0 +1,151 @@
+"""PMML 4.4: a TreeModel. The first child whose predicate holds is taken, so a chain is siblings."""
+
+import re
+from collections.abc import Iterator
+from importlib.metadata import version
+from xml.sax.saxutils import escape
+
+from gpucart.errors import InputError
+from gpucart.export.names import Namer, result_names
+from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
+from gpucart.export.walk import Walk
+
+_INDENT = "  "
+_OPERATORS = {"<=": "lessOrEqual", "<": "lessThan", ">": "greaterThan", ">=": "greaterOrEqual"}
+_UNITS = {"date": "days since 1970", "time": "microseconds since 1970, UTC"}
+_NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
+
+
+def write(source: Source) -> Iterator[str]:
+    results = result_names(source)
+    namer = Namer([*source.names, *results])
+    target = namer.fresh("target")
+    sides: dict[Among, str] = {}
+    nodes = list(_nodes(source, sides, namer))
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    yield "<!-- " + "\n     ".join(source.heading) + " -->"
+    yield '<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4">'
+    yield f'  <Header><Application name="gpucart" version="{version("gpucart")}"/></Header>'
+    yield from _indented(1, _dictionary(source, target))
+    function = "classification" if source.classes else "regression"
+    yield f'  <TreeModel functionName="{function}" splitCharacteristic="multiSplit">'
+    yield "    <MiningSchema>"
+    yield from (f'      <MiningField name="{_text(column.name)}"/>' for column in source.used)
+    yield f'      <MiningField name="{target}" usageType="target"/>\n    </MiningSchema>'
+    yield from _indented(2, _output(source, results))
+    if sides:
+        yield "    <LocalTransformations>"
+        for rule, name in sides.items():
+            yield from _indented(3, _side_field(rule, name))
+        yield "    </LocalTransformations>"
+    yield from _indented(2, iter(nodes))
+    yield "  </TreeModel>\n</PMML>"
+
+
+def _dictionary(source: Source, target: str) -> Iterator[str]:
+    """No levels are declared, since PMML would then reject a row with a new one."""
+    yield "<DataDictionary>"
+    for column in source.used:
+        optype = "categorical" if column.levels else "continuous"
+        unit = f" <!-- {_UNITS[column.kind]} -->" if column.kind in _UNITS else ""
+        attributes = f'name="{_text(column.name)}" optype="{optype}"'
+        yield f'  <DataField {attributes} dataType="{_data_type(column)}"/>{unit}'
+    yield f'  <DataField name="{target}" {_target_type(source)}>'
+    yield from (f'    <Value value="{_text(label)}"/>' for label in source.classes)
+    yield "  </DataField>\n  </DataDictionary>"
+
+
+def _output(source: Source, results: list[str]) -> Iterator[str]:
+    number = 'optype="continuous" dataType="double"'
+    fields = [
+        f'{_target_type(source)} feature="predictedValue"',
+        'optype="categorical" dataType="string" feature="entityId"',
+        *(f'{number} feature="probability" value="{_text(c)}"' for c in source.probability_of),
+    ]
+    yield "<Output>"
+    for name, attributes in zip(results, fields, strict=True):
+        yield f'  <OutputField name="{_text(name)}" {attributes}/>'
+    yield "</Output>"
+
+
+def _side_field(rule: Among, name: str) -> Iterator[str]:
+    """It is missing for a level in neither list, which no predicate on the level could be."""
+    yield f'<DerivedField name="{name}" optype="categorical" dataType="string">'
+    yield '  <MapValues outputColumn="answer" dataType="string">'
+    yield f'    <FieldColumnPair field="{_text(rule.column.name)}" column="level"/>'
+    yield "    <InlineTable>"
+    for answer, levels in (("yes", rule.yes), ("no", rule.no)):
+        for level in levels:
+            yield f"      <row><level>{_text(level)}</level><answer>{answer}</answer></row>"
+    yield "    </InlineTable>"
+    yield "  </MapValues>"
+    yield "</DerivedField>"
+
+
+def _nodes(source: Source, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
+    weight = source.model.schema.units.weight
+    counts = weight(source.tree.nodes["weight"])
+    yield f'<Node recordCount="{counts[0]:.15g}">'
+    yield f"{_INDENT}<True/>"
+    for step in Walk(source).steps():
+        indent, leaf = _INDENT * (step.level + 1), step.outcome
+        score = ""
+        if isinstance(leaf, Leaf):
+            score = f'id="{leaf.number}" score="{_text(leaf.prediction)}" '
+        yield f'{indent}<Node {score}recordCount="{counts[step.child]:.15g}">'
+        predicate = _predicate(step.question, sides, namer) if step.question else ["<True/>"]
+        yield from (indent + _INDENT + line for line in predicate)
+        if isinstance(leaf, Leaf):
+            by_class = weight(source.tree.class_weight[step.child])
+            shares = zip(source.probability_of, leaf.probabilities, by_class, strict=False)
+            for label, share, count in shares:
+                numbers = f'recordCount="{count:.15g}" probability="{share!r}"'
+                yield f'{indent}{_INDENT}<ScoreDistribution value="{_text(label)}" {numbers}/>'
+            yield f"{indent}</Node>"
+        if not step.question:
+            yield f"{indent.removesuffix(_INDENT)}</Node>"
+
+
+def _predicate(question: Question, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
+    yield '<CompoundPredicate booleanOperator="surrogate">'
+    for rule in question.rules:
+        if isinstance(rule, Cut):
+            field, operator = _text(rule.column.name), _OPERATORS[rule.operator]
+            value = _text(rule.value)
+        else:
+            if rule not in sides:
+                sides[rule] = namer.fresh("among")
+            field, operator, value = sides[rule], "equal", "yes"
+        note = (
+            f" <!-- {rule.moment} -->"
+            if isinstance(rule, Cut) and rule.column.kind in _UNITS
+            else ""
+        )
+        yield f'  <SimplePredicate field="{field}" operator="{operator}" value="{value}"/>{note}'
+    yield f"  <{question.default}/>"
+    yield "</CompoundPredicate>"
+
+
+def _data_type(column: Column) -> str:
+    if column.kind == "boolean":
+        return "boolean"
+    return "double" if column.fits_double else "string"
+
+
+def _target_type(source: Source) -> str:
+    types = {"text": "string", "float": "double", "boolean": "boolean", "integer": "integer"}
+    optype = "categorical" if source.classes else "continuous"
+    return f'optype="{optype}" dataType="{types[source.prediction_kind]}"'
+
+
+def _text(value: Label) -> str:
+    if isinstance(value, str):
+        if _NOT_XML.search(value):
+            raise InputError(f"{value!r} holds a character that XML cannot, so PMML cannot either")
+        return escape(value, _ENTITIES)
+    return repr(value).lower().replace("inf", "INF")
+
+
+def _indented(level: int, lines: Iterator[str]) -> Iterator[str]:
+    return (_INDENT * level + line for line in lines)

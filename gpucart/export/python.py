@@ -1,0 +1,102 @@
+"""Python: a module that needs only the standard library."""
+
+import keyword
+import math
+from collections.abc import Iterable, Iterator
+
+from gpucart.export.names import identifiers
+from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
+from gpucart.export.walk import Walk
+
+_INDENT = "    "
+_RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
+
+_NUMBER = """
+def _number(value):
+    try:
+        number = float(value)
+    except TypeError:  # None, or pandas' NA
+        return None
+    return number if number == number else None
+"""
+_MOMENT = """
+def _moment(value):
+    text = str(value).strip()
+    missing = text in ("", "None", "nan", "NaT", "<NA>")
+    return None if missing else datetime.fromisoformat(text)
+
+
+def _date(value):
+    moment = _moment(value)
+    return moment and moment.date()
+
+
+def _time(value):
+    moment = _moment(value)
+    return moment and moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+"""
+
+
+def write(source: Source) -> Iterator[str]:
+    variables = identifiers(source.used, _RESERVED)
+    kinds = {column.kind for column in variables}
+    has_dates, named = kinds & {"date", "time"}, source.model.schema.columns.names is not None
+    yield '"""' + "\n".join(source.heading) + '\n"""\n'
+    yield "from collections import namedtuple"
+    if has_dates:
+        yield f"from datetime import {'date, ' * ('date' in kinds)}datetime, timedelta"
+    fields = "prediction node" + " probabilities" * bool(source.probability_of)
+    yield f'\nLeaf = namedtuple("Leaf", "{fields}")'
+    if source.probability_of:
+        yield f"CLASSES = {_tuple(source.classes)}  # in the order of the probabilities"
+    yield "\n\ndef predict(row):"
+    holds = "maps column names to values" if named else "lists the columns' values in order"
+    yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
+    for column, variable in variables.items():
+        value = f"row[{column.name if named else column.position!r}]"
+        yield f"{_INDENT}{variable} = {value if column.levels else f'_{column.kind}({value})'}"
+    # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
+    for step in Walk(source).steps():
+        indent = _INDENT * (step.level + 1)
+        if step.question:
+            yield f"{indent}if {_condition(step.question, variables, indent)}:"
+            indent += _INDENT
+        if isinstance(leaf := step.outcome, Leaf):
+            shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
+            yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
+    for helper, needed in ((_NUMBER, "number" in kinds), (_MOMENT, has_dates)):
+        if needed:
+            yield "\n" + helper.rstrip()
+
+
+def _condition(question: Question, variables: dict[Column, str], indent: str) -> str:
+    if isinstance(rule := question.plain, Among):
+        return f"{variables[rule.column]} in {_set(rule.yes)}"
+    lines = []
+    for rule in question.rules:
+        variable = variables[rule.column]
+        if isinstance(rule, Cut):
+            lines.append(f"{variable} {rule.operator} {_cut(rule)} if {variable} is not None else")
+        else:
+            yes, no = (f"{variable} in {_set(levels)}" for levels in (rule.yes, rule.no))
+            lines.append(f"True if {yes} else False if {no} else")
+    if len(lines) == 1:
+        return f"({lines[0]} {question.default})"
+    return "(" + f"\n{indent}{_INDENT}".join([*lines, str(question.default)]) + ")"
+
+
+def _cut(cut: Cut) -> str:
+    value = cut.value if cut.column.kind == "number" else cut.moment.item()
+    return repr(value).removeprefix("datetime.")
+
+
+def _literal(value: Label) -> str:
+    return f'float("{value}")' if value in (math.inf, -math.inf) else repr(value)
+
+
+def _set(levels: Iterable[Label]) -> str:
+    return "{" + ", ".join(map(_literal, levels)) + "}"
+
+
+def _tuple(values: list[Label] | list[float]) -> str:
+    return f"({', '.join(map(_literal, values))}{',' * (len(values) == 1)})"

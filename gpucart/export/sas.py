@@ -1,0 +1,98 @@
+"""SAS: a DATA step. User text stands only in single quotes, where macros are not expanded."""
+
+import math
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from gpucart.errors import InputError
+from gpucart.export.decimals import safe_decimal
+from gpucart.export.names import refuse_case_twins, result_names, table_parts
+from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
+from gpucart.export.walk import Walk
+
+_INDENT = "  "
+_MAX_NAME = 32  # bytes
+_MONTHS = "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"
+
+
+def write(source: Source, table: str = "data") -> Iterator[str]:
+    refuse_case_twins(source, "SAS")
+    for column in source.used:
+        _check_levels(column)
+    results = list(map(_name, result_names(source)))
+    # Classes that a double would round are written as text.
+    as_text = any(isinstance(label, str) or float(label) != label for label in source.classes)
+    yield "/* " + "\n   ".join(source.heading) + " */"
+    yield "options validvarname=any;\n\ndata scored;"
+    yield f"{_INDENT}set {'.'.join(map(_name, table_parts(table)))};"
+    if as_text:
+        longest = max(len(str(label).encode()) for label in source.classes)
+        yield f"{_INDENT}length {results[0]} $ {max(longest, 1)};"
+    for step in Walk(source).steps():
+        indent = _INDENT * (2 * step.level + 1)
+        action = ""
+        if isinstance(leaf := step.outcome, Leaf):
+            prediction = str(leaf.prediction) if as_text else leaf.prediction
+            values = map(_literal, [prediction, leaf.number, *leaf.probabilities])
+            action = " ".join(f"{n} = {v};" for n, v in zip(results, values, strict=True))
+        if step.question:
+            if step.first:
+                yield f"{indent}select;"
+            condition = _condition(step.question, indent + _INDENT * 3)
+            yield f"{indent}{_INDENT}when ({condition}){action and f' do; {action} end;'}"
+        elif step.first:
+            yield indent + action
+        else:
+            yield f"{indent}{_INDENT}otherwise do; {action} end;\n{indent}end;"
+    yield "run;"
+
+
+def _condition(question: Question, indent: str) -> str:
+    answers = [*map(_answer, question.rules), str(int(question.default))]
+    return f"coalesce(\n{indent}" + f",\n{indent}".join(answers) + ")"
+
+
+def _answer(rule: Cut | Among) -> str:
+    """1, 0 or missing. By itself, SAS would take a missing value for the lowest of numbers."""
+    name = _name(rule.column.name)
+    if isinstance(rule, Among):
+        spell = _literal if rule.column.fits_double else lambda level: _literal(str(level))
+        yes, no = (", ".join(map(spell, levels)) for levels in (rule.yes, rule.no))
+        return f"ifn({name} in ({yes}), 1, ifn({name} in ({no}), 0, .))"
+    value = _literal(rule.value) if rule.column.kind == "number" else _moment(rule)
+    return f"ifn(missing({name}), ., {name} {rule.operator} {value})"
+
+
+def _moment(cut: Cut) -> str:
+    moment = datetime.fromisoformat(str(cut.moment))
+    day = f"{moment.day:02}{_MONTHS[moment.month - 1]}{moment.year:04}"
+    return f"'{day}'d" if cut.column.kind == "date" else f"'{day}:{moment:%H:%M:%S.%f}'dt"
+
+
+def _check_levels(column: Column) -> None:
+    """SAS pads text with spaces, and takes text of nothing else for missing."""
+    padded = {"": "a missing value"}
+    for level in column.levels if column.kind == "text" else ():
+        if (twin := padded.setdefault(str(level).rstrip(" "), repr(level))) != repr(level):
+            raise InputError(f"SAS cannot tell {level!r} from {twin} in column {column.name!r}")
+
+
+def _name(name: str) -> str:
+    if not 0 < len(name.encode()) <= _MAX_NAME or not name.isprintable() or name.endswith(" "):
+        raise InputError(
+            f"{name!r} cannot be a name in SAS, which takes 1 to {_MAX_NAME} bytes, "
+            "with no control characters and no space at the end"
+        )
+    return name if re.fullmatch("PREDICTION|NODE|data", name) else f"{_literal(name)}n"
+
+
+def _literal(value: Label) -> str:
+    if isinstance(value, str):
+        quoted = "'" + value.replace("'", "''") + "'"
+        return quoted if value.isprintable() else f"'{value.encode().hex()}'x"
+    if isinstance(value, int):
+        return str(int(value))
+    if math.isinf(value):
+        raise InputError(f"the level {value} cannot be written in SAS")
+    return safe_decimal(value)

@@ -1,0 +1,184 @@
+"""The chosen tree in users' terms: the columns it reads, its questions and its answers."""
+
+import math
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpucart.engine.grown import ABOVE, RIGHT
+from gpucart.errors import InputError
+from gpucart.model.model import Model
+from gpucart.model.tables import rule_levels
+from gpucart.report.text import counted
+
+Label: TypeAlias = str | bool | int | float
+Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]
+
+_OPPOSITE = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    position: int
+    name: str
+    kind: Kind  # the last four are categories, by the type of their levels
+    levels: tuple[Label, ...]
+
+    @cached_property
+    def fits_double(self) -> bool:
+        """Whether a language with only doubles and text can take this column as a double."""
+        return self.kind != "text" and all(float(level) == level for level in self.levels)
+
+
+class Cut(NamedTuple):
+    """Answers `column operator value`, unless the column is missing."""
+
+    column: Column
+    operator: str
+    value: float  # finite; for dates and times, a whole number of days or microseconds
+
+    @property
+    def moment(self) -> np.datetime64:
+        return np.datetime64(int(self.value), "D" if self.column.kind == "date" else "us")
+
+
+class Among(NamedTuple):
+    """Has no answer for a level that is in neither list."""
+
+    column: Column
+    yes: tuple[Label, ...]
+    no: tuple[Label, ...]
+
+
+class Question(NamedTuple):
+    """Does a row go to a certain child? The first rule that has an answer decides."""
+
+    rules: list[Cut | Among]
+    default: bool
+
+    @property
+    def plain(self) -> Cut | Among | None:
+        """The only rule, if having no answer is as good as no."""
+        return self.rules[0] if len(self.rules) == 1 and not self.default else None
+
+    @property
+    def size(self) -> int:
+        return sum(1 if isinstance(r, Cut) else len(r.yes) + len(r.no) for r in self.rules)
+
+
+class Leaf(NamedTuple):
+    number: int  # NODE
+    prediction: Label
+    probabilities: list[float]  # empty unless they were asked for
+
+
+class Source:
+    """What every language is written from."""
+
+    def __init__(self, model: Model, probabilities: bool) -> None:
+        self.model, self.tree = model, model.tree
+        classes = model.schema.classes
+        self.classes = [] if classes is None else _plain_labels(classes)
+        self.probability_of = self.classes if probabilities else []
+        self._columns: dict[int, Column] = {}
+
+    @cached_property
+    def used(self) -> list[Column]:
+        """The columns that some split or surrogate reads."""
+        primary = self.tree.nodes["feature"][self.tree.shape.inner]
+        positions = np.union1d(primary, self.tree.surrogates()[2]["feature"])
+        return list(map(self.column, positions.tolist()))
+
+    @property
+    def names(self) -> Iterator[str]:
+        """Those of all predictors, used or not."""
+        columns = self.model.schema.columns
+        return map(columns.name, range(columns.count))
+
+    @property
+    def prediction_kind(self) -> Kind:
+        return _kind_of(self.classes) if self.classes else "float"
+
+    @property
+    def heading(self) -> list[str]:
+        """Lines for a comment. They hold none of the user's text."""
+        schema = self.model.schema
+        meaning = {
+            "squared": "the mean",
+            "absolute": "the median",
+            "counts": f"events per {'unit of exposure' if schema.has_exposure else 'row'}",
+            "classes": "the class",
+        }[schema.target]
+        leaves = counted(self.tree.shape.n_leaves, "leaf", "leaves")
+        return [
+            f"A tree with {leaves}, written by gpucart. It predicts {meaning}.",
+            "NODE numbers the leaves from left to right. At each split, the first rule whose",
+            "value is present decides, or else the default. An unlisted level counts as missing.",
+        ]
+
+    def column(self, position: int) -> Column:
+        if position not in self._columns:
+            columns = self.model.schema.columns
+            column = Column(position, columns.name(position), "number", ())
+            if (labels := columns.levels[position]) is not None:
+                levels = _plain_labels(labels)
+                column = replace(column, kind=_kind_of(levels), levels=tuple(levels))
+            elif unit := columns.time_units.get(position):
+                column = replace(column, kind="date" if unit == "D" else "time")
+            self._columns[position] = column
+        return self._columns[position]
+
+    def question(self, node: int, side: int) -> Question:
+        split = self.tree.nodes[node]
+        first = int(split["first_rule"]) + int(split["n_competitors"])
+        rules = [split, *self.tree.rules[first : first + int(split["n_surrogates"])]]
+        default = int(split["default_side"]) == side
+        return Question([self._rule(rule, side) for rule in rules], default)
+
+    def leaf(self, node: int) -> Leaf:
+        number = int(self.tree.shape.leaf_numbers[node])
+        shares = self._probabilities[node].tolist() if self.probability_of else []
+        return Leaf(number, self.prediction(node), shares)
+
+    def prediction(self, node: int) -> Label:
+        if self.classes:
+            return self.classes[int(self.tree.nodes["value"][node])]
+        return float(self._values[node])
+
+    @cached_property
+    def _values(self) -> np.ndarray:
+        return self.model.labelled(self.tree.nodes["value"])
+
+    @cached_property
+    def _probabilities(self) -> np.ndarray:
+        return self.model.classification.probabilities(self.tree)
+
+    def _rule(self, rule: np.void, side: int) -> Cut | Among:
+        column = self.column(int(rule["feature"]))
+        if sides := rule_levels(self.model, rule):
+            return Among(column, sides[side], sides[1 - side])  # type: ignore[arg-type]
+        operator, cut = "<=", float(rule["cut"])
+        if column.kind != "number":
+            cut = float(math.floor(cut))
+        elif cut == -math.inf:  # which most of the languages cannot spell
+            operator, cut = "<", -sys.float_info.max
+        above = (side == RIGHT) != (int(rule["kind"]) == ABOVE)
+        return Cut(column, _OPPOSITE[operator] if above else operator, cut)
+
+
+def _plain_labels(labels: np.ndarray) -> list[Label]:
+    plain = [label.item() if isinstance(label, np.generic) else label for label in labels.tolist()]
+    for label in plain:
+        if not isinstance(label, str | int | float):
+            raise InputError(f"the label {label!r} cannot be exported: it is not text or a number")
+    return plain
+
+
+def _kind_of(labels: list[Label]) -> Kind:
+    kinds: dict[type, Kind] = {str: "text", bool: "boolean", int: "integer"}
+    fitting = (kind for base, kind in kinds.items() if all(isinstance(x, base) for x in labels))
+    return next(fitting, "float")
