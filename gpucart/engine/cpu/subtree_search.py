@@ -115,50 +115,22 @@ def _present(space: Space, judge: Judge, column: int, order: Any, n: int) -> tup
 
 
 @inlined
-def _scan(
-    space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float, bar: float
-) -> float:
+def _scan(space: Space, judge: Judge, column: int, order: Any, n: int, bar: float) -> float:
     """Exact if the column's best gain reaches the bar."""
-    n, totals = _present(space, judge, column, order, space.facts[0]["n"])
+    n, totals = _present(space, judge, column, order, n)
     ranks, found = pointer(space.ranks, column * space.ranks.shape[1]), space.columns[column]
-    plain = n == space.facts[0]["n"] and not weighted
-    top = estimate(space, judge, order, n, totals, plain, True)
-    hopes, per_gain = pointer(space.hopes, 0), (1 - 2.0**-50) / multiple_of(judge, totals)
-    left, best, end = pointer(space.sums, 2 * space.sums.shape[1]), -1.0, n - judge.min_leaf
-
-    # The best cut is usually that of the highest estimate, so first try only those near it.
-    is_tight = judge.criterion != POISSON and judge.criterion != ENTROPY
-    aim = max(bar, (top - 2 * padding) / per_gain * (1 - 2.0**-30)) if is_tight else bar
-    while True:
-        for field in range(2 + judge.n_sums):
-            left[field] = 0
-        least, summed, best = aim * per_gain - padding, 0, -1.0
-        for i in range(judge.min_leaf - 1, end):
-            if hopes[i] < least or ranks[order[i]] == ranks[order[i + 1]]:
-                continue
-            _add_run(space, judge, left, order, summed, i + 1)
-            gain, summed = gain_of(judge, left, totals, max(best, aim)), i + 1
+    if n < 2 or ranks[order[0]] == ranks[order[n - 1]]:
+        return -1.0
+    left, best = pointer(space.sums, 2 * space.sums.shape[1]), -1.0
+    for field in range(2 + judge.n_sums):
+        left[field] = 0
+    for i in range(n - 1):
+        _add(left, space.members[order[i]], 1)
+        if ranks[order[i]] != ranks[order[i + 1]]:
+            gain = gain_of(judge, left, totals, max(best, bar))
             if gain > best:
                 best, found["place"], found["kind"] = gain, i + 1, kind_of(judge, left, totals)
-                least = max(least, best * per_gain - padding)
-        if best >= aim or aim == bar:
-            return best
-        aim = bar
-
-
-@inlined
-def _add_run(space: Space, judge: Judge, sums: Any, order: Any, begin: int, end: int) -> None:
-    if judge.n_sums > 2:
-        for i in range(begin, end):
-            _add(sums, space.members[order[i]], 1)
-        return
-    count = weight = amount = second = 0  # in registers
-    for i in range(begin, end):
-        member = space.members[order[i]]
-        count, weight = count + member["count"], weight + member["weight"]
-        amount, second = amount + member["amount"], second + member["amount"] * member["label"]
-    sums[0], sums[1] = sums[0] + count, sums[1] + weight
-    sums[2], sums[3] = sums[2] + amount - second, sums[3] + second
+    return best
 
 
 @helper

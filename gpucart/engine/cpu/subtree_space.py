@@ -56,7 +56,6 @@ class Space(NamedTuple):
     pending: np.ndarray  # nodes yet to grow: start, rows, levels below the root
     facts: np.ndarray  # of the current node
     spread: np.ndarray  # by rows on the left: gain per squared excess
-    hopes: np.ndarray  # by the last position on the left: a cut's estimate
     members: np.ndarray
     excess: np.ndarray  # by member: what the estimates sum
     side: np.ndarray  # by member
@@ -101,7 +100,6 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         pending=np.empty((n_members + 1, 3), np.int64),
         facts=np.zeros(1, FACTS),
         spread=np.empty(n_members),
-        hopes=np.empty(n_members),
         members=np.empty(n_members, MEMBER),
         excess=np.empty(n_members),
         side=np.empty(n_members, np.int8),
