@@ -2,9 +2,12 @@
 
 import json
 import os
+import pickle
+import re
 import zipfile
 from dataclasses import replace
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +72,16 @@ def test_every_engine_writes_the_same_arrays(kind, engine, path):
     assert_same_table(read_archive(path).arrays, expected)
     assert loaded.device == "auto"
     assert loaded.set_params(**engine).apply(X).tolist() == fitted(kind).apply(X).tolist()
+
+
+def test_pickle_and_joblib_keep_everything_on_the_host(engine, path):
+    model = fitted("classification", **engine)
+    expected = model.predict_proba(X)
+    joblib.dump(model, path)
+    for loaded in (pickle.loads(pickle.dumps(model)), joblib.load(path, mmap_mode="r")):
+        assert_same_model(loaded, model)
+        assert_same_table(loaded.held_out_predictions(), model.held_out_predictions())
+        assert loaded.set_params(device="auto").predict_proba(X).tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -156,6 +169,16 @@ def test_cut_off_and_corrupted_files(path):
         except InputError:
             continue
         assert_same_model(loaded, expected)  # the byte was of no account, like a zip's dates
+
+
+@pytest.mark.parametrize("method", [8, 12, 14, 99])
+def test_a_corrupted_compression_method(method, path):
+    whole = (STORED / "regression-1.cart").read_bytes()
+    for entry in re.finditer(b"PK\1\2", whole):
+        place = entry.start() + 10
+        path.write_bytes(whole[:place] + bytes([method]) + whole[place + 1 :])
+        with pytest.raises(InputError, match="cut off or damaged"):
+            load(path)
 
 
 def test_foreign_and_newer_files(path):

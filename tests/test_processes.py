@@ -85,15 +85,47 @@ def test_progress_on_a_terminal_and_ctrl_c(tmp_path):
     assert b"Traceback" not in shown
 
 
-def test_the_wheel_holds_the_kernels_and_no_data(tmp_path):
-    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """A folder into which the wheel is unpacked."""
+    folder = tmp_path_factory.mktemp("wheel")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert not [name for name in wheel.namelist() if name.endswith((".csv", ".json"))]
-        wheel.extractall(tmp_path / "site")
-    listing = "from gpucart.engine.cuda import sources; print(*sorted(sources.FOLDER.iterdir()))"
-    found = subprocess.check_output(
-        [sys.executable, "-c", listing], cwd=tmp_path / "site", text=True
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+def installed_python(site, *arguments, **environment):
+    environment = os.environ | {"PYTHONPATH": str(site), "NUMBA_CACHE_DIR": ""} | environment
+    command = [sys.executable, "-B", *arguments]
+    return subprocess.check_output(command, cwd=site.parent, env=environment, text=True)
+
+
+def test_the_wheel_holds_the_whole_package_and_no_data(site):
+    def files(folder):
+        paths = (path for path in folder.rglob("*") if "__pycache__" not in path.parts)
+        return {str(path.relative_to(folder)) for path in paths if path.is_file()}
+
+    kernels = {f"kernels/{name}" for name in files(ROOT / "kernels")}
+    assert files(site / "gpucart") == files(ROOT / "gpucart") | kernels
+    assert (site / "gpucart" / "py.typed").exists()
+    assert [path.name for path in site.iterdir() if path.suffix != ".dist-info"] == ["gpucart"]
+
+
+def test_the_wheel_runs_and_finds_its_kernels(site):
+    assert "506 rows" in installed_python(site, "-m", "gpucart", *FIT_BOSTON, "--cv", "0")
+    listing = "from gpucart.engine.cuda import sources; print(sources.FOLDER)"
+    assert installed_python(site, "-c", listing).strip() == str(site / "gpucart" / "kernels")
+
+
+def test_a_read_only_install_caches_in_the_users_folder(site, tmp_path):
+    # Root ignores permissions, but cannot make a folder where a file is.
+    (site / "gpucart" / "engine" / "cpu" / "__pycache__").touch()
+    where = (
+        "from gpucart.engine.cpu import routing\n"
+        "print(*{v.stats.cache_path for v in vars(routing).values() if hasattr(v, 'stats')})"
     )
-    shipped = tmp_path / "site" / "gpucart" / "kernels"
-    assert found.split() == [str(shipped / p.name) for p in sorted((ROOT / "kernels").iterdir())]
+    found = set(installed_python(site, "-c", where, XDG_CACHE_HOME=str(tmp_path)).split())
+    (folder,) = found - {"None"}  # helpers are cached inside the kernels that call them
+    assert folder.startswith(str(tmp_path / "numba"))
