@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
-from gpucart.model.archive import read_archive, write_archive
+from gpucart.model.archive import Archive, read_archive, write_archive
 from gpucart.model.storage import load_model, save_model
 from gpucart.table.writing import atomic_path
 from tests.engines import assert_same_table
@@ -173,7 +173,8 @@ def test_cut_off_and_corrupted_files(path):
 
 @pytest.mark.parametrize("method", [8, 12, 14, 99])
 def test_a_corrupted_compression_method(method, path):
-    whole = (STORED / "regression-1.cart").read_bytes()
+    write_archive(Archive({}, {"long": np.zeros(10_000)}), path)  # for LZMA to start on it
+    whole = path.read_bytes()
     for entry in re.finditer(b"PK\1\2", whole):
         place = entry.start() + 10
         path.write_bytes(whole[:place] + bytes([method]) + whole[place + 1 :])

@@ -82,6 +82,8 @@ def read_archive(path: FilePath) -> Archive:
 
 def _read(stream: io.BufferedReader, name: str) -> Archive:
     with zipfile.ZipFile(stream) as file:
+        if any(member.compress_type != zipfile.ZIP_STORED for member in file.infolist()):
+            raise zipfile.BadZipFile  # no checksum covers this field
         header = json.loads(file.read(_HEADER))
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise InputError(f"{name} is not a gpucart model file")
