@@ -45,8 +45,8 @@ def test_missing_rows_and_classes():
         assert f"{name} rows: {rate:.2%} misclassified, ROC AUC {classes.roc_auc:.3f}" in report
         assert f"neg {right:.0f} {wrong:.0f} {classes.class_error[0]:.1%}" in report
     assert f"Test misclassification rate {rate:.2%}" in report
-    assert "competitor gain" in words(model, full=True)
-    assert "competitor" not in report
+    assert "Competitor" in words(model, full=True)
+    assert "Competitor" not in report
 
 
 def test_long_lists_are_abridged_unless_full():

@@ -1,11 +1,12 @@
 """What each criterion's risk is called, and how it reads."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpucart.model.model import Model
-from gpucart.report.text import aligned, number
+from gpucart.report.text import aligned, literal, number
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ def wording(model: Model) -> Wording:
     return Wording("Class", loss, loss)
 
 
+def prediction_text(model: Model, value: Any) -> str:
+    """`value` is in the users' units, or a class label."""
+    return number(float(value)) if model.schema.classes is None else literal(value)
+
+
 def loss_text(model: Model, mean_loss: float) -> str:
     if np.isnan(mean_loss):
         return "-"
@@ -49,12 +55,25 @@ def initial_lines(model: Model) -> list[str]:
     return lines
 
 
+def tree_number(model: Model) -> int | None:
+    """The chosen tree's place in the sequence, from 1. None if it was cut by depth or by hand."""
+    choice = model.choice
+    return choice.index + 1 if choice.depth is None and not choice.collapsed else None
+
+
+def training_error(model: Model) -> float:
+    risk = model.tree.nodes["risk"]
+    return float(risk[model.tree.shape.size == 1].sum() / risk[0]) if risk[0] else 1.0
+
+
 def fit_lines(model: Model, test_error: float | None) -> list[str]:
+    return aligned(fit_rows(model, test_error), "<><")
+
+
+def fit_rows(model: Model, test_error: float | None) -> list[list[str]]:
     """The chosen tree on its training rows, and on held-out ones, given its relative error."""
-    nodes, errors, name = model.tree.nodes, model.errors, wording(model).fit
-    root = nodes[0]
-    train_error = nodes["risk"][nodes["feature"] < 0].sum() / root["risk"] if root["risk"] else 1.0
-    trained = _figure(model, float(train_error), float(root["risk"] / root["weight"]))
+    root, errors, name = model.tree.nodes[0], model.errors, wording(model).fit
+    trained = _figure(model, training_error(model), float(root["risk"] / root["weight"]))
     label, more = f"Test {name}", []
     if errors and test_error is not None:
         tested = _figure(model, test_error, errors.root_loss)
@@ -71,12 +90,11 @@ def fit_lines(model: Model, test_error: float | None) -> list[str]:
         tested = "none"
         source = "a tree collapsed by hand" if by_hand else "this tree"
         source += " was not tested"
-    rows = [
+    return [
         [f"Training {name}", trained, "(on the rows that grew the tree, so it flatters)"],
         [label, tested, f"({source})"],
         *more,
     ]
-    return aligned(rows, "<><")
 
 
 def _figure(model: Model, relative_error: float, root_loss: float) -> str:

@@ -1,45 +1,103 @@
-"""One side of a split, in words."""
+"""Conditions in words, for the text, the navigator and the plots alike."""
+
+import re
+from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.grown import ABOVE, SUBSET
+from gpucart.engine.grown import SUBSET
 from gpucart.model.model import Model
+from gpucart.report.conditions import Condition, side_of
 from gpucart.report.text import literal
 
 _LEVELS_WIDTH = 40  # characters
+# Past nine digits, a drawing shows six, or as many as reach the first decimal.
+_LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
+_BRIEF_DIGITS = 6
+
+
+@dataclass(frozen=True)
+class Phrasing:
+    model: Model
+    exact: bool = False  # every digit of a cut, in place of fifteen
+    levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
+    brief: bool = False  # for drawings: long cuts trail off, unless `exact`
+    at_most: str = "<="
+
+    @classmethod
+    def of(cls, model: Model, levels_width: int | None = _LEVELS_WIDTH) -> "Phrasing":
+        return cls(model, need_every_digit(model.tree.nodes), levels_width)
+
+    def side(self, split: np.void, right: bool = False) -> str:
+        return self.condition(side_of(self.model, split, right))
+
+    def condition(self, condition: Condition) -> str:
+        name, feature = self.name(condition.feature), condition.feature
+        if condition.above is not None and condition.at_most is not None:
+            low, high = (self.cut(feature, cut) for cut in (condition.above, condition.at_most))
+            return f"{low} < {name} {self.at_most} {high}"
+        return f"{name} {self.test(condition)}"
+
+    def test(self, condition: Condition) -> str:
+        """What follows the variable's name, for one side of a split."""
+        if condition.above is not None:
+            return f"> {self.cut(condition.feature, condition.above)}"
+        if condition.at_most is not None:
+            return f"{self.at_most} {self.cut(condition.feature, condition.at_most)}"
+        labels = self.model.schema.columns.levels[condition.feature]
+        assert labels is not None
+        return f"in {self._level_set(labels[condition.codes])}"
+
+    def name(self, feature: int) -> str:
+        return literal(self.model.schema.columns.name(feature))
+
+    def cut(self, feature: int, cut: float) -> str:
+        columns = self.model.schema.columns
+        if feature in columns.time_units:
+            moment = str(columns.moment(feature, cut))
+            if "T" not in moment:
+                return moment
+            return moment.replace("T", " ").rstrip("0").removesuffix(".") + " UTC"
+        if self.exact:
+            return repr(cut)
+        return _trailed_off(f"{cut:.15g}") if self.brief else f"{cut:.15g}"
+
+    def _level_set(self, labels: np.ndarray) -> str:
+        """An abridged list keeps its last level, where an ordered category's range ends."""
+        texts, width, most = [], 0, self.levels_width
+        for label in labels:
+            texts.append(_level(label))
+            width += len(texts[-1]) + 2
+            if most is not None and width > most and len(labels) > max(len(texts), 3):
+                first = ", ".join(texts[:-1] or texts)
+                return f"{{{first}, ..., {_level(labels[-1])}}} ({len(labels):,} levels)"
+        return f"{{{', '.join(texts)}}}"
 
 
 def rule_text(model: Model, rule: np.void, right: bool, exact: bool, whole: bool = False) -> str:
     """What sends a row to one side. `whole` lists every level, and `exact` gives every digit."""
-    columns = model.schema.columns
-    name, labels = literal(columns.name(rule["feature"])), columns.levels[rule["feature"]]
-    above, cut = right ^ (rule["kind"] == ABOVE), float(rule["cut"])
-    if labels is None:
-        return f"{name} {'>' if above else '<='} {repr(cut) if exact else f'{cut:.15g}'}"
-    if rule["kind"] == SUBSET:
-        codes, sides = model.tree.subset(cut)
-        labels = labels[codes[sides == right]]
-    else:
-        labels = labels[int(cut) + 1 :] if above else labels[: int(cut) + 1]
-    return f"{name} in {_level_set(labels, whole)}"
+    return Phrasing(model, exact, None if whole else _LEVELS_WIDTH).side(rule, right)
+
+
+def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
+    return Phrasing(model, need_every_digit(model.tree.nodes), levels_width, True, "≤")
 
 
 def need_every_digit(nodes: np.ndarray) -> bool:
-    """Fifteen digits hide a midpoint's rounding, but must not merge different cuts."""
-    cuts = set(nodes["cut"].tolist())
-    return len({f"{cut:.15g}" for cut in cuts}) < len(cuts)
+    """Fifteen digits hide a midpoint's rounding, but must not merge two cuts of one variable."""
+    at_cut = (nodes["feature"] >= 0) & (nodes["kind"] != SUBSET)
+    cuts = set(zip(nodes["feature"][at_cut].tolist(), nodes["cut"][at_cut].tolist(), strict=True))
+    return len({(feature, f"{cut:.15g}") for feature, cut in cuts}) < len(cuts)
 
 
-def _level_set(labels: np.ndarray, whole: bool) -> str:
-    """An abridged list keeps its last level, where an ordered category's range ends."""
-    texts, width = [], 0
-    for label in labels:
-        texts.append(_level(label))
-        width += len(texts[-1]) + 2
-        if width > _LEVELS_WIDTH and not whole and len(labels) > max(len(texts), 3):
-            first = ", ".join(texts[:-1] or texts)
-            return f"{{{first}, ..., {_level(labels[-1])}}} ({len(labels):,} levels)"
-    return f"{{{', '.join(texts)}}}"
+def _trailed_off(text: str) -> str:
+    if not (parts := _LONG_NUMBER.fullmatch(text)):
+        return text
+    sign, zeros, digits, exponent = parts.groups()
+    if not zeros and "." not in digits:
+        return text
+    kept = max(_BRIEF_DIGITS + ("." in digits), digits.find(".") + 2)
+    return f"{sign}{zeros}{digits[:kept]}{'…' * (kept < len(digits))}{exponent}"
 
 
 def _level(label: object) -> str:

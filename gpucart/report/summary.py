@@ -8,9 +8,10 @@ from gpucart.model.tables import importance_table
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, initial_lines
+from gpucart.report.node_text import every_node_paragraphs
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
 from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
-from gpucart.report.tree_text import split_lines, tree_lines
+from gpucart.report.tree_text import tree_lines
 
 _MAX_VARIABLES = 10
 
@@ -31,9 +32,9 @@ def summarise(model: Model, target: str | None = None, full: bool = False) -> st
             cost_lines(model, tested[0] if tested else None),
             bare_root_lines(model),
             tree_lines(model, full),
-            _importance_lines(model, full),
+            importance_lines(model, full),
             *_confusions(model, full),
-            split_lines(model) if full else [],
+            *(every_node_paragraphs(model, with_leaves=False) if full else []),
         ]
     )
 
@@ -68,7 +69,7 @@ def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
     ]
 
 
-def _importance_lines(model: Model, full: bool) -> list[str]:
+def importance_lines(model: Model, full: bool) -> list[str]:
     table = importance_table(model)
     share = table["share"]
     n_used = np.count_nonzero(share)

@@ -1,13 +1,14 @@
-"""The chosen tree as indented text, and each split with its competitors and surrogates."""
+"""The chosen tree as indented text."""
 
 import numpy as np
 
 from gpucart.engine.grown import RIGHT
 from gpucart.model.model import Model
-from gpucart.report.measures import wording
+from gpucart.report.measures import prediction_text, wording
+from gpucart.report.node_text import surrogates_of
 from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import need_every_digit, rule_text
-from gpucart.report.text import aligned, counted, literal, number
+from gpucart.report.text import aligned, counted, literal
 
 _MAX_LINES = 150
 _MAX_INDENT = 24  # levels; deeper nodes give their depth as a number
@@ -30,14 +31,12 @@ def tree_lines(model: Model, full: bool) -> list[str]:
         rule, missing = "all rows", ""
         if index:
             indent = "| " * (min(depth, _MAX_INDENT) - 1) + f"({depth}) " * (depth > _MAX_INDENT)
-            rule = indent + rule_text(model, nodes[parent], right, exact)
+            rule = indent + rule_text(model, nodes[parent], right, exact, whole=full)
             if nodes[parent]["n_missing"] and right == (nodes[parent]["default_side"] == RIGHT):
                 missing = _missing_text(model, nodes[parent])
-        value = model.labelled(node["value"])
-        if shares is None:
-            prediction = [number(float(value))]
-        else:
-            prediction = [literal(value), f"{shares[index, int(node['value'])]:.1%}"]
+        prediction = [prediction_text(model, model.labelled(node["value"]))]
+        if shares is not None:
+            prediction.append(f"{shares[index, int(node['value'])]:.1%}")
         leaf, name = str(shape.leaf_numbers[index] or ""), ""
         if not leaf:
             name = (path or ROOT) if depth <= _MAX_INDENT else ""
@@ -53,37 +52,9 @@ def tree_lines(model: Model, full: bool) -> list[str]:
     return lines
 
 
-def split_lines(model: Model) -> list[str]:
-    """Every split in full. Each rule is given as what goes left."""
-    nodes, shape, units = model.tree.nodes, model.tree.shape, model.schema.units
-    exact, lines = need_every_digit(nodes), []
-
-    def line(role: str, rule: np.void, figures: str) -> str:
-        return f"  {role:10}  {figures:34}  {rule_text(model, rule, False, exact, whole=True)}"
-
-    for index, _, path in walk(shape, shape.max_depth):
-        node = nodes[index]
-        if node["size"] == 1:
-            continue
-        lacking = f", {node['n_missing']:,} without the variable" * bool(node["n_missing"])
-        default = "right" if node["default_side"] == RIGHT else "left"
-        lines.append(f"{path or ROOT}: {node['n']:,} rows{lacking}; the default side is {default}")
-        lines.append(line("split", node, f"gain {units.risk(node['gain']):.7g}"))
-        for rule in model.tree.rules[node["first_rule"] :][: node["n_competitors"]]:
-            lines.append(line("competitor", rule, f"gain {units.risk(rule['merit']):.7g}"))
-        for rule in _surrogates(model, node):
-            figures = f"agreement {rule['merit']:.3f}, association {rule['association']:.3f}"
-            lines.append(line("surrogate", rule, figures))
-    return ["Splits, competitors and surrogates, each as what goes left", *lines] if lines else []
-
-
-def _surrogates(model: Model, node: np.void) -> np.ndarray:
-    return model.tree.rules[node["first_rule"] + node["n_competitors"] :][: node["n_surrogates"]]
-
-
 def _missing_text(model: Model, split: np.void) -> str:
     """For the line of the side that takes the rows which no surrogate can place."""
-    features = _surrogates(model, split)["feature"]
+    features = surrogates_of(model, split)["feature"]
     if not len(features):
         return f"{split['n_missing']:,} here"
     names = [literal(model.schema.columns.name(j)) for j in features[:_MAX_STAND_INS]]

@@ -1,0 +1,74 @@
+"""What a split asks of a row, and what all the splits above a node ask together."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpucart.engine.grown import ABOVE, SUBSET
+from gpucart.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Condition:
+    """`above < x <= at_most` for a number or a date; for a category, x is one of `codes`."""
+
+    feature: int
+    above: float | None = None
+    at_most: float | None = None
+    codes: np.ndarray | None = None  # ascending
+
+    def within(self, outer: "Condition | None") -> "Condition":
+        """This and an earlier condition on the same variable, as one."""
+        if outer is None:
+            return self
+        if self.codes is not None and outer.codes is not None:
+            return Condition(self.feature, codes=np.intersect1d(self.codes, outer.codes, True))
+        lows = [cut for cut in (self.above, outer.above) if cut is not None]
+        highs = [cut for cut in (self.at_most, outer.at_most) if cut is not None]
+        return Condition(self.feature, max(lows, default=None), min(highs, default=None))
+
+    def holds(self, value: float) -> bool:
+        if self.codes is not None:
+            return value in self.codes
+        return (self.above is None or value > self.above) and (
+            self.at_most is None or value <= self.at_most
+        )
+
+
+# One condition for each variable, in the order in which the way down first meets them.
+Rule = dict[int, Condition]
+
+
+def side_of(model: Model, split: np.void, right: bool) -> Condition:
+    """What sends a row to one side of a node's split, a competitor or a surrogate."""
+    feature, cut, kind = int(split["feature"]), float(split["cut"]), int(split["kind"])
+    labels, above = model.schema.columns.levels[feature], right ^ (kind == ABOVE)
+    if labels is None:
+        return Condition(feature, above=cut) if above else Condition(feature, at_most=cut)
+    if kind == SUBSET:
+        codes, sides = model.tree.subset(cut)
+        return Condition(feature, codes=codes[sides == right])
+    first_above = int(cut) + 1
+    codes = np.arange(first_above, len(labels)) if above else np.arange(first_above)
+    return Condition(feature, codes=codes)
+
+
+def narrowed(model: Model, rule: Rule, split: np.void, right: bool) -> Rule:
+    """A child's rule, from its parent's."""
+    condition = side_of(model, split, right)
+    return {**rule, condition.feature: condition.within(rule.get(condition.feature))}
+
+
+def node_rules(model: Model) -> Iterator[tuple[int, Rule, frozenset[int]]]:
+    """Each node in preorder, its rule, and the variables that rows lacked on the way to it."""
+    nodes = model.tree.nodes
+    pending: list[tuple[Rule, frozenset[int]]] = [({}, frozenset())]
+    for index, size in enumerate(nodes["size"].tolist()):
+        rule, lacked = pending.pop()
+        yield index, rule, lacked
+        if size > 1:
+            split = nodes[index]
+            if split["n_missing"]:
+                lacked |= {int(split["feature"])}
+            pending += [(narrowed(model, rule, split, right), lacked) for right in (True, False)]

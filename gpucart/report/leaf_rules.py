@@ -1,0 +1,62 @@
+"""One rule for each leaf, with the conditions on each variable merged into one."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from gpucart.model.model import Model
+from gpucart.report.conditions import node_rules
+from gpucart.report.measures import prediction_text, wording
+from gpucart.report.rule_text import Phrasing
+from gpucart.report.text import counted, wrapped
+from gpucart.tree.results import ResultTable
+
+RULES_CAVEAT = (
+    "A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or "
+    "has a level that the split there never saw, meets no rule: surrogates or the default side "
+    "place it, and the leaves' counts include such rows."
+)
+
+
+def leaf_rules(model: Model) -> ResultTable:
+    """Each leaf's `rule`, rows, weight and prediction, by NODE.
+
+    A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or has
+    a level that the split there never saw, meets no rule; `apply` places it by surrogates.
+    `missing` names the variables that training rows lacked on the way to each leaf, so where it is
+    not empty, `n` may count more rows than the rule selects.
+    """
+    tree, phrasing = model.tree, Phrasing.of(model, None)
+    is_leaf = tree.shape.size == 1
+    text_of = lru_cache(4096)(phrasing.condition)  # neighbouring leaves share most conditions
+    rules, missing = [], []
+    for index, rule, lacked in node_rules(model):
+        if is_leaf[index]:
+            # Both begin with our own words, so that no name can pass for a spreadsheet formula.
+            rules.append("if " + " and ".join(map(text_of, rule.values())) if rule else "always")
+            names = [phrasing.name(feature) for feature in rule if feature in lacked]
+            missing.append(f"rows may lack {', '.join(names)}" if names else "")
+    leaves = tree.nodes[is_leaf]
+    table = ResultTable(
+        leaf=np.arange(1, len(leaves) + 1),
+        n=leaves["n"].astype(np.int64),
+        weight=model.schema.units.weight(leaves["weight"]),
+        value=model.labelled(leaves["value"]),
+    )
+    if model.schema.classes is not None:
+        shares = model.classification.probabilities(tree, is_leaf)
+        table["probability"] = shares[np.arange(len(leaves)), leaves["value"].astype(np.intp)]
+    table.update(rule=np.array(rules, object), missing=np.array(missing, object))
+    return table
+
+
+def rule_lines(model: Model) -> list[str]:
+    table, lines = leaf_rules(model), ["One rule for each leaf"]
+    for i, rule in enumerate(table["rule"]):
+        outcome = f"{wording(model).value.lower()} {prediction_text(model, table['value'][i])}"
+        if "probability" in table:
+            outcome += f" ({table['probability'][i]:.1%})"
+        lines += [f"NODE {i + 1}: {outcome}, {counted(table['n'][i], 'row')}", f"  {rule}"]
+        if table["missing"][i]:
+            lines.append(f"  ({table['missing'][i]})")
+    return lines + (wrapped(RULES_CAVEAT) if len(table["rule"]) > 1 else [])

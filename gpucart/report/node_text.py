@@ -1,0 +1,110 @@
+"""A node in detail: its rows, its split, what else might have split it, and what stands in."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from gpucart.engine.grown import RIGHT
+from gpucart.model.model import Model
+from gpucart.report.conditions import Rule, narrowed, node_rules
+from gpucart.report.measures import loss_text, prediction_text, wording
+from gpucart.report.paths import ROOT, way_to
+from gpucart.report.rule_text import Phrasing
+from gpucart.report.text import aligned, amount, counted, literal, number
+
+_MAX_PATH = 60  # letters
+
+
+def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]:
+    phrasing, nodes = Phrasing.of(model, None), model.tree.nodes
+    for index in indices:
+        way = way_to(model.tree.shape, index)
+        rule: Rule = {}
+        for parent, right in way:
+            rule = narrowed(model, rule, nodes[parent], right)
+        yield _node_lines(phrasing, index, "".join("LR"[right] for _, right in way), rule)
+
+
+def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[list[str]]:
+    phrasing, shape, paths = Phrasing.of(model, None), model.tree.shape, [""]
+    for index, rule, _ in node_rules(model):
+        path = paths.pop()
+        if shape.size[index] > 1:
+            paths += [(path + side)[: _MAX_PATH + 1] for side in "RL"]
+        if with_leaves or shape.size[index] > 1:
+            yield _node_lines(phrasing, index, path, rule)
+
+
+def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
+    """Rows, prediction and spread, each as a name and a figure."""
+    (root, node), units = model.tree.nodes[[0, index]], model.schema.units
+    facts = [("Rows", f"{node['n']:,} ({node['n'] / root['n']:.1%})")]
+    if (weight := float(units.weight(node["weight"]))) != node["n"]:
+        facts.append(("Weight", f"{amount(weight)} ({node['weight'] / root['weight']:.1%})"))
+    words, mean_loss = wording(model), node["risk"] / node["weight"]
+    facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))
+    if model.schema.target == "squared":
+        return [*facts, ("Standard deviation", number(units.value(np.sqrt(mean_loss))))]
+    name = words.loss[0].upper() + words.loss[1:]
+    return [*facts, (name, loss_text(model, units.mean_loss(mean_loss)))]
+
+
+def class_shares(model: Model, index: int) -> list[tuple[int, float]]:
+    """The classes present in a node, likeliest first, given the priors."""
+    shares = model.classification.probabilities(model.tree, slice(index, index + 1))[0]
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
+    return list(zip(order.tolist(), shares[order].tolist(), strict=True))
+
+
+def competitors_of(model: Model, node: np.void) -> np.ndarray:
+    return model.tree.rules[node["first_rule"] :][: node["n_competitors"]]
+
+
+def surrogates_of(model: Model, node: np.void) -> np.ndarray:
+    return model.tree.rules[node["first_rule"] + node["n_competitors"] :][: node["n_surrogates"]]
+
+
+def contest_rows(phrasing: Phrasing, node: np.void) -> list[list[str]]:
+    """The node's split and then its competitors: each gain, and what goes left."""
+    model = phrasing.model
+    splits = [(node, node["gain"]), *((c, c["merit"]) for c in competitors_of(model, node))]
+    return [[f"{model.schema.units.risk(g):.7g}", phrasing.side(split)] for split, g in splits]
+
+
+def surrogate_rows(phrasing: Phrasing, node: np.void) -> list[list[str]]:
+    """Each surrogate's agreement and association, and what goes left."""
+    return [
+        [f"{rule['merit']:.1%}", f"{rule['association']:.3f}", phrasing.side(rule)]
+        for rule in surrogates_of(phrasing.model, node)
+    ]
+
+
+def missing_sentence(phrasing: Phrasing, node: np.void) -> str:
+    side = "right" if node["default_side"] == RIGHT else "left"
+    who = f"A row that lacks {phrasing.name(node['feature'])}"
+    if phrasing.model.schema.columns.levels[node["feature"]] is not None:
+        who += ", or has a level on neither side,"
+    where = "follows the first surrogate that can place it, or else " * bool(node["n_surrogates"])
+    lacking = f" {counted(node['n_missing'], 'training row')} lacked it." * bool(node["n_missing"])
+    return f"{who} {where}goes {side}.{lacking}"
+
+
+def _node_lines(phrasing: Phrasing, index: int, path: str, rule: Rule) -> list[str]:
+    model = phrasing.model
+    node, leaf = model.tree.nodes[index], model.tree.shape.leaf_numbers[index]
+    place = (path or ROOT) if len(path) <= _MAX_PATH else f"depth {node['depth']:,}"
+    facts = [("Rule", " and ".join(map(phrasing.condition, rule.values())) or "all rows")]
+    facts += node_facts(model, index)
+    if (classes := model.schema.classes) is not None:
+        shares = [f"{literal(classes[k])} {share:.1%}" for k, share in class_shares(model, index)]
+        facts.append(("Class shares", ", ".join(shares)))
+    lines = aligned(facts, "<<")
+    if not leaf:
+        split, *competitors = contest_rows(phrasing, node)
+        rows = [["", "Gain", "Goes left"], ["Split", *split]]
+        lines += aligned(rows + [["Competitor", *row] for row in competitors], "<><")
+        lines.append(missing_sentence(phrasing, node))
+        if rows := [["Surrogate", *row] for row in surrogate_rows(phrasing, node)]:
+            lines += aligned([["", "Agreement", "Association", "Goes left"], *rows], "<>><")
+    heading = f"NODE {leaf}, at {place}" if leaf else f"The split at {place}"
+    return [heading, *(f"  {line}" for line in lines)]
