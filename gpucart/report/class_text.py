@@ -54,14 +54,22 @@ def cost_lines(model: Model, test_error: float | None) -> list[str]:
     return aligned(rows, "<>>")
 
 
-def confusion_lines(model: Model, report: ClassReport, rows_name: str, full: bool) -> list[str]:
-    n_classes, confusion = len(report.classes), report.confusion
-    mistakes = np.where(np.eye(n_classes, dtype=bool), 0, confusion)
-    heading = f"{rows_name}: {mistakes.sum() / confusion.sum():.2%} misclassified"
+def confusion_heading(model: Model, report: ClassReport, rows_name: str) -> str:
+    heading = f"{rows_name}: {_mistakes(report).sum() / report.confusion.sum():.2%} misclassified"
     heading += " before weighting by the priors" * (model.classification.priors is not None)
     if not np.isnan(report.roc_auc):
         heading += f", ROC AUC {report.roc_auc:.3f}"
-        heading += " (the mean of each class against the rest)" * (n_classes > 2)
+        heading += " (the mean of each class against the rest)" * (len(report.classes) > 2)
+    return heading
+
+
+def _mistakes(report: ClassReport) -> np.ndarray:
+    return np.where(np.eye(len(report.classes), dtype=bool), 0, report.confusion)
+
+
+def confusion_lines(model: Model, report: ClassReport, rows_name: str, full: bool) -> list[str]:
+    n_classes, confusion, mistakes = len(report.classes), report.confusion, _mistakes(report)
+    heading = confusion_heading(model, report, rows_name)
     names = list(map(literal, report.classes))
     errors = ["-" if np.isnan(error) else f"{error:.1%}" for error in report.class_error]
     if n_classes <= (_MAX_FULL_MATRIX if full else _MAX_MATRIX):

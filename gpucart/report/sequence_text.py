@@ -36,14 +36,18 @@ def sequence_lines(model: Model, full: bool) -> list[str]:
         ["number", "", "nodes", "error ± SE", "rel. error", "Complexity", "complexity"],
         *_abridged(row, n_trees, notable, full),
     ]
-    testing = "not tested"
-    if errors:
-        testing = f"tested {'on' if errors.is_test_sample else 'by'} {errors.method}"
-    lines = [f"Tree sequence: {counted(n_trees, 'tree')}, {testing}", *aligned(rows, "><>>>>>")]
+    heading = f"Tree sequence: {counted(n_trees, 'tree')}, {testing_text(model)}"
+    lines = [heading, *aligned(rows, "><>>>>>")]
     if errors:
         lines.append("**   the optimal tree: the lowest test error")
         lines.append("1SE  the 1-SE tree: the smallest within one standard error of that")
     return lines
+
+
+def testing_text(model: Model) -> str:
+    if (errors := model.errors) is None:
+        return "not tested"
+    return f"tested {'on' if errors.is_test_sample else 'by'} {errors.method}"
 
 
 def depth_lines(model: Model, full: bool) -> list[str]:

@@ -1,5 +1,7 @@
 """The report of a fit: the data, the sequence, the chosen tree's errors, and the tree."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from gpucart.model.assessment import class_report
@@ -12,6 +14,7 @@ from gpucart.report.node_text import every_node_paragraphs
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
 from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
 from gpucart.report.tree_text import tree_lines
+from gpucart.table.sample import Units
 
 _MAX_VARIABLES = 10
 
@@ -50,13 +53,18 @@ def title(model: Model, target: str | None) -> str:
 
 
 def choice_line(model: Model) -> str:
+    leaves = counted(model.tree.shape.n_leaves, "terminal node")
+    return f"Chosen tree: {choice_name(model)}, with {leaves}"
+
+
+def choice_name(model: Model) -> str:
     choice = model.choice
     which = f"number {choice.index + 1}"
     if choice.depth is not None:
         which = f"the largest, cut at depth {choice.depth}"
     if choice.collapsed:
         which += f", {counted(len(choice.collapsed), 'node')} collapsed by hand"
-    return f"Chosen tree: {which}, with {counted(model.tree.shape.n_leaves, 'terminal node')}"
+    return which
 
 
 def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
@@ -69,22 +77,31 @@ def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
     ]
 
 
+def ranked_importances(
+    model: Model, most: int | None
+) -> tuple[list[tuple[str, float, float]], int]:
+    """Names, shares, and shares earned as a splitter; and how many variables have any.
+
+    With a limit, those that have none are left out too.
+    """
+    # In the users' units, gains can lie beyond float64.
+    table = importance_table(replace(model, schema=replace(model.schema, units=Units())))
+    share, primary = table["share"], table["as_primary"] / (table["importance"].sum() or 1.0)
+    n_used = int(np.count_nonzero(share))
+    shown = np.argsort(-share, kind="stable")[: None if most is None else min(n_used, most)]
+    names = map(literal, table["feature_name"][shown])
+    return list(zip(names, share[shown].tolist(), primary[shown].tolist(), strict=True)), n_used
+
+
 def importance_lines(model: Model, full: bool) -> list[str]:
-    table = importance_table(model)
-    share = table["share"]
-    n_used = np.count_nonzero(share)
+    ranked, n_used = ranked_importances(model, None if full else _MAX_VARIABLES)
     if not n_used:
         return []
-    shown = np.argsort(-share, kind="stable")[: None if full else min(n_used, _MAX_VARIABLES)]
-    with np.errstate(invalid="ignore"):  # gains beyond float64 in the users' units
-        primary = table["as_primary"] / table["importance"].sum()
     rows = [["Variable", "Importance", "As splitter"]]
-    for j in shown:
-        as_splitter = f"{primary[j]:.1%}" if primary[j] > 0 else "-"
-        rows.append([literal(table["feature_name"][j]), f"{share[j]:.1%}", as_splitter])
+    rows += [[name, f"{share:.1%}", f"{own:.1%}" if own else "-"] for name, share, own in ranked]
     heading = "Variable importance: shares of the gain, as a splitter or a surrogate"
-    if len(shown) < n_used:
-        heading += f" (the top {len(shown)} of {n_used:,})"
+    if len(ranked) < n_used:
+        heading += f" (the top {len(ranked)} of {n_used:,})"
     return [heading, *aligned(rows, "<>>")]
 
 
