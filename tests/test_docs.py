@@ -1,26 +1,75 @@
-"""The manual's examples run, and its reference lists every setting."""
+"""The manual's examples run, and its reference is complete.
 
+Each page runs by itself, block by block, in a folder that has the repository's data:
+
+- `python` blocks share their names.
+- In `sh` blocks, the `gpucart` commands run. One on a file that the reader would bring, such as
+  sales.csv, or on standard input, has only its options checked.
+- Each line of an `output` block was printed by an example above it.
+- A block below the line `<!-- not run: why -->` is left out, but Python must still parse.
+"""
+
+import itertools
 import re
+import shlex
 
 import pytest
+from click.testing import CliRunner
 
 from gpucart import CARTClassifier, CARTRegressor
+from gpucart.cli import commands
 from tests.tables import ROOT
 
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+DATA_FOLDERS = "examples", "tests"
+BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n+)?```(\w*)\n(.*?)^```$")
 
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
-def test_examples_run(page, tmp_path, monkeypatch):
-    for folder in ("examples", "tests"):
+
+def text_of(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def run_commands(script):
+    for line in script.replace("\\\n", " ").splitlines():
+        words = shlex.split(line, comments=True)
+        if "gpucart" not in words:
+            continue
+        start = words.index("gpucart") + 1
+        arguments = list(itertools.takewhile(lambda w: w not in ("|", ">", "<"), words[start:]))
+        is_piped = start > 1 or "<" in words
+        result = CliRunner().invoke(
+            commands, arguments + ["--help"] * is_piped, catch_exceptions=False
+        )
+        absent = re.search(r"(?:Path|File) '(.*)' does not exist", result.output)
+        if not absent or absent[1].startswith(DATA_FOLDERS):
+            assert result.exit_code == 0, f"{line}\n{result.output}"
+            print(result.output)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, tmp_path, monkeypatch, capsys):
+    for folder in DATA_FOLDERS:
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
-    names = {}
-    exec("\n".join(blocks), names)
-    assert names["model"].sequence_["leaves"][0] == 103
+    names, printed = {}, set()
+    for not_run, language, block in BLOCK.findall(text_of(page)):
+        code = compile(block, page, "exec") if language == "python" else None
+        if not_run:
+            continue
+        if code:
+            exec(code, names)
+        elif language == "sh":
+            run_commands(block)
+        elif language == "output":
+            printed.update(capsys.readouterr().out.splitlines())
+            assert [line for line in block.splitlines() if line not in printed] == []
 
 
-def test_reference_lists_every_setting():
-    page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+def test_reference_lists_every_setting_and_method():
+    page = text_of("docs/reference.md")
     first_cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", page))
     settings = CARTRegressor().get_params() | CARTClassifier().get_params()
     assert [name for name in settings if f"`{name}`" not in first_cells] == []
+    ours = (kind for kind in CARTClassifier.__mro__ if kind.__module__.startswith("gpucart."))
+    methods = {name for kind in ours for name, value in vars(kind).items() if callable(value)}
+    assert [m for m in methods if not m.startswith("_") and f"`{m}(" not in page] == []

@@ -210,6 +210,13 @@ def test_fits_in_several_threads():
         assert_same_bits(model, first)
 
 
+def test_rules_and_code_describe_the_chosen_tree():
+    model = CARTRegressor(cv=None).fit(*boston()).prune(leaves=2)
+    assert model.rules()["rule"].tolist() == ["if RM <= 6.941", "if RM > 6.941"]
+    query = model.translate("sql", table="tracts")
+    assert ("tracts" in query, "6.941" in query, "14.4" in query) == (True, True, False)
+
+
 def test_groups_of_mixed_types():
     with pytest.raises(
         InputError, match="the group cannot be ordered: they are of type int and str"

@@ -165,9 +165,35 @@ class TreeEstimator(Settings, Estimator[Model]):
         """The report that `gpucart fit` prints. Long parts are abridged unless `full`."""
         return summarise(self._fitted, full=full)
 
+    def rules(self) -> ResultTable:
+        """One rule per leaf, with redundant conditions merged.
+
+        A row that lacks a variable on its way down meets no rule; `apply` places it by surrogates.
+        """
+        from gpucart.report.leaf_rules import leaf_rules
+
+        return leaf_rules(self._fitted)
+
     def save(self, path: FilePath) -> None:
         """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
         save_model(self._fitted, path, {})
+
+    def translate(self, to: str, **options: Any) -> str:
+        """The chosen tree as code that gives each row's prediction and NODE.
+
+        Parameters
+        ----------
+        to : {"sql", "python", "c", "java", "sas", "pmml", "dot"}
+        **options
+            `table`, `dialect`, `name` and `probabilities`; see docs/export.md.
+
+        Returns
+        -------
+        str
+        """
+        from gpucart.export import translate
+
+        return translate(self._fitted, to, **options)
 
     def to_shap(self) -> dict[str, Any]:
         """The chosen tree as the dictionary that `shap.TreeExplainer` takes.
