@@ -129,6 +129,28 @@ def test_polars():
     assert columns.levels[3].tolist() == ["z", "b", "a"]
 
 
+def test_polars_without_a_counterpart_in_arrow():
+    pl = pytest.importorskip("polars")
+    X = pl.DataFrame({"c": pl.Series([3, None], dtype=pl.Int128)})
+    assert_array_equal(read_one(X)[0], [3, NAN])
+    with pytest.raises(InputError, match="lazy frame"):
+        read_predictors(X.lazy())
+
+
+def test_records_and_dicts_are_matched_by_name():
+    X = pd.DataFrame({"a": [NAN, 2], "b": [3, 4], "c": ["y", "x"]})
+    expected, fitted = read_predictors(X)
+    X = X[["c", "b", "a"]]
+    for other in (
+        X.to_dict("list"),
+        X.to_dict("records"),
+        X.to_records(index=False),
+        pa.record_batch(X),
+        [{"b": 3, "c": "y"}, {"a": 2, "c": "x", "b": 4}],
+    ):
+        assert_array_equal(read_predictors(other, fitted)[0], expected)
+
+
 def test_rows_of_mixed_types():
     matrix, columns = read_predictors([[1.5, "b", 7], [NAN, NAN, 8], [2, "a", 9]])
     assert_array_equal(matrix, [[1.5, 1, 7], [NAN, NAN, 8], [2, 0, 9]])

@@ -52,7 +52,7 @@ def from_series(series: Any, name: str) -> Cells:
             return _from_pandas_categorical(native.array, name)
         if native.dtype.kind != "M" and not hasattr(native.array, "__arrow_array__"):  # sparse
             return from_numpy(np.asarray(native), name)
-    elif series.dtype == nw.Object:
+    elif series.dtype in (nw.Object, nw.Int128, nw.UInt128):  # Arrow has no such types
         return _from_objects(np.fromiter(series.to_list(), object), name)
     elif series.dtype == nw.Enum:
         declared = pa.array(series.dtype.categories, pa.large_string())

@@ -6,11 +6,12 @@ days or microseconds since 1970.
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pyarrow as pa
 
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, adopted, namespace, to_host
@@ -49,6 +50,7 @@ def read_predictors(
     `categorical` names further categories, by name, position or boolean mask. Given the `fitted`
     columns of a model, a frame's columns are picked by name and each is read as the model's type.
     """
+    X = _as_frame(X)
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError:
@@ -65,6 +67,22 @@ def incomplete_columns(matrix: Array) -> np.ndarray:
     if len(matrix) and bool(xp.isnan(matrix.min())):
         return to_host(xp.isnan(matrix.min(axis=0)))
     return np.zeros(matrix.shape[1], bool)
+
+
+def _as_frame(X: Any) -> Any:
+    """What names its columns but is no frame becomes an Arrow table, so that the names count."""
+    try:
+        if isinstance(X, np.ndarray):
+            return pa.table({name: X[name] for name in X.dtype.names}) if X.dtype.names else X
+        if isinstance(X, Mapping | pa.RecordBatch):
+            return pa.table(dict(X) if isinstance(X, Mapping) else X)
+        if isinstance(X, list) and X and isinstance(X[0], Mapping):
+            return pa.Table.from_struct_array(pa.array(X, from_pandas=True))
+    except (pa.ArrowException, TypeError, OverflowError) as error:
+        raise InputError(
+            f"X must be columns of one length and type each, or a list of rows ({error})"
+        ) from None
+    return X
 
 
 def _from_frame(
@@ -98,14 +116,16 @@ def _from_frame(
 def _from_array(
     X: Any, fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
 ) -> tuple[Array, Columns]:
-    if hasattr(X, "collect"):
-        raise InputError("a lazy frame holds no rows yet; pass X.collect()")
+    if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
+        raise InputError("X is a lazy frame, which holds no rows yet; collect it first")
     if hasattr(X, "toarray"):
         X = _dense(X)
     try:
         array = X if np.ma.is_masked(X) else namespace(X).asarray(X)
     except ValueError:
         raise InputError("the rows of X differ in length") from None
+    if array.ndim == 0:
+        raise InputError(f"X must be an array or a data frame, not {type(X).__name__}")
     _check_shape(array.shape, fitted)
     reading = _reading(fitted or Columns.numeric(array.shape[1]), fitted, categorical, on_unseen)
     columns = reading.columns

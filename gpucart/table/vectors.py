@@ -15,6 +15,8 @@ _MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squ
 def read_numbers(values: Any, n_rows: int, what: str) -> Array:
     """Finite float64 numbers."""
     vector = _read_vector(values, n_rows, what)
+    if vector.dtype.kind in "Mm":
+        raise InputError(f"{what} must be numeric, but has type {vector.dtype}")
     if vector.dtype.kind not in "biuf":
         for row, value in enumerate(to_host(vector).tolist()):
             if isinstance(value, str | bytes | complex) or not hasattr(value, "__float__"):
