@@ -74,8 +74,10 @@ def _as_frame(X: Any) -> Any:
     try:
         if isinstance(X, np.ndarray):
             return pa.table({name: X[name] for name in X.dtype.names}) if X.dtype.names else X
-        if isinstance(X, Mapping | pa.RecordBatch):
-            return pa.table(dict(X) if isinstance(X, Mapping) else X)
+        if isinstance(X, pa.RecordBatch):
+            return pa.table(X)
+        if isinstance(X, Mapping) and not hasattr(X, "toarray"):  # as one sparse format is
+            return pa.table(dict(X))
         if isinstance(X, list) and X and isinstance(X[0], Mapping):
             return pa.Table.from_struct_array(pa.array(X, from_pandas=True))
     except (pa.ArrowException, TypeError, OverflowError) as error:
