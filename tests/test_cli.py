@@ -72,16 +72,17 @@ def test_rows_without_a_target_are_dropped_and_counted(fit_text):
     assert "Initial mean = 3.000" in result.stdout
 
 
-@pytest.mark.parametrize("name", ["", "Id", "row_id"])
+@pytest.mark.parametrize("name", ["Unnamed: 0", "Id", "row_id"])
 def test_a_row_number_does_not_leak(fit_text, name):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {name: range(1, 101), "x": rng.random(100), "y": np.repeat(["a", "b"], 50)}
     )
-    result = fit_text(frame.to_csv(index=False))
+    text = frame.to_csv(index=False).removeprefix("Unnamed: 0")
+    result = fit_text(text)
     assert f"Left out {name!r}" in result.stderr
     assert "1 predictor," in result.stdout
-    assert "2 predictors" in fit_text(frame.to_csv(index=False), "--features", f"{name},x").stdout
+    assert "2 predictors" in fit_text(text, "--features", f"{name},x").stdout
 
 
 @pytest.mark.parametrize(
@@ -103,15 +104,13 @@ def test_small_answers(fit_text, text, expected):
 @pytest.mark.parametrize(
     ("text", "arguments", "expected"),
     [
-        ("", [], "Empty CSV file"),
+        ("", [], "is empty"),
         ("x,y\n", [], "has no rows"),
         ("y\n1\n", [], "no predictor columns"),
-        ("x,Y\n1,2\n", [], "has no column 'y'; did you mean 'Y'?"),
+        ("x,yy\n1,2\n", [], "has no column 'y'; did you mean 'yy'?"),
         ("x,y\n1,2\n", ["--weight", "count"], "no column 'count'; its columns are 'x', 'y'"),
-        ("Sales,,\nx,z,y\n1,2,3\n", [], "its first line must name them"),
-        ("x,y\n1,2\n  \n", [], "a line of spaces"),
         ("x,x,y\n1,2,3\n", [], "two columns named 'x'"),
-        ("x,y\n1,2\n1,2,3\n", [], "Expected 2 columns, got 3"),
+        ("x,y\n1,2\n1,2,3\n", [], "has 2 fields, but row 2 has 3: '1,2,3'"),
         ("x,y\n1,\n2,\n", [], "missing in every row"),
         ("x,y\n1,1\n2,inf\n3,2\n", [], "the target is infinite in row 2"),
         ("x,y\n1,\n2,1\n3,inf\n4,2\n", [], "the target is infinite in row 3"),
@@ -120,15 +119,20 @@ def test_small_answers(fit_text, text, expected):
         ("x,y\n1,2\n", ["--cv", "1"], "cv must be at least 2"),
         ("x,y\n" + "1,1\n2,2\n3,3\n" * 3, [], "add --task"),
         ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(30)) + "1,n/a\n", [], "'n/a'"),
-        ("x,y\n2024-01-31,a\n2024-01-31,b\n", [], "holds dates or times"),
-        ("x,y\n1,\n2,a\n?,b\n2,a\n", [], "'?' in row 3"),
-        ("x,w,y\n1,1,\n2,one,b\n", ["--weight", "w"], "the text 'one' in row 2"),
+        ("x,y\n1,2024-01-31\n2,2024-01-30\n", [], "holds dates"),
+        ("x,y\n" + "".join(f"1,n{i}\n" for i in range(30)), [], "looks like an ID"),
+        ("x,y\n1,\n2,a\n?,b\n2,a\n", [], "'?' in column 'x' is not a plain number, in row 3"),
+        ("x,w,y\n1,1,\n2,one,b\n", ["--weight", "w"], "'one' in column 'w'"),
+        ("x,y\n1,2\n", ["--encoding", "hex"], "not a known encoding"),
+        ("x,y\n1,2\n", ["--delimiter", "::"], "one ASCII character"),
+        ("x,y\n1,2\n", ["--date-format", "dd/mm/yyyy"], "a form with a year"),
+        ("x,y\n1,2\n", ["--sheet", "a"], "is for a workbook"),
         ("x,t,y\n1,0,a\n2,2,b\n", ["--test-column", "t"], "but is 2 in row 2"),
         ("x,t,y\n1,0,a\n2,0,b\n", ["--test-column", "t"], "no rows to test on"),
         ("x,t,y\n1,0,1\n1,0,\n2,1,inf\n2,1,3\n", ["--test-column", "t"], "infinite in row 3."),
         ("x,f,y\n1,1,\n1,1,a\n2,,b\n", ["--fold-column", "f"], "missing in row 3"),
         ("x,t,y\n1,5,a\n2,5,b\n", ["--time-column", "t"], "two different times"),
-        ("x,t,y\n1,2024-01-31,a\n2,1/2/24,b\n", ["--time-column", "t"], "'1/2/24' in row 2"),
+        ("x,t,y\n1,2024-01-31,a\n2,1/2/24,b\n", ["--time-column", "t"], "'1/2/24' in column"),
         ("x,y\nlo,a\nmid,b\n", ["--ordered", "x=lo,hi"], "lacks the level 'mid', found in row 2"),
         ("x,y\nlo,a\nhi,b\n", ["--ordered", "x=lo,hi,lo"], "one level twice"),
         ("x,y\nlo,a\nhi,b\n", ["--ordered", "x=lo,hi", "--force", "x=hi"], "'x<=LEVEL'"),
@@ -232,6 +236,7 @@ def test_small_tables_import_neither_scikit_learn_nor_numba(tmp_path):
         "commands(['fit', sys.argv[1], '--target', 'MV', '--cv', '2', '--out', sys.argv[2]],"
         " standalone_mode=False);"
         "commands(['evaluate', sys.argv[2], sys.argv[1]], standalone_mode=False);"
+        "commands(['score', sys.argv[2], sys.argv[1]], standalone_mode=False);"
         "assert not {'sklearn', 'numba'} & set(sys.modules)"
     )
     command = [sys.executable, "-c", script, BOSTON, tmp_path / "m.cart"]
@@ -243,6 +248,10 @@ def test_small_tables_import_neither_scikit_learn_nor_numba(tmp_path):
     [
         *((name, range(1001, 1041), True) for name in ("PassengerId", "customerID", "id")),
         *((name, range(1, 41), False) for name in ("paid", "ACID")),
+        *((name, np.arange(40) * 7 % 40, True) for name in ("Id", "Row Number", "S.No", "#")),
+        ("id", np.arange(40) + 0.0, True),
+        ("price index", np.arange(40) * 70 % 400, False),
+        ("store_id", np.arange(40) % 5, False),
         ("name", [f"n{i % 38}" for i in range(40)], True),
         ("name", [f"n{i % 37}" for i in range(40)], False),
     ],
@@ -252,6 +261,27 @@ def test_ids_and_names_are_left_out(fit_text, name, values, left_out):
     result = fit_text(frame.to_csv(index=False), "--cv", 0)
     assert (f"Left out {name!r}" in result.stderr) == left_out
     assert "1 predictor" in fit_text(frame[[name, "y"]].to_csv(index=False), "--cv", 0).stdout
+
+
+def test_shuffled_glass_gains_nothing_from_its_row_numbers(tmp_path):
+    frame = read(DATA / "oracle" / "glass.csv").rename_axis("Id").sample(frac=1, random_state=0)
+    reports = []
+    for index in (True, False):
+        frame.to_csv(tmp_path / "glass.csv", index=index)
+        options = "--target", frame.columns[-1], "--task", "classification", "--cv", 3
+        reports.append(run(tmp_path / "glass.csv", *options).stdout)
+    assert reports[0] == reports[1] != ""
+
+
+def test_dates_print_as_dates(fit_text):
+    rows = "".join(f"{day}/01/2024,{'ab'[day > 15]}\n" for day in range(1, 31))
+    result = fit_text("day,y\n" + rows, "--cv", 0)
+    assert "Dates: day." in result.stderr
+    assert "2024-01-15" in result.stdout
+
+
+def test_levels_that_look_misspelt_are_pointed_out(fit_text):
+    assert "'Red' and 'red.'" in fit_text("x,y\nRed,a\nRed,a\nred.,b\n").stderr
 
 
 def test_the_training_file_is_no_test():

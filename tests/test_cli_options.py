@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 from sklearn.model_selection import TimeSeriesSplit
@@ -13,7 +14,6 @@ from gpucart import CARTClassifier, CARTRegressor
 from gpucart.cli import commands
 from gpucart.cli.time_folds import time_folds
 from gpucart.report.evaluation import summarise_evaluation
-from gpucart.table.files import read_table
 
 PREDICTORS = ["x", "z", "shop", "size", "code"]
 SIZES = ["small", "mid", "large"]
@@ -118,7 +118,8 @@ def test_role_columns(frame):
 def test_role_columns_are_not_predictors(frame):
     result = run("fit data.csv --target pay --weight w --time-column day --cv 2 --device numpy")
     assert "9 predictors" in result.stdout
-    assert "categories: shop, size, part, late. With missing values: x.\n" in result.stderr
+    assert f"Numbers: x ({frame['x'].isna().sum()} missing), z, code, amount," in result.stderr
+    assert "Categories: shop (4 levels), size (3 levels), part (4 levels), late" in result.stderr
 
 
 @pytest.mark.parametrize("data", ["data.csv", "data.parquet"])
@@ -154,11 +155,9 @@ def test_held_out_rows_are_numbered_as_in_the_file(frame):
     assert pd.read_csv("held.csv")["row"].tolist() == list(range(91, 121))
 
 
-def test_equal_times_stay_together(tmp_path):
+def test_equal_times_stay_together():
     days = np.random.default_rng(0).integers(1, 8, 50)
-    path = tmp_path / "times.csv"
-    path.write_text("t\n" + "".join(f"2024/02/0{day} 09:30\n" for day in days))
-    folds = time_folds(read_table(path)["t"], "t", 10)
+    folds = time_folds(pa.chunked_array([days.astype("M8[D]")]), "t", 10)
     assert len(folds) == 6
     for train, test in folds:
         assert (train == (days < days[test].min())).all()

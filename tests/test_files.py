@@ -1,177 +1,218 @@
-"""From the fields of a file to typed columns, and the checks on those that are used."""
+"""A file as people save it gives the same table as a clean one."""
 
+import bz2
 import gzip
-from datetime import date
+import lzma
+import os
+import threading
+import zipfile
+from datetime import date, datetime
 
-import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from click.testing import CliRunner
 
+from gpucart.cli import commands
 from gpucart.errors import InputError
-from gpucart.table import files, roles
-from gpucart.table.files import read_table
-from gpucart.table.misreads import check_numbers, check_predictors
+from gpucart.table.files import delimited, header
+from gpucart.table.files.base import Reading
+from gpucart.table.files.data_file import open_data
+
+CLEAN = "town,x,day,y\nZürich,1.5,2020-01-13,1\nGenève,,2020-02-03,2\nBern,1234.25,,4\n"
+TABLE = {
+    "town": ["Zürich", "Genève", "Bern"],
+    "x": [1.5, None, 1234.25],
+    "day": [date(2020, 1, 13), date(2020, 2, 3), None],
+    "y": [1, 2, 4],
+}
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def table_of(path, **options):
+    """Also checks that batches hold the same cells as the whole."""
+    with open_data(path, Reading(**options), ["y"]) as file:
+        whole = file.whole()
+        assert pa.concat_tables(batch.cells for batch in file.batches(2)) == whole.cells
+        return whole.typed(dict.fromkeys(file.names, "any")).to_pydict()
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **options):
-        path = tmp_path / "data.csv"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_table(path, **options)
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return table_of(tmp_path / name, **options)
 
     return read
 
 
-@pytest.fixture
-def column(read):
-    """A table whose column c has the fields given, which are separated by bars."""
-    return lambda fields, **options: read(
-        "c,y\n" + "".join(f"{field},1\n" for field in fields.split("|")), **options
-    )
-
-
 @pytest.mark.parametrize(
-    ("fields", "expected"),
+    "text",
     [
-        ("0|-2||NA|10|0|5", [0, -2, None, None, 10, 0, 5]),
-        ("0.5|0|+1e3|-inf|0E-8", [0.5, 0.0, 1000.0, -np.inf, 0.0]),
-        ('"1"|""|"NA"|" 2 "', [1, None, None, 2]),
-        (" 1.5|2 |  | NA|\xa03", [1.5, 2.0, None, None, 3.0]),
-        ("9007199254740993|1", [2**53 + 1, 1]),
-        ("100000000000000000000|1", [1e20, 1.0]),
-        (f"{10**20}|{10**20 + 1}", [f"{10**20}", f"{10**20 + 1}"]),
-        ("12|007|", ["12", "007", None]),
-        ('" 007"|12', ["007", "12"]),
-        ("0x1F|0x20", ["0x1F", "0x20"]),
-        ('"NA"|NA|None|null|""| a | NA', ["NA", None, "None", "null", None, "a", None]),
-        ('"NA"|"NA"', ["NA", "NA"]),
-        ("TRUE|false|", [True, False, None]),
-        ("|NA", [None, None]),
-        ('"a\nb"|"c,d"', ["a\nb", "c,d"]),
+        CLEAN,
+        CLEAN.rstrip(),
+        SEMICOLONS,
+        SEMICOLONS.replace("1234", "1.234")
+        .replace("2020-01-13", "13.01.2020")
+        .replace("2020-02-03", "03.02.2020"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " | "),
+        CLEAN.replace(",,", ",NA,"),
+        CLEAN.replace(",y\n", ", Y \n"),
+        CLEAN.replace(",y\n", ",y,\n"),
+        CLEAN.replace("1\n", "1\n\n   \n") + "\n\n",
+        "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+        "Sales,,,\n,,,\n" + CLEAN,
+        '"Sales, by\nyear"\n\ny\nExported:;2020\n' + SEMICOLONS,
+        "sep=;\n" + SEMICOLONS,
     ],
 )
-def test_typing(column, fields, expected):
-    table = column(fields)
-    assert repr(table["c"].to_pylist()) == repr(expected)
-    check_predictors(table, ["c"])
+@pytest.mark.parametrize(
+    ("encoding", "end"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r"), ("cp1252", "\r\n"), ("utf-16", "\r\n")],
+)
+def test_as_people_save_it(read, text, encoding, end):
+    assert read(text.replace("\n", end).encode(encoding)) == TABLE
 
 
-@pytest.mark.parametrize("form", ["{!r}", '" {!r} "'])
-def test_numbers_are_correctly_rounded(column, form):
-    rng = np.random.default_rng(0)
-    values = (rng.normal(size=500) * 10.0 ** rng.integers(-320, 300, 500)).tolist()
-    assert column("|".join(map(form.format, values)))["c"].to_pylist() == values
+def test_options(read):
+    text = "y 1 2 3\n" + CLEAN.replace(",", " ")
+    assert read(text.encode("mac_roman"), encoding="mac_roman", delimiter=" ", skip_rows=1) == TABLE
 
 
-@pytest.mark.parametrize(("last", "first"), [("2.5", 1.0), ("007", "1"), ("?", "1")])
-def test_the_last_row_of_many_blocks_counts(column, monkeypatch, last, first):
-    monkeypatch.setattr(files, "_BLOCK_BYTES", 256)
-    assert repr(column("1|" * 1000 + last)["c"][0].as_py()) == repr(first)
+@pytest.mark.parametrize("text", ["\x1b[1mZürich", "É", "§±¶", "£5a", "charset=cp1252 é"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_odd_text_does_not_sway_the_encoding(read, text, encoding):
+    assert read(("c,y\n" + f"{text},1\n" * 50).encode(encoding))["c"] == [text] * 50
 
 
-def test_forcing_a_type(column):
-    assert column("1.10|1.1|NA", text=["c", "absent"])["c"].to_pylist() == ["1.10", "1.1", None]
-    assert column("007|12", numbers=["c"])["c"].to_pylist() == [7, 12]
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("head_bytes", [100, 101, 102, 103])
+def test_the_head_is_cut_between_characters(read, monkeypatch, encoding, head_bytes):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", head_bytes)
+    assert read(("\ufeffy,c\n" + "1,éé\n" * 50).encode(encoding))["c"] == ["éé"] * 50
 
 
-def test_spreadsheet_debris(read):
-    assert read("\ufeffa , b,,\r\n1,x,,\r\n\r\n").to_pydict() == {"a": [1], "b": ["x"]}
+def test_a_late_change_of_encoding_quotes_the_line(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 100)
+    with pytest.raises(InputError, match=r"line 52 .*'Z\ufffdrich,2'.*--encoding"):
+        read(("c,y\n" + "a,1\n" * 50 + "Zürich,2\n").encode("cp1252"))
 
 
 @pytest.mark.parametrize(
-    ("fields", "where"),
+    ("name", "compress"),
     [
-        ("1|2|n/a|3", "'n/a' in row 3"),
-        ("5|5||5|?", "'?' in row 5"),
-        ("?|?|?|1.5|2.5", "'?' in row 1"),
-        ('"NA"|1|2|null', "'null' in row 4"),
-        ('999|"1,234"', "'1,234' in row 2"),
-        ("12%|13%", "'12%' in row 1"),
-        ("$5|-$6.50|7 €", "'$5' in row 1"),
-        ("250.1|008.45", "'008.45' in row 2"),
-        ("1|0|true", "'true' in row 3"),
-        ("|".join(f"{i} kg" for i in range(30)), "'0 kg' in row 1"),
+        ("d.csv.GZ", gzip.compress),
+        ("d.tsv.bz2", bz2.compress),
+        ("d.csv.xz", lzma.compress),
+        ("d.csv.zst", lambda data: pa.compress(data, "zstd", asbytes=True)),
     ],
 )
-def test_numbers_never_silently_become_a_category(column, fields, where):
-    table = column(fields)
-    check_predictors(table, ["y"])
-    assert not roles.numbers_rows(table, "c")
-    with pytest.raises(InputError) as error:
-        check_predictors(table, ["c"])
-    assert f"column 'c' looks numeric, but {where}" in str(error.value)
-    assert "--categorical or --exclude" in str(error.value)
+def test_compressed(read, name, compress):
+    content = compress(SEMICOLONS.encode("cp1252"))
+    assert read(content, name) == TABLE
+    with pytest.raises(InputError, match="cannot read"):
+        read(content[:-12], name)
+
+
+def test_zip(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "d.zip", "w") as archive:
+        archive.writestr("folder/d.csv", CLEAN)
+    assert table_of(path) == TABLE
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with pytest.raises(InputError, match="holds 2 files"):
+        table_of(path)
+
+
+def test_pipes(tmp_path):
+    os.mkfifo(path := tmp_path / "pipe")
+    writer = threading.Thread(target=path.write_bytes, args=[CLEAN.encode()])
+    writer.start()
+    assert table_of(path) == TABLE
+    writer.join()
+    result = CliRunner().invoke(commands, ["fit", "-", "--target", "y"], CLEAN.encode("utf-16"))
+    assert "Initial mean = 2.333" in result.stdout
+
+
+def test_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Empty"
+    sheet, other = book.create_sheet("Data"), book.create_sheet("Other")
+    for row in (["Sales"], [], list(TABLE), *zip(*TABLE.values(), strict=True)):
+        sheet.append(row)
+    noon = datetime(2020, 1, 1, 12)
+    for row in (["code", "b", "t", "y"], ["007", True, noon, 1.234], [12, False, noon.date(), 2]):
+        other.append(row)
+    book.save(path := tmp_path / "d.xlsx")
+    assert table_of(path) == table_of(path, skip_rows=2, decimal=",") == TABLE
+    assert table_of(path, sheet="Other") == {
+        "code": ["007", "12"],
+        "b": [True, False],
+        "t": [noon, datetime(2020, 1, 1)],
+        "y": [1.234, 2],
+    }
+    with pytest.raises(InputError, match="its sheets are 'Empty', 'Data', 'Other'"):
+        table_of(path, sheet="data ")
+    sheet["B5"] = "#DIV/0!"
+    book.save(path)
+    with pytest.raises(InputError, match=r"'#DIV/0!' in column 'x'.*--missing"):
+        table_of(path)
+
+
+def test_parquet_keeps_its_types_and_text(tmp_path):
+    stored = TABLE | {"code": ["1", "2", "3"], "town": [" a", "", "NA"]}
+    pyarrow.parquet.write_table(pa.table(stored), path := tmp_path / "d.parquet")
+    assert table_of(path) == stored
+    marked = {"y": [1, 2, None], "code": ["1", None, "3"]}
+    assert table_of(path, missing=("4", "code=2")) == stored | marked
+
+
+def test_a_parquet_folder_keeps_every_row_and_column_in_order(tmp_path):
+    parts = {"k=a/part-2": {"y": [1]}, "k=a/part-10": {"y": [2], "x": [7]}, "k=b/0": {"y": [3.5]}}
+    for name, columns in parts.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pyarrow.parquet.write_table(pa.table(columns), tmp_path / f"{name}.parquet")
+    (tmp_path / "_SUCCESS").touch()
+    assert table_of(tmp_path) == {"y": [1, 2, 3.5], "x": [None, 7, None], "k": ["a", "a", "b"]}
+
+
+def test_totals_are_no_data(read):
+    totals = read(CLEAN + "Total,1235.75,,7\n,,,\n")
+    assert totals == {name: [*values, None, None] for name, values in TABLE.items()}
+    assert read(CLEAN + "Total,3,,3\n")["town"][-1] == "Total"
+
+
+def test_a_blank_line_of_a_single_column_is_a_row(read):
+    assert read("y\n1\n\n2\n") == {"y": [1, None, 2]}
+
+
+def test_a_compressed_file_may_end_in_a_quoted_line_break(read):
+    assert read(gzip.compress(b'y,c\n1,"a\nb"\n'), "d.csv.gz")["c"] == ["a\nb"]
 
 
 @pytest.mark.parametrize(
-    "fields", ["10-19|20-29", "36 months|60 months", "a|b|1", "1st|2nd", "may|jun", "A1|B2"]
-)
-def test_levels_may_hold_digits(column, fields):
-    check_predictors(column(fields), ["c"])
-
-
-@pytest.mark.parametrize(
-    "value",
+    ("content", "name", "message"),
     [
-        *("2020-04-03", "2020-04-03T10:00:00Z", "2020-04", "03/04/2020", "3.4.2020", "12:30"),
-        *("4/3/20 1:05 PM", "03-Apr-20", "3 April 2020", '"April 3, 2020"', "03APR2020"),
+        ("", "d.csv", "is empty"),
+        ("\ufeff \n\n", "d.csv", "is empty"),
+        ("c,y", "d.csv", "has no rows"),
+        ("c,y\n\n", "d.csv", "has no rows"),
+        ("c, c,y\n1,2,3\n", "d.csv", "two columns named 'c'"),
+        ("Title\nc,y\n1,2\n3\n", "d.csv", "has 2 fields, but row 2 has 1: '3'"),
+        ('y,c\n1,a\n2,"b\n3,c\n', "d.csv", "quote in row 2 that is never closed"),
+        (CLEAN.encode("utf-16-le"), "d.csv", "--encoding"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "d.csv", "suffix of its format"),
+        *((CLEAN, f"d.{suffix}", "cannot read") for suffix in ("parquet", "xlsx", "zip", "gz")),
     ],
 )
-def test_dates_are_refused(column, value):
-    with pytest.raises(InputError, match=r"'c' holds dates.* row 2.*--categorical or --exclude"):
-        check_predictors(column(f"|{value}"), ["c"])
-
-
-def test_parquet_dates_are_refused_or_read_as_text(tmp_path):
-    path = tmp_path / "data.parquet"
-    pyarrow.parquet.write_table(pa.table({"c": [date(2020, 4, 3)], "n": [7]}), path)
-    with pytest.raises(InputError, match="'c' holds dates"):
-        check_predictors(read_table(path), ["c"])
-    assert read_table(path, text=["c", "n"]).to_pydict() == {"c": ["2020-04-03"], "n": [7]}
-
-
-def test_columns_that_must_be_numeric(column):
-    check_numbers(column("1|"), ["c", "y"])
-    with pytest.raises(InputError, match="'c' must be numeric, but is the text 'x' in row 3"):
-        check_numbers(column("1||x"), ["c"])
-
-
-def test_the_task(column):
-    assert roles.infer_task(column("0|1||nan")["c"], "c")[0] == "classification"
-    assert roles.infer_task(column("01|02|03")["c"], "c")[0] == "classification"
-    assert roles.infer_task(column("0.5|1|2|")["c"], "c")[0] == "regression"
-    with pytest.raises(InputError, match=r"'\?' in row 4.*--task classification"):
-        roles.infer_task(column("0|1||?")["c"], "c")
-    with pytest.raises(InputError, match="holds dates"):
-        roles.infer_task(column("2020-04-03")["c"], "c")
-
-
-@pytest.mark.parametrize(
-    ("fields", "expected"),
-    [("a|b|c|", True), ("001|002|003", True), ("a|b|a", False), ("a|||", False), ("1|2|3", False)],
-)
-def test_text_that_differs_in_every_row_is_a_label(column, fields, expected):
-    assert roles.numbers_rows(column(fields), "c") is expected
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("c,y\nZürich,1\n".encode("cp1252"), "not UTF-8"),
-        ("c,y\na,1\n".encode("utf-16"), "not UTF-8|cannot read"),
-        ("c;y\n1,5;2\n", "Expected 1 columns, got 2"),
-        ("c, c\n1,2\n", "two columns named 'c'"),
-        ('y,c\n1,a\n2,"b\n3,c\n', "quote in row 2 that is never closed"),
-    ],
-)
-def test_unreadable_files(read, text, message):
+def test_unreadable_files(read, content, name, message):
     with pytest.raises(InputError, match=message):
-        read(text)
+        read(content, name)
 
 
-def test_a_compressed_file_may_end_in_a_quoted_line_break(tmp_path):
-    path = tmp_path / "data.csv.gz"
-    path.write_bytes(gzip.compress(b'y,c\n1,"a\nb"\n'))
-    assert read_table(path)["c"].to_pylist() == ["a\nb"]
+def test_too_many_columns_are_refused_at_the_header(read, monkeypatch):
+    monkeypatch.setattr(header, "MAX_COLUMNS", 2)
+    with pytest.raises(InputError, match="has 3 columns; the limit is 2"):
+        read("a,b,y\n1,2,3\nragged\n")

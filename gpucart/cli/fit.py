@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpucart.cli import spelling
+from gpucart.cli.file_options import DATA, saved_reading, take_reading
 from gpucart.cli.fit_options import (
     TASKS,
     check_combination,
@@ -15,8 +16,9 @@ from gpucart.cli.fit_options import (
     fit_options,
     stated_task,
 )
-from gpucart.cli.labelled import note_unseen, rows_as_in_files
-from gpucart.cli.options import INPUT, SectionedCommand, chosen, note
+from gpucart.cli.labelled import rows_as_in_files
+from gpucart.cli.new_rows import SAVED_ROLES
+from gpucart.cli.options import SectionedCommand, chosen, note
 from gpucart.cli.outputs import check_outputs, write_held_out
 from gpucart.cli.time_folds import time_folds
 from gpucart.cli.training import Training, read_training_files
@@ -28,22 +30,24 @@ from gpucart.model.storage import save_model
 from gpucart.report.paths import split_at
 from gpucart.report.summary import summarise
 from gpucart.report.text import counted
-
-_SAVED_ROLES = "target", "weight", "exposure"
+from gpucart.table.files.output import check_format
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})
-@click.argument("data", type=INPUT)
+@click.argument("data", type=DATA)
 @fit_options
 def fit(data: Path, **values: Any) -> None:
-    """Grow, prune and test a tree on DATA, a CSV or Parquet file."""
+    """Grow, prune and test a tree on DATA, a CSV, TSV, Parquet or Excel file, or - for a pipe."""
+    reading = take_reading(values)
     options = SimpleNamespace(**values)
     check_combination(options)
-    if options.test and options.test.samefile(data):
+    if options.test and data.exists() and options.test.samefile(data):
         raise InputError("--test names the training file, so it would not measure a test error")
     paths = [spelling.parse_path(path) for path in options.collapse]
+    if options.held_out_predictions:
+        check_format(options.held_out_predictions)
     check_outputs([options.out, options.held_out_predictions], [data, options.test])
-    training = read_training_files(data, options, stated_task(options))
+    training = read_training_files(data, reading, options, stated_task(options))
     check_fits_task(training.task)
 
     model = chosen(_analyse(training, options), options.leaves, options.depth)
@@ -51,7 +55,8 @@ def fit(data: Path, **values: Any) -> None:
         model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
     if options.out:
         named = training.train.role_columns
-        save_model(model, options.out, {r: named[r] for r in _SAVED_ROLES if r in named})
+        saved = {role: named[role] for role in SAVED_ROLES if role in named}
+        save_model(model, options.out, saved | saved_reading(reading))
     if options.held_out_predictions:
         write_held_out(model, (training.test or training.train).rows, options.held_out_predictions)
     click.echo(summarise(model, options.target, options.full))
@@ -63,11 +68,7 @@ def _analyse(training: Training, options: SimpleNamespace) -> Model:
     test_sample = test.arguments(training.predictors) if test else None
     with rows_as_in_files(train, test):
         settings = _settings(training, options)
-        model = analyse(settings, X, y, weights, train.column("group"), exposure, test_sample)
-    if test:
-        levels = dict(zip(training.predictors, model.schema.columns.levels, strict=True))
-        note_unseen(test, {**levels, options.target: model.schema.classes})
-    return model
+        return analyse(settings, X, y, weights, train.column("group"), exposure, test_sample)
 
 
 def _settings(training: Training, options: SimpleNamespace) -> Settings:

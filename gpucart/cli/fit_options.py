@@ -6,6 +6,7 @@ from typing import Any
 import click
 from click import option
 
+from gpucart.cli.file_options import reading_section
 from gpucart.cli.options import (
     INPUT,
     OUTPUT,
@@ -106,7 +107,7 @@ _SECTIONS = [
         option("--cv-repeats", default=Settings.cv_repeats, help="Times to deal new folds."),
         _column("--group-column", "Rows of one group are held out together."),
         _column("--fold-column", "Each row's fold."),
-        _column("--time-column", "Numbers or ISO dates: each fold tests on what came next."),
+        _column("--time-column", "Numbers or dates: each fold tests on what came next."),
         option("--test", type=INPUT, metavar="FILE", help="A test sample, in place of folds."),
         _column("--test-column", "Rows marked true or 1 are the test sample."),
         option("--test-fraction", type=float, help="Hold out this share as the test sample."),
@@ -124,10 +125,11 @@ _SECTIONS = [
             "--held-out-predictions",
             type=OUTPUT,
             metavar="FILE",
-            help="Write each held-out row's prediction as CSV. Row 1 is the first data row.",
+            help="Write each held-out row's prediction. Row 1 is the first data row.",
         ),
         option("--full", is_flag=True, help="Abridge nothing; add competitors and surrogates."),
     ),
+    reading_section,
     engine_section,
 ]
 

@@ -6,21 +6,24 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from gpucart.errors import InputError
 from gpucart.model.assessment import held_out_predictions
 from gpucart.model.model import Model
-from gpucart.table.writing import atomic_path
+from gpucart.table.files.output import write_rows
+from gpucart.table.files.streams import STANDARD_STREAM
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
     """Called before the work, so that a mistyped path does not cost a long fit."""
-    sources, taken = list(filter(None, inputs)), set()
+    named = (Path("/dev/stdin") if path == STANDARD_STREAM else path for path in inputs)
+    sources, taken = [path for path in named if path and path.exists()], set()
     for path in filter(None, outputs):
         try:
-            if path.exists() and any(map(path.samefile, sources)):
+            if path.is_file() and any(map(path.samefile, sources)):
                 raise InputError(f"{path} is an input, so it will not be overwritten")
+            if any(source.resolve() in path.resolve().parents for source in sources):
+                raise InputError(f"{path} would become part of the folder that is being read")
             if path.is_dir():
                 raise InputError(f"cannot write {path}: it is a folder")
             if path.resolve() in taken:
@@ -35,5 +38,4 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
 def write_held_out(model: Model, file_rows: np.ndarray, path: Path) -> None:
     table = held_out_predictions(model)
     table["row"] = file_rows[table["row"]] + 1
-    with atomic_path(path) as temporary, pa.output_stream(temporary) as stream:
-        pyarrow.csv.write_csv(pa.table(dict(table)), stream)
+    write_rows(path, [pa.table(dict(table))])

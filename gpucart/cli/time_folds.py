@@ -2,14 +2,9 @@
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from gpucart.errors import InputError, RowError
-from gpucart.table.roles import holds_text
+from gpucart.errors import InputError
 from gpucart.table.vectors import read_groups
-
-# Only forms that start with the year: 01/02/2024 could be January or February.
-_DATE_TYPES = pa.timestamp("us"), pa.timestamp("ns"), pa.timestamp("us", "UTC")
 
 
 def time_folds(
@@ -31,37 +26,6 @@ def time_folds(
 
 
 def _as_numbers(column: pa.ChunkedArray, name: str) -> np.ndarray:
-    if holds_text(column.type):
-        column = _parse_dates(column.cast(pa.string()), name)
     if pa.types.is_temporal(column.type):
         column = column.cast(pa.int32() if column.type.bit_width == 32 else pa.int64())
     return read_groups(column, len(column), f"the time in {name!r}")
-
-
-def _parse_dates(text: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
-    dashed = pc.replace_substring_regex(text, r"^(\d{4})[/.](\d\d)[/.](\d\d)", r"\1-\2-\3")
-    dashed = pc.replace_substring_regex(dashed, r"^(\d{4}-\d\d)$", r"\1-01")
-    readable = 0
-    for kind in _DATE_TYPES:
-        try:
-            return dashed.cast(kind)
-        except pa.ArrowInvalid:
-            readable = max(readable, _readable_rows(dashed, kind))
-    raise RowError(
-        f"the time column {name!r} must hold numbers, or dates in one form such as 2024-01-31 "
-        f"or 2024-01-31 09:30, but is {text[readable].as_py()[:60]!r}",
-        readable,
-    )
-
-
-def _readable_rows(text: pa.ChunkedArray, kind: pa.DataType) -> int:
-    """How many rows come before the first that fails, since Arrow does not say."""
-    good, bad = 0, len(text)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        try:
-            text[good:middle].cast(kind)
-            good = middle
-        except pa.ArrowInvalid:
-            bad = middle
-    return good

@@ -1,20 +1,31 @@
 """From the files that `gpucart fit` names to checked training and test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow as pa
 
-from gpucart.cli import spelling
-from gpucart.cli.labelled import Labelled, read_file, read_like_training
+from gpucart.cli import file_notes, spelling
+from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import note
 from gpucart.errors import InputError
-from gpucart.report.text import listed
-from gpucart.table import misreads, roles
-from gpucart.table.cells import is_arrow_text
+from gpucart.table import roles
+from gpucart.table.files.base import Reading
+from gpucart.table.files.data_file import DataFile, open_data
+from gpucart.table.files.fields import Kind
+from gpucart.table.files.matching import Known, Matcher, known_from_rows
 
-_MAX_NAMES = 8
+_KIND_OF_ROLE: dict[str, Kind] = {
+    **dict.fromkeys(("weight", "exposure"), "numbers"),
+    **dict.fromkeys(("fold", "test", "group"), "labels"),
+    "time": "times",
+}
+_KIND_OF_TARGET: dict[str | None, Kind] = {
+    "regression": "numbers",
+    "classification": "labels",
+    None: "any",
+}
 
 
 @dataclass(frozen=True)
@@ -26,57 +37,52 @@ class Training:
     task: str
 
 
-def read_training_files(path: Path, options: SimpleNamespace, task: str | None) -> Training:
+def read_training_files(
+    path: Path, reading: Reading, options: SimpleNamespace, task: str | None
+) -> Training:
     role_columns, target = _role_columns(options), options.target
-    amounts = [role_columns[role] for role in ("weight", "exposure") if role in role_columns]
-    numbers = [*amounts, *[target] * (task == "regression")]
-    table = read_file(path, numbers=[*numbers, *filter(None, [options.time_column])])
+    with open_data(path, reading, role_columns.values()) as file:
+        candidates, categorical, orders = _named_columns(file, options, role_columns)
+        declared = {*categorical, *orders}
+        kinds: dict[str, Kind] = {n: "labels" if n in declared else "any" for n in candidates}
+        ways_out = dict.fromkeys(candidates, "--categorical or --exclude also settles it")
+        for role, name in role_columns.items():
+            kinds[name] = _KIND_OF_TARGET[task] if role == "target" else _KIND_OF_ROLE[role]
+        if task is None:
+            ways_out[target] = "--task classification also settles it"
+        indexes = [n for n in candidates if roles.is_index(n) and not options.features]
+        kinds |= dict.fromkeys(indexes, "labels")
+        table = file_notes.read_whole(file).typed(kinds, ways_out)
+    pa.default_memory_pool().release_unused()  # the cells' text, before the fit needs the room
+    file_notes.note_layout(file)
 
-    present = table.column_names
-    features, exclude, categorical = (
-        spelling.column_list(values, present)
-        for values in (options.features, options.exclude, options.categorical)
-    )
-    roles.require_columns(
-        table, [*role_columns.values(), *features, *exclude, *categorical], str(path)
-    )
-    orders = spelling.parse_ordered(options.ordered, present)
-    declared = [*categorical, *orders]
-    for role, name in role_columns.items():
-        if name in (*features, *declared):
-            raise InputError(f"{name!r} is the {role} column, so it cannot be a predictor")
-    unwanted = {*exclude, *role_columns.values()}
-    candidates = [name for name in present if name not in unwanted]
-    if features:
-        predictors = [name for name in candidates if name in features]
-    else:
-        predictors = _without_row_labels(table, candidates, declared)
+    for name in declared.intersection(candidates).intersection(orders):
+        column = roles.in_order(table[name], name, orders[name])
+        table = table.set_column(table.schema.get_field_index(name), name, column)
+    train, test = Labelled.of_file(file.label, table, role_columns), None
+    predictors = candidates
+    if not options.features:
+        predictors = _without_row_labels(train.table, candidates, declared)
     if not predictors:
-        raise InputError(f"{path} has no predictor columns")
-    misreads.check_predictors(table, [name for name in predictors if name not in declared])
+        raise InputError(f"{file.label} has no predictor columns")
+    categories = {n for n in predictors if n in declared or spelling.is_category(table[n].type)}
+    file_notes.note_columns(train.table.select(predictors), categories, options.full)
+    file_notes.note_twins(train.table.select([*predictors, target]))
     if task is None:
-        task, reason = roles.infer_task(table[target], target)
+        task, reason = roles.infer_task(train.column("target"), target)
         note(f"The task is {task}, because {target!r} {reason}; --task overrides that.")
-    misreads.check_numbers(table, numbers)
-
-    for name in set(declared) & set(predictors):
-        column = roles.as_category(table[name], name, orders.get(name))
-        table = table.set_column(present.index(name), name, column)
-    train, test = Labelled.of(path, table, role_columns), None
-    categorical = [name for name in predictors if name in categorical]
-    categories = [n for n in predictors if n in declared or spelling.is_category(table[n].type)]
-    _note_types(train.table, predictors, categories)
 
     if options.test:
-        labels = [*categories, *[target] * (task == "classification")]
-        test = _read_test_file(options.test, train, [*predictors, target], labels)
+        labels = {*categories, *[target] * (task == "classification")}
+        known = {n: known_from_rows(train.table[n], n in labels) for n in [*predictors, target]}
+        test = _read_test_file(options.test, reading, known, role_columns)
     elif options.test_column is not None:
         marked = roles.marked_rows(table[options.test_column], options.test_column)[train.rows]
         if marked.all() or not marked.any():
             side = "train" if marked.all() else "test"
             raise InputError(f"the column {options.test_column!r} leaves no rows to {side} on")
         train, test = train.where(~marked), train.where(marked)
-    return Training(train, test, predictors, categorical, task)
+    return Training(train, test, predictors, [n for n in predictors if n in categorical], task)
 
 
 def _role_columns(options: SimpleNamespace) -> dict[str, str]:
@@ -89,25 +95,43 @@ def _role_columns(options: SimpleNamespace) -> dict[str, str]:
     return {role: name for name, role in role_of.items()}
 
 
-def _without_row_labels(table: pa.Table, names: list[str], declared: list[str]) -> list[str]:
+def _named_columns(
+    file: DataFile, options: SimpleNamespace, role_columns: dict[str, str]
+) -> tuple[list[str], set[str], dict[str, list[str]]]:
+    """The columns that may predict, those declared categorical, and the declared orders."""
+    features, exclude, categorical = (
+        spelling.column_list(values, file.names)
+        for values in (options.features, options.exclude, options.categorical)
+    )
+    file.require([*role_columns.values(), *features, *exclude, *categorical])
+    orders = spelling.parse_ordered(options.ordered, file.names)
+    for role, name in role_columns.items():
+        if name in (*features, *categorical, *orders):
+            raise InputError(f"{name!r} is the {role} column, so it cannot be a predictor")
+    wanted = set(features or file.names).difference(exclude, role_columns.values())
+    return [name for name in file.names if name in wanted], set(categorical), orders
+
+
+def _without_row_labels(table: pa.Table, names: list[str], declared: set[str]) -> list[str]:
+    # Spreadsheets save empty columns beyond the data.
+    names = [n for n in names if not (roles.is_index(n) and table[n].null_count == len(table))]
     labels = [name for name in names if name not in declared and roles.numbers_rows(table, name)]
     if labels == names:  # something must predict, and text is likelier meant to than a counter
-        texts = [name for name in names if is_arrow_text(table[name].type)]
+        texts = [name for name in names if roles.holds_text(table[name].type)]
         labels = [name for name in names if texts and name not in texts]
     for name in labels:
         note(f"Left out {name!r}, which only labels the rows; --features restores it.")
     return [name for name in names if name not in labels]
 
 
-def _note_types(table: pa.Table, predictors: list[str], categories: list[str]) -> None:
-    incomplete = [name for name in predictors if roles.has_missing(table[name])]
-    found = {"Read as categories": categories, "With missing values": incomplete}
-    if parts := [f"{what}: {listed(names, _MAX_NAMES)}." for what, names in found.items() if names]:
-        note(" ".join(parts))
-
-
-def _read_test_file(path: Path, train: Labelled, used: list[str], labels: list[str]) -> Labelled:
-    text = [name for name in labels if roles.holds_text(train.table[name].type)]
-    numbers = [name for name in used if name not in labels]
-    rest = [name for name in labels if name not in text]
-    return read_like_training(path, train.role_columns, text, numbers, rest)
+def _read_test_file(
+    path: Path, reading: Reading, known: dict[str, Known], role_columns: dict[str, str]
+) -> Labelled:
+    amounts = [role_columns[role] for role in ("weight", "exposure") if role in role_columns]
+    matcher = Matcher(known | dict.fromkeys(amounts, "numbers"), role_columns["target"])
+    with open_data(path, replace(reading, sheet=None), matcher.known) as file:
+        file.require(matcher.known)
+        table = matcher.read(file_notes.read_whole(file), list(matcher.known))
+    file_notes.note_layout(file)
+    file_notes.note_unseen(matcher, "test row")
+    return Labelled.of_file(file.label, table, role_columns)

@@ -1,7 +1,7 @@
 """Which columns of a file are the target, the weights and the predictors, and what the task is."""
 
+import functools
 import re
-from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -9,25 +9,17 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.cells import is_arrow_text
-from gpucart.table.columns import name_hint
-from gpucart.table.fields import as_typed
-from gpucart.table.misreads import find_misread
+from gpucart.table.files.numerals import plain_numbers
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
-_INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
-_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|index|row|rownames|rowid|no|obs))|.*[a-z\d]I[dD]")
+_INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")  # pandas' and R's
+_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|rowid))|.*[a-z\d]I[dD]")
+_COUNTER_NAME = re.compile(
+    r"(.*[ _.])?(index|idx|row|rownames|no|nr|obs|#|key|case|record|serial|seq|num|number)\.?"
+    r"|(row|record|case|line|serial|sl?)[ _.]?(no|num|number)\.?",
+    re.IGNORECASE,
+)
 _ROWS_PER_REPEAT = 20  # names may repeat this seldom, and still only label the rows
-
-
-def require_columns(table: pa.Table, names: Iterable[str], source: str) -> None:
-    present = table.column_names
-    for name in names:
-        if name in present:
-            continue
-        hint = name_hint(name, present)
-        if len(present) == 1 and not hint.endswith("?"):
-            hint = f"it reads as the single column {present[0][:60]!r}, so check for commas"
-        raise InputError(f"{source} has no column {name!r}; {hint}")
 
 
 def rows_with_target(table: pa.Table, target: str) -> np.ndarray:
@@ -38,9 +30,10 @@ def holds_text(kind: pa.DataType) -> bool:
     return is_arrow_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
-def has_missing(column: pa.ChunkedArray) -> bool:
-    floating = pa.types.is_floating(column.type)
-    return bool(column.null_count or (floating and pc.any(pc.is_nan(column)).as_py()))
+def count_filled(table: pa.Table) -> int:
+    """The rows that are not wholly empty."""
+    present = (pc.invert(pc.is_null(column, nan_is_null=True)) for column in table.columns)
+    return pc.sum(functools.reduce(pc.or_, present)).as_py()
 
 
 def marked_rows(column: pa.ChunkedArray, name: str) -> np.ndarray:
@@ -53,19 +46,14 @@ def marked_rows(column: pa.ChunkedArray, name: str) -> np.ndarray:
     return pc.is_in(marks, pa.array(["1", "true"])).to_numpy()
 
 
-def as_category(column: pa.ChunkedArray, name: str, order: list[str] | None) -> pa.ChunkedArray:
-    """A column that was declared a category, with its levels in `order` if one is given."""
-    if pa.types.is_temporal(column.type):
-        column = column.cast(pa.string())
-    if order is None:
-        return column
+def in_order(column: pa.ChunkedArray, name: str, order: list[str]) -> pa.ChunkedArray:
+    """A category with its levels in the given order."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     levels = pa.chunked_array([order], pa.string())
     try:
-        levels = (levels if is_arrow_text(column.type) else as_typed(levels, False)).cast(
-            column.type
-        )
+        numbers = None if is_arrow_text(column.type) else plain_numbers(levels)
+        levels = (numbers or levels).cast(column.type)
     except pa.ArrowException:  # the order has words, though the rows have none
         column = column.cast(pa.string())
     if levels.null_count or "" in order or len(levels.unique()) < len(levels):
@@ -78,37 +66,49 @@ def as_category(column: pa.ChunkedArray, name: str, order: list[str] | None) -> 
     return pa.chunked_array([pa.DictionaryArray.from_arrays(*arrays, ordered=True)])
 
 
+def is_index(name: str) -> bool:
+    return bool(_INDEX_NAME.fullmatch(name))
+
+
 def numbers_rows(table: pa.Table, name: str) -> bool:
-    """Whether a column only labels rows. In a sorted file that would leak the target."""
-    if _INDEX_NAME.fullmatch(name):
-        return True
+    """Whether a column only labels rows. That leaks the target if they were once sorted by it."""
     column = table[name]
-    if len(column) < 3:
+    if is_index(name) or holds_text(column.type):
+        return is_index(name) or _differs_in_every_row(column)
+    named = _ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)
+    if not (named and _is_numeric(column.type) and _differs_in_every_row(column)):
         return False
-    if is_arrow_text(column.type):
-        present = column.cast(pa.large_string()).drop_null()
-        repeats = len(present) - len(present.unique())
-        distinct = 2 * len(present) > len(column) and repeats <= len(present) // _ROWS_PER_REPEAT
-        # Measurements with a stray word differ in every row too, and must not just be left out.
-        return distinct and find_misread(column) is None
-    if not (_ID_NAME.fullmatch(name) and pa.types.is_integer(column.type)):
+    values = column.drop_null().cast(pa.float64(), safe=False).to_numpy()
+    if (values != np.floor(values)).any():
         return False
-    values = column.drop_null().to_numpy()
-    return bool(len(values) >= 3 and (values[1:] > values[:-1]).all())
+    # A price index may differ in every row too, but it neither only rises nor fills a range.
+    counts = (values[1:] >= values[:-1]).all() or values.max() - values.min() < 2 * len(values)
+    return bool(counts or _ID_NAME.fullmatch(name))
+
+
+def _differs_in_every_row(column: pa.ChunkedArray) -> bool:
+    present = len(column) - column.null_count
+    repeats = present - len(column.unique().drop_null())
+    return present >= 3 and 2 * present > len(column) and repeats <= present // _ROWS_PER_REPEAT
+
+
+def _is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
-    """The task, and the reason for it. Rows with no target do not count."""
+    """The task, and the reason for it. Every row must have a target."""
     kind = column.type
     if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
-        raise InputError(f"the target {name!r} has type {kind}; it must hold numbers or classes")
-    if not (pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)):
-        if misread := find_misread(column):  # one stray word must not make classes of numbers
+        held = "dates" if pa.types.is_temporal(kind) else kind
+        raise InputError(f"the target {name!r} holds {held}; it must hold numbers or classes")
+    if not _is_numeric(kind):
+        if len(column) >= _ROWS_PER_REPEAT and _differs_in_every_row(column):
             raise InputError(
-                f"the target {name!r} {misread}; mend the file, or add --task classification"
+                f"the target {name!r} differs in nearly every row, so it looks like an ID; "
+                "choose another target, or add --task classification"
             )
         return "classification", "is not numeric"
-    column = column.filter(pc.invert(pc.is_null(column, nan_is_null=True)))
     values = pc.unique(column).to_numpy(zero_copy_only=False).astype(np.float64)
     if len(values) == 2:
         return "classification", "has two values"

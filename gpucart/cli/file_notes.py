@@ -1,0 +1,69 @@
+"""What the commands say about how they read a file."""
+
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpucart.cli.options import note
+from gpucart.progress import Progress
+from gpucart.report.text import counted, literal, wrapped
+from gpucart.table.files.data_file import Batch, DataFile
+from gpucart.table.files.matching import Matcher
+from gpucart.table.files.misreads import near_twins
+from gpucart.table.roles import holds_text
+
+_MAX_NAMES = 30
+_SLOW_TO_READ = 50 << 20  # bytes
+
+
+def read_whole(file: DataFile) -> Batch:
+    with Progress() as progress:
+        if file.size > _SLOW_TO_READ:
+            progress.announce("Reading the data")
+        return file.whole()
+
+
+def note_layout(file: DataFile) -> None:
+    if remarks := [*file.layout.remarks, *["decimal commas"] * file.has_decimal_commas]:
+        note(literal(f"Read {file.label} with: {', '.join(remarks)}."))
+    if file.totals_row is not None:
+        note(f"Row {file.totals_row + 1:,} holds totals, so it is read as an empty row.")
+
+
+def note_columns(predictors: pa.Table, categories: Collection[str], full: bool) -> None:
+    kinds: dict[str, list[str]] = {"Numbers": [], "Categories": [], "Dates": []}
+    for name, column in zip(predictors.column_names, predictors.columns, strict=True):
+        is_date = pa.types.is_temporal(column.type)
+        kinds["Categories" if name in categories else "Dates" if is_date else "Numbers"].append(
+            name
+        )
+    for kind, names in kinds.items():
+        shown = names if full else names[:_MAX_NAMES]
+        described = [_described(name, predictors[name], name in categories) for name in shown]
+        rest = f" and {len(names) - len(shown):,} more" * (shown != names)
+        if shown:
+            note("\n  ".join(wrapped(f"{kind}: {', '.join(described)}{rest}.")))
+
+
+def _described(name: str, column: pa.ChunkedArray, is_category: bool) -> str:
+    facts = [counted(len(column.unique().drop_null()), "level")] if is_category else []
+    if missing := pc.sum(pc.is_null(column, nan_is_null=True)).as_py():
+        facts.append(f"{missing:,} missing")
+    return literal(name) + f" ({', '.join(facts)})" * bool(facts)
+
+
+def note_twins(table: pa.Table) -> None:
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if holds_text(column.type) and (twins := near_twins(column)):
+            note(f"In {name!r}, {twins[0]!r} and {twins[1]!r} are two levels; is one misspelt?")
+
+
+def note_unseen(matcher: Matcher, rows: str) -> None:
+    """Labels that training never saw are often misspelt, and would only show as a worse error."""
+    for name in filter(matcher.unseen_rows.get, matcher.known):
+        note(
+            f"In {counted(matcher.unseen_rows[name], rows)}, {name!r} has a value unseen in "
+            f"training, such as {matcher.unseen_example[name]!r}; it counts as "
+            f"{'a mistake' if name == matcher.target else 'missing'}."
+        )

@@ -1,0 +1,106 @@
+"""A file of new rows for a saved model: what `evaluate`, `score` and `verify` share."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import pyarrow as pa
+
+from gpucart.cli.file_notes import note_layout, note_unseen
+from gpucart.cli.file_options import take_reading, with_saved
+from gpucart.cli.labelled import Labelled
+from gpucart.cli.options import Decorator, note, section
+from gpucart.errors import InputError
+from gpucart.table import roles
+from gpucart.table.files.data_file import Batch, DataFile, open_data
+from gpucart.table.files.matching import Known, Matcher, known_from_model
+from gpucart.table.sample import Schema
+
+_ROLE_HELP = {
+    "target": "The true values.",
+    "weight": "Case weights; '' for none.",
+    "exposure": "For a Poisson tree.",
+}
+SAVED_ROLES = tuple(_ROLE_HELP)
+
+
+def role_section(*names: str) -> Decorator:
+    options = (click.option(f"--{n}", metavar="COLUMN", help=_ROLE_HELP[n]) for n in names)
+    return section("Columns (by default, those that `gpucart fit` was given)", *options)
+
+
+@contextmanager
+def open_new_rows(
+    path: Path,
+    schema: Schema,
+    saved: Mapping[str, str],
+    values: dict[str, Any],
+    needs_target: bool = True,
+) -> Iterator["NewRows"]:
+    """`saved` is from the model file; `values` are of `role_section` and `reading_section`."""
+    reading = with_saved(take_reading(values), saved)
+    stated = {role: values[role] for role in SAVED_ROLES if values.get(role) is not None}
+    role_columns = {r: name for r in SAVED_ROLES if (name := stated.get(r, saved.get(r)))}
+    if needs_target and "target" not in role_columns:
+        raise InputError("the model does not name its target column; add --target")
+    if "exposure" in role_columns and schema.target != "counts":
+        raise InputError("--exposure is for a Poisson tree")
+    with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
+        predictors = _predictors(schema, file, set(role_columns.values()))
+        file.require([*predictors, *filter(None, stated.values())])
+        if not needs_target and role_columns.get("target") not in file.names:
+            role_columns = {}
+        if role_columns and schema.has_exposure and "exposure" not in role_columns:
+            raise InputError("the model was fitted with an exposure; name its column in --exposure")
+        if needs_target:
+            file.require(role_columns.values())
+        yield NewRows(file, schema, predictors, role_columns)
+
+
+class NewRows:
+    def __init__(
+        self, file: DataFile, schema: Schema, predictors: list[str], role_columns: dict[str, str]
+    ) -> None:
+        self.file, self.predictors, self.role_columns = file, predictors, role_columns
+        target = role_columns.get("target")
+        if target in predictors:
+            raise InputError(f"{target!r} is a predictor of the model, so it cannot be the target")
+        known: dict[str, Known] = dict.fromkeys(role_columns.values(), "numbers")
+        known |= zip(predictors, known_from_model(schema.columns), strict=True)
+        if target and schema.classes is not None:
+            known[target] = schema.classes
+        self._matcher = Matcher(known, target)
+        self.numeric_predictors = {
+            n for n in predictors if isinstance(k := known[n], str) and k == "numbers"
+        }
+
+    def X(self, batch: Batch) -> pa.Table:
+        return self._matcher.read(batch, self.predictors)
+
+    def everything(self, batch: Batch) -> pa.Table:
+        return self._matcher.read(batch, list(self._matcher.known))
+
+    def labelled(self, batch: Batch) -> Labelled:
+        """The role columns, in the rows that have a target."""
+        self.file.require(self.role_columns.values())
+        table = self._matcher.read(batch, list(self.role_columns.values()))
+        return Labelled.of(self.file.label, table, self.role_columns, batch.start)
+
+    def note_reading(self, rows: str = "row") -> None:
+        note_layout(self.file)
+        note_unseen(self._matcher, rows)
+
+
+def _predictors(schema: Schema, file: DataFile, taken: set[str]) -> list[str]:
+    if schema.columns.names is not None:
+        return list(schema.columns.names)
+    names = [name for name in file.names if name not in taken and not roles.is_index(name)]
+    if len(names) != schema.columns.count:
+        raise InputError(
+            f"the model has no column names, so {file.label} must hold just its "
+            f"{schema.columns.count} predictors, in order, beside the target; it has {len(names)}"
+        )
+    note("The model has no column names, so the predictors are taken in the file's order.")
+    return names

@@ -1,0 +1,58 @@
+"""`gpucart score`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpucart.cli.file_options import DATA, reading_section
+from gpucart.cli.new_rows import SAVED_ROLES, open_new_rows, role_section
+from gpucart.cli.options import (
+    INPUT,
+    OUTPUT,
+    SectionedCommand,
+    check_choice_options,
+    choice_options,
+    chosen,
+    engine_section,
+    section,
+)
+from gpucart.cli.outputs import check_outputs
+from gpucart.cli.scored_file import ScoredFile
+from gpucart.model.scoring import TreeScorer
+from gpucart.model.storage import load_model
+from gpucart.table.files.output import check_format
+from gpucart.table.files.streams import STANDARD_STREAM
+
+
+@click.command(cls=SectionedCommand, context_settings={"show_default": True})
+@click.argument("model_file", metavar="MODEL", type=INPUT)
+@click.argument("data", type=DATA)
+@section(
+    "Output",
+    click.option(
+        "--out",
+        type=OUTPUT,
+        metavar="FILE",
+        help="A .csv, .tsv, .csv.gz or .parquet file; by default, CSV on standard output.",
+    ),
+    click.option("--prefix", default="", help="Put this before the new columns' names."),
+)
+@role_section(*SAVED_ROLES)
+@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@reading_section
+@engine_section
+def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values: Any) -> None:
+    """Copy the rows of DATA, with the PREDICTION, NODE and class probabilities of MODEL.
+
+    If DATA has the target, the error is reported too.
+    """
+    check_choice_options(values["leaves"], values["depth"])
+    if (out := out or STANDARD_STREAM) != STANDARD_STREAM:
+        check_format(out)
+        check_outputs([out], [model_file, data])
+    model, saved = load_model(model_file)
+    model = chosen(model, values["leaves"], values["depth"], values["select"])
+    scorer = TreeScorer(model, values["device"], values["n_jobs"])
+    with open_new_rows(data, model.schema, saved, values, needs_target=False) as new:
+        ScoredFile(new, model.schema, scorer, prefix).write(out)

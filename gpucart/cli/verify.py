@@ -1,0 +1,58 @@
+"""`gpucart verify`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gpucart.cli.file_options import DATA, reading_section
+from gpucart.cli.labelled import rows_as_in_files
+from gpucart.cli.new_rows import open_new_rows, role_section
+from gpucart.cli.options import (
+    INPUT,
+    SectionedCommand,
+    check_choice_options,
+    choice_options,
+    chosen,
+    engine_section,
+    section,
+)
+from gpucart.model.assessment.least_squares import NodeRegression
+from gpucart.model.assessment.outcomes import read_outcomes
+from gpucart.model.scoring import NODE, TreeScorer
+from gpucart.model.storage import load_model
+from gpucart.progress import Progress
+from gpucart.report.scoring import summarise_least_squares
+
+
+@click.command(cls=SectionedCommand, context_settings={"show_default": True})
+@click.argument("model_file", metavar="MODEL", type=INPUT)
+@click.argument("data", type=DATA)
+@role_section("target", "weight")
+@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@section("Output", click.option("--full", is_flag=True, help="Abridge nothing."))
+@reading_section
+@engine_section
+def verify(model_file: Path, data: Path, **values: Any) -> None:
+    """Check MODEL by least squares of the target on its node dummies, in DATA.
+
+    On the training rows, that R² must equal 1 − the tree's relative error.
+    """
+    check_choice_options(values["leaves"], values["depth"])
+    model, saved = load_model(model_file)
+    model = chosen(model, values["leaves"], values["depth"], values["select"])
+    regression = NodeRegression(model)
+    scorer = TreeScorer(model, values["device"], values["n_jobs"])
+    with open_new_rows(data, model.schema, saved, values) as new, Progress() as progress:
+        for batch in new.file.batches():
+            rows, node = new.labelled(batch), scorer(new.X(batch))[NODE]
+            if len(rows.rows):
+                with rows_as_in_files(rows):
+                    outcomes = read_outcomes(model.schema, *rows.outcomes())
+                regression.add(node[rows.rows - batch.start], outcomes)
+            progress.announce(f"Read {batch.end:,} rows")
+    new.note_reading()
+    target, weight = new.role_columns["target"], new.role_columns.get("weight")
+    n_trained = int(model.tree.nodes["n"][0])
+    fit = regression.solve()
+    click.echo(summarise_least_squares(fit, target, weight, batch.end, n_trained, values["full"]))

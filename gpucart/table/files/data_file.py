@@ -1,0 +1,158 @@
+"""A data file of any format: its columns by name, and its rows whole or in batches."""
+
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from gpucart.errors import InputError
+from gpucart.table.columns import name_hint
+from gpucart.table.files import misreads
+from gpucart.table.files.base import BadCell, Reading, Source, without
+from gpucart.table.files.delimited import Delimited
+from gpucart.table.files.fields import Fields, Kind
+from gpucart.table.files.header import column_names
+from gpucart.table.files.parquet import PARQUET_SUFFIXES, Parquet
+from gpucart.table.files.streams import READ_ERRORS, STANDARD_STREAM, rereadable
+from gpucart.table.files.workbook import WORKBOOK_SUFFIXES, Workbook
+
+_THREADS_FROM_ROWS = 5000
+
+Wanted = TypeVar("Wanted")
+
+
+@contextmanager
+def open_data(path: Path, reading: Reading, wanted: Collection[str] = ()) -> Iterator["DataFile"]:
+    """The `wanted` column names help to find the header, and match in any case."""
+    label = "the input" if path == STANDARD_STREAM else str(path)
+    with ExitStack() as stack:
+        with _reporting(label):
+            path, suffix = stack.enter_context(rereadable(path)), path.suffix.lower()
+            if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
+                raise InputError(f"--sheet is for a workbook, which {label} is not")
+            source: Source
+            if path.is_dir() or suffix in PARQUET_SUFFIXES:
+                source = Parquet(path, label)
+            else:
+                reader = Workbook if suffix in WORKBOOK_SUFFIXES else Delimited
+                source = reader(path, label, reading, wanted)
+        yield DataFile(source, label, path.stat().st_size, reading, wanted)
+
+
+@contextmanager
+def _reporting(label: str) -> Iterator[None]:
+    try:
+        yield
+    except READ_ERRORS as error:
+        if isinstance(error, MemoryError):
+            raise
+        cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+        raise InputError(f"cannot read {label}: {cause.splitlines()[0]}") from None
+
+
+class DataFile:
+    def __init__(
+        self, source: Source, label: str, size: int, reading: Reading, wanted: Collection[str]
+    ) -> None:
+        self._source, self._reading = source, reading
+        self.label, self.size, self.layout = label, size, source.layout
+        self.names = column_names(self.layout.header, wanted, not self.layout.stores_types, label)
+        self.totals_row: int | None = None  # known once the last rows are read
+        self._fields: Fields | None = None
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        """In the columns that were typed so far."""
+        return self._fields is not None and self._fields.numerals.has_decimal_commas
+
+    def require(self, names: Iterable[str]) -> None:
+        present = set(self.names)
+        for name in names:
+            if name in present:
+                continue
+            hint = name_hint(name, self.names)
+            if not (hint.endswith("?") or self.layout.stores_types):
+                hint += " (if they should not be, see --delimiter and --skip-rows)"
+            raise InputError(f"{self.label} has no column {name!r}; {hint}")
+
+    def whole(self) -> "Batch":
+        with _reporting(self.label):
+            return self._batch(self._source.read(), 0, is_last=True)
+
+    def batches(self, most_rows: int = 1 << 20) -> Iterator["Batch"]:
+        with _reporting(self.label):
+            parts = (
+                cells[start : start + most_rows]
+                for cells in self._source.batches()
+                for start in range(0, len(cells), most_rows)
+            )
+            start = 0
+            for cells, following in itertools.pairwise(itertools.chain(parts, [None])):
+                assert cells is not None
+                yield self._batch(cells, start, is_last=following is None)
+                start += len(cells)
+        if not start:
+            raise InputError(f"{self.label} has no rows")
+
+    def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "Batch":
+        if not len(cells):
+            raise InputError(f"{self.label} has no rows")
+        data = cells.rename_columns(self.names)
+        searched = is_last and not self.layout.stores_types
+        if searched and (row := misreads.totals_row(cells)) is not None:
+            self.totals_row, totals = start + row, pa.array(np.arange(len(cells)) == row)
+            data = pa.table([without(column, totals) for column in data.columns], self.names)
+        self._fields = self._fields or Fields(data, self.layout, self._reading)
+        return Batch(self, self._fields, cells, data, start)
+
+
+@dataclass(frozen=True)
+class Batch:
+    file: DataFile
+    fields: Fields
+    cells: pa.Table  # as they were
+    data: pa.Table  # the same by name, with any totals emptied
+    start: int  # the place of its first row in the file
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.cells)
+
+    def typed(self, kinds: Mapping[str, Kind], ways_out: Mapping[str, str] = {}) -> pa.Table:
+        """These columns in their types. `ways_out` adds to the advice if one is refused."""
+        return self.converted(kinds, self.fields.typed, ways_out)
+
+    def converted(
+        self,
+        wanted: Mapping[str, Wanted],
+        convert: Callable[[str, pa.ChunkedArray, Wanted], pa.ChunkedArray],
+        ways_out: Mapping[str, str] = {},
+    ) -> pa.Table:
+        def column(name: str) -> pa.ChunkedArray:
+            try:
+                return convert(name, self.data[name], wanted[name])
+            except BadCell as cell:
+                raise self._refusal(name, cell, ways_out.get(name)) from None
+            except pa.ArrowNotImplementedError:
+                kind = self.data[name].type
+                raise InputError(f"column {name!r} has type {kind}, which cannot be used") from None
+
+        with ThreadPoolExecutor(pa.cpu_count()) as pool:
+            each = pool.map if len(self.data) >= _THREADS_FROM_ROWS else map
+            return pa.table(list(each(column, wanted)), names=list(wanted))
+
+    def _refusal(self, name: str, cell: BadCell, way_out: str | None) -> InputError:
+        value = str(self.data[name][cell.row].as_py()).strip()[:60]
+        place = f"row {self.start + cell.row + 1:,} of {self.file.label}"
+        if not self.file.layout.stores_types:
+            cells = (column[cell.row].as_py() for column in self.cells.columns[:40])
+            line = self.file.layout.delimiter.join("NA" if c is None else c for c in cells)
+            place += f" ({line[:80] + '...' * (len(line) > 80)!r})"
+        advice = "; ".join(filter(None, [cell.advice, way_out]))
+        return InputError(f"{value!r} in column {name!r} {cell.problem}, in {place}; {advice}")

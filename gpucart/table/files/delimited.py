@@ -1,0 +1,208 @@
+"""The cells of CSV and its kin."""
+
+import codecs
+import csv
+import io
+import itertools
+import math
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pyarrow as pa
+import pyarrow.csv
+
+from gpucart.errors import InputError
+from gpucart.table.files.base import Layout, Reading
+from gpucart.table.files.header import SEARCHED_ROWS, find_header
+from gpucart.table.files.streams import open_bytes
+
+_HEAD_BYTES = 16 << 20  # the encoding and the header are found within these
+_BLOCK_BYTES = 4 << 20  # a row must fit in a block
+_SNIFFED_CHARACTERS = 20_000
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+class Delimited:
+    def __init__(self, path: Path, label: str, reading: Reading, wanted: Collection[str]) -> None:
+        self._path, self._label, self._reading = path, label, reading
+        head = _head(path)
+        self._encoding = codecs.lookup(reading.encoding or self._find_encoding(head)).name
+        skipped = reading.skip_rows or 0
+        with self._explaining():
+            text = io.TextIOWrapper(io.BytesIO(head), self._encoding, newline="")
+            lines = (line.removeprefix("\ufeff") for line in itertools.islice(text, skipped, None))
+            first = list(itertools.islice(lines, SEARCHED_ROWS))
+            if not any(map(str.strip, first)):
+                raise InputError(f"{label} is empty{' below the skipped rows' * bool(skipped)}")
+            if "\0" in first[0]:
+                raise self._not_text()
+            delimiter = reading.delimiter or self._find_delimiter(first)
+            csv.field_size_limit(_HEAD_BYTES)
+            parser = csv.reader(itertools.chain(first, lines), delimiter=delimiter)
+            rows, ends = [], [skipped]  # a row may span lines
+            for row in itertools.islice(parser, SEARCHED_ROWS + 1):
+                rows.append(row)
+                ends.append(skipped + parser.line_num)
+
+        at = find_header(rows[:SEARCHED_ROWS], wanted) if reading.skip_rows is None else 0
+        if at + 1 == len(rows):
+            raise InputError(f"{label} has no rows")
+        self._lines_above = ends[at + 1]
+        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, first)))
+        remarks = [self._encoding] * (self._encoding != "utf-8")
+        remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
+        remarks += [f"header on line {ends[at] + 1}"] * (ends[at] > 0)
+        plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
+        self.layout = Layout(_as_wide_as(rows[at], rows[at + 1]), False, delimiter, plain, remarks)
+
+    def read(self) -> pa.Table:
+        with self._explaining(), open_bytes(self._path) as stream:
+            try:
+                cells = pyarrow.csv.read_csv(stream, **self._options(threads=True))
+            except pa.ArrowInvalid:  # only a read in order can tell which row is at fault
+                for _ in self.batches():
+                    pass
+                raise
+        self._check_end(cells, len(cells))
+        return cells
+
+    def batches(self) -> Iterator[pa.Table]:
+        n_rows = 0
+        with self._explaining(), open_bytes(self._path) as stream:
+            for batch in pyarrow.csv.open_csv(stream, **self._options(threads=False)):
+                n_rows += len(batch)
+                yield (cells := pa.table(batch))
+        if n_rows:
+            self._check_end(cells, n_rows)
+
+    def _find_encoding(self, head: bytes) -> str:
+        # Tables are no prose, so judging how natural the text looks would only mislead.
+        match = charset_normalizer.from_bytes(
+            head,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
+            steps=1,
+            chunk_size=1,
+            threshold=math.inf,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
+            raise self._not_text()
+        return match.encoding
+
+    def _find_delimiter(self, lines: list[str]) -> str:
+        import clevercsv
+
+        count = max(3, _SNIFFED_CHARACTERS // max(map(len, lines)))
+        sample = "".join(lines[:count]).replace("\0", "")
+        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
+        if dialect is None:
+            raise InputError(
+                f"cannot tell what separates the fields of {self._label}, which starts "
+                f"{lines[0].strip()[:80]!r}; add --delimiter"
+            )
+        return dialect.delimiter or ","  # a single column has none
+
+    def _options(self, threads: bool) -> dict[str, Any]:
+        names = list(map(str, range(len(self.layout.header))))
+        self._ragged: Any = None
+        return {
+            "read_options": pyarrow.csv.ReadOptions(
+                use_threads=threads,
+                block_size=self._block_bytes,
+                skip_rows=self._lines_above,
+                column_names=names,
+                encoding=self._encoding,
+            ),
+            "parse_options": pyarrow.csv.ParseOptions(
+                delimiter=self.layout.delimiter,
+                newlines_in_values=True,
+                ignore_empty_lines=len(names) > 1,  # in a single column they are missing values
+                invalid_row_handler=self._skip_if_blank,
+            ),
+            # All as text: Arrow's own inference would read 007 as 7, and 1 beside true as true.
+            "convert_options": pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=["NA"] * self._reading.na_is_missing,
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
+            ),
+        }
+
+    def _skip_if_blank(self, row: Any) -> str:
+        if not row.text.replace(self.layout.delimiter, "").strip():
+            return "skip"
+        self._ragged = row
+        return "error"
+
+    def _check_end(self, cells: pa.Table, n_rows: int) -> None:
+        """Arrow lets a quote that is never closed swallow the rest of the file."""
+        last = (len(cells) and cells.columns[-1][-1].as_py()) or ""
+        if "\n" not in last and "\r" not in last:
+            return
+        tail = b""
+        with open_bytes(self._path) as stream:
+            while block := stream.read(_BLOCK_BYTES):
+                tail = (tail + block).rstrip(b"\r\n\0 ")[-1:]
+        if tail != b'"':
+            raise InputError(f"{self._label} has a quote in row {n_rows:,} that is never closed")
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (UnicodeError, pa.ArrowInvalid) as error:
+            if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+                raise self._undecodable() from None
+            if "straddl" in str(error):
+                raise InputError(
+                    f"{self._label} has a quote that is never closed, "
+                    f"or a row of more than {self._block_bytes >> 20} MB"
+                ) from None
+            if not (row := self._ragged):
+                raise
+            raise InputError(
+                f"the header of {self._label} has {row.expected_columns:,} fields, but row "
+                f"{row.number - self._lines_above:,} has {row.actual_columns:,}: "
+                f"{row.text[:80]!r}; mend the file, or see --delimiter and --skip-rows"
+            ) from None
+
+    def _undecodable(self) -> InputError:
+        with open_bytes(self._path) as stream:
+            lines = io.TextIOWrapper(stream, self._encoding, errors="replace")
+            try:
+                number, line = next((i, line) for i, line in enumerate(lines) if "\ufffd" in line)
+            except (StopIteration, UnicodeError):
+                return self._not_text()
+        return InputError(
+            f"line {number + 1:,} of {self._label} is not {self._encoding}: {line.strip()[:80]!r}; "
+            "name the encoding, as in --encoding cp1252"
+        )
+
+    def _not_text(self) -> InputError:
+        return InputError(
+            f"cannot read {self._label} as text; add --encoding, "
+            "or give it the suffix of its format, such as .parquet, .xlsx or .gz"
+        )
+
+
+def _head(path: Path) -> bytes:
+    """The start of the file, cut between two characters."""
+    with open_bytes(path) as stream:
+        head = stream.read(_HEAD_BYTES)
+    if len(head) < _HEAD_BYTES:
+        return head
+    end = max(head.rfind(b"\n"), head.rfind(b"\r"))
+    if end < 0:
+        raise OSError(f"its first line is longer than {_HEAD_BYTES >> 20} MB")
+    return head[: end + end % 2]  # UTF-16 needs an even length
+
+
+def _as_wide_as(header: list[str], row: list[str]) -> list[str]:
+    """Some programs end only the header with a delimiter, and some only the rows."""
+    surplus = header[len(row) :] + row[len(header) :]
+    if any(map(str.strip, surplus)) or not any(map(str.strip, row)):
+        return header
+    return (header + [""] * len(surplus))[: len(row)]

@@ -1,0 +1,147 @@
+"""The rule that gives the cells of a column their type.
+
+Spaces around a cell do not count, and an empty cell or an unquoted NA is missing. A column whose
+other cells are all numbers is int64 or float64, unless they are codes such as 007. One that is all
+true or false is boolean, and one of dates is dates. Anything else is text, unless it is mostly
+numbers or dates: then it is refused. Parquet's own types and text are kept.
+"""
+
+import unicodedata
+from typing import Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpucart.table.cells import is_arrow_text
+from gpucart.table.files import misreads
+from gpucart.table.files.base import BadCell, Layout, Reading, all_match, first_row, without
+from gpucart.table.files.dates import Dates
+from gpucart.table.files.numerals import Numerals, are_codes, are_digits, merges, plain_numbers
+
+# What a column has to be. Times are numbers or dates. Labels are plain numbers, booleans or text,
+# and are never refused.
+Kind = Literal["any", "numbers", "dates", "times", "labels"]
+
+
+class Fields:
+    """Types the columns of one file. `cells` are its first, which show how numbers are written."""
+
+    def __init__(self, cells: pa.Table, layout: Layout, reading: Reading) -> None:
+        self.numerals = Numerals(cells, layout.delimiter, reading.decimal)
+        self._dates = Dates(reading.date_formats)
+        self._stores_types, self._reading = layout.stores_types, reading
+
+    def typed(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
+        if pa.types.is_dictionary(cells.type) and kind in ("numbers", "dates", "times"):
+            cells = cells.cast(cells.type.value_type)
+        if kind == "dates" and not (
+            pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type)
+        ):
+            cells = cells.cast(pa.string())
+        if kind == "labels" and pa.types.is_temporal(cells.type):
+            cells = cells.cast(pa.string())
+        if is_arrow_text(cells.type):
+            cells = self._from_text(name, self.unmarked(name, cells.cast(pa.string())), kind)
+        return self.unmarked(name, cells)
+
+    def text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        return self.unmarked(name, cells if self._stores_types else self.tidied(cells))
+
+    def tidied(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        trimmed = pc.utf8_trim_whitespace(cells)
+        missing = pc.equal(trimmed, "")
+        if self._reading.na_is_missing:
+            # The parser has taken the bare unquoted NA, so one left without padding was quoted.
+            missing = pc.or_(missing, pc.and_(pc.equal(trimmed, "NA"), pc.not_equal(cells, "NA")))
+        return _composed(without(trimmed, missing))
+
+    def unmarked(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Without the values that the user has declared missing."""
+        marks = [mark.removeprefix(f"{name}=") for mark in self._reading.missing if mark]
+        kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+        if marks and is_arrow_text(kind):
+            return without(column, pc.is_in(column.cast(pa.string()), pa.array(marks)))
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            for mark in marks:
+                if number := plain_numbers(pa.chunked_array([[mark.replace(",", ".")]])):
+                    column = without(column, _equals(column.cast(kind), number[0].as_py()))
+        return column
+
+    def _from_text(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
+        fields = without(cells, pc.equal(pc.binary_length(cells), 0))
+        plain = plain_numbers(fields)
+        if plain is None:  # so clean numbers are never trimmed
+            fields = self.unmarked(name, self.tidied(fields))
+        text = cells if self._stores_types else fields
+        if plain is None:  # among numbers and dates, quotes mean nothing
+            fields = without(fields, pc.equal(fields, "NA"))
+            plain = plain_numbers(fields)
+        if fields.null_count == len(fields):
+            is_empty = kind in ("numbers", "dates") or text.null_count == len(text)
+            return (
+                fields.cast(pa.date32() if kind == "dates" else pa.float64()) if is_empty else text
+            )
+
+        if kind == "labels":
+            return text if self._stores_types else _as_labels(fields, plain) or text
+        if kind != "numbers" and (dates := self._dates.read_stated(fields)):
+            return dates
+        if kind == "dates":
+            return self._dates.read(name, fields) or self._refuse(name, fields, "dates")
+        numbers = self.numerals.read(name, fields, plain)
+        if kind == "times":
+            return numbers or self._from_text(name, cells, "dates")
+        if kind == "numbers":
+            return numbers or _as_booleans(fields) or self._refuse(name, fields, "numbers")
+
+        if numbers and not (
+            are_codes(fields, numbers) or (self._stores_types and are_digits(fields))
+        ):
+            return numbers
+        if not self._stores_types and (booleans := _as_booleans(fields)):
+            return booleans
+        if not numbers and (dates := self._dates.read(name, fields)):
+            return dates
+        if mostly := misreads.looks_like(fields):
+            self._refuse(name, fields, mostly)
+        return text
+
+    def _refuse(self, name: str, fields: pa.ChunkedArray, expected: str) -> pa.ChunkedArray:
+        if expected == "dates":
+            advice = "name its form with --date-format, or list it in --missing"
+            raise BadCell(self._dates.first_stray(name, fields), "is not a known date", advice)
+        if (row := self.numerals.first_stray(name, fields)) < 0:
+            row = first_row(pc.match_substring_regex(fields, r"^0\d"))
+            raise BadCell(row, "starts with 0 like a code, among numbers", "mend the file")
+        has_marks = all_match(fields[row : row + 1], r"[-+]?[\d.,]*\d[\d.,]*")
+        advice = "see --decimal" if has_marks else "list it in --missing"
+        raise BadCell(row, "is not a plain number", f"mend the file, or {advice}")
+
+
+def _as_labels(fields: pa.ChunkedArray, plain: pa.ChunkedArray | None) -> pa.ChunkedArray | None:
+    if plain is None:
+        return _as_booleans(fields)
+    fractional = pa.types.is_floating(plain.type) and pc.any(pc.not_equal(pc.floor(plain), plain))
+    versions = fractional and fractional.as_py() and merges(fields, plain)  # as 1.1 and 1.10
+    return None if versions or are_codes(fields, plain) else plain
+
+
+def _as_booleans(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    if not all_match(fields, "true|false"):
+        return None
+    return pc.equal(pc.binary_length(fields), len("true"))
+
+
+def _equals(column: pa.ChunkedArray, number: float) -> pa.ChunkedArray:
+    if column.type != pa.float32():  # in which -99.9 is another number
+        column = column.cast(pa.float64(), safe=False)
+    return pc.equal(column, pa.scalar(float(number), column.type))
+
+
+def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """An accent may be stored in its letter or after it, and looks the same either way."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    distinct = text.unique().drop_null()
+    composed = pa.array([unicodedata.normalize("NFC", value) for value in distinct.to_pylist()])
+    return text if composed == distinct else composed.take(pc.index_in(text, distinct))

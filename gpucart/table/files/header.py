@@ -1,0 +1,54 @@
+"""Which row names the columns, and what they are called."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from gpucart.errors import InputError
+from gpucart.table.predictors import MAX_COLUMNS
+
+SEARCHED_ROWS = 50
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+    """The first row that names most of the `wanted` columns and is at least half full.
+
+    Titles and notes above a table do neither.
+    """
+    keys = set(map(_key, wanted))
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    fullest = max(map(len, filled))
+
+    def merit(index: int) -> tuple[int, bool]:
+        cells = filled[index]
+        full = 2 * len(cells) >= fullest and len(cells) >= min(fullest, 2)
+        return len(keys.intersection(map(_key, cells))), full
+
+    return max(range(len(rows)), key=merit)
+
+
+def column_names(
+    header: Sequence[str], wanted: Collection[str], trim: bool, file: str
+) -> list[str]:
+    """A name for each column. One that is `wanted` but for its case takes the wanted spelling."""
+    if len(header) > MAX_COLUMNS:
+        raise InputError(f"{file} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
+    wanted = set(wanted)
+    names = [
+        name if name in wanted else (name.strip() if trim else name) or f"Unnamed: {j}"
+        for j, name in enumerate(header)
+    ]
+    for name, count in Counter(names).most_common(1):
+        if count > 1:
+            raise InputError(f"{file} has two columns named {name!r}")
+    if absent := {_key(name): name for name in sorted(wanted.difference(names))}:
+        spare = Counter(_key(name) for name in names if name not in wanted)
+        return [
+            absent.get(_key(name), name) if name not in wanted and spare[_key(name)] == 1 else name
+            for name in names
+        ]
+    return names
+
+
+def _key(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip()).casefold()

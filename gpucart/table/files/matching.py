@@ -1,0 +1,135 @@
+"""New rows, read as the types and levels that a model was fitted on, whatever they look like."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpucart.errors import InputError
+from gpucart.table.cells import from_numpy, is_arrow_text, is_text
+from gpucart.table.columns import Columns
+from gpucart.table.files.base import BadCell
+from gpucart.table.files.data_file import Batch
+from gpucart.table.files.fields import Fields, Kind
+from gpucart.table.files.numerals import plain_numbers
+from gpucart.table.levels import as_labels, encode_as
+
+Known: TypeAlias = Kind | np.ndarray  # a type, or the labels of a category
+
+
+def known_from_model(columns: Columns) -> list[Known]:
+    return [
+        ("dates" if j in columns.time_units else "numbers") if levels is None else levels
+        for j, levels in enumerate(columns.levels)
+    ]
+
+
+def known_from_rows(column: pa.ChunkedArray, is_category: bool) -> Known:
+    if not is_category or column.null_count == len(column):
+        return "dates" if pa.types.is_temporal(column.type) else "numbers"
+    levels = column.unique()
+    if pa.types.is_dictionary(column.type):
+        levels = levels.dictionary if column.type.ordered else levels.dictionary_decode()
+    return levels.drop_null().to_numpy(zero_copy_only=False)
+
+
+class Matcher:
+    """A level that training never saw becomes missing; a class stays, to count as a mistake."""
+
+    def __init__(self, known: Mapping[str, Known], target: str | None) -> None:
+        self.known, self.target = known, target
+        self.unseen_rows = Counter[str]()
+        self.unseen_example: dict[str, Any] = {}
+        self._spellings: dict[str, dict[str, str]] = {}
+
+    def read(self, batch: Batch, names: list[str]) -> pa.Table:
+        def convert(name: str, cells: pa.ChunkedArray, known: Known) -> pa.ChunkedArray:
+            if isinstance(known, str):
+                return batch.fields.typed(name, cells, known)
+            return self._labels(batch, name, cells, known)
+
+        return batch.converted({name: self.known[name] for name in names}, convert)
+
+    def _labels(
+        self, batch: Batch, name: str, cells: pa.ChunkedArray, levels: np.ndarray
+    ) -> pa.ChunkedArray:
+        if pa.types.is_null(cells.type):
+            cells = cells.cast(pa.string())
+        encoded = cells.dictionary_encode().combine_chunks()
+        place = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+        distinct = pa.chunked_array([encoded.dictionary])
+        if is_arrow_text(distinct.type) or pa.types.is_temporal(distinct.type):
+            distinct = self._respelled(batch, name, distinct.cast(pa.string()), levels)
+        else:
+            distinct = batch.fields.unmarked(name, distinct)
+
+        present = np.flatnonzero(~pc.is_null(distinct, nan_is_null=True).to_numpy())
+        values = distinct.take(present).to_numpy()
+        codes = np.full(len(distinct) + 1, -1, np.int32)  # the last is for nulls
+        if len(values):
+            found, _ = encode_as(as_labels(from_numpy(values, name)), levels, name)
+            codes[present] = np.nan_to_num(found, nan=len(levels))
+        by_row, labels = codes[place], levels.tolist()
+
+        if (unseen := by_row == len(levels)).any():
+            row = int(unseen.argmax())
+            example = distinct[place[row]].as_py()
+            self.unseen_rows[name] += int(unseen.sum())
+            self.unseen_example.setdefault(name, example)
+            if name != self.target:
+                by_row[unseen] = -1
+            elif is_text(levels):
+                labels.append(str(example))
+            elif isinstance(example, str):
+                raise BadCell(row, "is not one of the classes", "list it in --missing")
+            else:
+                labels = [label + 0 for label in (*labels, example)]  # booleans become numbers
+        column = pa.DictionaryArray.from_arrays(pa.array(by_row, mask=by_row < 0), _array(labels))
+        return pa.chunked_array([column.dictionary_decode() if name == self.target else column])
+
+    def _respelled(
+        self, batch: Batch, name: str, distinct: pa.ChunkedArray, levels: np.ndarray
+    ) -> pa.ChunkedArray:
+        """Text as the model has it: one fitted in Python may have levels with spaces around."""
+        fields = batch.fields
+        text = fields.text(name, distinct)
+        if not is_text(levels):
+            try:
+                return fields.unmarked(
+                    name, plain_numbers(text) or fields.typed(name, text, "numbers")
+                )
+            except BadCell:
+                return text  # a word among numeric levels is one more unseen level
+        if batch.file.layout.stores_types:
+            return text
+        if name not in self._spellings:
+            self._spellings[name] = _untidy_spellings(fields, levels.tolist())
+        if not (spellings := self._spellings[name]):
+            return text
+        exact = set(levels.tolist())
+        respelled = [
+            tidy if tidy is None else cell if cell in exact else spellings.get(tidy, tidy)
+            for cell, tidy in zip(distinct.to_pylist(), text.to_pylist(), strict=True)
+        ]
+        return pa.chunked_array([respelled], pa.string())
+
+
+def _untidy_spellings(fields: Fields, levels: list[str]) -> dict[str, str]:
+    tidy = fields.tidied(pa.chunked_array([levels], pa.string())).to_pylist()
+    if tidy == levels:
+        return {}
+    spellings = dict(zip(tidy, levels, strict=True))
+    return spellings | {level: level for level in levels}
+
+
+def _array(labels: list[Any]) -> pa.Array:
+    try:
+        return pa.array(labels)
+    except OverflowError:
+        try:
+            return pa.array(labels, pa.uint64())
+        except OverflowError:
+            raise InputError(f"labels as large as {max(labels)} must be text") from None

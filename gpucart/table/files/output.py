@@ -1,0 +1,133 @@
+"""Rows written as CSV, TSV or Parquet, a batch at a time, and whole or not at all."""
+
+import codecs
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpucart.errors import InputError
+from gpucart.table.files.parquet import PARQUET_SUFFIXES
+from gpucart.table.files.streams import STANDARD_STREAM, create_bytes, format_suffix, is_compressed
+from gpucart.table.files.workbook import WORKBOOK_SUFFIXES
+from gpucart.table.writing import atomic_path
+
+
+@dataclass(frozen=True)
+class Dialect:
+    delimiter: str = ","
+    decimal: str = "."
+    byte_order_mark: bool = False  # without one, Excel does not take a file for UTF-8
+    verbatim: int = 0  # so many leading columns are cells of a text file, where null was NA
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in PARQUET_SUFFIXES
+
+
+def check_format(path: Path) -> None:
+    suffix = format_suffix(path)
+    if suffix in WORKBOOK_SUFFIXES or (suffix in PARQUET_SUFFIXES and is_compressed(path)):
+        raise InputError(f"cannot write {path}: name a .csv, .tsv or .parquet file")
+
+
+def write_rows(path: Path, batches: Iterable[pa.Table], dialect: Dialect = Dialect()) -> None:
+    """Each batch is written while the next is made. They must all have the same columns."""
+    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect)
+    with writer as write, ThreadPoolExecutor(1) as thread:
+        writing: Future[None] | None = None
+        for batch in batches:
+            if writing:
+                writing.result()
+            writing = thread.submit(write, batch)
+        if writing:
+            writing.result()
+
+
+@contextmanager
+def _parquet_writer(path: Path) -> Iterator[Any]:
+    from pyarrow import parquet
+
+    writer = None
+
+    def write(batch: pa.Table) -> None:
+        nonlocal writer
+        writer = writer or parquet.ParquetWriter(temporary, batch.schema)
+        writer.write_table(batch)
+
+    with atomic_path(path) as temporary:
+        try:
+            yield write
+        finally:
+            if writer:
+                writer.close()
+
+
+@contextmanager
+def _text_writer(path: Path, dialect: Dialect) -> Iterator[Any]:
+    suffix, started = format_suffix(path), False
+    delimiter = "," if (suffix, dialect.delimiter) == (".csv", "\t") else dialect.delimiter
+    delimiter = "\t" if suffix in (".tsv", ".tab") else delimiter
+
+    def write(batch: pa.Table) -> None:
+        nonlocal started
+        if not started:
+            names = _quoted(pa.array(batch.column_names), delimiter).to_pylist()
+            mark = codecs.BOM_UTF8 * (dialect.byte_order_mark and path != STANDARD_STREAM)
+            stream.write(mark + (delimiter.join(names) + "\n").encode())
+            started = True
+        for part in batch.to_batches():
+            stream.write(_lines(part, delimiter, dialect))
+
+    to_file = path != STANDARD_STREAM
+    with (
+        atomic_path(path) if to_file else nullcontext(path) as temporary,
+        create_bytes(temporary, path) if to_file else nullcontext(sys.stdout.buffer) as stream,
+    ):
+        yield write
+        stream.flush()
+
+
+def _lines(batch: pa.RecordBatch, delimiter: str, dialect: Dialect) -> pa.Buffer:
+    """Arrow's own writer would quote every cell of text, and so each number and each NA."""
+    columns = []
+    for j, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
+        try:
+            text = column.cast(pa.string())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            raise InputError(
+                f"CSV cannot hold column {name!r}, of type {column.type}; write Parquet"
+            ) from None
+        if pa.types.is_floating(column.type) and dialect.decimal != ".":
+            text = pc.replace_substring(text, ".", dialect.decimal)
+        columns.append(_quoted(text, delimiter).fill_null("NA" if j < dialect.verbatim else ""))
+    columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n")
+    return _characters(pc.binary_join_element_wise(*columns, delimiter))
+
+
+def _quoted(text: pa.Array, delimiter: str) -> pa.Array:
+    """With quotes where they are needed, which includes the text NA."""
+    characters = _characters(text).to_pybytes()
+    needed = pc.equal(text, "NA") if b"N" in characters else None
+    for mark in (delimiter, '"', "\n", "\r"):
+        if mark.encode() in characters:  # far quicker than a search of each cell
+            found = pc.match_substring(text, mark)
+            needed = found if needed is None else pc.or_(needed, found)
+    if needed is None or not needed.true_count:
+        return text
+    escaped = pc.replace_substring(text, '"', '""')
+    return pc.if_else(needed, pc.binary_join_element_wise('"', escaped, '"', ""), text)
+
+
+def _characters(text: pa.Array) -> pa.Buffer:
+    """All its cells, end to end."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")

@@ -1,0 +1,86 @@
+"""The cells of a Parquet file, or of a folder of them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from gpucart.errors import InputError
+from gpucart.table.files.base import Layout
+from gpucart.table.predictors import MAX_ROWS
+
+PARQUET_SUFFIXES = ".parquet", ".pq", ".parq"
+BATCH_BYTES = 32 << 20  # a scored batch becomes a row group, so it must not be small
+
+
+class Parquet:
+    def __init__(self, path: Path, label: str) -> None:
+        self._label = label
+        if path.is_dir():
+            self._parts, self._schema = _list_folder(path)
+        else:
+            with _open(path) as file:
+                self._parts, self._schema = [(str(path), {})], file.schema_arrow
+        remarks = [f"{len(self._parts):,} files"] * (len(self._parts) > 1)
+        self.layout = Layout(self._schema.names, stores_types=True, remarks=remarks)
+
+    def read(self) -> pa.Table:
+        tables, n_rows = [], 0
+        for path, keys in self._parts:
+            with _open(path) as file:
+                if (n_rows := n_rows + file.metadata.num_rows) > MAX_ROWS:
+                    raise InputError(f"{self._label} has more rows than the limit, {MAX_ROWS:,}")
+                tables.append(self._completed(file.read(), keys))
+        return pa.concat_tables(tables)
+
+    def batches(self) -> Iterator[pa.Table]:
+        for path, keys in self._parts:
+            # Without a buffer, a whole row group would be held, and one may be the whole file.
+            with _open(path, buffer_size=1 << 20, pre_buffer=False) as file:
+                for batch in file.iter_batches(batch_rows(file.metadata)):
+                    yield self._completed(pa.Table.from_batches([batch]), keys)
+
+    def _completed(self, part: pa.Table, keys: dict[str, Any]) -> pa.Table:
+        """With the columns that only its folder's name or other parts have."""
+        if part.schema == self._schema:
+            return part
+        stored = set(part.column_names)
+        columns = [
+            part[name] if name in stored else pa.repeat(pa.scalar(keys.get(name), kind), len(part))
+            for name, kind in zip(self._schema.names, self._schema.types, strict=True)
+        ]
+        return pa.table(columns, names=self._schema.names).cast(self._schema)
+
+
+def batch_rows(metadata: Any) -> int:
+    stored = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+    row_bytes = max(8 * metadata.num_columns, stored // max(metadata.num_rows, 1), 64)
+    return max(BATCH_BYTES // row_bytes, 1)
+
+
+def _open(path: Path | str, **options: Any) -> Any:
+    from pyarrow import parquet
+
+    return parquet.ParquetFile(path, **options)
+
+
+def _list_folder(folder: Path) -> tuple[list[tuple[str, dict[str, Any]]], pa.Schema]:
+    """Each file with the values in its path, as in year=2024/, and the columns of them all."""
+    from pyarrow import dataset
+
+    found = dataset.dataset(folder, format="parquet", partitioning="hive")
+    parts = sorted(found.get_fragments(), key=lambda part: _numbers_in_order(part.path))
+    if not parts:
+        raise InputError(f"the folder {folder} holds no Parquet files")
+    schemas = [found.schema, *(part.physical_schema for part in parts)]
+    return (
+        [(part.path, dataset.get_partition_keys(part.partition_expression)) for part in parts],
+        pa.unify_schemas(schemas, promote_options="permissive"),
+    )
+
+
+def _numbers_in_order(path: str) -> str:
+    """A key that sorts part-2 before part-10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
