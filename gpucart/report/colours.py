@@ -52,9 +52,9 @@ def node_colours(model: Model) -> list[str]:
 
 
 def ink_on(colour: str) -> str:
-    """Black or white, whichever has the higher contrast."""
+    """Black or white, whichever reads better."""
     luminance = (np.array(_rgb(colour)) / 255) ** 2.2 @ [0.2126, 0.7152, 0.0722]
-    return "#000000" if luminance > 0.18 else "#ffffff"
+    return "#000000" if luminance > 0.2 else "#ffffff"
 
 
 def _rgb(colour: str) -> list[int]:

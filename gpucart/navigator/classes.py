@@ -1,0 +1,68 @@
+"""A classification tree's confusion matrices, and the curves of each class against the rest."""
+
+from typing import Any
+
+import numpy as np
+
+from gpucart.model.assessment import ClassReport, class_report
+from gpucart.model.model import Model
+from gpucart.report.class_text import confusion_heading
+from gpucart.report.text import amount
+
+_MAX_CLASSES = 30  # the heaviest are shown
+_CURVE_STEPS = 100  # a curve keeps a point for each such step along it
+
+
+def class_record(model: Model, with_held_out: bool) -> dict[str, Any]:
+    totals = model.tree.class_weight[0]
+    shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CLASSES])
+    reports = {"Training rows": class_report(model, held_out=False)}
+    if with_held_out and model.testing and not model.choice.collapsed:
+        reports["Held-out rows"] = class_report(model, held_out=True)
+    is_leaf = model.tree.shape.size == 1
+    scores = model.classification.probabilities(model.tree, is_leaf)
+    weights = model.tree.class_weight[is_leaf]
+    curves = [_curve(scores[:, k], weights[:, k], weights.sum(axis=1), k) for k in shown.tolist()]
+    return {
+        "shown": shown.tolist(),
+        "confusions": [
+            _confusion(model, report, rows_name, shown)
+            for rows_name, report in reports.items()
+            if report.confusion.any()
+        ],
+        "curves": list(filter(None, curves)),
+    }
+
+
+def _confusion(
+    model: Model, report: ClassReport, rows_name: str, shown: np.ndarray
+) -> dict[str, Any]:
+    """A cell is its row and column among those shown, its weight, and its share of its row."""
+    totals, matrix = report.confusion.sum(axis=1)[shown], report.confusion[np.ix_(shown, shown)]
+    return {
+        "heading": confusion_heading(model, report, rows_name),
+        "cells": [
+            [row, column, amount(matrix[row, column]), round(matrix[row, column] / totals[row], 2)]
+            for row, column in np.argwhere(matrix).tolist()
+        ],
+        "errors": ["-" if np.isnan(e) else f"{e:.1%}" for e in report.class_error[shown]],
+    }
+
+
+def _curve(score: np.ndarray, own: np.ndarray, total: np.ndarray, k: int) -> dict[str, Any] | None:
+    """Taking leaves from the likeliest down: the shares found of the class, and of the others."""
+    _, tied = np.unique(-score, return_inverse=True)
+    found, others = (np.append(0, np.bincount(tied, w).cumsum()) for w in (own, total - own))
+    if not (found[-1] > 0 and others[-1] > 0):
+        return None
+    prevalence = found[-1] / (found[-1] + others[-1])
+    found, others = found / found[-1], others / others[-1]
+    # Keep the points on both sides of each step, so that corners stay sharp.
+    moved = np.diff(((found + others) / 2 * _CURVE_STEPS).astype(int)) > 0
+    kept = np.append(True, moved) | np.append(moved, True)
+    return {
+        "class": k,
+        "prevalence": float(f"{prevalence:.4g}"),
+        "auc": round(float(np.trapezoid(found, others)), 6),
+        "points": np.column_stack([others, found])[kept].round(3).tolist(),
+    }

@@ -1,0 +1,37 @@
+// Axes and lines for the error curve, the gains chart and the ROC curve.
+
+const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
+const polyline = (kind, points) => svg("polyline", { class: kind, points: points.join(" ") });
+
+// `frame` has the plot's edges, and the scales `x` and `y`. A tick is a value and its label.
+function axes(frame, xTicks, yTicks) {
+  const { left, right, top, bottom, x, y } = frame;
+  return [
+    yTicks.map(([value, label]) => [
+      svg("line", { class: "grid", x1: left, x2: right, y1: y(value), y2: y(value) }),
+      svg("text", { x: left - 8, y: y(value) + 4, "text-anchor": "end" }, label),
+    ]),
+    xTicks.map(([value, label]) => [
+      svg("line", { class: "grid", x1: x(value), x2: x(value), y1: top, y2: bottom }),
+      svg("text", { x: x(value), y: bottom + 16, "text-anchor": "middle" }, label),
+    ]),
+  ];
+}
+
+// A square chart of one share against another, with the diagonal of chance.
+function shareChart(caption, xName, yName, points) {
+  const frame = { left: 58, right: 308, top: 10, bottom: 260 };
+  const x = (frame.x = scale(0, 1, frame.left, frame.right));
+  const y = (frame.y = scale(0, 1, frame.bottom, frame.top));
+  const ticks = [0, 25, 50, 75, 100].map((tick) => [tick / 100, `${tick}%`]);
+  const chart = svg(
+    "svg",
+    { width: 330, viewBox: "0 0 330 300", style: "max-width:100%", role: "img", "aria-label": caption },
+    axes(frame, ticks, ticks),
+    polyline("line chance", [[x(0), y(0)], [x(1), y(1)]]),
+    polyline("line", points.map(([across, up]) => [x(across), y(up)])),
+    svg("text", { x: x(0.5), y: 295, "text-anchor": "middle" }, xName),
+    svg("text", { transform: `translate(11 ${y(0.5)}) rotate(-90)`, "text-anchor": "middle" }, yName),
+  );
+  return html("figure", {}, html("figcaption", {}, caption), chart);
+}

@@ -1,0 +1,187 @@
+// The drawing of the tree: where its nodes fall, and panning, zooming and folding.
+
+const MAX_COLUMN = 190; // pixels, at the closest zoom
+const MAX_LEVEL = 96;
+const LEGIBLE_LEVEL = 27; // the least that holds a line of text
+const MARGIN = { x: 46, y: 28 };
+const MAX_FIRST_HEIGHT = 720; // a page that opens on a deep tree gets a taller drawing
+const ZOOM_STEP = 1.5;
+const MAX_LEGEND = 24;
+const canvas = byId("tree");
+// `left` and `top` are how far the drawing is scrolled.
+const view = { zoom: 1, left: 0, top: 0 };
+
+// The size of a column and a level at this zoom, and of the whole drawing.
+function measure() {
+  const { width, height } = canvas.getBoundingClientRect();
+  const [columns, levels] = [state.span, state.levels.length - 1];
+  const margin = Math.max(MARGIN.x, Math.min(width / (columns + 1), MAX_COLUMN) / 2);
+  const fit = { column: (width - 2 * margin) / (columns || 1e-9), level: (height - 2 * MARGIN.y) / (levels || 1e-9) };
+  view.closest = Math.max(1, columns && MAX_COLUMN / fit.column, MAX_LEVEL / fit.level);
+  view.zoom = clamp(view.zoom, 1, view.closest);
+  view.legible = Math.max(1, LEGIBLE_LEVEL / fit.level);
+  const column = clamp(fit.column * view.zoom, 0, MAX_COLUMN);
+  const level = Math.min(fit.level * view.zoom, MAX_LEVEL);
+  const across = column * columns + 2 * Math.max(margin, column / 2);
+  const down = level * levels + 2 * MARGIN.y;
+  Object.assign(view, { width, height, column, level, across: Math.max(across, width) });
+  view.start = (view.across - column * columns) / 2;
+  view.left = clamp(view.left, 0, view.across - width);
+  view.top = clamp(view.top, 0, down - height);
+}
+
+function placeOf(node) {
+  return { x: view.start + node.x * view.column - view.left, y: MARGIN.y + node.path.length * view.level - view.top };
+}
+
+function drawTree() {
+  measure();
+  const { width, height, left, across, column, level } = view;
+  const cards = new Map();
+  const cardOf = (node) => {
+    if (!cards.has(node)) {
+      const place = placeOf(node);
+      const toEdge = Math.min(place.x + left, across - place.x - left);
+      const room = Math.min(node.gap * column, 2 * toEdge) - 3;
+      cards.set(node, { ...place, ...fitCard(node, node.gap === Infinity ? 2 * toEdge - 8 : room, level) });
+    }
+    return cards.get(node);
+  };
+  const inSight = (a, b = a) =>
+    Math.max(a.x, b.x) > -MAX_CARD / 2 && Math.min(a.x, b.x) < width + MAX_CARD / 2 &&
+    Math.max(a.y, b.y) > -MARGIN.y && Math.min(a.y, b.y) < height + MARGIN.y;
+  const way = new Set(wayTo(state.selected));
+  const children = state.shown.slice(1).filter((node) => inSight(placeOf(node), placeOf(node.parent)));
+  const branches = (onWay) =>
+    children
+      .filter((node) => way.has(node) === onWay)
+      .map((node) => branchMark(node, cardOf(node.parent), cardOf(node), onWay));
+  const marked = state.shown.filter((node) => node === state.selected || inSight(placeOf(node)));
+  refill(
+    canvas,
+    svg("g", { "aria-hidden": true }, branches(false), branches(true), nodes[0].open && answerMarks(cardOf(nodes[0]))),
+    marked.map((node) => nodeMark(node, cardOf(node))),
+  );
+  canvas.setAttribute("aria-activedescendant", `node-${state.selected.index}`);
+  canvas.classList.toggle("zoomed", view.zoom > 1);
+  byId("unfold").hidden = state.shown.length === state.present.length;
+}
+
+// The point at (x, y) on the screen stays where it is.
+function zoomBy(factor, x, y) {
+  const column = (x + view.left - view.start) / view.column;
+  const level = (y + view.top - MARGIN.y) / view.level;
+  view.zoom *= factor;
+  measure();
+  view.left = view.start + column * view.column - x;
+  view.top = MARGIN.y + level * view.level - y;
+  drawTree();
+}
+
+function zoomOnSelection(factor) {
+  const { x, y } = placeOf(state.selected);
+  const inView = x >= 0 && x <= view.width && y >= 0 && y <= view.height;
+  zoomBy(factor, ...(inView ? [x, y] : [view.width / 2, view.height / 2]));
+}
+
+function scrollToSelection() {
+  measure();
+  const { x, y } = placeOf(state.selected);
+  if (x < MARGIN.x || x > view.width - MARGIN.x) view.left += x - view.width / 2;
+  if (y < MARGIN.y || y > view.height - MARGIN.y) view.top += y - view.height / 2;
+}
+
+function followChange(changes) {
+  if (changes.tree) {
+    measure();
+    view.zoom = view.legible;
+    showLegend();
+  }
+  scrollToSelection();
+  drawTree();
+}
+
+function showLegend() {
+  if (!data.classes) {
+    const { low, high, steps } = data.ramp;
+    const ramp = html("span", { class: "swatch ramp", style: `background:linear-gradient(90deg,${steps})` });
+    return refill(byId("tree-legend"), low !== high && html("span", {}, `${data.valueName}: ${low} or less`, ramp, `${high} or more`));
+  }
+  const predicted = [...new Set(state.present.filter((node) => !node.splits).map((node) => node.class))];
+  const keys = predicted.sort((a, b) => a - b).map((k) => html("span", {}, swatch(data.classes[k].colour), data.classes[k].name));
+  const more = keys.length > MAX_LEGEND && html("span", {}, `and ${whole(keys.length - MAX_LEGEND)} more`);
+  return refill(byId("tree-legend"), keys.slice(0, MAX_LEGEND), more);
+}
+
+function onTreeKey(event) {
+  const node = state.selected;
+  const level = state.levels[node.path.length];
+  const moveTo = (other) => () => other && pickNode(other);
+  const action = {
+    ArrowUp: moveTo(node.parent),
+    ArrowDown: moveTo(node.splits && node.children[0]),
+    ArrowLeft: moveTo(level[level.indexOf(node) - 1]),
+    ArrowRight: moveTo(level[level.indexOf(node) + 1]),
+    Home: moveTo(nodes[0]),
+    Enter: () => toggleFold(node),
+    " ": () => toggleFold(node),
+    "+": () => zoomOnSelection(ZOOM_STEP),
+    "=": () => zoomOnSelection(ZOOM_STEP),
+    "-": () => zoomOnSelection(1 / ZOOM_STEP),
+    0: () => zoomOnSelection(0),
+  }[event.key];
+  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.preventDefault();
+  action();
+}
+
+// Every change redraws the nodes, so clicks are told from drags here, on the canvas.
+function setUpPointer() {
+  const nodeUnder = (event) => {
+    const mark = document.elementFromPoint(event.clientX, event.clientY)?.closest(".node");
+    return mark && nodes[mark.id.slice("node-".length)];
+  };
+  let drag = null;
+  let moved = false;
+  canvas.onpointerdown = (event) => {
+    if (event.button || !event.isPrimary) return;
+    drag = { x: event.clientX, y: event.clientY, left: view.left, top: view.top };
+    moved = false;
+    canvas.setPointerCapture(event.pointerId);
+  };
+  canvas.onpointermove = (event) => {
+    if (!drag || !event.isPrimary) return;
+    const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
+    moved ||= Math.hypot(dx, dy) > 4;
+    if (!moved) return;
+    Object.assign(view, { left: drag.left - dx, top: drag.top - dy });
+    drawTree();
+  };
+  canvas.onpointerup = canvas.onpointercancel = () => (drag = null);
+  canvas.onclick = (event) => {
+    const node = !moved && nodeUnder(event);
+    if (node) (event.detail === 2 ? toggleFold : pickNode)(node);
+  };
+  const onWheel = (event) => {
+    if (!event.ctrlKey && !event.metaKey) return; // a plain wheel scrolls the page
+    event.preventDefault();
+    const { left, top } = canvas.getBoundingClientRect();
+    zoomBy(Math.exp(clamp(-event.deltaY, -30, 30) / 100), event.clientX - left, event.clientY - top);
+  };
+  canvas.addEventListener("wheel", onWheel, { passive: false });
+}
+
+function setUpTree() {
+  canvas.style.minHeight = `${Math.min(state.levels.length * 58, MAX_FIRST_HEIGHT)}px`;
+  setUpPointer();
+  canvas.onkeydown = onTreeKey;
+  byId("zoom-in").onclick = () => zoomOnSelection(ZOOM_STEP);
+  byId("zoom-out").onclick = () => zoomOnSelection(1 / ZOOM_STEP);
+  byId("zoom-fit").onclick = () => zoomOnSelection(0);
+  byId("unfold").onclick = () => {
+    canvas.focus();
+    change({ folded: new Set() });
+  };
+  new ResizeObserver(drawTree).observe(canvas.parentElement);
+  listeners.push(followChange);
+}
