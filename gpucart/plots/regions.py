@@ -1,0 +1,73 @@
+"""Where each leaf lies in the plane of two predictors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from gpucart.model.model import Model
+from gpucart.report.conditions import Condition, side_of
+
+_MICROSECONDS_A_DAY = 86_400e6
+Span = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A predictor's values as positions: numbers as they are, dates as days, levels by code."""
+
+    feature: int
+    unit: float  # of the predictor's own values
+    limits: Span
+
+    @classmethod
+    def of(cls, model: Model, feature: int, values: np.ndarray) -> "Axis":
+        columns = model.schema.columns
+        if (labels := columns.levels[feature]) is not None:
+            return cls(feature, 1, (-0.5, len(labels) - 0.5))
+        unit = _MICROSECONDS_A_DAY if columns.time_units.get(feature) == "us" else 1
+        finite = values[np.isfinite(values)] / unit
+        low, high = float(finite.min()), float(finite.max())
+        margin = 0.04 * (high - low) or (1 if feature in columns.time_units else abs(low) / 20 or 1)
+        return cls(feature, unit, (low - margin, high + margin))
+
+    def spans(self, condition: Condition | None) -> list[Span]:
+        low, high = self.limits
+        if condition is not None and (codes := condition.codes) is not None:
+            runs = np.split(codes, np.flatnonzero(np.diff(codes) > 1) + 1)
+            return [(run[0] - 0.5, run[-1] + 0.5) for run in runs if len(run)]
+        if condition is not None and condition.above is not None:
+            low = max(low, condition.above / self.unit)
+        if condition is not None and condition.at_most is not None:
+            high = min(high, condition.at_most / self.unit)
+        return [(low, high)] if low < high else []
+
+
+def typical_value(model: Model, feature: int, values: np.ndarray) -> float:
+    """The median, or the commonest level; NaN if every row lacks it."""
+    if not len(present := values[~np.isnan(values)]):
+        return np.nan
+    if model.schema.columns.n_levels[feature]:
+        return float(np.bincount(present.astype(np.int64)).argmax())
+    return float(np.quantile(present, 0.5, method="lower"))
+
+
+def regions(
+    model: Model, x: Axis, y: Axis, held: dict[int, float]
+) -> Iterator[tuple[int, list[tuple[Span, Span]]]]:
+    """Each leaf that shows when the other predictors are `held` fixed, and its rectangles."""
+    nodes, size = model.tree.nodes, model.tree.shape.size
+    pending: list[tuple[int, dict[int, Condition]]] = [(0, {})]
+    while pending:
+        node, rule = pending.pop()
+        if size[node] == 1:
+            if boxes := list(product(x.spans(rule.get(x.feature)), y.spans(rule.get(y.feature)))):
+                yield node, boxes
+            continue
+        for right, child in ((True, node + 1 + size[node + 1]), (False, node + 1)):
+            condition = side_of(model, nodes[node], right)
+            if (feature := condition.feature) not in held:
+                pending.append((child, rule | {feature: condition.within(rule.get(feature))}))
+            elif condition.holds(held[feature]):
+                pending.append((child, rule))
