@@ -221,6 +221,14 @@ def test_rules_and_code_describe_the_chosen_tree():
     assert ("tracts" in query, "6.941" in query, "14.4" in query) == (True, True, False)
 
 
+def test_the_page_is_written_and_shows_in_a_notebook(tmp_path):
+    page = CARTRegressor(cv=None).fit(X4, Y4).to_html(tmp_path / "m.html", target="rent")
+    assert page == (tmp_path / "m.html").read_text(encoding="utf-8")
+    assert page._repr_html_().startswith("<iframe")
+    assert "tree for rent" in page._repr_html_()
+    assert len(repr(page)) < 100
+
+
 def test_groups_of_mixed_types():
     with pytest.raises(
         InputError, match="the group cannot be ordered: they are of type int and str"

@@ -19,6 +19,18 @@ from gpucart.table.arrays import Array, adopted, to_host
 from gpucart.tree.results import ResultTable
 
 
+class Page(str):
+    """The navigator's HTML, which a notebook shows in a frame."""
+
+    def _repr_html_(self) -> str:
+        from gpucart.navigator import inline_html
+
+        return inline_html(str(self))
+
+    def __repr__(self) -> str:  # or a notebook would store the page twice, and a prompt print it
+        return f"<tree navigator: {len(self):,} characters of HTML>"
+
+
 class TreeEstimator(Settings, Estimator[Model]):
     def fit(
         self,
@@ -194,6 +206,33 @@ class TreeEstimator(Settings, Estimator[Model]):
         from gpucart.export import translate
 
         return translate(self._fitted, to, **options)
+
+    def to_html(
+        self,
+        path: FilePath | None = None,
+        *,
+        target: str | None = None,
+        max_nodes: int | None = None,
+    ) -> str:
+        """The navigator: one page, which needs no network, in which to browse the sequence.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            A file to write it to.
+        target : str, optional
+            The name of what the tree predicts.
+        max_nodes : int, optional
+            The most nodes to include. By default, as many as keep the page small.
+
+        Returns
+        -------
+        str
+            The page. A notebook shows it inline.
+        """
+        from gpucart.navigator import to_html
+
+        return Page(to_html(self._fitted, path, target=target, max_nodes=max_nodes))
 
     def to_shap(self) -> dict[str, Any]:
         """The chosen tree as the dictionary that `shap.TreeExplainer` takes.
