@@ -86,6 +86,9 @@ class Engine(Protocol):
     def running(self) -> AbstractContextManager[object]:
         """The context for all other calls. It holds the threads, or selects the GPU."""
 
+    def on_this_thread(self) -> AbstractContextManager[object]:
+        """Within `running`, the context for calls from another of its `threads`."""
+
     def has_room_for(self, X: Array) -> bool:
         """Whether a fit on `X` is likely to find the memory it needs."""
 

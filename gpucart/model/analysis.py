@@ -1,5 +1,6 @@
 """Grow the largest tree, prune it to a sequence, test the sequence, and choose a tree."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,7 @@ from gpucart.engine.base import Engine
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.timing import timed
 from gpucart.errors import InputError
-from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, make_plan
+from gpucart.model.growing import Plan, TreeGrowth, check_class_tables, folds_at_once, make_plan
 from gpucart.model.model import Model
 from gpucart.model.notes import fallback_note, level_notes, weight_notes
 from gpucart.model.settings import Settings, draw_seed, is_whole
@@ -19,7 +20,7 @@ from gpucart.model.stored_settings import plain_settings
 from gpucart.model.testing import with_errors, with_test_sample
 from gpucart.progress import Progress
 from gpucart.sequence.folds import Folds, dealt_folds, dealt_test_rows, given_folds
-from gpucart.sequence.held_out import Tester
+from gpucart.sequence.held_out import Assessed, Tester
 from gpucart.sequence.objective import HeldOutRows, Objective
 from gpucart.sequence.pruning import Sequence
 from gpucart.table.arrays import device_of, on_device
@@ -134,18 +135,23 @@ class _Run:
         engine, sample = self._engine, self.sample
         sequences = list(self._sequences(rows, 1 + folds.count))
         testers = [Tester(engine, *pair, self._schema.units) for pair in sequences]
-        number = 0
+        numbers = itertools.count(1)
+
+        def assess(fold: tuple[Tree, np.ndarray]) -> list[Assessed]:
+            tree, held_out = fold
+            with engine.on_this_thread(), timed("held-out rows"):
+                held = HeldOutRows(sample, held_out, engine.route(tree, sample.X, held_out), rows)
+                return [tester.assess_fold(tree, held) for tester in testers]
+
+        at_once = folds_at_once(sequences[0][1].largest)
         for repeat in folds.repeats:
-            for train_rows, held_out in repeat:
-                number += 1
-                tree = self._grow(train_rows, number, 1 + folds.count)
-                with timed("held-out rows"):
-                    held = HeldOutRows(
-                        sample, held_out, engine.route(tree, sample.X, held_out), rows
-                    )
-                for tester in testers:
-                    tester.add_fold(tree, held)
-                del tree  # or its class table would last while the next one grows
+            grown = (
+                (self._grow(train, next(numbers), 1 + folds.count), held_out)
+                for train, held_out in repeat
+            )
+            for results in engine.threads.behind(assess, grown, at_once):
+                for tester, assessed in zip(testers, results, strict=True):
+                    tester.add(assessed)
             for tester in testers:
                 tester.end_repeat()
         for (objective, sequence), tester in zip(sequences, testers, strict=True):

@@ -21,6 +21,8 @@ from gpucart.tree.tree import Tree
 
 _WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
 _LIVE_CLASS_TABLES = 10  # the peak of a cross-validated fit of 2,000 classes, as measured
+_SMALL_TREE = 2000  # nodes; below this the work is mostly Python, which threads cannot share
+_FOLDS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,14 @@ def check_class_tables(sample: Sample, recipe: Recipe) -> None:
             f"about {nodes:,} nodes with {sample.n_classes:,} classes need {needed / 1e9:,.1f} GB, "
             f"but the machine has {memory / 1e9:,.1f} GB; set max_depth or raise min_samples_split"
         )
+
+
+def folds_at_once(largest: Tree) -> int:
+    """How many folds may be pruned and tested on other threads while the next one grows."""
+    if len(largest.nodes) < _SMALL_TREE:
+        return 0
+    fold_bytes = _LIVE_CLASS_TABLES * largest.class_weight.nbytes + 4 * largest.nodes.nbytes
+    return int(min(_FOLDS_AT_ONCE, _physical_memory() / 8 / fold_bytes))
 
 
 def _physical_memory() -> float:

@@ -23,7 +23,8 @@ def with_test_sample(
     """Also, in the largest tree, each row's leaf and each node's total loss."""
     tester = Tester(engine, model.objective, model.sequence, model.schema.units)
     leaves = engine.route(model.sequence.largest, sample.X, rows)
-    losses = tester.add_test_sample(HeldOutRows(sample, rows, leaves, rows))[:, 0]
+    assessed, losses = tester.assess_test_sample(HeldOutRows(sample, rows, leaves, rows))
+    tester.add(assessed)
     tester.end_repeat()
     method = f"{len(rows):,} held-out row{'s' * (len(rows) > 1)}"
-    return with_errors(model, tester, method, sample), leaves, losses
+    return with_errors(model, tester, method, sample), leaves, losses[:, 0]

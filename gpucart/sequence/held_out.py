@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.timing import timed
 from gpucart.sequence.objective import HeldOutRows, LeafClasses, Objective
 from gpucart.sequence.pruning import TIE, Sequence
 from gpucart.sequence.weakest_link import collapse_alphas
@@ -116,6 +115,16 @@ class _Sums:
         return Curve(np.where(loss < np.inf, error, np.inf), np.where(loss < np.inf, se, np.inf))
 
 
+@dataclass(frozen=True)
+class Assessed:
+    """One fold's part of the errors."""
+
+    fold: TestedFold
+    by_tree: _Sums
+    by_depth: _Sums
+    weight: float
+
+
 class Tester:
     """Tests one sequence on held-out rows, fold by fold and repeat by repeat."""
 
@@ -124,6 +133,8 @@ class Tester:
     ) -> None:
         self._engine, self._objective, self._sequence = engine, objective, sequence
         self._root = sequence.tree(len(sequence.alpha) - 1)
+        roots = np.sqrt(sequence.alpha)
+        self._typical = np.append(roots[:-1] * roots[1:], np.inf)  # alphas
         self._deepest = sequence.largest.shape.max_depth
         self._by_tree, self._this_repeat = _Sums(len(sequence.alpha)), _Sums(len(sequence.alpha))
         self._by_depth = _Sums(self._deepest + 1)
@@ -133,38 +144,44 @@ class Tester:
         self._weight = 0.0
         self.folds: list[TestedFold] = []
 
-    def add_test_sample(self, held: HeldOutRows) -> np.ndarray:
-        """`held.leaves` are in the largest tree. Returns that tree's losses by node."""
-        return self._add(self._sequence.largest, self._sequence.collapses_at, held)
+    def assess_test_sample(self, held: HeldOutRows) -> tuple[Assessed, np.ndarray]:
+        """`held.leaves` are in the largest tree. Also returns that tree's losses by node."""
+        return self._assess(self._sequence.largest, self._sequence.collapses_at, held)
 
-    def add_fold(self, grown: Tree, held: HeldOutRows) -> None:
-        """Each tree of the sequence is stood for by the fold's best tree at a typical alpha."""
-        with timed("pruning"):
-            tree = self._objective.scored(grown)
-            roots = np.sqrt(self._sequence.alpha)
-            typical = np.append(roots[:-1] * roots[1:], np.inf)
-            share = tree.nodes["weight"][0] / self._root.nodes["weight"][0]
-            alphas = collapse_alphas(tree.shape, self._objective.improvements(tree))
-            order = np.argsort(alphas)  # searching for sorted values is several times faster
-            collapses_at = np.empty(len(order), np.int32)
-            collapses_at[order] = np.searchsorted(typical * share * (1 + TIE), alphas[order])
-        self._add(tree, collapses_at, held)
+    def assess_fold(self, grown: Tree, held: HeldOutRows) -> Assessed:
+        """Each tree of the sequence is stood for by the fold's best tree at a typical alpha.
 
-    def _add(self, tree: Tree, collapses_at: np.ndarray, held: HeldOutRows) -> np.ndarray:
-        with timed("held-out rows"):
-            engine, objective, shape = self._engine, self._objective, tree.shape
-            by_node = objective.node_losses(engine, tree, self._root, held)
-            at_root = HeldOutRows(held.sample, held.rows, held.leaves * 0, held.population)
-            root = objective.node_losses(engine, self._root, self._root, at_root)[0]
-            self._this_repeat.add(shape, collapses_at, by_node, root)
-            levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
-            self._by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
-            self._weight += held.sample.weight_of(held.rows)
-            values, classes = tree.nodes["value"].copy(), objective.leaf_classes(tree)
-            remembered = values, classes, held.rows, to_host(held.leaves)
-            is_own = tree is self._sequence.largest
-            self.folds.append(TestedFold(shape.bare(), collapses_at, *remembered, is_own))
-        return by_node
+        It changes nothing here, so several folds may be assessed at once.
+        """
+        tree = self._objective.scored(grown)
+        share = tree.nodes["weight"][0] / self._root.nodes["weight"][0]
+        alphas = collapse_alphas(tree.shape, self._objective.improvements(tree))
+        order = np.argsort(alphas)  # searching for sorted values is several times faster
+        collapses_at = np.empty(len(order), np.int32)
+        collapses_at[order] = np.searchsorted(self._typical * share * (1 + TIE), alphas[order])
+        return self._assess(tree, collapses_at, held)[0]
+
+    def _assess(
+        self, tree: Tree, collapses_at: np.ndarray, held: HeldOutRows
+    ) -> tuple[Assessed, np.ndarray]:
+        engine, objective, shape = self._engine, self._objective, tree.shape
+        by_node = objective.node_losses(engine, tree, self._root, held)
+        at_root = HeldOutRows(held.sample, held.rows, held.leaves * 0, held.population)
+        root = objective.node_losses(engine, self._root, self._root, at_root)[0]
+        by_tree, by_depth = _Sums(len(self._typical)), _Sums(self._deepest + 1)
+        by_tree.add(shape, collapses_at, by_node, root)
+        levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
+        by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
+        values, classes = tree.nodes["value"].copy(), objective.leaf_classes(tree)
+        remembered = values, classes, held.rows, to_host(held.leaves)
+        fold = TestedFold(shape.bare(), collapses_at, *remembered, tree is self._sequence.largest)
+        return Assessed(fold, by_tree, by_depth, held.sample.weight_of(held.rows)), by_node
+
+    def add(self, assessed: Assessed) -> None:
+        self._this_repeat.absorb(assessed.by_tree)
+        self._by_depth.absorb(assessed.by_depth)
+        self._weight += assessed.weight
+        self.folds.append(assessed.fold)
 
     def end_repeat(self) -> None:
         curve = self._this_repeat.curve(self._variance_factor)

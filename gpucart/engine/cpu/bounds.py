@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.compiling import inlined, kernel
+from gpucart.compiling import helper, inlined, kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     GINI,
@@ -44,39 +44,69 @@ def bound_bins(
     inside: np.ndarray,
 ) -> None:
     """One task per node and column."""
-    (n_nodes, n_columns), width = histograms.shape[:2], through.shape[1]
-    nothing = np.zeros(width, np.int64)
-    for task in claim(queue, n_nodes * n_columns):
+    n_columns, nothing = wanted.shape[1], np.zeros(through.shape[1], np.int64)
+    for task in claim(queue, wanted.size):
         index, column = task // n_columns, first_column + task % n_columns
-        histogram, first = histograms[index, task % n_columns], task * N_BINS
-        highest[first : first + N_BINS], inside[first : first + N_BINS] = -1.0, 0
-        if not wanted[index, task % n_columns]:
-            continue
-        before = pointer(nothing, 0)
-        for b in range(N_BINS):
-            sums = pointer(through, (first + b) * width)
-            for field in range(width):
-                sums[field] = before[field]
-            if b != MISSING_BIN:
-                add_bin(rows, histogram, b, sums)
-            before = sums
+        for slot in range(task * N_BINS, (task + 1) * N_BINS):
+            pointer(highest, slot)[0], pointer(inside, slot)[0] = -1.0, 0
+        if wanted[index, task % n_columns]:
+            judge = make_judge(recipe, facts[index], len(nothing) - 2, units)
+            histogram, is_single = (
+                histograms[index, task % n_columns],
+                single[column],
+            )
+            best_edge = _bound_column(
+                judge,
+                rows,
+                facts[index],
+                histogram,
+                is_single,
+                nothing,
+                task * N_BINS,
+                through,
+                highest,
+                inside,
+            )
+            raise_floor(floors, index, column, best_edge)
 
-        node, totals, best_edge = facts[index], before, -1.0
-        judge = make_judge(recipe, node, len(nothing) - 2, units)
-        before = pointer(nothing, 0)
-        for b in range(MISSING_BIN):
-            sums = pointer(through, (first + b) * width)
-            count = sums[0] - before[0]
-            if count:
-                edge = highest[first + b] = gain_of(judge, sums, totals, best_edge)
-                best_edge = max(best_edge, edge)
-                allowed = sums[0] > judge.min_leaf and before[0] < totals[0] - judge.min_leaf
-                if count > 1 and allowed and not single[column, b]:
-                    bound = bound_inside(judge, rows, node, histogram[b], before, sums, totals)
-                    highest[first + b] = max(edge, bound)
-                    inside[first + b] = count
-            before = sums
-        raise_floor(floors, index, column, best_edge)
+
+@helper
+def _bound_column(
+    judge: Judge,
+    rows: Rows,
+    node: np.void,
+    histogram: np.ndarray,
+    single: np.ndarray,
+    nothing: np.ndarray,
+    first: int,
+    through: np.ndarray,
+    highest: np.ndarray,
+    inside: np.ndarray,
+) -> float:
+    """Fill the slots from `first` on. Returns the best gain at the end of a bin."""
+    before, width = pointer(nothing, 0), len(nothing)
+    for b in range(N_BINS):
+        sums = pointer(through, (first + b) * width)
+        for field in range(width):
+            sums[field] = before[field]
+        if b != MISSING_BIN:
+            add_bin(rows, histogram, b, sums)
+        before = sums
+
+    totals, before, best_edge = before, pointer(nothing, 0), -1.0
+    for b in range(MISSING_BIN):
+        sums = pointer(through, (first + b) * width)
+        count = sums[0] - before[0]
+        if count:
+            edge = highest[first + b] = gain_of(judge, sums, totals, best_edge)
+            best_edge = max(best_edge, edge)
+            allowed = sums[0] > judge.min_leaf and before[0] < totals[0] - judge.min_leaf
+            if count > 1 and allowed and not single[b]:
+                bound = bound_inside(judge, rows, node, histogram[b], before, sums, totals)
+                highest[first + b] = max(edge, bound)
+                inside[first + b] = count
+        before = sums
+    return best_edge
 
 
 @inlined

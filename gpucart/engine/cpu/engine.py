@@ -1,7 +1,7 @@
 """The CPU engine's face: its threads, its tuning, and routing rows down a finished tree."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class CpuEngine:
             yield
         finally:
             self.threads.close()
+
+    def on_this_thread(self) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def has_room_for(self, X: Array) -> bool:
         return True

@@ -1,6 +1,7 @@
-"""Quick estimates of a column's best gain in a small node.
+"""Quick estimates of the gains of a column's cuts in a small node.
 
-They work in floats and ignore ties, and are padded for rounding, so they are never too low.
+They work in floats and ignore ties, and are padded for rounding, so they are never too low. Each
+returns the highest, and with `by_cut` also leaves every cut's in `space.hopes`.
 """
 
 from typing import Any
@@ -22,34 +23,38 @@ def prepare_estimates(space: Space, judge: Judge, n: int, weighted: bool) -> flo
     weight = space.sums[0, 1]
     if judge.criterion == AGREEMENT:
         return _ROUNDING * n * weight if weighted else 0.0  # counts are exact
-    if not weighted:
-        for n_left in range(1, n // 2 + 1):
-            pointer(space.spread, n_left)[0] = n / (n_left * np.float64(n - n_left))
+    if not weighted and judge.n_sums <= 2:
+        spread, over = pointer(space.spread, 0), pointer(space.reciprocals, -1)
+        for n_left in range(1, n // 2 + 1):  # of two classes, each adds the same term
+            spread[n_left] = judge.n_sums * (over[n_left] + over[n - n_left])
     steepest = 1.0 if space.local.n_classes else space.facts[0]["rise"]
     return _ROUNDING * (n + judge.n_sums) * steepest * steepest * weight
 
 
 @inlined
 def estimate(
-    space: Space, judge: Judge, order: Any, n: int, totals: Any, plain: bool, padding: float
+    space: Space, judge: Judge, order: Any, n: int, totals: Any, plain: bool, by_cut: bool
 ) -> float:
-    """For the first n of `order`. If `plain`, those are all the node's rows and weigh 1 each."""
-    if n < 2 * judge.min_leaf:
-        return -1.0
-    excess = pointer(space.excess, 0)
-    if judge.criterion == AGREEMENT:
-        return _agreement(excess, order, n, totals) + padding
-    if judge.n_sums > 2:
-        squares = _many_classes(space, judge, order, n, totals)
-    elif plain:  # of two classes, each adds the same term
-        squares = judge.n_sums * _plain(excess, pointer(space.spread, 1), order, n, judge.min_leaf)
-    else:
-        squares = judge.n_sums * _weighted(space, order, n, totals, judge.min_leaf)
-    squares += padding
+    """For the first n of `order`. If `plain`, those are all the node's rows and weigh 1 each.
 
-    # Those were gains in squared error or Gini. The others are at most a multiple of that.
+    It is an agreement, or a gain in squared error or Gini, and still lacks its padding.
+    """
+    if judge.criterion == AGREEMENT:
+        return _agreement(space, order, n, totals, by_cut)
+    if judge.n_sums > 2 and plain:
+        return _many_counts(space, judge, order, n, totals, by_cut)
+    if judge.n_sums > 2:
+        return _many_classes(space, judge, order, n, totals, by_cut)
+    if plain:
+        return _plain(space, order, n, judge.min_leaf, by_cut)
+    return _weighted(space, judge, order, n, totals, by_cut)
+
+
+@inlined
+def multiple_of(judge: Judge, totals: Any) -> float:
+    """A gain in the judge's criterion is at most this many times its padded estimate."""
     if judge.criterion == TWOING:
-        return squares * judge.n_sums / 4
+        return judge.n_sums / 4
     if judge.criterion == POISSON or judge.criterion == ENTROPY:  # by way of Pearson's statistic
         lightest = totals[2] if judge.n_sums == 1 else totals[1]
         for k in range(2, 2 + judge.n_sums):
@@ -57,39 +62,45 @@ def estimate(
         multiple = totals[1] / max(lightest, 1)
         if judge.n_sums == 2:
             multiple = (multiple + totals[1] / max(totals[1] - lightest, 1)) / 2
-        return squares * multiple
-    return squares
+        return multiple
+    return 1.0
 
 
 @inlined
-def _plain(excess: Any, spread: Any, order: Any, n: int, min_leaf: int) -> float:
+def _plain(space: Space, order: Any, n: int, min_leaf: int, by_cut: bool) -> float:
     """Works inwards from both ends, whose cuts share a denominator."""
-    low = high = best = 0.0
+    excess, spread = pointer(space.excess, 0), pointer(space.spread, 1)
+    hopes, low, high, best = pointer(space.hopes, 0), 0.0, 0.0, 0.0
     for i in range(min_leaf - 1):
         low, high = low + excess[order[i]], high + excess[order[n - 1 - i]]
     for i in range(min_leaf - 1, n >> 1):
         low, high = low + excess[order[i]], high + excess[order[n - 1 - i]]
         best = _larger(best, _larger(low * low, high * high) * spread[i])
+        if by_cut:
+            hopes[i], hopes[n - 2 - i] = low * low * spread[i], high * high * spread[i]
     return best
 
 
 @inlined
-def _weighted(space: Space, order: Any, n: int, totals: Any, min_leaf: int) -> float:
+def _weighted(space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cut: bool) -> float:
     excess, weight = pointer(space.excess, 0), totals[1]
     drift = totals[2] / weight - space.sums[0, 2] / space.sums[0, 1]  # if some rows are missing
-    left_weight, left, best = 0, 0.0, 0.0
-    for i in range(n - min_leaf):
+    left_weight, left, best, scale = 0, 0.0, 0.0, judge.n_sums * np.float64(weight)
+    for i in range(n - judge.min_leaf):
         left, left_weight = left + excess[order[i]], left_weight + space.members[order[i]]["weight"]
-        if i >= min_leaf - 1:
+        if i >= judge.min_leaf - 1:
             centred = left - drift * left_weight
-            best = _larger(
-                best, centred * centred / (np.float64(left_weight) * (weight - left_weight))
-            )
-    return best * weight
+            hope = centred * centred / (np.float64(left_weight) * (weight - left_weight))
+            best = _larger(best, hope)
+            if by_cut:
+                pointer(space.hopes, i)[0] = hope * scale
+    return best * scale
 
 
 @inlined
-def _many_classes(space: Space, judge: Judge, order: Any, n: int, totals: Any) -> float:
+def _many_classes(
+    space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cut: bool
+) -> float:
     """Gain is ΣL²/W_L + ΣR²/W_R − ΣT²/W, and a row changes one term of each sum."""
     left, weight, squares = pointer(space.sums, 2 * space.sums.shape[1]), totals[1], 0.0
     for label in range(judge.n_sums):
@@ -97,7 +108,7 @@ def _many_classes(space: Space, judge: Judge, order: Any, n: int, totals: Any) -
         squares += np.float64(totals[2 + label]) * totals[2 + label]
     # The right-hand sum shrinks by subtraction, so it keeps the rounding of its first size.
     left_squares, right_squares = 0.0, squares * (1 + _ROUNDING * n)
-    left_weight, best = 0, 0.0
+    left_weight, best, whole = 0, 0.0, squares / weight
     for i in range(n - judge.min_leaf):
         label, w = space.members[order[i]]["label"], space.members[order[i]]["weight"]
         before = left[label]
@@ -106,19 +117,49 @@ def _many_classes(space: Space, judge: Judge, order: Any, n: int, totals: Any) -
         right_squares -= np.float64(w) * (2 * (totals[2 + label] - before) - w)
         if i >= judge.min_leaf - 1:
             low, high = np.float64(left_weight), np.float64(weight - left_weight)
-            best = _larger(best, (left_squares * high + right_squares * low) / (low * high))
-    return best - squares / weight
+            parts = (left_squares * high + right_squares * low) / (low * high)
+            best = _larger(best, parts)
+            if by_cut:
+                pointer(space.hopes, i)[0] = parts - whole
+    return best - whole
 
 
 @inlined
-def _agreement(excess: Any, order: Any, n: int, totals: Any) -> float:
+def _many_counts(
+    space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cut: bool
+) -> float:
+    """The same without weights, where the sums are small integers and nothing is divided."""
+    left, members, right_squares = pointer(space.sums, 2 * space.sums.shape[1]), space.members, 0
+    for label in range(judge.n_sums):
+        left[label] = 0
+        right_squares += totals[2 + label] * totals[2 + label]
+    over, left_squares, best, whole = pointer(space.reciprocals, 0), 0, 0.0, right_squares / n
+    for i in range(n - judge.min_leaf):
+        label = members[order[i]]["label"]
+        step = 2 * left[label] + 1
+        left[label] += 1
+        left_squares, right_squares = (
+            left_squares + step,
+            right_squares + step - 2 * totals[2 + label],
+        )
+        parts = left_squares * over[i] + right_squares * over[n - 2 - i]
+        best = _larger(best, parts if i >= judge.min_leaf - 1 else 0.0)
+        if by_cut:
+            pointer(space.hopes, i)[0] = parts - whole
+    return best - whole
+
+
+@inlined
+def _agreement(space: Space, order: Any, n: int, totals: Any, by_cut: bool) -> float:
     """Here the excess is a row's weight if it went left, and minus that if it went right."""
-    lead = excess[order[0]] + excess[order[1]]
-    highest = lowest = lead
-    for i in range(2, n - 2):
+    excess, went_left, went_right = pointer(space.excess, 0), totals[2], totals[3]
+    lead, highest, lowest = excess[order[0]], -np.inf, np.inf
+    for i in range(1, n - 2):
         lead += excess[order[i]]
-        highest, lowest = _larger(highest, lead), lead if lead < lowest else lowest
-    return _larger(highest + totals[3], totals[2] - lowest)
+        highest, lowest = _larger(highest, lead), lowest if lowest < lead else lead
+        if by_cut:
+            pointer(space.hopes, i)[0] = _larger(lead + went_right, went_left - lead)
+    return _larger(highest + went_right, went_left - lowest)
 
 
 @inlined

@@ -1,20 +1,42 @@
-"""Exact integer histograms of large nodes."""
+"""Exact integer histograms of large nodes.
 
-from typing import Any
+A chunk of rows is read once from memory, and then added four columns at a time, so that the
+histograms being filled stay in the nearest cache.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import helper, inlined, kernel
+from gpucart.compiling import allocating, helper, inlined, kernel
 from gpucart.engine.cpu.common import Matrix, Rows, statistic, value_at
-from gpucart.engine.cpu.machine import add_pair, atomic_add, pointer, prefetch
+from gpucart.engine.cpu.machine import add_pair, atomic_add, copy_word, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
 
 # Unused bins after each column. Without them, one-hot columns would all hit one set of the cache.
 SPARE_BINS = 4
-_COLUMNS_AT_ONCE = 40  # so that the histograms being filled stay in cache
-_AHEAD = 16  # rows between a prefetch and its use
+_GROUP = 4
+CHUNK_ROWS, _CHUNK_COLUMNS = 8192 + 16, 64  # no power of two, for the same reason
+_AHEAD = 32  # rows between a prefetch and its use
+
+
+class Chunk(NamedTuple):
+    codes: np.ndarray  # (group, row, column in the group)
+    bands: np.ndarray
+    amounts: np.ndarray
+    weights: np.ndarray
+
+
+@allocating
+def make_chunk(n_columns: int) -> Chunk:
+    return Chunk(
+        np.empty(CHUNK_ROWS * n_columns, np.uint8),
+        np.empty(CHUNK_ROWS, np.int32),
+        np.empty(CHUNK_ROWS, np.int64),
+        np.empty(CHUNK_ROWS, np.int64),
+    )
 
 
 @kernel
@@ -33,6 +55,7 @@ def build_histograms(
     # Threads that share a node each fill a private histogram, and add it when they move on.
     private = np.zeros(out.shape[1:], np.int64)
     held, listed = -1, np.empty(out.shape[1], np.int64)
+    chunk = make_chunk(min(out.shape[1] + _GROUP, _CHUNK_COLUMNS))
     for t in claim(queue, len(tiles)):
         index = tiles[t]["node"]
         if held >= 0 and held != index:
@@ -48,15 +71,18 @@ def build_histograms(
         if n_listed and out.shape[2] > N_BINS + SPARE_BINS:
             _add_levels(X, rows, begin, end, node, first_column, histogram)
             continue
-        for first in range(0, n_listed, _COLUMNS_AT_ONCE):
-            group = listed[first : min(first + _COLUMNS_AT_ONCE, n_listed)]
-            _add_rows(rows, bins, begin, end, node, first_column, group, histogram)
+        for first in range(0, n_listed, _CHUNK_COLUMNS):
+            columns = listed[first : min(first + _CHUNK_COLUMNS, n_listed)]
+            for start in range(begin, end, CHUNK_ROWS):
+                stop = min(start + CHUNK_ROWS, end)
+                n = _read_chunk(rows, bins, start, stop, node, first_column, columns, chunk)
+                _add_chunk(chunk, n, columns, histogram)
     if held >= 0:
         _flush(private, searched[held], out[held])
 
 
 @helper
-def _add_rows(
+def _read_chunk(
     rows: Rows,
     bins: np.ndarray,
     begin: int,
@@ -64,30 +90,84 @@ def _add_rows(
     node: np.void,
     first_column: int,
     columns: np.ndarray,
-    histogram: np.ndarray,
-) -> None:
-    _, _, bands, fields = histogram.shape
-    bin_size, stride, n_columns = bands * fields, N_BINS + SPARE_BINS, len(columns)
-    row, listed = pointer(rows.row, 0), pointer(columns, 0)
-    low, high = listed[0], listed[n_columns - 1]
-    in_a_row = high - low == n_columns - 1
+    chunk: Chunk,
+) -> int:
+    """Returns how many rows count."""
+    row, listed, n_columns = pointer(rows.row, 0), pointer(columns, 0), len(columns)
+    low, high, n = listed[0], listed[n_columns - 1], 0
     for i in range(begin, end):
         ahead = pointer(bins, row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column)
         prefetch(pointer(ahead, low))
         prefetch(pointer(ahead, high))
-        band, amount, weight = banded(rows, i, node)
-        if band == UNDECIDED:
-            continue
         codes = pointer(bins, row[i] * bins.shape[1] + first_column)
-        cells = pointer(histogram, band * fields)
-        if in_a_row and bin_size == 4 and fields == 2:  # the commonest, with constants folded in
-            for column in range(low, high + 1):
-                add_pair(pointer(cells, (column * stride + codes[column]) * 4), 1, amount)
+        out = pointer(chunk.codes, _GROUP * n)
+        if high - low == n_columns - 1:
+            for first in range(0, n_columns, _GROUP):
+                copy_word(pointer(out, first * CHUNK_ROWS), pointer(codes, low + first))
         else:
             for which in range(n_columns):
-                column = listed[which]
-                cell = pointer(cells, (column * stride + codes[column]) * bin_size)
-                add_to_cell(cell, fields, amount, weight)
+                out[(which & -_GROUP) * CHUNK_ROWS + (which & _GROUP - 1)] = codes[listed[which]]
+        n += read_statistic(rows, i, node, chunk, n)
+    return n
+
+
+@inlined
+def read_statistic(rows: Rows, position: int, node: np.void, chunk: Chunk, place: int) -> bool:
+    """Returns whether the row counts."""
+    band, amount, weight = banded(rows, position, node)
+    pointer(chunk.bands, place)[0], pointer(chunk.amounts, place)[0] = band, amount
+    if rows.weighted:
+        pointer(chunk.weights, place)[0] = weight
+    return band != UNDECIDED
+
+
+@helper
+def _add_chunk(chunk: Chunk, n: int, columns: np.ndarray, histogram: np.ndarray) -> None:
+    for first in range(0, len(columns), _GROUP):
+        codes, group = pointer(chunk.codes, first * CHUNK_ROWS), columns[first : first + _GROUP]
+        # Each call is compiled with its constants folded in.
+        if len(group) < _GROUP:
+            for which in range(len(group)):
+                own = pointer(codes, which), group[which:]
+                _add_group(chunk, n, own[0], own[1], 1, histogram.shape[3], histogram)
+        elif histogram.shape[3] == 1:
+            _add_group(chunk, n, codes, group, _GROUP, 1, histogram)
+        elif histogram.shape[3] == 2:
+            _add_group(chunk, n, codes, group, _GROUP, 2, histogram)
+        else:
+            _add_group(chunk, n, codes, group, _GROUP, 3, histogram)
+
+
+@inlined
+def _add_group(
+    chunk: Chunk,
+    n: int,
+    codes: Any,
+    columns: np.ndarray,
+    count: int,
+    fields: int,
+    histogram: np.ndarray,
+) -> None:
+    bin_size = histogram.shape[2] * fields
+    size = histogram.shape[1] * bin_size
+    a, b = pointer(histogram, columns[0] * size), pointer(histogram, columns[1 % count] * size)
+    c, d = (
+        pointer(histogram, columns[2 % count] * size),
+        pointer(histogram, columns[3 % count] * size),
+    )
+    bands, amounts, weights = (
+        pointer(chunk.bands, 0),
+        pointer(chunk.amounts, 0),
+        pointer(chunk.weights, 0),
+    )
+    for i in range(n):
+        own, offset = pointer(codes, _GROUP * i), bands[i] * fields
+        amount, weight = amounts[i], weights[i]
+        add_to_cell(pointer(a, own[0] * bin_size + offset), fields, amount, weight)
+        if count == _GROUP:
+            add_to_cell(pointer(b, own[1] * bin_size + offset), fields, amount, weight)
+            add_to_cell(pointer(c, own[2] * bin_size + offset), fields, amount, weight)
+            add_to_cell(pointer(d, own[3] * bin_size + offset), fields, amount, weight)
 
 
 @helper

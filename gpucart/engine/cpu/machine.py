@@ -72,18 +72,31 @@ def add_pair(_: Any, target: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def copy_word(_: Any, target: Any, source: Any) -> Any:
+    """Copy four bytes from one pointer to another, which is aligned."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        to, origin = (builder.bitcast(place, _I32.as_pointer()) for place in args)
+        # Being atomic keeps a loop of these from becoming a scatter, which is slower.
+        builder.store_atomic(builder.load(origin, align=1), to, "unordered", 4)
+        return context.get_dummy_value()
+
+    return types.void(target, source), generate
+
+
+@intrinsic
 def count_below(_: Any, edges: Any, value: Any) -> Any:
     """How many of the 16 floats at a pointer lie below a value; all of them, if it is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(ir.DoubleType(), 16)
+        vector = ir.VectorType(context.get_value_type(edges.dtype), 16)
         loaded = builder.load(builder.bitcast(args[0], vector.as_pointer()), align=8)
         single = builder.insert_element(vector(None), args[1], _I32(0))
         spread = builder.shuffle_vector(single, single, ir.VectorType(_I32, 16)(None))
         below = builder.bitcast(builder.fcmp_unordered("<", loaded, spread), ir.IntType(16))
         return builder.ctpop(builder.zext(below, _I64))
 
-    return types.int64(edges, types.float64), generate
+    return types.int64(edges, edges.dtype), generate
 
 
 @intrinsic
@@ -97,6 +110,32 @@ def bytes_in_range(_: Any, codes: Any, starts: Any, reaches: Any) -> Any:
         return builder.zext(builder.bitcast(within, ir.IntType(BYTE_LANES)), _I64)
 
     return types.int64(codes, starts, reaches), generate
+
+
+@intrinsic
+def shuffle_bytes(_: Any, target: Any, source: Any, picks: Any) -> Any:
+    """target[i] = source[picks[i]] for 16 bytes. LLVM makes one instruction of it where it can."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 16)
+        to, origin, order = (builder.bitcast(place, vector.as_pointer()) for place in args)
+        given, places = builder.load(origin, align=1), builder.load(order, align=1)
+        shuffled = vector(ir.Undefined)
+        for lane in map(_I32, range(16)):
+            picked = builder.extract_element(given, builder.extract_element(places, lane))
+            shuffled = builder.insert_element(shuffled, picked, lane)
+        builder.store(shuffled, to, align=1)
+        return context.get_dummy_value()
+
+    return types.void(target, source, picks), generate
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic

@@ -5,34 +5,40 @@ So in a large node with little signal most bins survive. Cutting each in parts o
 tightens the bounds, and raises the floor, for a fraction of the cost of sorting them.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpucart.compiling import helper, kernel
 from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.binning import PARTS
 from gpucart.engine.cpu.bounds import bound_inside
-from gpucart.engine.cpu.common import Matrix, Rows, address_of, raise_floor, value_at
-from gpucart.engine.cpu.gains import gain_of, make_judge
-from gpucart.engine.cpu.histograms import add_bin, add_to_cell, banded
+from gpucart.engine.cpu.common import Rows, raise_floor
+from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.histograms import (
+    CHUNK_ROWS,
+    Chunk,
+    add_bin,
+    add_to_cell,
+    make_chunk,
+    read_statistic,
+)
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 
-PARTS = 8
-COLUMNS_AT_ONCE = 7  # they share a row's cache lines, and their histograms still fit in cache
-_AHEAD = 16
+COLUMNS_AT_ONCE = 32
+_HISTOGRAM_BYTES = 2 << 20  # of one task
+_AHEAD = 24
 # Measured, in units of gathering and sorting one cell.
-_ROW_COST, _BIN_COST = 0.25, 32
-_ROWS_PER_CELL_BYTE = 512  # with fewer, the histogram would outweigh the rows
+_ROW_COST, _BIN_COST = 0.1, 16
+PARTS_COST = 0.08  # of giving a cell its part, which is put off until that would have paid
+_ROWS_PER_CELL_BYTE = 256  # with fewer, the histogram would outweigh the rows
 
 
-def part_scales(upper: np.ndarray) -> np.ndarray:
-    """Per column and bin: where its parts begin, and how many there are per unit of value."""
-    lower = np.column_stack([np.full(len(upper), -np.inf), upper[:, :-1]])
-    with np.errstate(all="ignore"):
-        scale = PARTS / (upper - lower)
-    usable = np.isfinite(scale) & np.isfinite(lower)
-    return np.stack([np.where(usable, lower, 0.0), np.where(usable, scale, 0.0)], axis=-1)
+class Plan(NamedTuple):
+    tasks: np.ndarray  # largest first: a node, then columns of the batch, padded with -1
+    saving: float
 
 
 def plan_refinement(
@@ -42,32 +48,30 @@ def plan_refinement(
     bar: np.ndarray,
     cell_bytes: int,
     n_threads: int,
-) -> np.ndarray:
-    """Tasks, largest first: a node, then columns of the batch, padded with -1."""
+) -> Plan:
     large = np.flatnonzero(facts["n"] >= _ROWS_PER_CELL_BYTE * cell_bytes)
     large = large[np.argsort(-facts["n"][large])]
     alive = highest.reshape(*bar.shape, N_BINS)[large] >= bar[large, :, None]
     cells = inside.reshape(*bar.shape, N_BINS)[large]
-    pays = ((cells - _BIN_COST) * alive).sum(axis=2) > facts["n"][large, None] * _ROW_COST
-    at_once = min(max((512 << 10) // (N_BINS * PARTS * cell_bytes), 1), COLUMNS_AT_ONCE)
+    saving = ((cells - _BIN_COST) * alive).sum(axis=2) - facts["n"][large, None] * _ROW_COST
+    work = (saving > 0).sum(axis=1) * facts["n"][large]
+    at_once = min(max(_HISTOGRAM_BYTES // (N_BINS * PARTS * cell_bytes), 1), COLUMNS_AT_ONCE)
     tasks = []
-    for node, chosen in zip(large.tolist(), pays, strict=True):
-        columns = np.flatnonzero(chosen).tolist()
-        n_groups = min(len(columns), n_threads * -(-len(columns) // (at_once * n_threads)))
-        for first in range(n_groups):
-            group = columns[
-                len(columns) * first // n_groups : len(columns) * (first + 1) // n_groups
-            ]
-            tasks.append([node, *group, *[-1] * (COLUMNS_AT_ONCE - len(group))])
-    return np.array(tasks, np.int64).reshape(-1, 1 + COLUMNS_AT_ONCE)
+    for which in np.flatnonzero(work).tolist():
+        columns = np.flatnonzero(saving[which] > 0)
+        shares = int(np.ceil(work[which] * n_threads / work.sum() - 0.25))
+        n_groups = min(len(columns), max(shares, -(-len(columns) // at_once)))
+        for group in np.array_split(columns, n_groups):
+            tasks.append([large[which], *group, *[-1] * (COLUMNS_AT_ONCE - len(group))])
+    table = np.array(tasks, np.int64).reshape(-1, 1 + COLUMNS_AT_ONCE)
+    return Plan(table, float(saving[saving > 0].sum()))
 
 
 @kernel
 def refine_bounds(
     queue: np.ndarray,
-    X: Matrix,
     bins: np.ndarray,
-    scales: np.ndarray,
+    parts: np.ndarray,
     rows: Rows,
     recipe: Recipe,
     units: np.ndarray,
@@ -80,74 +84,105 @@ def refine_bounds(
     through: np.ndarray,
     highest: np.ndarray,
 ) -> None:
-    width = through.shape[1]
-    running = np.empty((2, width), np.int64)
+    running, chunk = np.empty((2, through.shape[1]), np.int64), make_chunk(0)
+    places = np.empty((min(COLUMNS_AT_ONCE, bar.shape[1]), CHUNK_ROWS), np.uint16)
     for t in claim(queue, len(tasks)):
         index, node, count = tasks[t, 0], facts[tasks[t, 0]], 0
         while count < COLUMNS_AT_ONCE and tasks[t, 1 + count] >= 0:
             count += 1
-        columns = tasks[t, 1 : 1 + count]
+        columns, end = tasks[t, 1 : 1 + count], node["begin"] + node["n"]
         histograms = np.zeros((count, N_BINS * PARTS, cell[0], cell[1]), np.int64)
-        _add_rows(X, bins, scales, rows, node, first_column, columns, histograms)
+        for begin in range(node["begin"], end, CHUNK_ROWS):
+            stop = min(begin + CHUNK_ROWS, end)
+            n = _read_chunk(
+                bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
+            )
+            _add_chunk(chunk, places, n, histograms)
 
-        judge, before, after = (
-            make_judge(recipe, node, width - 2, units),
-            pointer(running, 0),
-            pointer(running, width),
-        )
+        judge = make_judge(recipe, node, through.shape[1] - 2, units)
         for which in range(count):
-            first, histogram = (index * bar.shape[1] + columns[which]) * N_BINS, histograms[which]
-            totals, best = pointer(through, (first + MISSING_BIN) * width), -1.0
-            for b in range(MISSING_BIN):
-                if highest[first + b] < bar[index, columns[which]]:
-                    continue
-                for field in range(width):
-                    after[field] = through[first + b - 1, field] if b else 0
-                top = -1.0
-                for part in range(b * PARTS, (b + 1) * PARTS):
-                    for field in range(width):
-                        before[field] = after[field]
-                    add_bin(rows, histogram, part, after)
-                    if after[0] > before[0]:
-                        best = max(best, gain_of(judge, after, totals, best))
-                        top = max(
-                            top,
-                            bound_inside(judge, rows, node, histogram[part], before, after, totals),
-                        )
-                highest[first + b] = min(highest[first + b], top)
+            first, least = (
+                (index * bar.shape[1] + columns[which]) * N_BINS,
+                bar[index, columns[which]],
+            )
+            best = _bound_parts(
+                judge, rows, node, histograms[which], first, least, running, through, highest
+            )
             raise_floor(floors, index, first_column + columns[which], best)
 
 
 @helper
-def _add_rows(
-    X: Matrix,
+def _read_chunk(
     bins: np.ndarray,
-    scales: np.ndarray,
+    parts: np.ndarray,
     rows: Rows,
+    begin: int,
+    end: int,
     node: np.void,
     first_column: int,
     columns: np.ndarray,
-    histograms: np.ndarray,
-) -> None:
-    _, _, bands, fields = histograms.shape
-    row, end = pointer(rows.row, 0), node["begin"] + node["n"]
-    for i in range(node["begin"], end):
-        ahead = row[min(i + _AHEAD, end - 1)]
-        prefetch(pointer(bins, ahead * bins.shape[1] + first_column + columns[0]))
-        prefetch(address_of(X, ahead, first_column + columns[0]))
-        prefetch(address_of(X, ahead, first_column + columns[len(columns) - 1]))
-        band, amount, weight = banded(rows, i, node)
-        if band == UNDECIDED:
-            continue
-        number = row[i]
+    chunk: Chunk,
+    places: np.ndarray,
+) -> int:
+    row, listed, n = pointer(rows.row, 0), pointer(columns, 0), 0
+    for i in range(begin, end):
+        ahead = row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column
+        for column in (listed[0], listed[len(columns) - 1]):
+            prefetch(pointer(bins, ahead + column))
+            prefetch(pointer(parts, ahead + column))
+        first = row[i] * bins.shape[1] + first_column
+        codes, part, out = pointer(bins, first), pointer(parts, first), pointer(places, n)
         for which in range(len(columns)):
-            column = first_column + pointer(columns, which)[0]
-            code = pointer(bins, number * bins.shape[1])[column]
-            scale = pointer(scales, 2 * (column * N_BINS + code))
-            # Any function that never falls as the value rises will do, rounding and all.
-            part = (value_at(X, number, column) - scale[0]) * scale[1]
-            part = part if part > 0 else 0.0
-            slot = (which * N_BINS + code) * PARTS + np.int64(
-                part if part < PARTS - 1 else PARTS - 1.0
-            )
-            add_to_cell(pointer(histograms, (slot * bands + band) * fields), fields, amount, weight)
+            out[which * CHUNK_ROWS] = codes[listed[which]] * PARTS + part[listed[which]]
+        n += read_statistic(rows, i, node, chunk, n)
+    return n
+
+
+@helper
+def _add_chunk(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray) -> None:
+    _, _, n_bands, fields = histograms.shape
+    bands, amounts, weights = (
+        pointer(chunk.bands, 0),
+        pointer(chunk.amounts, 0),
+        pointer(chunk.weights, 0),
+    )
+    for which in range(len(histograms)):
+        place, cells = pointer(places, which * CHUNK_ROWS), pointer(histograms[which], 0)
+        for i in range(n):
+            cell = pointer(cells, (place[i] * n_bands + bands[i]) * fields)
+            add_to_cell(cell, fields, amounts[i], weights[i])
+
+
+@helper
+def _bound_parts(
+    judge: Judge,
+    rows: Rows,
+    node: np.void,
+    histogram: np.ndarray,
+    first: int,
+    bar: float,
+    running: np.ndarray,
+    through: np.ndarray,
+    highest: np.ndarray,
+) -> float:
+    """Lower the bounds of a column's slots. Returns the best gain at the end of a part."""
+    width, best = through.shape[1], -1.0
+    before, after = pointer(running, 0), pointer(running, width)
+    totals = pointer(through, (first + MISSING_BIN) * width)
+    for b in range(MISSING_BIN):
+        if highest[first + b] < bar:
+            continue
+        for field in range(width):
+            after[field] = through[first + b - 1, field] if b else 0
+        top = -1.0
+        for part in range(b * PARTS, (b + 1) * PARTS):
+            for field in range(width):
+                before[field] = after[field]
+            add_bin(rows, histogram, part, after)
+            if after[0] > before[0]:
+                best = max(best, gain_of(judge, after, totals, best))
+                top = max(
+                    top, bound_inside(judge, rows, node, histogram[part], before, after, totals)
+                )
+        highest[first + b] = min(highest[first + b], top)
+    return best

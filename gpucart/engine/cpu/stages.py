@@ -34,6 +34,8 @@ class CpuStages:
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         empty = np.empty(0)  # `load` makes room
         self._rows = Rows(empty, empty, empty, empty, False, False, sample.n_classes)
+        self._parts: np.ndarray | None = None
+        self._saving_forgone = 0.0
         self._finishers: dict[int, Finisher] = {}  # by thread
         if len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
@@ -43,9 +45,8 @@ class CpuStages:
                     sample.X.size + BYTE_LANES, np.uint8
                 )  # for reads of whole vectors
                 self._bins = padded[: sample.X.size].reshape(sample.X.shape)
-                coarse, self._part_scales = upper[:, 15::16].copy(), refine.part_scales(upper)
-                n_blocks = -(-len(sample.X) // binning.BLOCK_ROWS)
-                self._run(n_blocks, binning.assign_bins, self._X, coarse, upper, self._bins)
+                self._upper = upper
+                binning.assign_bins(self._X, upper, self._bins, threads)
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -120,16 +121,18 @@ class CpuStages:
 
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
         cell_bytes = 8 * batch.cell[0] * batch.cell[1]
-        tasks = refine.plan_refinement(
+        tasks, saving = refine.plan_refinement(
             batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, self.threads.count
         )
-        if len(tasks):
-            table = self._X, self._bins, self._part_scales, *self._judged(batch), batch.cell
-            where = tasks, batch.first_column, np.ascontiguousarray(bar), batch.floors
-            self._run(
-                len(tasks), refine.refine_bounds, *table, *where, bounds.through, bounds.highest
-            )
-        return len(tasks) > 0
+        self._saving_forgone += saving
+        if len(tasks) == 0 or self._saving_forgone < refine.PARTS_COST * self._bins.size:
+            return False
+        if self._parts is None:
+            self._parts = binning.assign_parts(self._X, self._upper, self._bins, self.threads)
+        table = self._bins, self._parts, *self._judged(batch), batch.cell
+        where = tasks, batch.first_column, np.ascontiguousarray(bar), batch.floors
+        self._run(len(tasks), refine.refine_bounds, *table, *where, bounds.through, bounds.highest)
+        return True
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
         cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from gpucart.compiling import helper, inlined
-from gpucart.engine.arithmetic import AGREEMENT, level_factor
-from gpucart.engine.cpu.estimates import estimate, prepare_estimates
+from gpucart.engine.arithmetic import AGREEMENT, ENTROPY, POISSON, level_factor
+from gpucart.engine.cpu.estimates import estimate, multiple_of, prepare_estimates
 from gpucart.engine.cpu.gains import Judge, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import best_subset
@@ -46,10 +46,15 @@ def rank_columns(
             estimates[turn] = np.inf
         else:
             n_present, totals = _present(space, judge, column_at[turn], order, n)
+            ranks = pointer(space.ranks, column_at[turn] * space.ranks.shape[1])
+            if n_present < 2 * judge.min_leaf or (
+                columns[column]["tied"] and ranks[order[0]] == ranks[order[n_present - 1]]
+            ):
+                estimates[turn] = _DONE
+                continue
             plain = n_present == n and not weighted
-            estimates[turn] = factor * estimate(
-                space, judge, order, n_present, totals, plain, padding
-            )
+            top = estimate(space, judge, order, n_present, totals, plain, False)
+            estimates[turn] = factor * (top + padding) * multiple_of(judge, totals)
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
     n_ranked, bar, last = 0, above, -1
@@ -67,7 +72,7 @@ def rank_columns(
             gain = _search_levels(space, judge, column, order, n)
             score = gain * level_factor(level_penalty, max(found["place"], 2), n)
         else:
-            gain = score = _scan(space, judge, column, order, n, bar)
+            gain = score = _scan(space, judge, column, order, weighted, padding, bar)
         score = found["score"] = score * _factor(judge, found)
         found["gain"] = gain
         if gain >= 0 and (score > bar or (score == bar and turn < last)):
@@ -115,22 +120,50 @@ def _present(space: Space, judge: Judge, column: int, order: Any, n: int) -> tup
 
 
 @inlined
-def _scan(space: Space, judge: Judge, column: int, order: Any, n: int, bar: float) -> float:
+def _scan(
+    space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float, bar: float
+) -> float:
     """Exact if the column's best gain reaches the bar."""
-    n, totals = _present(space, judge, column, order, n)
+    n, totals = _present(space, judge, column, order, space.facts[0]["n"])
     ranks, found = pointer(space.ranks, column * space.ranks.shape[1]), space.columns[column]
-    if n < 2 or ranks[order[0]] == ranks[order[n - 1]]:
-        return -1.0
-    left, best = pointer(space.sums, 2 * space.sums.shape[1]), -1.0
-    for field in range(2 + judge.n_sums):
-        left[field] = 0
-    for i in range(n - 1):
-        _add(left, space.members[order[i]], 1)
-        if ranks[order[i]] != ranks[order[i + 1]]:
-            gain = gain_of(judge, left, totals, max(best, bar))
+    plain = n == space.facts[0]["n"] and not weighted
+    top = estimate(space, judge, order, n, totals, plain, True)
+    hopes, per_gain = pointer(space.hopes, 0), (1 - 2.0**-50) / multiple_of(judge, totals)
+    left, best, end = pointer(space.sums, 2 * space.sums.shape[1]), -1.0, n - judge.min_leaf
+
+    # The best cut is usually that of the highest estimate, so first try only those near it.
+    is_tight = judge.criterion != POISSON and judge.criterion != ENTROPY
+    aim = max(bar, (top - 2 * padding) / per_gain * (1 - 2.0**-30)) if is_tight else bar
+    while True:
+        for field in range(2 + judge.n_sums):
+            left[field] = 0
+        least, summed, best = aim * per_gain - padding, 0, -1.0
+        for i in range(judge.min_leaf - 1, end):
+            if hopes[i] < least or (found["tied"] and ranks[order[i]] == ranks[order[i + 1]]):
+                continue
+            _add_run(space, judge, left, order, summed, i + 1)
+            gain, summed = gain_of(judge, left, totals, max(best, aim)), i + 1
             if gain > best:
                 best, found["place"], found["kind"] = gain, i + 1, kind_of(judge, left, totals)
-    return best
+                least = max(least, best * per_gain - padding)
+        if best >= aim or aim == bar:
+            return best
+        aim = bar
+
+
+@inlined
+def _add_run(space: Space, judge: Judge, sums: Any, order: Any, begin: int, end: int) -> None:
+    if judge.n_sums > 2:
+        for i in range(begin, end):
+            _add(sums, space.members[order[i]], 1)
+        return
+    count = weight = amount = second = 0  # in registers
+    for i in range(begin, end):
+        member = space.members[order[i]]
+        count, weight = count + member["count"], weight + member["weight"]
+        amount, second = amount + member["amount"], second + member["amount"] * member["label"]
+    sums[0], sums[1] = sums[0] + count, sums[1] + weight
+    sums[2], sums[3] = sums[2] + amount - second, sums[3] + second
 
 
 @helper

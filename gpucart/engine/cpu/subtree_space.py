@@ -16,6 +16,7 @@ from gpucart.engine.staged.stages import FACTS
 from gpucart.table.sample import Sample
 
 MISSING_RANK = 0xFFFF
+LIST_STEP = 8
 SORTING_COST = 10  # sorting a column in every node, over keeping its list in order; measured
 
 # What a row adds to the sums of the current node.
@@ -29,6 +30,7 @@ COLUMN = np.dtype(
         ("is_category", np.bool_),
         ("incomplete", np.bool_),
         ("wants_surrogates", np.bool_),
+        ("tied", np.bool_),  # False if all members have values, and all of those differ
         # The rest is its best split in the current node.
         ("kind", np.int8),
         ("place", np.int32),  # positions left of the cut, or the number of levels
@@ -41,12 +43,14 @@ COLUMN = np.dtype(
 
 class Space(NamedTuple):
     n_drawn: int  # as from `Recipe.draws`
+    min_split: int
     keeps_lists: bool  # or else a node sorts the columns it draws, into the start of their lists
     drawn: np.ndarray  # all columns, in the order of the node's draws
     every: np.ndarray  # all columns, in their own order
     cells: SortSpace  # what a node sorts
     sorting: SortSpace
     order: np.ndarray  # (half, column, 2 × position): members by value, the missing last
+    aside: np.ndarray  # two short lists
     ranks: np.ndarray  # (column, member): equal for equal values
     chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
     columns: np.ndarray
@@ -55,7 +59,9 @@ class Space(NamedTuple):
     local: Rows  # in two halves; `row` holds members
     pending: np.ndarray  # nodes yet to grow: start, rows, levels below the root
     facts: np.ndarray  # of the current node
+    reciprocals: np.ndarray  # of 1, 2 and so on
     spread: np.ndarray  # by rows on the left: gain per squared excess
+    hopes: np.ndarray  # by the last position on the left: a cut's estimate
     members: np.ndarray
     excess: np.ndarray  # by member: what the estimates sum
     side: np.ndarray  # by member
@@ -72,6 +78,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
     columns = np.zeros(n_columns, COLUMN)
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"], columns["incomplete"] = sample.n_levels > 0, sample.incomplete
+    columns["tied"] = True
     most_levels = min(n_members, int(sample.n_levels.max())) + 1
     local = rows._replace(
         row=np.empty(2 * n_members, np.int32),
@@ -85,12 +92,14 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
     )
     return Space(
         n_drawn=n_drawn,
+        min_split=job.recipe.min_split,
         keeps_lists=keeps_lists,
         drawn=np.arange(n_columns),
         every=np.arange(n_columns),
         cells=make_sort_space(0 if keeps_lists else n_members),
         sorting=make_sort_space(0 if keeps_lists else n_members),
         order=np.empty((2, n_columns, 2 * stride - 32), np.uint16),
+        aside=np.empty(4 * LIST_STEP, np.uint16),
         ranks=np.empty((n_columns, stride), np.uint16),
         chosen=np.empty((n_columns, most_levels), np.uint16),
         columns=columns,
@@ -99,10 +108,12 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         local=local,
         pending=np.empty((n_members + 1, 3), np.int64),
         facts=np.zeros(1, FACTS),
+        reciprocals=1 / np.arange(1, n_members + 1),
         spread=np.empty(n_members),
+        hopes=np.empty(n_members),
         members=np.empty(n_members, MEMBER),
         excess=np.empty(n_members),
-        side=np.empty(n_members, np.int8),
+        side=np.empty(1 << 16, np.int8),  # any number may be looked up
         class_totals=np.empty(max(1, sample.n_classes), np.int64),
         labels=np.empty(n_sums, np.int64),
         units=np.empty(len(job.class_unit)),

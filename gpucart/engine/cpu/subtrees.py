@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import inlined, kernel
+from gpucart.compiling import helper, inlined, kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     LEAST_ASSOCIATION,
@@ -13,11 +13,13 @@ from gpucart.engine.arithmetic import (
     unscaled_gain,
 )
 from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.by_reference import by_reference
 from gpucart.engine.cpu.common import Matrix, Rows, fallback_side, value_at
 from gpucart.engine.cpu.gains import Judge, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
 from gpucart.engine.cpu.presort import sort_drawn
+from gpucart.engine.cpu.subtree_lists import split_lists
 from gpucart.engine.cpu.subtree_nodes import label_by_side, label_by_target, measure
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
@@ -45,6 +47,20 @@ def grow_subtree(
     out: Output,
 ) -> None:
     """Write the subtree's nodes in preorder. `own` is the view of `rows` by side."""
+    _grow(X, rows, own, subtree, recipe, class_unit, by_reference(space), out)
+
+
+@helper
+def _grow(
+    X: Matrix,
+    rows: Rows,
+    own: Rows,
+    subtree: np.void,
+    recipe: Recipe,
+    class_unit: np.ndarray,
+    space: Space,
+    out: Output,
+) -> None:
     local, pending, facts, nodes = space.local, space.pending, space.facts[0], out.nodes
     first, n_members = subtree["begin"], subtree["n"]
     for member in range(n_members):
@@ -52,8 +68,13 @@ def grow_subtree(
         if rows.weighted:
             local.weight[member] = rows.weight[first + member]
 
+    for column in range(len(space.columns) if space.keeps_lists else 0):
+        top_rank = space.ranks[column, space.order[0, column, n_members - 1]]
+        space.columns[column]["tied"] = top_rank != n_members - 1
+
     pending[0, 0], pending[0, 1], pending[0, 2] = 0, n_members, 0
     out.used[0] = out.used[1] = out.used[2] = 0
+    settled_nodes = settled_rules = 0
     n_pending, half_size = 1, space.order.size // 2
     while n_pending:
         n_pending -= 1
@@ -74,11 +95,14 @@ def grow_subtree(
         if out.used[2] > len(out.levels):
             return
 
+        if node["n_missing"]:
+            _settle_cuts(X, pointer(rows.row, first), out, settled_nodes, settled_rules)
+            settled_nodes, settled_rules = out.used[0], out.used[1]
         n_left = _settle_sides(X, pointer(rows.row, first), space, node, out)
         destination = (1 - half) * n_members + start
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
         if space.keeps_lists and _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
-            _split_lists(
+            split_lists(
                 space, lists, pointer(space.order, (1 - half) * half_size + 2 * start), n, n_left
             )
         for child_start, child_n in ((start + n_left, n - n_left), (start, n_left)):
@@ -86,6 +110,7 @@ def grow_subtree(
             pending[n_pending, 2] = level + 1
             n_pending += 1
 
+    _settle_cuts(X, pointer(rows.row, first), out, settled_nodes, settled_rules)
     for i in range(out.used[0] - 1, -1, -1):
         if nodes[i]["feature"] >= 0:
             nodes[i]["size"] += nodes[i + 1]["size"] + nodes[i + 1 + nodes[i + 1]["size"]]["size"]
@@ -204,12 +229,11 @@ def _add_rule(
 
 @inlined
 def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Output) -> float:
+    """The offset of a subset, or the two members around a threshold, for `_settle_cuts`."""
     place = space.columns[column]["place"]
     if space.columns[column]["kind"] != SUBSET:
         order = pointer(lists, column * space.order.shape[2] + place)
-        return threshold_between(
-            value_at(X, row[order[-1]], column), value_at(X, row[order[0]], column)
-        )
+        return np.float64(np.int64(order[-1]) << 16 | np.int64(order[0]))
     offset = out.used[2]
     out.used[2] += 1 + place
     if out.used[2] <= len(out.levels):
@@ -219,6 +243,23 @@ def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Out
             code = np.int64(value_at(X, row[entry & 0x7FFF], column))
             out.levels[offset + 1 + level] = 2 * code + (entry >> 15)
     return np.float64(offset)
+
+
+@helper
+def _settle_cuts(X: Matrix, row: Any, out: Output, first_node: int, first_rule: int) -> None:
+    """Reading the values of many cuts together lets their cache misses overlap."""
+    for i in range(first_node, out.used[0]):
+        _settle_cut(X, row, out.nodes[i])
+    for i in range(first_rule, out.used[1]):
+        _settle_cut(X, row, out.rules[i])
+
+
+@inlined
+def _settle_cut(X: Matrix, row: Any, rule: np.void) -> None:
+    if rule["feature"] >= 0 and rule["kind"] != SUBSET:
+        members, column = np.int64(rule["cut"]), rule["feature"]
+        lower = value_at(X, row[members >> 16], column)
+        rule["cut"] = threshold_between(lower, value_at(X, row[members & 0xFFFF], column))
 
 
 @inlined
@@ -251,16 +292,3 @@ def _settle_sides(X: Matrix, row: Any, space: Space, node: np.void, out: Output)
         pointer(space.local.side, begin)[i] = side[members[i]]
         n_right += side[members[i]]
     return n - n_right
-
-
-@inlined
-def _split_lists(space: Space, sources: Any, targets: Any, n: int, n_left: int) -> None:
-    """Each member is written to both children, and only its own moves on. That is faster than
-    choosing, and is why a node has twice the room it needs."""
-    (_, n_columns, stride), side = space.order.shape, pointer(space.side, 0)
-    for column in range(n_columns):
-        source, left = pointer(sources, column * stride), pointer(targets, column * stride)
-        right, n_right = pointer(left, 2 * n_left), 0
-        for i in range(n):
-            member = left[i - n_right] = right[n_right] = source[i]
-            n_right += side[member]

@@ -1,7 +1,7 @@
 """The CUDA engine's face: its device, its memory, and routing rows down a finished tree."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import cupy
 import numpy as np
@@ -71,6 +71,9 @@ class CudaEngine:
             raise DeviceError(f"the GPU ran out of memory ({_first_line(error)})") from error
         finally:
             self.threads.close()
+
+    def on_this_thread(self) -> AbstractContextManager[object]:
+        return cupy.cuda.Device(self._device.id)
 
     def has_room_for(self, X: Array) -> bool:
         return _bytes_to_fit(X) + X.nbytes < self._free_bytes()

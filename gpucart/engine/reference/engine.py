@@ -20,6 +20,8 @@ class NumpyEngine:
     def running(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    on_this_thread = running
+
     def has_room_for(self, X: Array) -> bool:
         return True
 
