@@ -1,6 +1,7 @@
 """The plots, and `gpucart plot`."""
 
 import io
+import sys
 from itertools import combinations
 
 import matplotlib
@@ -8,9 +9,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.exceptions import NotFittedError
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
+from gpucart.cli import commands
 from gpucart.plots import plot_depths, plot_errors, plot_importance, plot_partition, plot_tree
 from gpucart.plots.regions import Axis, regions
 from tests.tables import DATA, awkward_analysis, boston, read
@@ -161,3 +164,54 @@ def test_bad_requests(players):
     with pytest.raises(NotFittedError):
         plot_tree(CARTRegressor())
     assert plt.get_fignums() == []
+
+
+@pytest.fixture
+def plot_command(players, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    players[0].save("m.cart")
+
+    def run(line):
+        arguments = [str(HITTERS) if word == "DATA" else word for word in line.split()]
+        return CliRunner().invoke(commands, ["plot", "m.cart", *arguments], catch_exceptions=False)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "expected"),
+    [
+        ("--leaves 3", "t.svg", "Hits ≤ 117.5</text>".encode()),
+        ("--kind errors", "t.PNG", b"\x89PNG"),
+        ("--kind depths", "t.pdf", b"%PDF"),
+        ("--kind importance --max-variables 1", "t.svg", b"the top 1 of 2"),
+        ("--kind partition --data DATA --leaves 3 --x Hits --y Years", "t.svg", b">117.5<"),
+        ("--kind partition --data DATA --target LogSalary", "t.svg", b">LogSalary<"),
+    ],
+)
+def test_the_command_writes_each_kind(plot_command, tmp_path, options, name, expected):
+    assert plot_command(f"{options} --out {name}").output == ""
+    assert expected in (tmp_path / name).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--out t.gif", "name a .png, .svg or .pdf file"),
+        ("--out t.png --kind partition", "add --data"),
+        ("--out t.png --data DATA", "--data goes with --kind partition"),
+        ("--out t.png --kind partition --data DATA --x Hits", "both --x and --y"),
+        ("--out t.png --kind partition --data DATA --x Hits --y Yaers", "--y names 'Yaers'"),
+        ("--out t.png --select largest --max-leaves 99 --dpi 1200", "would be too large"),
+    ],
+)
+def test_the_command_refuses_and_writes_nothing(plot_command, tmp_path, options, message):
+    assert message in plot_command(options).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["m.cart"]
+
+
+def test_without_matplotlib_it_says_what_to_install(plot_command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.delitem(sys.modules, "gpucart.plots")
+    monkeypatch.delattr("gpucart.plots")
+    assert "pip install matplotlib" in plot_command("--out t.png").stderr

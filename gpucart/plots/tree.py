@@ -22,7 +22,7 @@ from gpucart.report.text import counted
 from gpucart.tree.shape import Shape
 
 _MOST_LEAVES = 300  # past this, no page could hold the figure
-_LEAST_FIGURE = 3.4, 2.4  # inches
+_LEAST_FIGURE, _LONGEST_SIDE = (3.4, 2.4), 80  # inches
 # In points.
 _FONT, _LINE, _GUTTER, _LEAST_BRANCH, _MARGIN = 9, 11.5, 14, 22, 12
 # In characters.
@@ -51,8 +51,8 @@ def plot_tree(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Ax
     above, under = (y - heights / 2).min() - _MARGIN, (y + heights / 2).max() + _MARGIN
 
     size = np.array([right - left, under - above]) / 72
-    is_new, ax = ax is None, axes_or_new(ax, *np.maximum(size + 0.1, _LEAST_FIGURE))
-    scale = 1.0 if is_new else min(1, *(inches_of(ax) / size))
+    scale = min(1, *((_LONGEST_SIDE if ax is None else inches_of(ax)) / size))
+    ax = axes_or_new(ax, *np.maximum(size * scale + 0.1, _LEAST_FIGURE))
     ax.set(xlim=(left, right), ylim=(under, above))
     ax.set_axis_off()
     ax.add_collection(_branches(top, x, y, scale))
