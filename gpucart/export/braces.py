@@ -17,7 +17,8 @@ INLINE_LEVELS = 32  # longer lists are declared apart
 _PART_SIZE = 300
 _WIDE = 1000  # up to this, unused columns have fields too, so that a refit breaks no caller
 
-# One list for both languages, so that a column has the same field in each.
+# With macros of C's library. One list serves both languages,
+# so that a column has the same field in each.
 _KEYWORDS = """
 abstract alignas alignof asm assert auto bool boolean break byte case catch char class const
 constexpr continue default do double else enum errno extends extern false final finally float for
@@ -25,6 +26,7 @@ goto i386 if implements import inline instanceof int interface linux long math_e
 new null nullptr package private protected public register restrict return short signed sizeof
 static static_assert strictfp struct super switch synchronized this thread_local throw throws
 transient true try typedef typeof typeof_unqual union unix unsigned void volatile while
+stderr stdin stdout
 """
 
 

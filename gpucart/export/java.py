@@ -15,7 +15,7 @@ from gpucart.export.source import Column, Cut, Label, Leaf, Source
 from gpucart.export.walk import Jump
 
 # Each keeps a method within 65,535 bytes, or a class within as many constants.
-_MAX_FIELDS, _MAX_CLASSES, _MAX_NESTED, _MAX_TEXT = 5000, 500, 20_000, 10_000
+_MAX_FIELDS, _MAX_CLASSES, _MAX_NESTED, _MAX_TEXT = 5000, 500, 15_000, 10_000
 _LEVELS_PER_LIST = 2000
 
 _OWN_NAMES = r"Row|Leaf|Part\d+|Levels\d+|String|Double|Boolean|java|var|record|yield"

@@ -128,9 +128,8 @@ def _predicate(question: Question, sides: dict[Among, str], namer: Namer) -> Ite
 
 
 def _data_type(column: Column) -> str:
-    if column.kind == "boolean":
-        return "boolean"
-    return "double" if column.fits_double else "string"
+    """As a boolean, pypmml would take a missing value for false."""
+    return "double" if column.fits_double and column.kind != "boolean" else "string"
 
 
 def _target_type(source: Source) -> str:

@@ -10,19 +10,36 @@ from gpucart.export.walk import Walk
 
 _INDENT = "    "
 _RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
+_READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "text": "{}"}
+_READ |= dict.fromkeys(("boolean", "integer", "float"), "_code({})")
 
+# Each reads text too, as the csv module gives it.
 _NUMBER = """
 def _number(value):
     try:
         number = float(value)
-    except TypeError:  # None, or pandas' NA
-        return None
+    except (TypeError, ValueError):
+        if str(value).strip() in ("", "NA", "None", "<NA>"):
+            return None
+        raise
     return number if number == number else None
+"""
+_CODE = """
+def _code(value):
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    for read in (int, float):
+        try:
+            return read(text)
+        except ValueError:
+            pass
+    return {"false": False, "true": True}.get(text)
 """
 _MOMENT = """
 def _moment(value):
     text = str(value).strip()
-    missing = text in ("", "None", "nan", "NaT", "<NA>")
+    missing = text in ("", "NA", "None", "<NA>", "nan", "NaT")
     return None if missing else datetime.fromisoformat(text)
 
 
@@ -54,7 +71,7 @@ def write(source: Source) -> Iterator[str]:
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
     for column, variable in variables.items():
         value = f"row[{column.name if named else column.position!r}]"
-        yield f"{_INDENT}{variable} = {value if column.levels else f'_{column.kind}({value})'}"
+        yield f"{_INDENT}{variable} = {_READ[column.kind].format(value)}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
     for step in Walk(source).steps():
         indent = _INDENT * (step.level + 1)
@@ -64,7 +81,8 @@ def write(source: Source) -> Iterator[str]:
         if isinstance(leaf := step.outcome, Leaf):
             shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
             yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
-    for helper, needed in ((_NUMBER, "number" in kinds), (_MOMENT, has_dates)):
+    has_codes = kinds & {"boolean", "integer", "float"}
+    for helper, needed in ((_NUMBER, "number" in kinds), (_CODE, has_codes), (_MOMENT, has_dates)):
         if needed:
             yield "\n" + helper.rstrip()
 

@@ -1,13 +1,12 @@
 """SAS: a DATA step. User text stands only in single quotes, where macros are not expanded."""
 
 import math
-import re
 from collections.abc import Iterator
 from datetime import datetime
 
 from gpucart.errors import InputError
 from gpucart.export.decimals import safe_decimal
-from gpucart.export.names import refuse_case_twins, result_names, table_parts
+from gpucart.export.names import Namer, refuse_case_twins, result_names, table_parts
 from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
@@ -24,8 +23,9 @@ def write(source: Source, table: str = "data") -> Iterator[str]:
     # Classes that a double would round are written as text.
     as_text = any(isinstance(label, str) or float(label) != label for label in source.classes)
     yield "/* " + "\n   ".join(source.heading) + " */"
-    yield "options validvarname=any;\n\ndata scored;"
-    yield f"{_INDENT}set {'.'.join(map(_name, table_parts(table)))};"
+    origin = table_parts(table)
+    yield f"options validvarname=any;\n\ndata {Namer(origin).fresh('scored')};"
+    yield f"{_INDENT}set {'.'.join(map(_name, origin))};"
     if as_text:
         longest = max(len(str(label).encode()) for label in source.classes)
         yield f"{_INDENT}length {results[0]} $ {max(longest, 1)};"
@@ -84,7 +84,7 @@ def _name(name: str) -> str:
             f"{name!r} cannot be a name in SAS, which takes 1 to {_MAX_NAME} bytes, "
             "with no control characters and no space at the end"
         )
-    return name if re.fullmatch("PREDICTION|NODE|data", name) else f"{_literal(name)}n"
+    return name if name in ("PREDICTION", "NODE", "data") else f"{_literal(name)}n"
 
 
 def _literal(value: Label) -> str:

@@ -28,6 +28,8 @@ def write(source: Source, table: str = "data", dialect: str = "standard") -> Ite
     names = result_names(source)
     for result, name in enumerate(names):
         text = "".join(p if isinstance(p, str) else _result(p, result, sql) for p in pieces)
+        if result > 1 or (result == 0 and source.prediction_kind == "float"):
+            text = sql.as_result.format(text)
         yield f"{_INDENT}{text} AS {sql.name(name)}{',' * (result < len(names) - 1)}"
     yield f"FROM {origin} AS t"
 

@@ -11,18 +11,17 @@ from gpucart.export.source import Column, Cut, Label
 
 
 class Dialect:
-    """What SQLite, PostgreSQL and DuckDB have in common."""
+    """Each `as_` form takes a column or an expression for {0}."""
 
-    title = "SQLite, PostgreSQL and DuckDB"
-    nesting = 16  # of CASE. SQLite's parser overflows at about 20, with a condition's own.
+    title: str
+    nesting = 11  # of CASE, which leaves SQLite's parser room for conditions and an outer query
     has_booleans = True
     names_have_case = False
     quotes = '"', '"'
-    # A column as a double, in which NaN is NULL. Otherwise it would sort above all numbers.
-    as_number = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
-    # A column as text that is compared exactly. In SQLite, || sheds a column's collation.
-    as_text = "CAST({0} AS TEXT) || ''"
+    as_number: str  # a double, in which NaN is NULL; otherwise it would sort above all numbers
+    as_text: str  # compared exactly, whatever the column's collation
     as_time = "{0}"
+    as_result = "{0}"  # a CASE of numbers as a double
     utc = "+00:00"
 
     def __init__(self, column_names: Iterable[str]) -> None:
@@ -57,7 +56,10 @@ class Dialect:
         return f"{value} {operator} '{instant}{self.utc}'"
 
     def is_in(self, column: Column, levels: Iterable[Label]) -> str:
-        return f"{self._value(column)} IN ({', '.join(map(self.literal, levels))})"
+        return f"{self._value(column)} IN ({', '.join(self._items(column, levels))})"
+
+    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
+        return list(map(self.literal, levels))
 
     def _value(self, column: Column) -> str:
         # Unqualified, a name that the table lacks would be a string to SQLite.
@@ -76,6 +78,23 @@ class Dialect:
         return "'" + text.replace("'", "''") + "'"
 
 
+class Standard(Dialect):
+    title = "SQLite, PostgreSQL and DuckDB"
+    as_number = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
+    as_text = "CAST({0} AS TEXT) || ''"  # in SQLite, || sheds the collation
+    as_result = "CAST({0} AS DOUBLE PRECISION)"
+
+    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
+        """The other two heed a collation in the list.
+
+        SQLite has none of this name, but looks it up only if the list has a single item.
+        """
+        items = super()._items(column, levels)
+        if column.kind != "text":
+            return items
+        return [f'{items[0]} COLLATE "C"', *(items[1:] or items)]
+
+
 class SQLite(Dialect):
     title = "SQLite"
     # Any column may hold text, such as the '' of an imported CSV file, which CAST makes 0.
@@ -90,6 +109,7 @@ class SQLite(Dialect):
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
     names_have_case = True
+    as_result = "CAST({0} AS DOUBLE PRECISION)"  # it takes any literal for a decimal
     as_number = "NULLIF({0}::float8, 'NaN')"
     as_text = '{0}::text COLLATE "C"'
 
@@ -128,9 +148,9 @@ class SQLServer(Dialect):
     as_text = "(CAST({0} AS NVARCHAR(MAX)) + N'|') COLLATE Latin1_General_BIN2"
     as_time = "CAST({0} AS DATETIMEOFFSET)"
 
-    def is_in(self, column: Column, levels: Iterable[Label]) -> str:
+    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
         """Every collation ignores spaces at the end, so both sides end in a bar."""
-        return super().is_in(column, (f"{x}|" if isinstance(x, str) else x for x in levels))
+        return super()._items(column, (f"{x}|" if isinstance(x, str) else x for x in levels))
 
     def _text(self, text: str) -> str:
         if text.isprintable():
@@ -160,7 +180,7 @@ class BigQuery(Dialect):
 
 
 DIALECTS: dict[str, type[Dialect]] = {
-    "standard": Dialect,
+    "standard": Standard,
     "sqlite": SQLite,
     "postgresql": PostgreSQL,
     "duckdb": DuckDB,

@@ -1,0 +1,219 @@
+"""Trees to export, each with rows that probe every way through it."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from gpucart import CARTClassifier, CARTRegressor
+from gpucart.errors import UnseenLevelWarning
+from gpucart.export import translate
+from tests.mixed import as_classes, as_counts, mixed
+from tests.tables import awkward_analysis, awkward_column, boston
+from tests.test_hard_inputs import table
+
+LARGEST = {"cv": None, "min_samples_split": 2, "device": "numpy"}
+
+# Each would end a string or a comment, or be expanded, in one of the languages.
+HOSTILE = [
+    "'); DROP TABLE data; --",
+    '"""+print(1)+"""',
+    "*/ int x; /*",
+    "ends in \\",
+    "\\u000a}\\u0022",
+    "é\\u0041",
+    "??/",
+    "line\nbreak\r\ttab",
+    "&amp; <!-- ]]> &x %y",
+    "`{0}` [b] $1 :a %s ?",
+    "\\N \\l",
+    "日本語 \U0001f333 \uff5e \u2028",
+]
+CLASHING = ["NODE", "prediction", "class", "row", "true", "int", "errno", "a b", "a_b", "t", "1st"]
+
+
+@dataclass(frozen=True)
+class Case:
+    model: CARTRegressor | CARTClassifier
+    rows: pd.DataFrame
+
+    @property
+    def classifies(self):
+        return isinstance(self.model, CARTClassifier)
+
+    def code(self, to, **options):
+        options = {"probabilities": self.classifies} | options
+        return translate(self.model._fitted, to, **options)
+
+    def check(self, results):
+        """`results` holds each row's prediction, NODE and probabilities, which must be exact."""
+        with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
+            expected = [self.model.predict(self.rows), self.model.apply(self.rows)]
+            if self.classifies:
+                expected += list(self.model.predict_proba(self.rows).T)
+        expected = list(zip(*(column.tolist() for column in expected), strict=True))
+        assert len(results) == len(expected)
+        wrong = [i for i, result in enumerate(results) if tuple(result) != expected[i]]
+        assert not wrong, (self.rows.iloc[wrong[0]], results[wrong[0]], expected[wrong[0]])
+
+
+def probed(model, X, most=300):
+    """Rows of X, then the same with values near cuts, with other levels and with holes."""
+    rng, X = np.random.default_rng(0), X.reset_index(drop=True)
+    X = X.astype(dict.fromkeys(X.select_dtypes("category"), object))
+    base = X.iloc[rng.integers(len(X), size=most)].reset_index(drop=True)
+    splits = pd.concat([model.nodes().to_pandas(), model.surrogates().to_pandas()])
+    moved = base.copy()
+    for j, name in enumerate(X):
+        cuts = splits["threshold"][splits["feature"] == j].dropna().to_numpy(float)
+        values = X[name].dropna().unique().tolist()
+        if len(cuts) and X[name].dtype == float:
+            with np.errstate(over="ignore"):
+                values = [*cuts, *np.nextafter(cuts, np.inf), *np.nextafter(cuts, -np.inf)]
+            values += [np.inf, -np.inf, -0.0]
+        elif values and isinstance(values[0], str) and not values[0].isdigit():
+            values += [v for text in values[:9] for v in (text.swapcase(), f"{text} ", "new")]
+        if values:
+            picked = [values[i] for i in rng.integers(len(values), size=most)]
+            moved[name] = pd.Series(picked, dtype=X[name].dtype)
+    rows = pd.concat([base, moved], ignore_index=True).iloc[::2]
+    nullable = {"b": "boolean", "i": "Int64"}
+    types = {name: nullable[X[name].dtype.kind] for name in X if X[name].dtype.kind in nullable}
+    holes = rng.random(rows.shape) < rng.random((len(rows), 1))
+    parts = [part.astype(types) for part in (X, moved, rows)]
+    return Case(model, pd.concat([*parts[:2], parts[2].mask(holes)], ignore_index=True))
+
+
+def grown(X, y, estimator=CARTRegressor, fit=None, **settings):
+    return probed(estimator(**LARGEST | settings).fit(X, y, **fit or {}), X)
+
+
+def hard(name, estimator=CARTRegressor):
+    frame = table(name)
+    return grown(frame.drop(columns="y"), frame["y"], estimator)
+
+
+def _classes(labels, **settings):
+    X, y = mixed(120, 1)
+    codes = np.unique(as_classes(y, len(labels)), return_inverse=True)[1]
+    return grown(X, np.array(labels)[codes], CARTClassifier, max_depth=4, **settings)
+
+
+def _rates():
+    X, y = mixed(150, 2)
+    events, exposure = as_counts(y)
+    return grown(X, events, fit={"exposure": exposure}, criterion="poisson", max_depth=3)
+
+
+def _absent_level():
+    """Under `x <= 0.5` the split on shop never saw c, which must follow the surrogate z."""
+    X = pd.DataFrame(
+        {"x": [0.0] * 6 + [1.0] * 3, "shop": [*"aaaabbccc"], "z": [1.0, 1, 1, 1, 2, 2, 1, 2, 2]}
+    )
+    model = CARTRegressor(**LARGEST).fit(X, [1, 1, 1, 1, 5, 5, 90, 90, 90])
+    rows = pd.DataFrame({"x": 0.0, "shop": "c", "z": [1, 2, np.nan]})
+    assert model.predict(rows).tolist() == [1, 5, 1]
+    return Case(model, rows)
+
+
+def _levels(**columns):
+    """Each column is a category with these levels, and all of them matter."""
+    rng = np.random.default_rng(3)
+    n = max(100, 2 * max(map(len, columns.values())))
+    codes = {name: rng.permutation(n) % len(levels) for name, levels in columns.items()}
+    X = pd.DataFrame({name: np.array(columns[name])[codes[name]] for name in columns})
+    y = sum(rng.normal(size=n)[code] for code in codes.values())
+    return grown(X, y, categorical_features=list(X), max_depth=4 if n == 100 else 2)
+
+
+def _named(names):
+    rng = np.random.default_rng(4)
+    y = rng.normal(size=60)
+    X = pd.DataFrame(y[:, None] + rng.normal(size=(60, len(names))), columns=names)
+    case = grown(X, y, max_depth=3, max_surrogates=100)
+    assert (case.model.feature_importances_ > 0).all()
+    return case
+
+
+def _doubles():
+    rng = np.random.default_rng(5)
+    edges = [-np.inf, -1.7976931348623157e308, -5e-324, 0, 5e-324, 1e-323, 1e-310, 1.7e308, np.inf]
+    x = np.unique([*edges, *np.concatenate([awkward_column(rng, 5) for _ in range(30)])])
+    return grown(pd.DataFrame({"x": x}), rng.normal(size=len(x)) * 1e-300)
+
+
+def _narrow_types():
+    """An engine must not round the cut to the column's type, nor keep a long integer whole."""
+    single = np.float32(0.1) + np.arange(8, dtype=np.float32) * np.spacing(np.float32(0.1))
+    X = pd.DataFrame({"single": np.tile(single, 4), "long": 2**60 + 256 * (np.arange(32) // 8)})
+    model = CARTRegressor(**LARGEST).fit(X, np.arange(32.0))
+    return Case(model, pd.concat([X, X.assign(long=X["long"] + 1)], ignore_index=True))
+
+
+def _dates():
+    rng = np.random.default_rng(6)
+    days, ticks = rng.integers(-6, 6, (2, 80))
+    X = pd.DataFrame(
+        {
+            "day": np.datetime64("1970-01-01", "us") + days.astype("m8[D]"),
+            "at": np.datetime64("2024-02-29T12:00:00", "us") + ticks.astype("m8[us]"),
+        }
+    )
+    return grown(X, 20.0 * days + ticks + 30 * (ticks > 0))
+
+
+def _bushy():
+    """Complete to depth 10, which is more than SQL Server nests, and many methods in Java."""
+    x = np.arange(1024.0)
+    return grown(pd.DataFrame({"x": x}), x)
+
+
+def _random(seed):
+    classify, fit, settings = awkward_analysis(seed, 80)
+    X = pd.DataFrame(fit.pop("X").astype(float)).add_prefix("x")
+    settings |= {"cv": None, "device": "numpy"}
+    model = (CARTClassifier if classify else CARTRegressor)(**settings).fit(X, **fit)
+    return probed(model, X, 60)
+
+
+_BUILDERS = {
+    "boston": lambda: probed(CARTRegressor(**LARGEST).fit(*boston()).prune(8), boston()[0]),
+    "mixed": lambda: grown(*mixed(200, n_levels=9), max_depth=5),
+    "root_only": lambda: grown(*mixed(20), max_depth=0),
+    "root_only_classes": lambda: grown(mixed(4)[0], [*"abab"], CARTClassifier, max_depth=0),
+    "costs": lambda: _classes([*"pqr"], priors="equal", costs={"p": {"q": 9, "r": 9}}),
+    "boolean_classes": lambda: _classes([False, True]),
+    "integer_classes": lambda: _classes([-(2**63), 7, 2**62 + 1]),
+    "float_classes": lambda: _classes([0.1, 2.0]),
+    "hostile_classes": lambda: _classes(HOSTILE[:8]),
+    "rates": _rates,
+    "absent_level": _absent_level,
+    "hostile_levels": lambda: _levels(text=HOSTILE),
+    "near_levels": lambda: _levels(text=["a", "A", "a ", " a", "", "é", "e\u0301", "NaN", "null"]),
+    "typed_levels": lambda: _levels(
+        flag=[False, True], code=[-1, 0, 7], share=[0.1, 0, 1e-7], key=[2**62, 2**62 + 1, 3]
+    ),
+    "long_lists": lambda: _levels(
+        text=[f"{c}{i}" for c in "\uff5e\U0001f333" for i in range(60)], code=range(-60, 60)
+    ),
+    "hostile_names": lambda: _named(HOSTILE),
+    "clashing_names": lambda: _named(CLASHING),
+    "doubles": _doubles,
+    "narrow_types": _narrow_types,
+    "dates": _dates,
+    "bushy": _bushy,
+    "deep_chain": lambda: hard("deep_chain", CARTClassifier),
+    **{
+        name: lambda name=name: hard(name)
+        for name in ("awkward_names", "adjacent_doubles", "surrogate", "levels_named_na")
+    },
+    **{f"random_{seed}": lambda seed=seed: _random(seed) for seed in range(4)},
+}
+CASES = list(_BUILDERS)
+
+
+@cache
+def case(name):
+    return _BUILDERS[name]()

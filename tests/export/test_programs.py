@@ -1,0 +1,61 @@
+"""Exported Python, C and Java, compiled and run."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from gpucart import CARTRegressor
+from tests.export.cases import CASES, LARGEST, Case, case, grown
+from tests.export.runners import in_c, in_java, in_python, run
+from tests.programs import program
+from tests.tables import friedman
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_python(name):
+    case(name).check(in_python(case(name)))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_c(name, tmp_path):
+    case(name).check(in_c(case(name), tmp_path))
+
+
+def _with_many_levels():
+    """More than one method could list."""
+    X = pd.DataFrame({"key": [f"k{i}" for i in range(20_000)]})
+    return grown(X, np.arange(len(X)) % 2)
+
+
+def test_java(tmp_path):
+    examples = [*map(case, CASES), _with_many_levels()]
+    for example, results in zip(examples, in_java(examples, tmp_path), strict=True):
+        example.check(results)
+
+
+@pytest.mark.parametrize("name", ["mixed", "typed_levels", "dates"])
+def test_python_reads_the_text_of_a_csv_file(name):
+    example = case(name)
+    example.check(in_python(example, csv.DictReader(io.StringIO(example.rows.to_csv()))))
+
+
+def test_python_takes_rows_by_position_if_the_columns_had_no_names():
+    X, y = friedman(100)
+    example = Case(CARTRegressor(**LARGEST).fit(X, y), X)
+    example.check(in_python(example, X))
+
+
+def test_python_reads_zoned_times_as_predict_does():
+    example = case("dates")
+    rows = example.rows.apply(lambda times: times.dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5"))
+    zoned = Case(example.model, rows)
+    zoned.check(in_python(zoned))
+
+
+def test_c_refuses_fast_math():
+    code = case("mixed").code("c")
+    with pytest.raises(AssertionError, match="would hide missing values"):
+        run(program("gcc"), "-ffast-math", "-fsyntax-only", "-xc", "-", input=code)
