@@ -18,9 +18,9 @@ def write(source: Source) -> Iterator[str]:
     for step in Walk(source, left_first=True).steps():
         if question := step.question:
             first, *surrogates = map(_rule, question.rules)
-            lines = [first, *(f"else {rule}" for rule in surrogates)]
+            lines = [first, *(f"if missing: {rule}" for rule in surrogates)]
             lines += [
-                f"else {'yes' if question.default else 'no'}",
+                f"if missing: {'yes' if question.default else 'no'}",
                 counted(counts[step.split], "row"),
             ]
             yield f"  n{step.split} [label={_label(lines)}];"

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from gpucart.errors import InputError
 from gpucart.export.source import Column, Source
+from gpucart.model.scoring import NODE, PREDICTION, probability_names
 
 _LONGEST = 48
 
@@ -40,7 +41,8 @@ def identifiers(columns: Iterable[Column], reserved: Iterable[str]) -> dict[Colu
 
 def result_names(source: Source) -> list[str]:
     """Of the prediction, the leaf's number and each probability, beside the predictors."""
-    wanted = ["PREDICTION", "NODE", *(f"PROBABILITY_{label}" for label in source.probability_of)]
+    classes = source.model.schema.classes if source.probability_of else None
+    wanted = [PREDICTION, NODE, *probability_names(classes)]
     return list(map(Namer(source.names).fresh, wanted))
 
 

@@ -1,7 +1,8 @@
 """PMML 4.4: a TreeModel. The first child whose predicate holds is taken, so a chain is siblings."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from xml.sax.saxutils import escape
 
@@ -39,7 +40,7 @@ def write(source: Source) -> Iterator[str]:
         for rule, name in sides.items():
             yield from _indented(3, _side_field(rule, name))
         yield "    </LocalTransformations>"
-    yield from _indented(2, iter(nodes))
+    yield from _indented(2, nodes)
     yield "  </TreeModel>\n</PMML>"
 
 
@@ -113,15 +114,11 @@ def _predicate(question: Question, sides: dict[Among, str], namer: Namer) -> Ite
         if isinstance(rule, Cut):
             field, operator = _text(rule.column.name), _OPERATORS[rule.operator]
             value = _text(rule.value)
+            note = f" <!-- {rule.moment} -->" if rule.column.kind in _UNITS else ""
         else:
             if rule not in sides:
                 sides[rule] = namer.fresh("among")
-            field, operator, value = sides[rule], "equal", "yes"
-        note = (
-            f" <!-- {rule.moment} -->"
-            if isinstance(rule, Cut) and rule.column.kind in _UNITS
-            else ""
-        )
+            field, operator, value, note = sides[rule], "equal", "yes", ""
         yield f'  <SimplePredicate field="{field}" operator="{operator}" value="{value}"/>{note}'
     yield f"  <{question.default}/>"
     yield "</CompoundPredicate>"
@@ -143,8 +140,10 @@ def _text(value: Label) -> str:
         if _NOT_XML.search(value):
             raise InputError(f"{value!r} holds a character that XML cannot, so PMML cannot either")
         return escape(value, _ENTITIES)
-    return repr(value).lower().replace("inf", "INF")
+    if value in (math.inf, -math.inf):  # pypmml does not read XML's INF
+        raise InputError(f"the level {value} cannot be written in PMML")
+    return repr(value).lower()
 
 
-def _indented(level: int, lines: Iterator[str]) -> Iterator[str]:
+def _indented(level: int, lines: Iterable[str]) -> Iterator[str]:
     return (_INDENT * level + line for line in lines)

@@ -27,7 +27,9 @@ def test_draws_the_tree(name):
             continue
         assert texts[f"n{i}->n{nodes['left'][i]}"] == [" yes"]
         assert texts[f"n{i}->n{nodes['right'][i]}"] == [" no"]
-        assert texts[f"n{i}"][-2] == f"else {'yes' if nodes['default'][i] == i + 1 else 'no'}"
+        assert (
+            texts[f"n{i}"][-2] == f"if missing: {'yes' if nodes['default'][i] == i + 1 else 'no'}"
+        )
         if abs(cut := nodes["threshold"][i]) < float("inf"):
             assert texts[f"n{i}"][0] == f"{nodes['feature_name'][i]} <= {cut}"
 

@@ -39,15 +39,10 @@ def test_equals_predict(database, name, own):
     check(case(name), run, dialect if own else None)
 
 
-@pytest.mark.parametrize("own", [False, True])
-def test_a_column_that_ignores_case_does_not_sway_levels(database, own):
-    dialect, run = database
-    arguments = case("near_levels"), run, dialect if own else None, "TEXT COLLATE nocase"
-    if dialect == "duckdb" and not own:
-        with pytest.raises(duckdb.BinderException, match="collation"):
-            check(*arguments)
-    else:
-        check(*arguments)
+def test_a_column_that_ignores_case_does_not_sway_levels(database):
+    own, run = database
+    for dialect in [own, "standard"] if own == "sqlite" else [own]:
+        check(case("near_levels"), run, dialect, "TEXT COLLATE nocase")
 
 
 def test_the_deepest_nesting_parses(database, monkeypatch):
@@ -88,6 +83,10 @@ def test_quoting(dialect, name, texts):
 
 def test_sql_server_nests_no_more_than_it_allows():
     assert nesting(case("bushy").code("sql", dialect="sqlserver")) == 10
+
+
+def test_mysql_rounds_long_integers_as_predict_does():
+    check(case("narrow_types"), databases.in_sqlite, "mysql")
 
 
 def test_sql_server_keeps_trailing_spaces():

@@ -49,6 +49,7 @@ def test_bad_options(to, options, message):
         ("sql", "x", [1.5, np.inf], "inf cannot be written"),
         ("c", "x", ["a", "a\0"], "NUL"),
         ("java", "x", ["a", "b" * 10_001], "limit is 10,000"),
+        ("pmml", "x", [1.5, np.inf], "inf cannot be written"),
         ("pmml", "x\1", ["a", "b"], "XML cannot"),
         ("sas", "x", ["a", "a "], "cannot tell 'a ' from 'a'"),
         ("sas", "x", ["a", ""], "from a missing value"),

@@ -19,7 +19,7 @@ class Dialect:
     names_have_case = False
     quotes = '"', '"'
     as_number: str  # a double, in which NaN is NULL; otherwise it would sort above all numbers
-    as_text: str  # compared exactly, whatever the column's collation
+    as_text: str  # to be compared exactly
     as_time = "{0}"
     as_result = "{0}"  # a CASE of numbers as a double
     utc = "+00:00"
@@ -56,10 +56,7 @@ class Dialect:
         return f"{value} {operator} '{instant}{self.utc}'"
 
     def is_in(self, column: Column, levels: Iterable[Label]) -> str:
-        return f"{self._value(column)} IN ({', '.join(self._items(column, levels))})"
-
-    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
-        return list(map(self.literal, levels))
+        return f"{self._value(column)} IN ({', '.join(map(self.literal, levels))})"
 
     def _value(self, column: Column) -> str:
         # Unqualified, a name that the table lacks would be a string to SQLite.
@@ -81,18 +78,9 @@ class Dialect:
 class Standard(Dialect):
     title = "SQLite, PostgreSQL and DuckDB"
     as_number = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
-    as_text = "CAST({0} AS TEXT) || ''"  # in SQLite, || sheds the collation
+    # No collation has one name in all three. In SQLite, || sheds that of the column.
+    as_text = "CAST({0} AS TEXT) || ''"
     as_result = "CAST({0} AS DOUBLE PRECISION)"
-
-    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
-        """The other two heed a collation in the list.
-
-        SQLite has none of this name, but looks it up only if the list has a single item.
-        """
-        items = super()._items(column, levels)
-        if column.kind != "text":
-            return items
-        return [f'{items[0]} COLLATE "C"', *(items[1:] or items)]
 
 
 class SQLite(Dialect):
@@ -128,7 +116,7 @@ class DuckDB(Dialect):
 class MySQL(Dialect):
     title = "MySQL"
     quotes = "`", "`"
-    as_number = "{0}"  # it has no NaN, and compares anything with a double as a double
+    as_number = "{0} + 0e0"  # it has no NaN
     as_text = "CAST(CONVERT({0} USING utf8mb4) AS BINARY)"
     utc = ""
 
@@ -148,9 +136,9 @@ class SQLServer(Dialect):
     as_text = "(CAST({0} AS NVARCHAR(MAX)) + N'|') COLLATE Latin1_General_BIN2"
     as_time = "CAST({0} AS DATETIMEOFFSET)"
 
-    def _items(self, column: Column, levels: Iterable[Label]) -> list[str]:
+    def is_in(self, column: Column, levels: Iterable[Label]) -> str:
         """Every collation ignores spaces at the end, so both sides end in a bar."""
-        return super()._items(column, (f"{x}|" if isinstance(x, str) else x for x in levels))
+        return super().is_in(column, (f"{x}|" if isinstance(x, str) else x for x in levels))
 
     def _text(self, text: str) -> str:
         if text.isprintable():
