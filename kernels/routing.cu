@@ -48,3 +48,9 @@ extern "C" __global__ void sum_losses(const Route* routes, const double* values,
         if (node == leaf) return;
     }
 }
+
+// Turns each of `largest` into the sum that was made in its scale.
+extern "C" __global__ void unscale_losses(i64 count, i64 n_rows, const i64* sums, double* largest) {
+    i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < count) largest[i] = (double)sums[i] / fixed_scale(largest[i], n_rows);
+}

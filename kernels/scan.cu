@@ -3,37 +3,39 @@
 
 // A block owns a survivor.
 //   slots, starts, counts  in  (survivors)
-//   values, members  in        (cells), sorted by value within each survivor
+//   order            in        (cells), by survivor and then by value
+//   values, members  in        (cells)
 //   carried          scratch   (survivors, 2 + statistics)
 //   floors           in/out    (nodes, all_columns)
-//   cuts             out       (survivors, 4): gain, kind, and the values below and above
+//   cuts             out       (survivors, 5): gain, kind, the values below and above, the slot
 extern "C" __global__ void __launch_bounds__(256, 2)
     scan_survivors(Rows rows, Recipe recipe, const double* units, const Facts* facts,
                    int first_column, int n_columns, int all_columns, const i64* through,
-                   const i64* slots, const i64* starts, const int* counts, const double* values,
-                   const int* members, i64* carried, double* floors, double* cuts) {
+                   const i64* slots, const i64* starts, const int* counts, const i64* order,
+                   const double* values, const int* members, i64* carried, double* floors, double* cuts) {
     i64 survivor = blockIdx.x, slot = slots[survivor], bin = slot % N_BINS;
     i64 index = slot / N_BINS / n_columns, column = first_column + slot / N_BINS % n_columns;
     Facts node = facts[index];
     Judge judge = make_judge(recipe, node.weight_scale, count_statistics(rows), units);
     i64 width = 2 + judge.n_sums;
     const i64 *sums = through + slot * width, *totals = sums + (MISSING_BIN - bin) * width;
-    carried += survivor * width, values += starts[survivor], members += starts[survivor];
+    carried += survivor * width, order += starts[survivor];
     for (int field = threadIdx.x; field < width; field += blockDim.x)
         carried[field] = bin ? sums[field - width] : 0;
 
     Best best = best_prefix(
         judge, counts[survivor] - 1,
-        [&](i64 cell) { return statistic(rows, node.begin + members[cell], node); },
-        [&](i64 cell) { return values[cell] < values[cell + 1]; }, totals, carried);
+        [&](i64 cell) { return statistic(rows, node.begin + members[order[cell]], node); },
+        [&](i64 cell) { return values[order[cell]] < values[order[cell + 1]]; }, totals, carried);
     if (threadIdx.x) return;
     Verdict edge = judge_division(judge, sums, totals);
-    double* cut = cuts + 4 * survivor;
+    double* cut = cuts + 5 * survivor;
+    cut[4] = (double)slot;
     if (best.verdict.gain < 0 || edge.gain > best.verdict.gain) {
         cut[0] = edge.gain, cut[1] = edge.kind, cut[2] = cut[3] = infinity();
     } else {
         cut[0] = best.verdict.gain, cut[1] = best.verdict.kind;
-        cut[2] = values[best.place], cut[3] = values[best.place + 1];
+        cut[2] = values[order[best.place]], cut[3] = values[order[best.place + 1]];
     }
     atomic_raise(floors + index * all_columns + column, cut[0]);
 }

@@ -11,6 +11,7 @@ from gpucart.engine.cuda import sources
 from gpucart.engine.cuda.launch import launch, matrix_struct
 from tests.conftest import REAL_GPU
 from tests.engines import assert_same_bits, tuned
+from tests.gpu_traffic import per_level
 from tests.tables import friedman
 
 
@@ -76,6 +77,13 @@ def test_launches_grow_with_depth_not_with_nodes(emulated):
     assert model.get_n_leaves() > 100
     assert emulated.counters.launches["build_histograms"] == 7
     assert emulated.counters.launches.total() < 13 * 8
+
+
+@pytest.mark.usefixtures("emulated")
+def test_a_level_asks_little_of_the_host():
+    counts = per_level(max_surrogates=0, max_competitors=0)
+    limits = {"kernel launches": 10, "CuPy operations": 20, "uploads": 10, "waits": 10}
+    assert all(0 < counts[what] <= limit for what, limit in limits.items()), counts
 
 
 def test_short_device_memory_means_smaller_batches(emulated):

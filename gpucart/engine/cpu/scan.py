@@ -43,7 +43,7 @@ def scan_survivors(
         slot, b = slots[s], slots[s] % N_BINS
         index, column = slot // N_BINS // n_columns, first_column + slot // N_BINS % n_columns
         floor = floors[index, column]
-        cuts[s, 0] = -1.0
+        cuts[s, 0], cuts[s, 4] = -1.0, slot
         if highest[slot] < floor:
             continue
         keys, members = all_keys[starts[s] :][: counts[s]], all_members[starts[s] :][: counts[s]]

@@ -146,7 +146,7 @@ class CpuStages:
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[np.ndarray, ...]
     ) -> np.ndarray:
-        cuts = np.empty((len(survivors.slots), 4))
+        cuts = np.empty((len(survivors.slots), 5))
         order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floors
         nodes = (
             *self._judged(batch),

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager, contextmanager
 import cupy
 import numpy as np
 
-from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.cuda import subtrees
 from gpucart.engine.cuda.launch import launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages
@@ -131,7 +130,8 @@ class CudaEngine:
         largest, sums = cupy.zeros(shape), cupy.zeros(shape, np.int64)
         for out in (None, sums):
             launch("sum_losses", -(-n // THREADS), THREADS, *paths, *losses, largest, out)
-        return sums.get() / fixed_scale(largest.get(), n)
+        launch("unscale_losses", -(-sums.size // THREADS), THREADS, sums.size, n, sums, largest)
+        return largest.get()
 
 
 def _bytes_to_fit(X: Array) -> int:

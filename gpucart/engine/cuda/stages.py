@@ -34,6 +34,7 @@ from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 
 THREADS = 256
+_RECENT_UPLOADS, _REUSED_BYTES = 16, 64 << 10
 _BINNING_ROWS, _BINNING_COLUMNS = 4096, 16  # per block; binning.cu fixes the columns
 
 
@@ -43,6 +44,7 @@ class CudaStages:
     def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
         self.tuning, self.threads = tuning, threads
         self._sample = sample
+        self._recent: dict[object, Array] = {}  # kernels only read these
         self._X = matrix_struct(sample.X)
         n_rows, n_columns = sample.X.shape
         self._n_levels = upload(sample.n_levels)
@@ -56,7 +58,16 @@ class CudaStages:
                 launch("assign_bins", blocks, THREADS, self._X, *shape, upper, self._codes)
 
     def upload(self, array: np.ndarray) -> Array:
-        return upload(array)
+        """A level sends the same tiles and facts to several stages, so recent ones are kept."""
+        if array.nbytes > _REUSED_BYTES:
+            return upload(array)
+        key = array.dtype, array.shape, array.tobytes()
+        self._recent[key] = uploaded = (
+            self._recent.pop(key) if key in self._recent else upload(array)
+        )
+        if len(self._recent) > _RECENT_UPLOADS:
+            del self._recent[next(iter(self._recent))]
+        return uploaded
 
     def wait(self) -> None:
         cupy.cuda.Device().synchronize()
@@ -146,27 +157,29 @@ class CudaStages:
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         values = cupy.empty(survivors.n_cells)
-        members, owners = cupy.empty(len(values), np.int32), cupy.empty(len(values), np.int32)
+        members, keys = cupy.empty(len(values), np.int32), cupy.empty(len(values), np.int64)
         if len(values):
             table = self._X, self._judged(batch)[0], self._bins
             where = batch.tiles, batch.facts, batch.first_column, batch.n_columns
             wanted = survivors.live, survivors.by_slot, survivors.starts.copy()
-            cells = values, members, owners
+            cells = values, members, keys
             launch("gather_cells", _count(batch.tiles), THREADS, *table, *where, *wanted, *cells)
-        return values, members, owners
+        return values, members, keys
 
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
     ) -> Array:
-        values, members, owners = cells
-        if len(values):
+        values, members, keys = cells
+        order = None
+        if len(values) and self._sample.X.dtype == np.float32:
+            order = cupy.argsort(keys)
+        elif len(values):
             order = cupy.argsort(values)
-            order = order[cupy.argsort(owners[order])]  # CuPy's sort is stable
-            values, members = values[order], members[order]
+            order = order[cupy.argsort(keys[order].view(np.int32)[1::2])]  # CuPy's sort is stable
         n = len(survivors.slots)
-        carried, cuts = cupy.empty((n, 2 + batch.n_sums), np.int64), cupy.empty((n, 4))
+        carried, cuts = cupy.empty((n, 2 + batch.n_sums), np.int64), cupy.empty((n, 5))
         nodes = *self._judged(batch), *self._columns(batch), bounds.through
-        bins = survivors.slots, survivors.starts, survivors.counts, values, members
+        bins = survivors.slots, survivors.starts, survivors.counts, order, values, members
         threads = 32 if survivors.n_cells < 64 * n else THREADS
         launch("scan_survivors", n, threads, *nodes, *bins, carried, batch.floors, cuts)
         return cuts

@@ -45,14 +45,14 @@ class Question:
     n_levels: np.ndarray  # by column
     factor: np.ndarray  # by column, as in Job
     count: int  # how many columns to rank in each node
+    at_least: np.ndarray | None = None  # by node: lower scores may be left out
     drawn: np.ndarray | None = None  # (nodes, some): the only columns to search, by precedence
 
 
 def best_splits(
-    stages: Stages, question: Question, facts: np.ndarray, at_least: np.ndarray
+    stages: Stages, question: Question, facts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's best candidates in order, and their subsets. Lower scores than `at_least`
-    may be left out."""
+    """Each node's best candidates in order, and their subsets."""
     search = _Search(stages, question)
     cell = histogram_shape(question.n_classes, question.weighted)
     n_sums, n_columns = max(1, question.n_classes), len(question.n_levels)
@@ -66,7 +66,7 @@ def best_splits(
     ]
 
     floors = stages.xp.full((len(facts), n_columns), -1.0)
-    least, is_drawn = stages.upload(at_least), None
+    is_drawn = None
     if question.drawn is not None:
         is_drawn = np.zeros(floors.shape, bool)
         np.put_along_axis(is_drawn, question.drawn, True, axis=1)
@@ -84,7 +84,7 @@ def best_splits(
             where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes], searched
             columns = first_column, n_batch_columns, n_bins
             batch = Batch(question.recipe, *where, len(facts[nodes]), n_sums, cell, *columns)
-            search.run(batch, first, least[nodes])
+            search.run(batch, first)
     return search.ranked()
 
 
@@ -93,15 +93,16 @@ class _Search:
 
     def __init__(self, stages: Stages, question: Question) -> None:
         self._stages, self._question = stages, question
-        self._factor = stages.upload(question.factor)
-        # A barred column's bar is NaN, which nothing reaches. The slack covers the division.
-        self._per_factor = stages.upload(
-            (1 - 1e-12) / np.where(question.factor, question.factor, np.nan)
-        )
+        self._at_least = None if question.at_least is None else stages.upload(question.at_least)
+        self._factors, factor = None, question.factor
+        if (factor != 1).any():
+            # A barred column's bar is NaN, which nothing reaches. The slack covers the division.
+            per_factor = (1 - 1e-12) / np.where(factor, factor, np.nan)
+            self._factors = stages.upload(np.stack([factor, per_factor]))
         self._found = [np.empty(0, CANDIDATE)]
         self._levels = [np.empty(0, np.int32)]
 
-    def run(self, batch: Batch, first_node: int, at_least: Array) -> None:
+    def run(self, batch: Batch, first_node: int) -> None:
         stages, own = self._stages, slice(batch.first_column, batch.first_column + batch.n_columns)
         n_levels = self._question.n_levels[own]
         categories = np.flatnonzero((n_levels > 0) & (n_levels < batch.n_bins))
@@ -113,10 +114,10 @@ class _Search:
         with timed("bounds", stages.wait):
             bounds = stages.bounds(batch, histograms) if (n_levels == 0).any() else None
             del histograms
-            bar = self._bar(batch.floors, at_least)[:, own]
+            bar = self._bar(batch, first_node)[:, own]
         with timed("finer bounds", stages.wait):
             if bounds is not None and stages.refine(batch, bounds, bar):
-                bar = self._bar(batch.floors, at_least)[:, own]
+                bar = self._bar(batch, first_node)[:, own]
         if len(categories):
             self._add_subsets(batch, first_node, categories, bar, *subsets)
         if bounds is not None:
@@ -128,12 +129,14 @@ class _Search:
                     del cells
                     self._add_cuts(batch, first_node, survivors.slots, bar, cuts)
 
-    def _bar(self, floors: Array, at_least: Array) -> Array:
+    def _bar(self, batch: Batch, first_node: int) -> Array:
         """The gain that a split must reach to be its column's best, and among the winners."""
         xp, count = self._stages.xp, self._question.count
-        scores = floors * self._factor
+        scores = batch.floors if self._factors is None else batch.floors * self._factors[0]
         last = scores.max(axis=1) if count == 1 else xp.sort(scores, axis=1)[:, -count]
-        return xp.maximum(floors, xp.maximum(last, at_least)[:, None] * self._per_factor)
+        least = 0.0 if self._at_least is None else self._at_least[first_node:][: batch.n_nodes]
+        last = xp.maximum(last, least)[:, None]
+        return xp.maximum(batch.floors, last if self._factors is None else last * self._factors[1])
 
     def _survivors(self, bounds: Bounds, bar: Array) -> Iterator[Survivors]:
         """The bins that reach the bar, in groups that fit the memory for gathering."""
@@ -141,7 +144,8 @@ class _Search:
         with timed("bounds", self._stages.wait):
             slots = xp.flatnonzero(bounds.highest.reshape(*bar.shape, N_BINS) >= bar[:, :, None])
             counts = bounds.inside[slots]
-            runs = [(slice(None), int(counts.sum()))] if len(slots) else []
+            ends = xp.cumsum(counts, dtype=np.int64)
+            runs = [(slice(None), int(ends[-1]))] if len(slots) else []
             if runs and runs[0][1] > budget:
                 sizes = to_host(counts)
                 runs = [(run, int(sizes[run].sum())) for run in batches(sizes, budget)]
@@ -150,7 +154,9 @@ class _Search:
             numbers = xp.arange(len(slots[run]), dtype=np.int32)
             by_slot[slots[run]] = xp.where(counts[run] > 0, numbers, -1)
             live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
-            starts = xp.cumsum(counts[run], dtype=np.int64) - counts[run]
+            starts = ends[run] - counts[run]
+            if run.start:
+                starts = starts - starts[0]
             yield Survivors(slots[run], starts, counts[run], n_cells, by_slot, live)
 
     def _add_cuts(
@@ -159,11 +165,12 @@ class _Search:
         xp, own = self._stages.xp, slice(batch.first_column, batch.first_column + batch.n_columns)
         best = xp.maximum(batch.floors[:, own], bar).ravel()
         leading = xp.flatnonzero(cuts[:, 0] >= best[slots // N_BINS])
-        task, bins = np.divmod(to_host(slots[leading]), N_BINS)
+        cuts = to_host(cuts[leading])
+        task, bins = np.divmod(cuts[:, 4].astype(np.int64), N_BINS)
         found = self._new(
             first_node + task // batch.n_columns, batch.first_column + task % batch.n_columns
         )
-        found["gain"], found["kind"], found["lower"], found["upper"] = to_host(cuts[leading]).T
+        found["gain"], found["kind"], found["lower"], found["upper"] = cuts[:, :4].T
         found["bin"], found["score"] = bins, found["gain"]
 
     def _add_subsets(

@@ -58,15 +58,16 @@ class Splitter:
             marked = stages.mark_sides(tiles, *map(stages.upload, (nodes, cuts, levels)))
             went = np.add.reduceat(marked[:, :2], first).astype(np.int64)
             nodes["n_missing"] = nodes["n"] - went.sum(axis=1)
-            facts["weight_scale"] = 1.0
+            by_side = facts.copy()
+            by_side["weight_scale"] = 1.0
             if sample.w is not None:
                 heaviest = np.maximum.reduceat(marked[:, 2], first)
-                facts["weight_scale"] = arithmetic.fixed_scale(heaviest, facts["n"])
-                went = np.add.reduceat(stages.side_weights(tiles, stages.upload(facts)), first)
+                by_side["weight_scale"] = arithmetic.fixed_scale(heaviest, facts["n"])
+                went = np.add.reduceat(stages.side_weights(tiles, stages.upload(by_side)), first)
             nodes["default_side"] = np.where(went[:, LEFT] >= went[:, RIGHT], LEFT, RIGHT)
 
         if recipe.max_surrogates:
-            more_owners, surrogates, more_levels = self._surrogates(facts, nodes, went)
+            more_owners, surrogates, more_levels = self._surrogates(by_side, nodes, went)
             surrogates["cut"][surrogates["kind"] == SUBSET] += len(levels)
             nodes["n_surrogates"] = np.bincount(more_owners, minlength=len(nodes))
             by_node = np.argsort(np.concatenate([owners, more_owners]), kind="stable")
@@ -91,11 +92,11 @@ class Splitter:
         columns = sample.n_levels, job.column_factor, 1 + job.recipe.max_competitors
         question = Question(job.recipe, sample.n_classes, job.weight is not None, *columns)
         if not (count := job.recipe.draws(n_columns)):
-            return best_splits(self.stages, question, facts, np.zeros(len(facts)))
+            return best_splits(self.stages, question, facts)
         rounds, levels, waiting = [], np.empty(0, np.int32), np.arange(len(facts))
         for first in range(0, n_columns, count):
             drawn = draws.drawn_columns(keys[waiting], n_columns, first, count)
-            asked = replace(question, drawn=drawn), facts[waiting], np.zeros(len(waiting))
+            asked = replace(question, drawn=drawn), facts[waiting]
             found, more_levels = best_splits(self.stages, *asked)
             found["lower"][found["kind"] == SUBSET] += len(levels)
             found["node"], waiting = waiting[found["node"]], np.delete(waiting, found["node"])
@@ -114,9 +115,9 @@ class Splitter:
         asked = np.flatnonzero(self.job.wants_surrogates[nodes["feature"]])
         # The split's own column is searched with the rest, so one more is asked for.
         columns = sample.n_levels, np.ones(len(sample.n_levels)), wanted + 1
-        question = Question(_FOR_SURROGATES, 2, sample.w is not None, *columns)
         beyond_heavier = np.nextafter(went[asked].max(axis=1).astype(float), np.inf)
-        found, levels = best_splits(self.stages, question, facts[asked], beyond_heavier)
+        question = Question(_FOR_SURROGATES, 2, sample.w is not None, *columns, beyond_heavier)
+        found, levels = best_splits(self.stages, question, facts[asked])
 
         node = found["node"] = asked[found["node"]]
         association = arithmetic.association(found["gain"], went[node, LEFT], went[node, RIGHT])

@@ -156,7 +156,7 @@ class Stages(Protocol):
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
     ) -> Array:
-        """Per survivor, its best cut: gain, kind of rule, and the values below and above it.
+        """Per survivor, its best cut: gain, kind of rule, the values below and above, its slot.
 
         Both values may be left infinite for the cut at the end of the bin. The gain is -1 if
         there is no cut, and may be if it cannot reach the floor. It raises the floor.

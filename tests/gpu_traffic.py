@@ -1,0 +1,67 @@
+"""What one level of a tree asks of the GPU, counted in the emulator: python -m tests.gpu_traffic"""
+
+import sys
+from collections import Counter
+
+from tests import emulator
+from tests.engines import tuned
+from tests.tables import friedman
+
+# These touch only the host's description of an array.
+_FREE = {"__len__", "empty", "reshape", "ravel", "view", "__init__", "<lambda>", "__call__"}
+
+
+def traffic(depth, **settings):
+    """For a regression tree whose nodes are all large."""
+    from gpucart import CARTRegressor
+
+    calls = Counter()
+
+    def count(frame, event, result):
+        inside = event == "return" and "emulator" in frame.f_code.co_filename
+        if not (inside and frame.f_back.f_globals["__name__"].startswith("gpucart.")):
+            return
+        name = frame.f_code.co_name
+        if name == "asarray":
+            calls["uploads"] += 1
+        elif name == "__getitem__":
+            calls["CuPy operations"] += _is_device_index(frame.f_locals["key"])
+        elif hasattr(result, "__cuda_array_interface__") or name == "__setitem__":
+            calls["CuPy operations"] += name not in _FREE
+
+    X, y = friedman(20_000)
+    emulator.counters.reset()
+    with tuned("cuda", subtree_rows=16), emulator.configure(check_races=False):
+        sys.setprofile(count)
+        try:
+            CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings).fit(X, y)
+        finally:
+            sys.setprofile(None)
+    counters = emulator.counters
+    return calls + Counter(
+        {
+            "kernel launches": counters.launches.total(),
+            "waits": counters.synchronisations,
+            "bytes up": counters.bytes_uploaded,
+            "bytes down": counters.bytes_downloaded,
+        }
+    )
+
+
+def _is_device_index(key):
+    parts = key if isinstance(key, tuple) else (key,)
+    return any(hasattr(part, "__cuda_array_interface__") for part in parts)
+
+
+def per_level(**settings):
+    """The fifth level, which has 16 nodes to split and 32 to measure."""
+    return traffic(5, **settings) - traffic(4, **settings)
+
+
+if __name__ == "__main__":
+    emulator.install()
+    for title, settings in {
+        "bare": {"max_surrogates": 0, "max_competitors": 0},
+        "default surrogates and competitors": {},
+    }.items():
+        print(f"{title}: {', '.join(f'{n:,} {what}' for what, n in per_level(**settings).items())}")
