@@ -58,6 +58,7 @@ def read(tmp_path):
         .replace("2020-02-03", "03.02.2020"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " | "),
+        "".join('"' + line.replace(",", '", "') + '"\n' for line in CLEAN.splitlines()),
         CLEAN.replace(",,", ",NA,"),
         CLEAN.replace(",y\n", ", Y \n"),
         CLEAN.replace(",y\n", ",y,\n"),
@@ -77,7 +78,7 @@ def test_as_people_save_it(read, text, encoding, end):
 
 
 def test_options(read):
-    text = "y 1 2 3\n" + CLEAN.replace(",", " ")
+    text = "y 1 2 3\n\n" + CLEAN.replace(",", " ")
     assert read(text.encode("mac_roman"), encoding="mac_roman", delimiter=" ", skip_rows=1) == TABLE
 
 
@@ -176,6 +177,17 @@ def test_a_parquet_folder_keeps_every_row_and_column_in_order(tmp_path):
         pyarrow.parquet.write_table(pa.table(columns), tmp_path / f"{name}.parquet")
     (tmp_path / "_SUCCESS").touch()
     assert table_of(tmp_path) == {"y": [1, 2, 3.5], "x": [None, 7, None], "k": ["a", "a", "b"]}
+
+
+def test_row_names_from_r(read):
+    text = '"x"\t"y"\n' + "".join(f'"{i}"\t{i / 2}\tNA\n' for i in (1, 2, 3))
+    assert read(text) == {"Unnamed: 0": [1, 2, 3], "x": [0.5, 1, 1.5], "y": [None] * 3}
+
+
+def test_a_column_of_lists_is_refused(tmp_path):
+    pyarrow.parquet.write_table(pa.table({"y": [[1]]}), path := tmp_path / "d.parquet")
+    with pytest.raises(InputError, match=r"'y' has type list.*--exclude"):
+        table_of(path)
 
 
 def test_totals_are_no_data(read):

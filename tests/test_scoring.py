@@ -160,6 +160,7 @@ def test_hard_inputs(name, options, expected):
         ([" a", "b ", "e\u0301"], [" a", "b", "\xe9"]),
         (["a", " a", "NA"], ["a", " a", '"NA"']),
         ([7, 12, 1000], ["007", "12.0", "1e3"]),
+        ([2**63, 2**63 + 1], [2**63, 2**63 + 1]),
         ([0.5, 1.5, 2.0], ['"0,5"', '"1,5"', "2"]),
         (["True", "1.10", "1.1"], ["True", "1.10", "1.1"]),
         ([False, True], ["FALSE", "true"]),
@@ -175,6 +176,7 @@ def test_codes_for_missing_are_remembered():
     Path("data.csv").write_text("x,y\n1,5\n2,7\n3,7\n-99,7\n")
     run(f"fit data.csv --target y --missing x=-99,? {LARGEST} --out m.cart")
     assert scored("x\n1\n-99\n?\n") == [5, 7, 7]
+    assert "no predictor at all: 2 rows" in run("score m.cart -", stdin="x\n1\n-99\n?\n").stderr
 
 
 def test_unseen_labels_are_counted(frame):

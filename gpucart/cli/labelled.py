@@ -35,7 +35,7 @@ class Labelled:
         kept, target = cls.of(label, table, role_columns), role_columns["target"]
         if not len(kept.rows):
             raise InputError(f"the target {target!r} is missing in every row of {label}")
-        if len(kept.rows) < len(table) and (dropped := roles.count_filled(table) - len(kept.rows)):
+        if dropped := len(table) - len(kept.rows) - roles.count_blank(table):
             note(f"Dropped {counted(dropped, 'row')} of {label} with no {target!r}.")
         return kept
 

@@ -23,6 +23,7 @@ from gpucart.table.files.base import without
 from gpucart.table.files.data_file import Batch
 from gpucart.table.files.output import Dialect, is_parquet, write_rows
 from gpucart.table.files.streams import STANDARD_STREAM
+from gpucart.table.roles import count_blank
 from gpucart.table.sample import Schema
 
 # From a table of the predictors to the new columns by name, among which is PREDICTION.
@@ -36,7 +37,7 @@ class ScoredFile:
         self._new, self._schema, self._scorer, self._prefix = new, schema, scorer, prefix
         self._accuracy = Accuracy(schema) if new.role_columns else None
         self._unmeasured: InputError | None = None
-        self._n_rows = 0
+        self._n_rows = self._n_blank = 0
 
     def write(self, out: Path) -> None:
         file = self._new.file
@@ -70,7 +71,7 @@ class ScoredFile:
                     else kept.rename_columns(file.layout.header)
                 )
             yield self._joined(kept, added)
-            self._n_rows = batch.end
+            self._n_rows, self._n_blank = batch.end, self._n_blank + count_blank(X)
             progress.announce(f"Scored {batch.end:,} rows")
 
     def _with_types(self, batch: Batch, X: pa.Table) -> pa.Table:
@@ -112,9 +113,11 @@ class ScoredFile:
 
     def _report(self, out: Path) -> None:
         self._new.note_reading()
+        if self._n_blank:
+            note(f"Scored with no predictor at all: {counted(self._n_blank, 'row')}.")
         if self._unmeasured:
             note(f"The error is not reported, because {self._unmeasured}.")
-        piped = out == STANDARD_STREAM
+        piped = out == STANDARD_STREAM or out.is_relative_to("/dev")
         lines = [f"Scored {counted(self._n_rows, 'row')}{f' into {literal(out)}' * (not piped)}."]
         if self._accuracy and self._accuracy.n_rows:
             roles = self._new.role_columns

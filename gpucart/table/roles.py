@@ -30,10 +30,11 @@ def holds_text(kind: pa.DataType) -> bool:
     return is_arrow_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
-def count_filled(table: pa.Table) -> int:
-    """The rows that are not wholly empty."""
-    present = (pc.invert(pc.is_null(column, nan_is_null=True)) for column in table.columns)
-    return pc.sum(functools.reduce(pc.or_, present)).as_py()
+def count_blank(table: pa.Table) -> int:
+    """The rows that are empty in every column."""
+    if not all(column.null_count for column in table.columns):
+        return 0
+    return pc.sum(functools.reduce(pc.and_, map(pc.is_null, table.columns))).as_py()
 
 
 def marked_rows(column: pa.ChunkedArray, name: str) -> np.ndarray:

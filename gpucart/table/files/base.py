@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 PROBE_ROWS = 64  # a conversion that fails is slow, so each is tried on a few rows first
+PADDED_QUOTES = r'^ +"([^"]*)" *$'  # as in "a", "b"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
+from gpucart.table.cells import is_arrow_text
 from gpucart.table.columns import name_hint
 from gpucart.table.files import misreads
 from gpucart.table.files.base import BadCell, Reading, Source, without
@@ -112,6 +113,16 @@ class DataFile:
         return Batch(self, self._fields, cells, data, start)
 
 
+def _is_usable(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return (
+        pa.types.is_primitive(kind)
+        or pa.types.is_decimal(kind)
+        or is_arrow_text(kind)
+        or kind == pa.null()
+    )
+
+
 @dataclass(frozen=True)
 class Batch:
     file: DataFile
@@ -135,13 +146,15 @@ class Batch:
         ways_out: Mapping[str, str] = {},
     ) -> pa.Table:
         def column(name: str) -> pa.ChunkedArray:
+            if not _is_usable(kind := self.data[name].type):
+                raise InputError(
+                    f"column {name!r} has type {kind}; it must hold numbers, text or dates, "
+                    "or be left out with --exclude"
+                )
             try:
                 return convert(name, self.data[name], wanted[name])
             except BadCell as cell:
                 raise self._refusal(name, cell, ways_out.get(name)) from None
-            except pa.ArrowNotImplementedError:
-                kind = self.data[name].type
-                raise InputError(f"column {name!r} has type {kind}, which cannot be used") from None
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             each = pool.map if len(self.data) >= _THREADS_FROM_ROWS else map

@@ -47,7 +47,7 @@ class Delimited:
                 rows.append(row)
                 ends.append(skipped + parser.line_num)
 
-        at = find_header(rows[:SEARCHED_ROWS], wanted) if reading.skip_rows is None else 0
+        at = find_header(rows[:SEARCHED_ROWS], wanted, reading.skip_rows is not None)
         if at + 1 == len(rows):
             raise InputError(f"{label} has no rows")
         self._lines_above = ends[at + 1]
@@ -56,7 +56,10 @@ class Delimited:
         remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
         remarks += [f"header on line {ends[at] + 1}"] * (ends[at] > 0)
         plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
-        self.layout = Layout(_as_wide_as(rows[at], rows[at + 1]), False, delimiter, plain, remarks)
+        header = _as_wide_as(rows[at], rows[at + 1])
+        if delimiter != "," and _have_row_names(header, rows[at + 1 :]):
+            header = ["", *header]
+        self.layout = Layout(header, False, delimiter, plain, remarks)
 
     def read(self) -> pa.Table:
         with self._explaining(), open_bytes(self._path) as stream:
@@ -198,6 +201,12 @@ def _head(path: Path) -> bytes:
     if end < 0:
         raise OSError(f"its first line is longer than {_HEAD_BYTES >> 20} MB")
     return head[: end + end % 2]  # UTF-16 needs an even length
+
+
+def _have_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table starts each row with its name, and leaves that column out of the header."""
+    names = {row[0] for row in rows if len(row) == len(header) + 1}
+    return len(names) == len(list(filter(None, rows))) > 2
 
 
 def _as_wide_as(header: list[str], row: list[str]) -> list[str]:

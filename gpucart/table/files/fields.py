@@ -14,7 +14,15 @@ import pyarrow.compute as pc
 
 from gpucart.table.cells import is_arrow_text
 from gpucart.table.files import misreads
-from gpucart.table.files.base import BadCell, Layout, Reading, all_match, first_row, without
+from gpucart.table.files.base import (
+    PADDED_QUOTES,
+    BadCell,
+    Layout,
+    Reading,
+    all_match,
+    first_row,
+    without,
+)
 from gpucart.table.files.dates import Dates
 from gpucart.table.files.numerals import Numerals, are_codes, are_digits, merges, plain_numbers
 
@@ -34,9 +42,7 @@ class Fields:
     def typed(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
         if pa.types.is_dictionary(cells.type) and kind in ("numbers", "dates", "times"):
             cells = cells.cast(cells.type.value_type)
-        if kind == "dates" and not (
-            pa.types.is_temporal(cells.type) or pa.types.is_nested(cells.type)
-        ):
+        if kind == "dates" and not pa.types.is_temporal(cells.type):
             cells = cells.cast(pa.string())
         if kind == "labels" and pa.types.is_temporal(cells.type):
             cells = cells.cast(pa.string())
@@ -48,6 +54,8 @@ class Fields:
         return self.unmarked(name, cells if self._stores_types else self.tidied(cells))
 
     def tidied(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        if pc.any(pc.starts_with(cells, ' "')).as_py():  # after a space, the parser leaves quotes
+            cells = pc.replace_substring_regex(cells, PADDED_QUOTES, r"\1")
         trimmed = pc.utf8_trim_whitespace(cells)
         missing = pc.equal(trimmed, "")
         if self._reading.na_is_missing:
@@ -102,7 +110,8 @@ class Fields:
             return booleans
         if not numbers and (dates := self._dates.read(name, fields)):
             return dates
-        if mostly := misreads.looks_like(fields):
+        text = text.dictionary_encode()  # once, for all that will want its levels
+        if mostly := misreads.looks_like(text):
             self._refuse(name, fields, mostly)
         return text
 

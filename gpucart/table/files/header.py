@@ -1,22 +1,26 @@
 """Which row names the columns, and what they are called."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 
 from gpucart.errors import InputError
+from gpucart.table.files.base import PADDED_QUOTES
 from gpucart.table.predictors import MAX_COLUMNS
 
 SEARCHED_ROWS = 50
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> int:
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], is_first: bool) -> int:
     """The first row that names most of the `wanted` columns and is at least half full.
 
-    Titles and notes above a table do neither.
+    Titles and notes above a table do neither. If the user has skipped them, it `is_first`.
     """
     keys = set(map(_key, wanted))
     filled = [[cell for cell in row if cell.strip()] for row in rows]
+    if is_first:
+        return next((index for index, cells in enumerate(filled) if cells), 0)
     fullest = max(map(len, filled))
 
     def merit(index: int) -> tuple[int, bool]:
@@ -35,7 +39,7 @@ def column_names(
         raise InputError(f"{file} has {len(header):,} columns; the limit is {MAX_COLUMNS:,}")
     wanted = set(wanted)
     names = [
-        name if name in wanted else (name.strip() if trim else name) or f"Unnamed: {j}"
+        name if name in wanted else (_trimmed(name) if trim else name) or f"Unnamed: {j}"
         for j, name in enumerate(header)
     ]
     for name, count in Counter(names).most_common(1):
@@ -50,5 +54,9 @@ def column_names(
     return names
 
 
+def _trimmed(name: str) -> str:
+    return re.sub(PADDED_QUOTES, r"\1", name).strip()
+
+
 def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip()).casefold()
+    return unicodedata.normalize("NFC", _trimmed(name)).casefold()

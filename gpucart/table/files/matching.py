@@ -14,7 +14,7 @@ from gpucart.table.columns import Columns
 from gpucart.table.files.base import BadCell
 from gpucart.table.files.data_file import Batch
 from gpucart.table.files.fields import Fields, Kind
-from gpucart.table.files.numerals import plain_numbers
+from gpucart.table.files.numerals import are_digits, plain_numbers
 from gpucart.table.levels import as_labels, encode_as
 
 Known: TypeAlias = Kind | np.ndarray  # a type, or the labels of a category
@@ -97,12 +97,7 @@ class Matcher:
         fields = batch.fields
         text = fields.text(name, distinct)
         if not is_text(levels):
-            try:
-                return fields.unmarked(
-                    name, plain_numbers(text) or fields.typed(name, text, "numbers")
-                )
-            except BadCell:
-                return text  # a word among numeric levels is one more unseen level
+            return _as_numbers(fields, name, text)
         if batch.file.layout.stores_types:
             return text
         if name not in self._spellings:
@@ -115,6 +110,16 @@ class Matcher:
             for cell, tidy in zip(distinct.to_pylist(), text.to_pylist(), strict=True)
         ]
         return pa.chunked_array([respelled], pa.string())
+
+
+def _as_numbers(fields: Fields, name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Or still text, which `encode_as` reads level by level, if there are words or long codes."""
+    try:
+        numbers = plain_numbers(text) or fields.typed(name, text, "numbers")
+    except BadCell:
+        return text
+    rounded = pa.types.is_floating(numbers.type) and are_digits(text)
+    return text if rounded else fields.unmarked(name, numbers)
 
 
 def _untidy_spellings(fields: Fields, levels: list[str]) -> dict[str, str]:

@@ -33,9 +33,12 @@ _LAST_ROWS = 1000  # spreadsheets leave empty rows below the totals
 _FEW_LEVELS = 1000
 
 
-def looks_like(text: pa.ChunkedArray) -> str | None:
-    """Whether text is mostly "dates" or "numbers", by rows or by distinct values."""
-    values, counts = text.cast(pa.large_string()).drop_null().value_counts().flatten()
+def looks_like(encoded: pa.ChunkedArray) -> str | None:
+    """Whether a dictionary of text is mostly "dates" or "numbers", by rows or by levels."""
+    values, counts = encoded.drop_null().value_counts().flatten()
+    values = pc.utf8_trim_whitespace(values.dictionary_decode())
+    filled = pc.invert(matches(values, "|(?-i:NA)"))
+    values, counts = values.filter(filled), counts.filter(filled)
     if are_digits(values):  # codes, such as 007
         return None
 

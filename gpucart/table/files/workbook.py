@@ -20,7 +20,7 @@ class Workbook:
         rows = [[_text(cell, mark) for cell in row] for row in sheet[reading.skip_rows :]]
         if not rows:
             raise InputError(f"{label} is empty")
-        at = find_header(rows[:SEARCHED_ROWS], wanted) if reading.skip_rows is None else 0
+        at = find_header(rows[:SEARCHED_ROWS], wanted, reading.skip_rows is not None)
         if above := at + (reading.skip_rows or 0):
             remarks.append(f"header in row {above + 1}")
         self.layout = Layout(rows[at], plain_utf8=False, remarks=remarks)
