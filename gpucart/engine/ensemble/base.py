@@ -1,0 +1,40 @@
+"""What the loops do, and which ones go with an engine."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from gpucart.engine.base import Engine
+from gpucart.engine.ensemble.packed import Packed
+from gpucart.engine.ensemble.reference import NumpyLoops
+from gpucart.table.arrays import Array
+
+
+class Loops(Protocol):
+    """`Array` lies with the engine, `np.ndarray` on the host. Scores are (outputs, rows)."""
+
+    def add_trees(self, trees: Packed, X: Array, rows: Array | None, scores: Array) -> None:
+        """Add each tree's leaf, one tree after another, to the scores of these int32 rows."""
+
+    def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
+        """Sum terms by their int32 group, of which at most `n_terms` are not 0.
+
+        Each sum is in fixed point, scaled by its own largest term and by `n_terms`.
+        """
+
+    def softmax(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        """The classes' probabilities, and each row's log loss given its class as a float."""
+
+
+def loops_of(engine: Engine) -> Loops:
+    """The fast ones are imported only when their engine is in use."""
+    chosen: Any = engine
+    if engine.name == "cpu":
+        from gpucart.engine.ensemble.cpu import CpuLoops
+
+        return CpuLoops(chosen.threads)
+    if engine.name.startswith("cuda"):
+        from gpucart.engine.ensemble.cuda import CudaLoops
+
+        return CudaLoops(chosen)
+    return NumpyLoops()

@@ -1,0 +1,42 @@
+"""The loops as launches of kernels/ensemble.cu."""
+
+import cupy
+import numpy as np
+
+from gpucart.engine.arithmetic import fixed_scale
+from gpucart.engine.base import Engine
+from gpucart.engine.cuda.launch import launch, matrix_struct
+from gpucart.engine.ensemble.packed import Packed
+from gpucart.engine.staged.stages import batches
+from gpucart.table.arrays import Array
+
+_THREADS = 256
+_TREE_BYTES = 64 << 20  # on the device at once, so that a forest need not fit there
+_TERMS_PER_BLOCK = 16 * _THREADS
+
+
+class CudaLoops:
+    def __init__(self, engine: Engine) -> None:
+        self._place = engine.place
+
+    def add_trees(self, trees: Packed, X: Array, rows: Array | None, scores: Array) -> None:
+        n, levels = len(X if rows is None else rows), self._place(trees.levels)
+        for run in batches(trees.tree_bytes, _TREE_BYTES):
+            part = trees.part(run.start, run.stop)
+            records = part.starts, part.steps.view(np.uint8), part.amounts, part.outputs
+            table = matrix_struct(X), rows, n, len(X)
+            on_device = *map(self._place, records), levels, len(part)
+            launch("add_trees", -(-n // _THREADS), _THREADS, *on_device, *table, scores)
+
+    def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
+        largest, sums = cupy.zeros(n_groups), cupy.zeros(n_groups, np.int64)
+        given = groups, n_groups, terms, len(terms), n_terms, largest
+        for out in (None, sums):
+            launch("group_sums", -(-len(terms) // _TERMS_PER_BLOCK), _THREADS, *given, out)
+        return sums.get() / fixed_scale(largest.get(), n_terms)
+
+    def softmax(self, scores: Array, labels: Array) -> tuple[Array, Array]:
+        shares, losses = cupy.empty(scores.shape), cupy.empty(len(labels))
+        given = scores, labels, *scores.shape
+        launch("softmax", -(-len(labels) // _THREADS), _THREADS, *given, shares, losses)
+        return shares, losses

@@ -1,0 +1,161 @@
+"""Gradient boosting (Friedman 2001, 2002). Scores and residuals stay with the engine."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpucart.engine.base import Report
+from gpucart.engine.ensemble.packed import Packed
+from gpucart.engine.grown import Grown
+from gpucart.ensemble.growth import Growth
+from gpucart.ensemble.model import Ensemble, History, boosted_outputs
+from gpucart.ensemble.packing import join, pack
+from gpucart.ensemble.sampling import RowDraws, weights_on
+from gpucart.ensemble.scoring import first_scores
+from gpucart.ensemble.settings import BoostingSettings
+from gpucart.errors import InputError
+from gpucart.sequence.folds import dealt_test_rows
+from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.table.sample import Sample
+
+# Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
+# takes even odds to a probability that rounds to 1.
+_LONGEST_STEP = 40.0
+
+
+def grow_boosted(
+    growth: Growth,
+    rows: np.ndarray | None,
+    report: Report,
+    groups: np.ndarray | None = None,
+    validation: Sample | None = None,
+) -> Ensemble:
+    """Early stopping watches `validation`, or else holds out some of the rows."""
+    settings, engine, sample = growth.settings, growth.engine, growth.sample
+    assert isinstance(settings, BoostingSettings)
+    parts: list[np.ndarray | None] = [rows]
+    if settings.n_iter_no_change and validation is None:
+        parts = list(_hold_out(growth, rows, settings.validation_fraction, groups))
+    rows, root = parts[0], growth.root(parts[0])
+    start = root.log_odds() if sample.n_classes else root.estimate
+    tables = [_Scores(growth, sample, start, parts)]
+    if validation is not None:
+        tables.append(_Scores(growth, validation, start, [validation.counted_rows()]))
+    drawn, weight, draws = rows, weights_on(engine, sample, rows), None
+    if settings.subsample < 1:
+        expected = settings.subsample * root.n_rows
+        draws = RowDraws(engine, sample, rows, growth.seed, expected, with_replacement=False)
+
+    trees: list[Packed] = []
+    outputs, gains = boosted_outputs(len(start)), np.zeros(sample.X.shape[1])
+    losses = [np.concatenate([table.measure() for table in tables])]
+    watch = _Watch(settings, losses[0][-1], gains)
+    for number in range(settings.n_estimators):
+        if draws:
+            drawn, weight = draws.draw(number)
+        residuals = [tables[0].residuals(output) for output in outputs]
+        jobs = [growth.job(len(trees) + i, drawn, target=r) for i, r in enumerate(residuals)]
+        for output, job, grown in zip(outputs, jobs, growth.grower.grow_all(jobs), strict=True):
+            leaves = [engine.route(grown, table.sample.X) for table in tables]
+            steps = grown.nodes["value"]
+            if sample.n_classes:
+                steps = _newton_steps(growth, grown, leaves[0], job.target, weight)
+            values = float(settings.learning_rate) * steps
+            for table, reached in zip(tables, leaves, strict=True):
+                table.scores[output] += engine.place(values)[reached]
+            tree, more = pack(grown, len(gains), values, output)
+            trees.append(tree)
+            gains = gains + more
+        losses.append(np.concatenate([table.measure() for table in tables]))
+        report((number + 1) / settings.n_estimators)
+        if watch.is_enough(number + 1, losses[-1][-1], gains):
+            break
+
+    del trees[watch.rounds * len(outputs) :]
+    train, *held_out = np.array(losses).T
+    history = History(np.arange(len(train)), train, held_out[0] if held_out else train * np.nan)
+    return growth.ensemble(join(trees), watch.gains, root, history=history)
+
+
+class _Scores:
+    """A table's running scores, and the mean loss in some parts of it."""
+
+    def __init__(
+        self, growth: Growth, sample: Sample, start: np.ndarray, parts: list[np.ndarray | None]
+    ) -> None:
+        self.sample, self._loops = sample, growth.loops
+        self.scores = first_scores(growth.engine, start, sample.X)
+        members = list(map(sample.all_if_none, parts))
+        part_of = np.full(len(sample.X), len(parts), np.int32)
+        for part, rows in enumerate(members):
+            part_of[rows] = part
+        self._part_of, self._n_rows = growth.engine.place(part_of), sum(map(len, members))
+        self._weight = sample.w
+        if self._n_rows < len(sample.X):
+            self._weight = weights_on(growth.engine, sample, np.concatenate(members))
+        self._totals = np.array(list(map(sample.weight_of, members)))
+
+    def measure(self) -> np.ndarray:
+        """Also brings `residuals` up to date."""
+        if self.sample.n_classes:
+            self._basis, losses = self._loops.softmax(self.scores, self.sample.y)
+        else:
+            self._basis = self.sample.y - self.scores[0]
+            losses = self._basis * self._basis
+        if self._weight is not None:
+            losses *= self._weight
+        sums = self._loops.group_sums(self._part_of, len(self._totals) + 1, losses, self._n_rows)
+        return sums[:-1] / self._totals
+
+    def residuals(self, output: int) -> Array:
+        if self.sample.n_classes:
+            return (self.sample.y == output) - self._basis[output]
+        return self._basis
+
+
+class _Watch:
+    """Which round to keep, and when to stop. Without early stopping it is always the latest."""
+
+    def __init__(self, settings: BoostingSettings, first_loss: float, gains: np.ndarray) -> None:
+        self.rounds, self.gains = 0, gains
+        self._patience, self._margin = settings.n_iter_no_change, settings.tol * first_loss
+        self._lowest, self._to_beat, self._last_progress = np.inf, first_loss, 0
+
+    def is_enough(self, rounds: int, loss: float, gains: np.ndarray) -> bool:
+        if loss < self._lowest or not self._patience:
+            self.rounds, self.gains, self._lowest = rounds, gains, loss
+        if loss < self._to_beat - self._margin:
+            self._to_beat, self._last_progress = loss, rounds
+        return rounds - self._last_progress >= (self._patience or np.inf)
+
+
+def _newton_steps(
+    growth: Growth, tree: Grown, leaves: Array, residuals: Array, weight: Array | None
+) -> np.ndarray:
+    """For each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""
+    size = namespace(residuals).abs(residuals)
+    curvature = 1 - size
+    curvature *= size
+    slope, curvature = (
+        growth.loops.group_sums(
+            leaves, len(tree.nodes), t if weight is None else t * weight, int(tree.nodes["n"][0])
+        )
+        for t in (residuals, curvature)
+    )
+    curvature = np.maximum(curvature, np.abs(slope) / _LONGEST_STEP)
+    n_classes = growth.sample.n_classes
+    damping = 1.0 if n_classes == 2 else (n_classes - 1) / n_classes
+    return damping * slope / np.where(curvature > 0, curvature, 1.0)
+
+
+def _hold_out(
+    growth: Growth, rows: np.ndarray | None, fraction: float, groups: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    sample = growth.sample
+    weights = weights_on(growth.engine, sample, rows)
+    among = replace(sample, y=to_host(sample.y), w=None if weights is None else to_host(weights))
+    try:
+        return dealt_test_rows(among, fraction, growth.seed, groups)
+    except InputError as error:
+        cause = str(error).replace("test_fraction", "validation_fraction")
+        raise InputError(f"early stopping needs held-out rows, but {cause}") from None

@@ -1,0 +1,139 @@
+"""Fit an ensemble to a table, and test it in the ways that a tree is tested."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpucart.engine.base import Engine, Report
+from gpucart.engine.choice import choose_engine
+from gpucart.ensemble.boosting import grow_boosted
+from gpucart.ensemble.forest import grow_forest
+from gpucart.ensemble.growth import Growth, ensemble_work
+from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.scoring import estimates_on
+from gpucart.ensemble.settings import EnsembleSettings
+from gpucart.ensemble.testing import Truth
+from gpucart.errors import InputError
+from gpucart.model.analysis import _design
+from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
+from gpucart.progress import Progress
+from gpucart.sequence.folds import Folds
+from gpucart.table.arrays import device_of
+from gpucart.table.sample import Sample, Schema, read_test_sample, read_training
+from gpucart.table.vectors import read_groups
+
+
+@dataclass(frozen=True)
+class Study:
+    """A table, and which of its rows train and test; the same rows as for a single tree."""
+
+    sample: Sample
+    schema: Schema
+    groups: np.ndarray | None
+    train_rows: np.ndarray | None
+    folds: Folds | None
+    test: Sample | None
+    test_rows: np.ndarray | None
+
+    @classmethod
+    def of(
+        cls, tree: Settings, X: Any, y: Any, weights: Any, groups: Any, exposure: Any, test: Any
+    ) -> "Study":
+        """The arguments are those of `analyse`."""
+        tree._check()
+        with device_of(X):
+            _, target = tree.criteria[tree.criterion]
+            sample, schema = read_training(
+                X, y, weights, exposure, target, tree.categorical_features
+            )
+            design = _design(tree, sample, schema, X, y, groups, test)
+            groups = None if groups is None else read_groups(groups, len(sample.X))
+        return cls(
+            sample, schema, groups, design.train_rows, design.folds, design.test, design.test_rows
+        )
+
+    def moved(self, engine: Engine) -> "Study":
+        sample = self.sample.moved(engine.place)
+        test = sample if self.test is self.sample else self.test and self.test.moved(engine.place)
+        return replace(self, sample=sample, test=test)
+
+    @property
+    def tested(self) -> Sample:
+        return self.test or self.sample
+
+    def trials(self) -> Iterator[tuple[np.ndarray | None, np.ndarray]]:
+        """The rows to train on, and the rows of `tested` to hold out. It runs only once."""
+        if self.folds:
+            yield from itertools.chain(*self.folds.repeats)
+        elif self.test:
+            yield self.train_rows, self.test.all_if_none(self.test_rows)
+
+    def engine_for(self, settings: EnsembleSettings) -> Engine:
+        n_fits = 1 + (self.folds.count if self.folds else 0)
+        work = n_fits * ensemble_work(settings, self.sample, self.schema)
+        return choose_engine(settings.device, settings.n_jobs, self.sample.X, work, may_copy=True)
+
+
+def fit_ensemble(
+    settings: EnsembleSettings,
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    test: Any = None,
+    validation: Any = None,
+    **testing: Any,
+) -> Ensemble:
+    """`testing` holds a tree's `cv`, `cv_repeats` or `test_fraction`. No test steers the fit."""
+    settings._check()
+    kind = ClassificationSettings if settings._target == "classes" else RegressionSettings
+    shared = {name: getattr(settings, name) for name in ("categorical_features", "random_state")}
+    study = Study.of(kind(**{"cv": None} | shared | testing), X, y, weights, groups, None, test)
+    if validation is not None:
+        validation = _read_validation(study.schema, validation)
+    engine, n_fits = study.engine_for(settings), 1 + (study.folds.count if study.folds else 0)
+
+    with engine.running(), Progress() as progress:
+        study, validation = study.moved(engine), validation and validation.moved(engine.place)
+        growth = Growth(engine, study.sample, study.schema, settings)
+
+        def fitted(rows: np.ndarray | None, number: int) -> Ensemble:
+            def report(done: float) -> None:
+                label = f"Testing on fold {number}" if number else "Growing trees"
+                progress.update(label, (number + done) / n_fits)
+
+            return grow(growth, rows, report, study.groups, validation)
+
+        ensemble, held_out, estimates = fitted(study.train_rows, 0), [], []
+        for number, (train_rows, rows) in enumerate(study.trials(), 1):
+            held_out.append(rows)
+            judged = fitted(train_rows, number) if study.folds else ensemble
+            estimates.append(estimates_on(judged, engine, study.tested.X, rows))
+            del judged  # or it would last while the next one grows
+        if not held_out:
+            return ensemble
+        truth = Truth.of(study.tested, np.concatenate(held_out))
+    method = study.folds.method if study.folds else f"{len(truth.y):,} held-out rows"
+    return replace(ensemble, tests=(*ensemble.tests, truth.test(method, estimates, ensemble.root)))
+
+
+def grow(
+    growth: Growth,
+    rows: np.ndarray | None,
+    report: Report,
+    groups: np.ndarray | None,
+    validation: Sample | None = None,
+) -> Ensemble:
+    if growth.settings._kind == "forest":
+        return grow_forest(growth, rows, report)
+    return grow_boosted(growth, rows, report, groups, validation)
+
+
+def _read_validation(schema: Schema, validation: Any) -> Sample:
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
+        raise InputError("validation must be (X, y), or (X, y, sample_weight)")
+    with device_of(validation[0]):
+        return read_test_sample(schema, validation)

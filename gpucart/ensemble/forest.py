@@ -1,0 +1,108 @@
+"""Random forests (Breiman 2001), with bootstrap samples as row weights."""
+
+import functools
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpucart.engine.base import Job, Report
+from gpucart.engine.ensemble.packed import Packed
+from gpucart.ensemble.growth import Growth, check_memory
+from gpucart.ensemble.model import Ensemble, History, Root, Test
+from gpucart.ensemble.packing import join, pack
+from gpucart.ensemble.sampling import RowDraws
+from gpucart.ensemble.scoring import first_scores
+from gpucart.ensemble.settings import ForestSettings, amount_of
+from gpucart.ensemble.testing import Truth
+from gpucart.table.arrays import Array, namespace, to_host
+
+OUT_OF_BAG = "out-of-bag rows"
+_PACKED_AT_ONCE = 8
+
+
+def grow_forest(growth: Growth, rows: np.ndarray | None, report: Report) -> Ensemble:
+    settings, sample, root = growth.settings, growth.sample, growth.root(rows)
+    assert isinstance(settings, ForestSettings)
+    n_trees, n_columns = settings.n_estimators, sample.X.shape[1]
+    out_of_bag = _OutOfBag(growth, rows, root) if settings.oob_score else None
+
+    def jobs() -> Iterator[Job]:
+        expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
+        draws = RowDraws(growth.engine, sample, rows, growth.seed, expected, with_replacement=True)
+        for number in range(n_trees):
+            drawn, weight = draws.draw(number) if settings.bootstrap else (rows, sample.w)
+            if out_of_bag:
+                out_of_bag.expect(weight)
+            yield growth.job(number, drawn, weight=weight)
+
+    trees: list[Packed] = []
+    gains = np.zeros(n_columns)
+    packing, grown = functools.partial(pack, n_columns=n_columns), growth.grower.grow_all(jobs())
+    for tree, more in growth.engine.threads.behind(packing, grown, _PACKED_AT_ONCE):
+        if not trees:
+            needed = n_trees * (int(tree.tree_bytes[0]) + tree.levels.nbytes)
+            check_memory(needed, f"{n_trees:,} trees", "raise min_samples_leaf, or grow fewer")
+        trees.append(tree)
+        gains += more
+        if out_of_bag:
+            out_of_bag.add(tree, len(trees), is_last=len(trees) == n_trees)
+        report(len(trees) / n_trees)
+
+    found = out_of_bag.findings() if out_of_bag else {"history": _history({})}
+    return growth.ensemble(join(trees), gains, root, **found)
+
+
+class _OutOfBag:
+    """Scores each training row with the trees that did not draw it."""
+
+    def __init__(self, growth: Growth, rows: np.ndarray | None, root: Root) -> None:
+        self._growth, self._root, X = growth, root, growth.sample.X
+        self._rows = growth.engine.place(growth.sample.all_if_none(rows))
+        self._scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
+        self._times = namespace(X).zeros(len(X))
+        self._left_out: deque[Array] = deque()  # the engine takes jobs ahead of their trees
+        self._tests: dict[int, Test] = {}
+
+    def expect(self, weight: Array) -> None:
+        self._left_out.append(self._rows[weight[self._rows] == 0])
+
+    def add(self, tree: Packed, n_trees: int, is_last: bool) -> None:
+        rows, sample = self._left_out.popleft(), self._growth.sample
+        self._growth.loops.add_trees(tree, sample.X, rows, self._scores)
+        self._times[rows] += 1
+        if is_last or is_round_number(n_trees):
+            scored = np.flatnonzero(to_host(self._times))
+            if len(scored):
+                estimates = [self._estimates()[:, scored]]
+                self._tests[n_trees] = Truth.of(sample, scored).test(
+                    OUT_OF_BAG, estimates, self._root
+                )
+
+    def _estimates(self) -> np.ndarray:
+        with np.errstate(invalid="ignore"):  # NaN for a row that every tree drew
+            return to_host(self._scores) / to_host(self._times)
+
+    def findings(self) -> dict[str, object]:
+        notes = []
+        if unscored := self._root.n_rows - np.count_nonzero(to_host(self._times)):
+            notes.append(
+                f"Every tree drew {unscored:,} of the {self._root.n_rows:,} rows, so the "
+                "out-of-bag error leaves those out; more trees would help."
+            )
+        return {
+            "history": _history(self._tests),
+            "tests": tuple(self._tests.values())[-1:],
+            "notes": tuple(notes),
+            "out_of_bag": self._estimates(),
+        }
+
+
+def is_round_number(count: int) -> bool:
+    """1, 2, 5, 10, 20, 50 and so on."""
+    return str(count).rstrip("0") in ("1", "2", "5")
+
+
+def _history(tests: dict[int, Test]) -> History:
+    errors = np.array([test.error for test in tests.values()], float)
+    return History(np.array(list(tests), np.int64), np.full(len(tests), np.nan), errors)

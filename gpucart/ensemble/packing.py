@@ -1,0 +1,83 @@
+"""From grown trees to the lean form in which an ensemble keeps them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucart.engine.ensemble.packed import STEP, Packed
+from gpucart.engine.grown import NODE, SUBSET, UNDECIDED, Grown, pick_subsets, raw
+from gpucart.errors import InputError
+from gpucart.tree.tree import Tree
+
+_MOST_RECORDS = 2**31 - 1
+
+
+class Member(NamedTuple):
+    tree: Packed
+    gains: np.ndarray  # by column
+
+
+def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output: int = 0) -> Member:
+    """A leaf adds its entry in `values` to one output; by default its mean, or class shares."""
+    size = np.ascontiguousarray(grown.nodes["size"])
+    inner, leaves = np.flatnonzero(size > 1), np.flatnonzero(size == 1)
+    splits = raw(grown.nodes).take(inner).view(NODE)
+    if grown.class_weight.shape[1]:
+        first_entry, amounts, outputs = _class_entries(grown.class_weight.take(leaves, axis=0))
+    else:
+        amounts = (grown.nodes["value"] if values is None else values)[leaves]
+        first_entry, outputs = np.arange(len(leaves)), np.full(len(leaves), output, np.int32)
+
+    steps = np.zeros(len(inner), STEP)
+    for name in ("cut", "feature", "kind"):
+        steps[name] = splits[name]
+    steps["fallback"] = splits["default_side"]
+    n_steps = 1 + splits["n_surrogates"].astype(np.int64)
+    if max(n_steps.sum(), len(amounts)) > _MOST_RECORDS:
+        raise InputError("a tree is too large for an ensemble; raise min_samples_leaf")
+    first_step, place = np.cumsum(n_steps) - n_steps, np.empty(len(size), np.int32)
+    place[inner], place[leaves] = first_step, ~first_entry
+    steps["left"], steps["right"] = place[inner + 1], place[inner + 1 + size[inner + 1]]
+    if len(grown.rules):
+        steps = raw(steps).repeat(n_steps).view(STEP)
+        node, rank, rules = Tree(grown.nodes, grown.class_weight, grown.rules).surrogates()
+        at = place[node] + 1 + rank
+        for name in ("cut", "feature", "kind"):
+            steps[name][at] = rules[name]
+        steps["fallback"][at - 1] = UNDECIDED
+
+    levels = np.empty(0, np.int32)
+    if len(subsets := np.flatnonzero(steps["kind"] == SUBSET)):
+        levels, steps["cut"][subsets] = pick_subsets(grown.levels, steps["cut"][subsets])
+    starts = np.array([[0, 0], [len(steps), len(amounts)]], np.int64)
+    gains = np.bincount(splits["feature"], splits["gain"], n_columns).astype(float)
+    return Member(Packed(starts, steps, amounts, outputs, levels), gains)
+
+
+def _class_entries(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Only the classes that a leaf holds get an entry, and most leaves hold one."""
+    cells = np.flatnonzero(weights.ravel() > 0)
+    leaf, label = np.divmod(cells, weights.shape[1])
+    held = weights.ravel()[cells]
+    counts = np.bincount(leaf)
+    first, outputs = np.cumsum(counts) - counts, ~label.astype(np.int32)
+    last = first + counts - 1
+    outputs[last] = label[last]
+    return first, held / np.bincount(leaf, held)[leaf], outputs
+
+
+def join(trees: list[Packed]) -> Packed:
+    """The list of single trees is emptied along the way, so that none lies in memory twice."""
+    starts = np.cumsum([[0, 0], *(tree.starts[1] for tree in trees)], axis=0, dtype=np.int64)
+    (n_steps, n_entries), n_levels = starts[-1], sum(len(tree.levels) for tree in trees)
+    entries = np.empty(n_entries), np.empty(n_entries, np.int32)
+    whole = Packed(starts, np.empty(n_steps, STEP), *entries, np.empty(n_levels, np.int32))
+    while trees:
+        tree = trees.pop()
+        part, n_levels = whole.part(len(trees), len(trees) + 1), n_levels - len(tree.levels)
+        raw(part.steps)[:] = raw(tree.steps)
+        part.amounts[:], part.outputs[:] = tree.amounts, tree.outputs
+        if len(tree.levels):
+            whole.levels[n_levels : n_levels + len(tree.levels)] = tree.levels
+            part.steps["cut"][part.steps["kind"] == SUBSET] += n_levels
+    return whole

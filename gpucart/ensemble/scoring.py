@@ -1,0 +1,84 @@
+"""Score rows with all of an ensemble's trees, or round by round."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from gpucart.engine.base import Engine
+from gpucart.engine.choice import choose_engine, routing_work
+from gpucart.engine.ensemble.base import loops_of
+from gpucart.ensemble.model import Ensemble
+from gpucart.report.text import listed
+from gpucart.table.arrays import Array, device_of, namespace, to_host
+from gpucart.table.levels import OnUnseen
+from gpucart.table.predictors import incomplete_columns, read_predictors
+
+_MAX_NAMES = 5
+
+
+def first_scores(engine: Engine, by_output: np.ndarray, X: Array) -> Array:
+    scores = namespace(X).empty((len(by_output), len(X)))
+    scores[:] = engine.place(by_output)[:, None]
+    return scores
+
+
+def estimates_on(ensemble: Ensemble, engine: Engine, X: Array, rows: np.ndarray) -> np.ndarray:
+    """For some rows of a table that lies with a running engine."""
+    scores, chosen = first_scores(engine, ensemble.first_scores, X), engine.place(rows)
+    loops_of(engine).add_trees(ensemble.trees, X, chosen, scores)
+    scores = namespace(scores).ascontiguousarray(scores[:, chosen])
+    return _estimates(ensemble, engine, scores, ensemble.n_rounds)
+
+
+def estimates(
+    ensemble: Ensemble,
+    X: Any,
+    device: str,
+    n_jobs: int | None,
+    on_unseen: OnUnseen | None = None,
+    stages: Iterable[int] | None = None,
+    as_scores: bool = False,
+) -> Iterator[np.ndarray]:
+    """On the host, with shape (outputs, rows), after each of these ascending numbers of rounds."""
+    with device_of(X):
+        X, _ = read_predictors(X, ensemble.schema.columns, on_unseen=on_unseen)
+        _note_unguarded(ensemble, X)
+    trees, scores, done = ensemble.trees, None, 0
+    work = len(trees) * routing_work(X, (len(trees.amounts) // len(trees)).bit_length())
+    for rounds in stages or [ensemble.n_rounds]:
+        # An engine runs for one stage only, so that nothing is held while the caller works.
+        engine = choose_engine(device, n_jobs, X, work, may_copy=True)
+        device, stop = engine.name, rounds * ensemble.trees_per_round
+        with engine.running():
+            if scores is None:
+                X = engine.place(X)
+                scores = first_scores(engine, ensemble.first_scores, X)
+            loops_of(engine).add_trees(trees.part(done, stop), X, None, scores)
+            if as_scores:
+                found = to_host(scores).copy()
+            else:
+                found = _estimates(ensemble, engine, scores, rounds)
+        done = stop
+        yield found
+
+
+def _estimates(ensemble: Ensemble, engine: Engine, scores: Array, rounds: int) -> np.ndarray:
+    if ensemble.kind == "forest":
+        return to_host(scores) / rounds
+    if ensemble.schema.classes is None:
+        return to_host(scores).copy()
+    any_labels = namespace(scores).zeros(scores.shape[1])
+    return to_host(loops_of(engine).softmax(scores, any_labels)[0])
+
+
+def _note_unguarded(ensemble: Ensemble, X: Array) -> None:
+    if len(X) and ensemble.unguarded.any():
+        lacking = np.flatnonzero(incomplete_columns(X) & ensemble.unguarded)
+        if names := list(map(ensemble.schema.columns.name, lacking.tolist())):
+            logging.getLogger("gpucart").warning(
+                "Values are missing in %s, but none were in training, so these rows take the "
+                "heavier side. Fit with surrogates set to 'all' to use surrogates instead.",
+                listed(names, _MAX_NAMES),
+            )

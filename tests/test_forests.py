@@ -1,0 +1,109 @@
+"""Forests against single trees, their own draws, and scikit-learn."""
+
+import functools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import r2_score
+
+from gpucart import CARTClassifier, CARTRegressor
+from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.ensemble.estimators import ForestClassifier, ForestRegressor
+from gpucart.ensemble.sampling import RowDraws
+from gpucart.table.sample import read_training
+from tests.ensembles import estimates, table_for
+from tests.tables import DATA, friedman, read
+
+# Pruned by error, even the largest tree would lack splits that change no class.
+PAIRS = [
+    (ForestRegressor, CARTRegressor),
+    (ForestClassifier, functools.partial(CARTClassifier, prune_by="impurity")),
+]
+
+
+def draws(n_rows, expected, with_replacement=True, seed=0):
+    sample, _ = read_training(np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, "squared")
+    return RowDraws(NumpyEngine(), sample, None, seed, expected, with_replacement)
+
+
+@pytest.mark.parametrize(("kind", "single"), PAIRS)
+def test_one_tree_with_all_rows_and_columns_is_the_unpruned_tree(kind, single, engine):
+    (X, y), (new, _) = table_for(kind, 60), table_for(kind, 200, missing=0.4)
+    w, limits = 1 + np.arange(60) % 3, {"min_samples_split": 6}
+    forest = kind(n_estimators=1, bootstrap=False, max_features=None, **limits, **engine)
+    tree = single(cv=None, **limits).fit(X, y, w)
+    assert_array_equal(estimates(forest.fit(X, y, w), new), estimates(tree, new))
+    assert forest.get_n_leaves() == tree.get_n_leaves()
+    primary = tree.importances()["as_primary"]
+    assert_allclose(forest.feature_importances_, primary / primary.sum())
+
+
+def test_a_chain_deeper_than_any_stack():
+    table = read(DATA / "hard" / "deep_chain.csv")
+    X, y = table.drop(columns="y"), table["y"]
+    model = ForestClassifier(n_estimators=1, bootstrap=False, device="cpu").fit(X, y)
+    assert model.get_n_leaves() == 1200
+    assert_array_equal(model.predict(X), y)
+
+
+@pytest.mark.parametrize(("kind", "single"), PAIRS)
+def test_bagging_and_its_out_of_bag_rows_by_hand(kind, single):
+    X, y = friedman(80, columns=4)
+    X, y = X[:, 3:], y if single is CARTRegressor else y > 12  # one column leaves no ties
+    forest = kind(n_estimators=4, max_depth=3, oob_score=True).fit(X, y)
+    times = np.array([draws(80, 80).draw(number).weight for number in range(4)])
+    tree = single(cv=None, min_samples_split=2, max_depth=3)
+    each = np.array([estimates(tree.fit(X, y, w), X).reshape(80, -1) for w in times])
+    assert_allclose(estimates(forest, X).reshape(80, -1), each.mean(axis=0))
+
+    left_out, scored = times[:, :, None] == 0, (times == 0).any(axis=0)
+    expected = (each * left_out).sum(axis=0)[scored] / left_out.sum(axis=0)[scored]
+    if single is CARTRegressor:
+        found = forest.oob_prediction_[:, None]
+        errors = ((y[scored] - guess) ** 2 for guess in (expected[:, 0], y.mean()))
+        assert forest.oob_score_ == pytest.approx(1 - np.divide(*map(np.sum, errors)))
+    else:
+        found = forest.oob_decision_function_
+        assert forest.oob_score_ == pytest.approx((expected.argmax(axis=1) == y[scored]).mean())
+    assert_allclose(found[scored], expected)
+    assert np.isnan(found[~scored]).all()
+    assert f"Every tree drew {(~scored).sum()} of the 80 rows" in forest.summary()
+
+
+def test_out_of_bag_error_does_not_flatter_noise():
+    X, y = friedman(400)[0], np.random.default_rng(1).normal(size=400)
+    model = ForestRegressor(n_estimators=40, oob_score=True, device="cpu").fit(X, y)
+    assert model.score(X, y) > 0.7
+    assert model.oob_score_ == pytest.approx(r2_score(y, model.oob_prediction_))
+    assert model.oob_score_ < 0.05
+    assert not hasattr(ForestRegressor(n_estimators=1).fit(X[:9], y[:9]), "oob_score_")
+
+
+@pytest.mark.parametrize("rate", [1, 0.3])
+def test_the_bootstrap_is_poisson_and_independent(rate):
+    n = 100_000
+    first, second = (draws(n, rate * n).draw(number) for number in (0, 1))
+    assert_array_equal(first.rows, np.flatnonzero(first.weight))
+    shares = np.bincount(first.weight.astype(int))[:4] / n
+    assert_allclose(shares, np.exp(-rate) * rate ** np.arange(4) / [1, 1, 2, 6], atol=0.005)
+    for other in (second.weight, np.roll(first.weight, 1), draws(n, n, seed=1).draw(0).weight):
+        assert abs(np.corrcoef(first.weight, other)[0, 1]) < 0.012
+
+
+def test_a_subsample_takes_its_share_and_is_never_empty():
+    weight = draws(100_000, 25_000, with_replacement=False).draw(0).weight
+    assert (weight.max(), weight.mean()) == (1, pytest.approx(0.25, abs=0.005))
+    assert all(len(draws(3, 1e-9, False).draw(number).rows) for number in range(50))
+
+
+def test_drawing_columns_spreads_the_splits():
+    X, _ = friedman(200)
+    fit = lambda count: ForestRegressor(max_features=count, max_depth=1).fit(X, X[:, 2])  # noqa: E731
+    assert fit(None).feature_importances_.tolist() == [0, 0, 1, 0, 0, 0]
+    assert (fit(1).feature_importances_ > 0).all()
+
+
+def test_a_forest_takes_18_bytes_a_node():
+    model = ForestRegressor(n_estimators=2, surrogates="needed", device="cpu").fit(*friedman(500))
+    assert model._model.trees.tree_bytes.sum() <= 18 * 2 * model.get_n_leaves()
