@@ -10,7 +10,7 @@ from gpucart.ensemble import settings
 from gpucart.ensemble.fitting import fit_ensemble
 from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
-from gpucart.ensemble.scoring import estimates
+from gpucart.ensemble.scoring import Scorer
 from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
@@ -30,7 +30,7 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
         return self
 
     def _estimates(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
-        return estimates(self._fitted, X, self.device, self.n_jobs, warn_of_unseen, **how)
+        return Scorer(self._fitted, self.device, self.n_jobs, warn_of_unseen).stages(X, **how)
 
     def predict(self, X: Any) -> Array:
         """Each row's estimate, or its likeliest class. Numbers come back where `X` lies."""
@@ -110,7 +110,7 @@ class _Boosting(EnsembleEstimator):
         return self._fit(X, y, sample_weight, groups=groups, validation=validation)
 
     def _stages(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
-        return self._estimates(X, stages=range(1, self._fitted.n_rounds + 1), **how)
+        return self._estimates(X, rounds=range(1, self._fitted.n_rounds + 1), **how)
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""

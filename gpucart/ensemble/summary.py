@@ -1,9 +1,12 @@
 """The report of a forest or a boosted model."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucart.ensemble.forest import is_round_number
 from gpucart.ensemble.model import Ensemble, Test
+from gpucart.report.data import plain
 from gpucart.report.text import aligned, counted, literal, number, paragraphs, wrapped
 from gpucart.table.sample import Schema
 
@@ -21,9 +24,36 @@ def summarise_ensemble(ensemble: Ensemble, target: str | None = None, full: bool
             *(wrapped(f"Note: {literal(note)}") for note in ensemble.notes),
             _history_lines(ensemble, full),
             _test_lines(ensemble),
-            _importance_lines(ensemble, full),
+            importance_lines(ensemble, full),
         ]
     )
+
+
+def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
+    """The report's figures, for JSON."""
+    history, in_units = ensemble.history, ensemble.in_units
+    return {
+        "model": ensemble.kind,
+        "target": target,
+        "classes": plain(ensemble.schema.classes),
+        "settings": ensemble.settings,
+        "notes": list(ensemble.notes),
+        "trees": len(ensemble.trees),
+        "leaves": ensemble.n_leaves,
+        "tests": [
+            {"method": method, "error": plain(in_units(error)), "root_error": plain(in_units(root))}
+            for method, error, root in ensemble.tests
+        ],
+        "history": {
+            "rounds": plain(history.rounds),
+            "train": plain(in_units(history.train)),
+            "held_out": plain(in_units(history.held_out)),
+        },
+        "importance": [
+            {"feature_name": name, "share": float(share)}
+            for name, share in zip(*ensemble.importances().values(), strict=True)
+        ],
+    }
 
 
 def error_name(schema: Schema) -> str:
@@ -94,11 +124,11 @@ def _test_lines(ensemble: Ensemble) -> list[str]:
     return aligned(rows, "<><")
 
 
-def _importance_lines(ensemble: Ensemble, full: bool) -> list[str]:
+def importance_lines(ensemble: Ensemble, full: bool) -> list[str]:
     table = ensemble.importances()
     share, n_used = table["share"], int(np.count_nonzero(table["share"]))
     if not n_used:
-        return []
+        return ["No tree has a split, so no variable matters."]
     shown = np.argsort(-share, kind="stable")[: None if full else min(n_used, _MAX_VARIABLES)]
     rows = [[literal(table["feature_name"][j]), f"{share[j]:.1%}"] for j in shown]
     top = f" (the top {len(shown)} of {n_used:,})" * (len(shown) < n_used)

@@ -1,0 +1,170 @@
+"""Each library's forest and booster, with the same settings. Imports are local."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench.contenders import Contender
+from bench.jobs import Job
+from bench.learners import DEEP, LIGHTGBM_MAX_LEAVES, Learner
+from bench.tables import Table
+
+LEAF, DEPTH, RATE = 5, 3, 0.1
+WORKLOADS = {
+    "forest": f"a forest with leaves of {LEAF} rows; a node draws a third of the columns, or for "
+    "classes their square root",
+    "bagging": "that forest with all columns",
+    "boosting": f"boosting at depth {DEPTH} and a rate of {RATE}, by squared error or log loss",
+}
+_IN_BAG = 1 - 1 / math.e  # the share of the rows that a bootstrap sample holds
+
+
+@dataclass(frozen=True)
+class EnsembleJob(Job):
+    trees: int = 100
+    columns: int = 0
+
+    @property
+    def boosts(self) -> bool:
+        return self.workload == "boosting"
+
+    @property
+    def drawn(self) -> int:
+        if self.workload != "forest":
+            return self.columns
+        return math.isqrt(self.columns) if self.classes else self.columns // 3
+
+    @property
+    def scikit_learn_settings(self) -> dict[str, Any]:
+        shared = {"n_estimators": self.trees, "random_state": 0}
+        if self.boosts:
+            return shared | {"max_depth": DEPTH, "learning_rate": RATE}
+        return shared | {"min_samples_leaf": LEAF, "max_features": self.drawn}
+
+
+def _estimator(kinds: list[Any], job: Any, **more: Any) -> Learner:
+    """`kinds` holds the forests, then the boosters; each the regressor first."""
+    kind, settings = kinds[2 * job.boosts + bool(job.classes)], job.scikit_learn_settings | more
+    return Learner(lambda t: kind(**settings).fit(t.X, t.y, sample_weight=t.weights))
+
+
+def gpucart(job: Any, device: str = "cpu") -> Learner:
+    from gpucart.ensemble import estimators as ours
+
+    kinds: list[Any] = [ours.ForestRegressor, ours.ForestClassifier]
+    kinds += [ours.BoostingRegressor, ours.BoostingClassifier]
+    return _estimator(kinds, job, device=device, n_jobs=job.threads, surrogates="needed")
+
+
+def scikit_learn(job: Any) -> Learner:
+    from sklearn import ensemble
+
+    kinds = [ensemble.RandomForestRegressor, ensemble.RandomForestClassifier]
+    kinds += [ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier]
+    return _estimator(kinds, job, **({} if job.boosts else {"n_jobs": job.threads}))
+
+
+def ydf(job: Any) -> Learner:
+    import ydf
+
+    def columns(X: np.ndarray) -> dict[str, np.ndarray]:
+        return {f"x{index}": column for index, column in enumerate(X.T)}
+
+    kind = partial(
+        ydf.RandomForestLearner,
+        max_depth=-1,
+        min_examples=LEAF,
+        winner_take_all=False,
+        compute_oob_performances=False,
+    )
+    if job.boosts:
+        kind = partial(
+            ydf.GradientBoostedTreesLearner,
+            max_depth=DEPTH + 1,  # YDF's root is at depth 1
+            min_examples=1,
+            shrinkage=RATE,
+            early_stopping="NONE",
+            validation_ratio=0.0,
+        )
+
+    def fit(table: Table) -> Any:
+        weights = {} if table.weights is None else {"w": table.weights}
+        return kind(
+            label="y",
+            task=ydf.Task.CLASSIFICATION if job.classes else ydf.Task.REGRESSION,
+            weights="w" if weights else None,
+            num_trees=job.trees,
+            num_candidate_attributes=job.drawn,
+            num_threads=job.threads,
+        ).train(columns(table.X) | weights | {"y": table.y}, verbose=0)
+
+    return Learner(
+        fit, lambda model, X: (model.predict_class if job.classes else model.predict)(columns(X))
+    )
+
+
+def lightgbm(job: Any) -> Learner:
+    import lightgbm
+
+    def fit(table: Table) -> Any:
+        settings: dict[str, Any] = {"max_depth": DEPTH, "num_leaves": 2**DEPTH}
+        if not job.boosts:
+            settings = {
+                "boosting_type": "rf",
+                "max_depth": DEEP,
+                "num_leaves": min(max(int(len(table.y) * _IN_BAG) // LEAF, 2), LIGHTGBM_MAX_LEAVES),
+                "subsample": _IN_BAG,
+                "subsample_freq": 1,
+                "feature_fraction_bynode": job.drawn / job.columns,
+                "histogram_pool_size": 256,
+            }
+        return (lightgbm.LGBMClassifier if job.classes else lightgbm.LGBMRegressor)(
+            n_estimators=job.trees,
+            learning_rate=RATE,
+            min_child_samples=1 if job.boosts else LEAF,
+            n_jobs=job.threads,
+            verbosity=-1,
+            **settings,
+        ).fit(table.X, table.y, sample_weight=table.weights)
+
+    return Learner(fit)
+
+
+def xgboost(job: Any, device: str = "cpu") -> Learner:
+    import xgboost
+
+    kind = partial(
+        xgboost.XGBClassifier if job.classes else xgboost.XGBRegressor,
+        max_depth=DEPTH,
+        learning_rate=RATE,
+        min_child_weight=0,
+    )
+    if not job.boosts:
+        kind = partial(
+            xgboost.XGBRFClassifier if job.classes else xgboost.XGBRFRegressor,
+            max_depth=DEEP,
+            min_child_weight=LEAF / 4 if job.classes else LEAF,  # a row's curvature is about 1/4
+            subsample=_IN_BAG,
+            colsample_bynode=job.drawn / job.columns,
+            **({"max_cached_hist_node": 1024} if device == "cpu" else {}),
+        )
+    settings = {"n_estimators": job.trees, "reg_lambda": 0, "n_jobs": job.threads, "device": device}
+    return Learner(lambda t: kind(**settings).fit(t.X, t.y, sample_weight=t.weights))
+
+
+_BINNED = f"a forest's trees stop at depth {DEEP}, and draw 63% of the rows with no replacement"
+_ON_DEVICE: dict[str, Any] = {"gpu": True, "device_input": True}
+CONTENDERS = {
+    "gpucart": Contender("gpucart", "exact", gpucart),
+    "gpucart-cuda": Contender("gpucart", "exact", partial(gpucart, device="cuda"), **_ON_DEVICE),
+    "scikit-learn": Contender("sklearn", "exact", scikit_learn, "its booster has one thread"),
+    "ydf": Contender(
+        "ydf", "exact", ydf, "splits classes by entropy; a leaf's rows count as often as drawn"
+    ),
+    "lightgbm": Contender("lightgbm", "binned", lightgbm, f"255 bins; {_BINNED}"),
+    "xgboost": Contender("xgboost", "binned", xgboost, f"256 bins; {_BINNED}"),
+    "xgboost-cuda": Contender("xgboost", "binned", partial(xgboost, device="cuda"), **_ON_DEVICE),
+}
