@@ -59,7 +59,7 @@ def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_co
 
 
 def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:
-    from gpucart.engine.absolute import AbsoluteErrorEngine
+    from gpucart.engine.absolute.engine import AbsoluteErrorEngine
 
     if device.startswith("cuda") or on_device(X):
         logging.getLogger("gpucart").warning(

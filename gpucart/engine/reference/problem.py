@@ -44,13 +44,20 @@ class Problem:
             gain = arithmetic.split_gain(self.criterion, terms, *weights)
         return np.where(self.allows(left, totals), gain, -1.0)
 
-    def prefix_sums(self, order: np.ndarray, present: np.ndarray) -> np.ndarray:
-        """Shape (2 + sums, columns, rows), from each column's rows by value, the missing last."""
-        return (self.statistics.take(order, axis=1) * present).cumsum(axis=2)
-
-    def cut_gains(self, order: np.ndarray, present: np.ndarray, sums: np.ndarray) -> np.ndarray:
-        """The gain of cutting after each position but the last."""
-        return self.gains(sums[:, :, :-1], sums[:, :, -1:])
+    def best_cuts(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Per column of `values` (columns, rows): the gain of its lowest best cut, the values
+        around it, and whether it agrees better when turned round."""
+        columns, order = np.arange(len(values)), values.argsort(axis=1)
+        values = values[columns[:, None], order]
+        sums = (self.statistics.take(order, axis=1) * ~np.isnan(values)).cumsum(axis=2)
+        gains = self.gains(sums[:, :, :-1], sums[:, :, -1:])
+        gains = np.where(values[:, :-1] < values[:, 1:], gains, -1.0)
+        cut = gains.argmax(axis=1)
+        turned = np.zeros(len(values), bool)
+        if self.criterion == AGREEMENT:
+            left, totals = sums[:, columns, cut], sums[:, :, -1]
+            turned = np.less(*arithmetic.agreements(left[2], left[1], totals[2], totals[1]))
+        return gains[columns, cut], values[columns, cut], values[columns, cut + 1], turned
 
     def best_subset(
         self, rows: np.ndarray, level_of: np.ndarray, table: np.ndarray

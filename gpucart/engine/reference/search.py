@@ -37,7 +37,7 @@ def best_splits(
     at_once = max(1, _CELLS_AT_ONCE // problem.statistics.size)
     for first in range(0, len(numeric), at_once):
         columns = numeric[first : first + at_once]
-        found = _best_cuts(problem, sample.X[rows[:, None], columns].T)
+        found = problem.best_cuts(sample.X[rows[:, None], columns].T)
         gain[columns], lower[columns], upper[columns], turned[columns] = found
 
     score, subsets = gain.copy(), {}
@@ -66,19 +66,3 @@ def best_splits(
         )
         for column in ranked.tolist()
     ]
-
-
-def _best_cuts(problem: Problem, values: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Per column: the gain of its lowest best cut, the values around it, and whether it agrees
-    better when turned round."""
-    columns, order = np.arange(len(values)), values.argsort(axis=1)
-    values = values[columns[:, None], order]
-    present = ~np.isnan(values)
-    sums = problem.prefix_sums(order, present)
-    gains = np.where(values[:, :-1] < values[:, 1:], problem.cut_gains(order, present, sums), -1.0)
-    cut = gains.argmax(axis=1)
-    turned = np.zeros(len(values), bool)
-    if problem.criterion == arithmetic.AGREEMENT:
-        left, totals = sums[:, columns, cut], sums[:, :, -1]
-        turned = np.less(*arithmetic.agreements(left[2], left[1], totals[2], totals[1]))
-    return gains[columns, cut], values[columns, cut], values[columns, cut + 1], turned
