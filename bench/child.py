@@ -34,6 +34,16 @@ def to_host(array: Any) -> np.ndarray:
     return np.asarray(array.get() if hasattr(array, "get") else array, dtype=np.float64)
 
 
+def memory_floors(model: Any, columns: int) -> dict[str, float]:
+    from bench import floors
+    from gpucart.engine.cuda.subtrees import SHARED_ROWS
+
+    nodes = model.nodes()
+    moved = floors.stage_bytes(nodes["n"], nodes["leaf"] == 0, columns, max(SHARED_ROWS))
+    bandwidth = floors.device_bandwidth()
+    return {stage: count / bandwidth for stage, count in moved.items()}
+
+
 def measure(job: Job) -> None:
     contender, folder = CONTENDERS[job.contender], Path(job.folder)
     assert contender.learner is not None
@@ -73,6 +83,8 @@ def measure(job: Job) -> None:
         with stage_times() as seconds:
             learner.fit(table)
         result["stages"] = dict(seconds)
+        if contender.gpu and not job.folds:
+            result["floors"] = memory_floors(model, table.X.shape[1])
     (folder / "result.json").write_text(json.dumps(result))
 
 

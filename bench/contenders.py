@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench import learners
-from bench.jobs import WORKLOADS, Job
+from bench.jobs import DEPTHS, WORKLOADS, Job
 from bench.learners import DEEP, DEEP_LEAF, LIGHTGBM_MAX_LEAVES, Learner
 
-ONE_TREE = ("depth-8", "unlimited")
+ONE_TREE = (*DEPTHS, "unlimited")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Contender:
 
 
 _BOOSTER = (
-    f"has no min_samples_split, so leaves hold any number of rows at depth 8 and at least "
+    f"has no min_samples_split, so leaves hold any number of rows at a fixed depth and at least "
     f"{DEEP_LEAF} (by weight) when deep; two classes are fitted as 0 and 1 by squared error"
 )
 _YDF = "a forest of one tree without bootstrap; splits classes by entropy, not Gini"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Everything that needs a real GPU: the tests, compute-sanitizer, and the benchmark.
-# Arguments choose among: tests memcheck racecheck bench. Logs go to $OUT.
+# Arguments choose among: tests memcheck racecheck bench scale. Logs go to $OUT.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 PYTHON=${PYTHON:-python3}
@@ -18,14 +18,21 @@ step() {
         tests) "$PYTHON" -m pytest -q -k "cuda or device" ;;
         memcheck | racecheck) sanitize "$1" ;;
         bench)
-            "$PYTHON" -m bench --rows 10000000 --columns 28 --tables friedman --workloads all \
+            "$PYTHON" -m bench --rows 10000000 --columns 28 --tables friedman --repeats 2 \
+                --workloads depth-8,unlimited,analysis,predict \
                 --contenders gpucart-cuda,gpucart-cuda-host,xgboost-cuda,cuml --json "$OUT/bench.json"
+            ;;
+        scale)
+            for rows in 10000000 100000000; do
+                "$PYTHON" -m bench --rows $rows --columns 28 --tables friedman --workloads depth-12 \
+                    --contenders gpucart-cuda --json "$OUT/scale-$rows.json" || return
+            done
             ;;
         *) echo "unknown step: $1" && return 2 ;;
     esac
 }
 
-[ $# -gt 0 ] || set -- tests memcheck racecheck bench
+[ $# -gt 0 ] || set -- tests memcheck racecheck bench scale
 failed=()
 for name in "$@"; do
     echo "== $name"

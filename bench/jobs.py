@@ -4,12 +4,14 @@ from dataclasses import dataclass, field
 
 WORKLOADS = {
     "depth-8": "one tree of depth 8",
+    "depth-12": "one tree of depth 12",
     "unlimited": "one tree of unlimited depth",
     "surrogates": "one tree of unlimited depth, with 5 surrogates and 4 competitors",
     "bare-analysis": "10-fold cross-validation; leaves and loss are those of the chosen tree",
     "analysis": "the default: 10-fold cross-validation, with 5 surrogates and 4 competitors",
     "predict": "predicting every row with the unlimited tree",
 }
+DEPTHS = {"depth-8": 8, "depth-12": 12}
 MIN_SAMPLES_SPLIT = 10
 FOLDS = 10
 
@@ -27,7 +29,7 @@ class Job:
 
     @property
     def depth(self) -> int | None:
-        return 8 if self.workload == "depth-8" else None
+        return DEPTHS.get(self.workload)
 
     @property
     def folds(self) -> int | None:
@@ -47,6 +49,7 @@ class Result:
     leaves: int = 0
     loss: float | None = None
     stages: dict[str, float] = field(default_factory=dict)
+    floors: dict[str, float] = field(default_factory=dict)  # by stage, on a GPU
 
     @property
     def seconds(self) -> float:

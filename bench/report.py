@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bench.contenders import CONTENDERS
-from bench.jobs import Result
+from bench.jobs import DEPTHS, Result
 
 WIDTH = 100
 LEGEND = (
@@ -40,7 +40,7 @@ def block(results: list[Result], workload: str, classes: int) -> Iterator[str]:
         f"{'misclassified' if classes else 'mean squared error':>20}"
     )
     for result in results:
-        start = f"  {_label(result, workload):<28}{CONTENDERS[result.contender].splits:<7}"
+        start = f"  {label(result.contender, workload):<28}{CONTENDERS[result.contender].splits:<7}"
         if result.failure:
             yield f"{start}  {result.failure}"
             continue
@@ -50,7 +50,8 @@ def block(results: list[Result], workload: str, classes: int) -> Iterator[str]:
             f"{result.leaves:>10,}{result.loss:>#20.10g}"
         )
         for stage, seconds in result.stages.items():
-            yield f"      {stage:<31}{seconds:>10.4f}"
+            floor = f"  memory floor {result.floors[stage]:.4f}" if stage in result.floors else ""
+            yield f"      {stage:<31}{seconds:>10.4f}{floor}"
 
     for result in ours:
         for splits in ("exact", "binned"):
@@ -58,12 +59,10 @@ def block(results: list[Result], workload: str, classes: int) -> Iterator[str]:
                 rival = min(rivals, key=lambda peer: peer.seconds)
                 yield (
                     f"  {result.contender} runs at {rival.seconds / result.seconds:.2f}× the speed "
-                    f"of the fastest {splits} peer, {_label(rival, workload)}"
+                    f"of the fastest {splits} peer, {label(rival.contender, workload)}"
                 )
 
 
-def _label(result: Result, workload: str) -> str:
-    cap = CONTENDERS[result.contender].depth_cap
-    return (
-        f"{result.contender} (depth {cap})" if cap and workload != "depth-8" else result.contender
-    )
+def label(contender: str, workload: str) -> str:
+    cap = CONTENDERS[contender].depth_cap
+    return f"{contender} (depth {cap})" if cap and workload not in DEPTHS else contender

@@ -11,10 +11,12 @@ from sklearn.tree import DecisionTreeRegressor
 if sys.platform != "linux":
     pytest.skip("the benchmark reads /proc", allow_module_level=True)
 
-from bench import report
+from bench import floors, report
 from bench.__main__ import main
+from bench.child import memory_floors
 from bench.jobs import Result
 from bench.tables import make_table
+from gpucart import CARTRegressor
 
 TINY = "--tables weighted --rows 500 --columns 5 --workloads depth-8 --contenders scikit-learn"
 
@@ -59,3 +61,14 @@ def test_ratios_are_against_the_fastest_peer_of_each_kind_that_finished():
 
     assert exact.endswith("3.00× the speed of the fastest exact peer, ydf")
     assert binned.endswith("0.50× the speed of the fastest binned peer, lightgbm (depth 20)")
+
+
+def test_memory_floors_count_each_pass_over_a_large_node(emulated):
+    n, is_split = np.array([5000, 3000, 1000, 2000, 2000]), np.array([1, 1, 0, 0, 0], bool)
+    moved = floors.stage_bytes(n, is_split, 10, 1024)
+    assert (moved["binning"], moved["histograms"]) == (5000 * 10 * 5, 8000 * 22)
+    assert moved["subtrees"] == 1000 * 52 + 72
+
+    table = make_table("friedman", 1500, 5)
+    model = CARTRegressor(cv=None, max_depth=1).fit(table.X, table.y)
+    assert memory_floors(model, 5).keys() == moved.keys()

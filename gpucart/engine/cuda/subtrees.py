@@ -14,7 +14,7 @@ _COLUMN = np.dtype([("factor", "f8"), ("is_category", "i4"), ("wants_surrogates"
 
 # Below the last size, histograms would be spent on too many tiny nodes. With more memory, too
 # few warps would share a multiprocessor. Neither has been tuned on a GPU.
-_SHARED_ROWS = (1024, 512, 256)
+SHARED_ROWS = (1024, 512, 256)
 _SHARED_BYTES = 75 << 10
 _SPILLED_ROWS = 2048  # at most 2^14, since a member's number has 14 bits
 _SPILLED_BLOCKS = 2048
@@ -56,7 +56,7 @@ def _fits_shared_memory(fields: list[int]) -> bool:
 
 
 def default_rows(sample: Sample) -> int:
-    return next((n for n in _SHARED_ROWS if _fits_shared_memory(layout(sample, n))), _SPILLED_ROWS)
+    return next((n for n in SHARED_ROWS if _fits_shared_memory(layout(sample, n))), _SPILLED_ROWS)
 
 
 def finish(
