@@ -6,13 +6,23 @@ from typing import TYPE_CHECKING, Any
 from gpucart.errors import DeviceError, GpucartError, InputError, UnseenLevelWarning
 
 if TYPE_CHECKING:
+    from gpucart.ensemble.estimators import (
+        BoostingClassifier,
+        BoostingRegressor,
+        ForestClassifier,
+        ForestRegressor,
+    )
     from gpucart.estimators.cart import CARTClassifier, CARTRegressor
     from gpucart.estimators.loading import load
 
 __all__ = [
+    "BoostingClassifier",
+    "BoostingRegressor",
     "CARTClassifier",
     "CARTRegressor",
     "DeviceError",
+    "ForestClassifier",
+    "ForestRegressor",
     "GpucartError",
     "InputError",
     "UnseenLevelWarning",
@@ -21,8 +31,12 @@ __all__ = [
 
 # Imported at first use: scikit-learn takes most of a second, and the command line does without it.
 _MODULES = {
+    "BoostingClassifier": "ensemble.estimators",
+    "BoostingRegressor": "ensemble.estimators",
     "CARTClassifier": "estimators.cart",
     "CARTRegressor": "estimators.cart",
+    "ForestClassifier": "ensemble.estimators",
+    "ForestRegressor": "ensemble.estimators",
     "load": "estimators.loading",
 }
 

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
 from gpucart.model.archive import Archive, read_archive, write_archive
 from gpucart.model.storage import load_model, save_model
@@ -72,6 +73,16 @@ def test_every_engine_writes_the_same_arrays(kind, engine, path):
     assert_same_table(read_archive(path).arrays, expected)
     assert loaded.device == "auto"
     assert loaded.set_params(**engine).apply(X).tolist() == fitted(kind).apply(X).tolist()
+
+
+@pytest.mark.parametrize("name", [n for n in gpucart.__all__ if n.endswith(("sor", "fier"))])
+def test_load_opens_every_kind_of_estimator(name, path):
+    model = getattr(gpucart, name)(max_depth=2)
+    model.set_params(**{"cv": None} if name.startswith("CART") else {"n_estimators": 2})
+    dated = X.assign(day=pd.to_datetime(np.round(9 * Y), unit="D"))
+    loaded = reloaded(model.fit(dated, Y > 0), path)
+    assert type(loaded) is type(model)
+    assert loaded.predict(dated).tolist() == model.predict(dated).tolist()
 
 
 def test_pickle_and_joblib_keep_everything_on_the_host(engine, path):

@@ -1,13 +1,34 @@
 """Open a model file as an estimator."""
 
+from typing import Any
+
+from gpucart.ensemble.estimators import load_estimator
+from gpucart.ensemble.storage import holds_ensemble
 from gpucart.estimators.cart import CARTClassifier, CARTRegressor
 from gpucart.model.archive import FilePath
 from gpucart.model.storage import load_model
 from gpucart.model.stored_settings import restored_settings
 
 
-def load(path: FilePath) -> CARTRegressor | CARTClassifier:
-    """Open a file from `save` or `gpucart fit --out`. No code in it is run."""
+def load(path: FilePath) -> Any:
+    """Open a file from `save` or `gpucart fit --out`. No code in it is run.
+
+    Parameters
+    ----------
+    path : str or path
+
+    Returns
+    -------
+    estimator
+        Of the class that was saved: a tree, a forest or boosting. Its `device` is "auto".
+
+    Raises
+    ------
+    InputError
+        If the file is absent, damaged, or from a newer gpucart.
+    """
+    if holds_ensemble(path):
+        return load_estimator(path)
     model, _ = load_model(path)
     kind = CARTRegressor if model.schema.classes is None else CARTClassifier
     return kind(**restored_settings(model.settings, kind))._with(model)
