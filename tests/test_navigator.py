@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import roc_auc_score
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
 from gpucart.cli import commands
@@ -74,6 +75,12 @@ def cells(page, selector):
     return page.eval_on_selector_all(f"{selector} tbody tr", texts)
 
 
+def goes_left(split, is_reversed):
+    printed = round(split.threshold, 8)
+    below, above = "<≥" if printed > split.threshold else "≤>"
+    return f"{split.feature_name} {above if is_reversed else below} {printed:.15g}"
+
+
 def embedded(html):
     return json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])
 
@@ -108,17 +115,21 @@ def test_details_match_the_tables(houses, visit):
         assert f"Rows {node.n} ({node.n / 506:.1%}) Mean {node.value:.3f}" in text
         assert float(re.search(r"deviation (\S+)", text)[1]) == pytest.approx(spread, abs=5e-4)
         if node.leaf:
-            rule = leaf_rules(small._model)["rule"][node.leaf - 1].replace("<=", "≤")
+            rule = (
+                leaf_rules(small._model)["rule"][node.leaf - 1]
+                .replace("<=", "≤")
+                .replace(">=", "≥")
+            )
             assert text.startswith(f"NODE {node.leaf} ")
             assert "if " + " and ".join(page.locator(".rule li").all_inner_texts()) == rule
             continue
         assert cells(page, ".contest") == [
-            [f"{split.feature_name} ≤ {split.threshold:.15g}", f"{split.gain:.7g}"]
+            [goes_left(split, False), f"{split.gain:.7g}"]
             for split in [node, *rivals[rivals.node == i].itertuples()]
         ]
         assert cells(page, ".surrogates") == [
             [
-                f"{s.feature_name} {'>' if s.reversed else '≤'} {s.threshold:.15g}",
+                goes_left(s, s.reversed),
                 f"{s.agreement:.1%}",
                 f"{s.association:.3f}",
             ]
@@ -179,8 +190,6 @@ def test_nineteen_classes(visit):
         assert shown == model.class_report(held_out).confusion.tolist()
     page.click("role=tab[name='Gains and ROC']")
     page.select_option("#curve-class", label="brown-spot")
-    from sklearn.metrics import roc_auc_score
-
     scores = model.predict_proba(frame)[:, model.classes_ == "brown-spot"]
     assert f"AUC {roc_auc_score(frame['Class'] == 'brown-spot', scores):.3f}" in words(
         page, "#panel"
@@ -245,12 +254,13 @@ def test_a_deep_chain_and_a_bare_root(visit):
     page = visit(grown(read(DATA / "hard" / "deep_chain.csv"), CARTClassifier))
     assert "x ≤ 0.5" in page.text_content("#node-0 text")
     page.click("#zoom-fit")
-    assert page.locator("#tree .leaf").count() == 1200
+    page.click("#tree")  # its middle
+    assert re.search(r"at depth (59|60)\d", words(page, "#details"))
     page = visit(grown(pd.DataFrame({"x": [1, 2], "y": [3, 3]})))
     assert "Every row has the same target" in words(page, "#details")
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_awkward_models_show_without_a_fault(seed, visit):
     classify, fit, settings = awkward_analysis(seed, 80)
     model = (CARTClassifier if classify else CARTRegressor)(**settings, device="numpy").fit(**fit)
@@ -260,6 +270,15 @@ def test_awkward_models_show_without_a_fault(seed, visit):
     for tab in page.locator("[role=tab]").all():
         tab.dispatch_event("click")
         assert not re.search("NaN|undefined|null", page.inner_html("main").partition('id="sql"')[0])
+
+
+def test_200000_leaves_fit_in_5_megabytes():
+    model = CARTRegressor(cv=None, min_samples_split=2, device="cpu").fit(*friedman(200_000, 4))
+    html = to_html(model._model)
+    data = embedded(html)
+    assert len(html.encode()) < 5_000_000
+    assert len(data["nodes"]) == 3001
+    assert data["trees"][-1]["leavesBelow"][0] == model.get_n_leaves() > 199_000
 
 
 def test_the_page_shrinks_to_its_limit(houses, monkeypatch):

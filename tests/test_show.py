@@ -58,7 +58,7 @@ def test_node_details(houses, show):
     text = " ".join(show(houses, "--leaves", 8, "--node", "l", "--node", 6).stdout.split())
     left = y[X["RM"] <= 6.941]
     assert f"Rows 430 (85.0%) Mean 19.934 Standard deviation {left.std(ddof=0):.3f}" in text
-    assert "NODE 6, at RLL Rule 6.941 < RM <= 7.437 and CRIM <= 7.393425 Rows 43" in text
+    assert "NODE 6, at RLL Rule 6.941 < RM < 7.437 and CRIM <= 7.393425 Rows 43" in text
     rival, stand_in = (
         t.to_pandas().query("node == 1").iloc[0]
         for t in (houses.competitors(), houses.surrogates())
@@ -69,6 +69,12 @@ def test_node_details(houses, show):
     every = show(houses, "--leaves", 8, "--node", "all").stdout
     assert len(re.findall(r"(?m)^(NODE \d, at|The split at)", every)) == 15
     assert show(houses, "--leaves", 8, "--node", "RL").stdout.split("\n\n")[1] in every
+
+
+def test_a_nodes_error_follows_the_priors_as_its_shares_do(show):
+    model = grown([[0]] * 4 + [[1]] * 4, list("aaaaaaab"), CARTClassifier, priors="equal")
+    text = " ".join(show(model, "--node", 2).stdout.split())
+    assert "Misclassification rate 30.00% Class shares b 70.0%, a 30.0%" in text
 
 
 @pytest.mark.parametrize(
@@ -88,7 +94,8 @@ def test_bad_requests(houses, show, arguments, message):
     assert message in result.stderr
 
 
-def test_json_holds_the_tables(houses, show):
+def test_json_holds_the_tables(houses, show, monkeypatch):
+    monkeypatch.setattr("gpucart.report.data._BLOCK", 4)
     data, small = strict_json(show(houses, "--leaves", 8, "--json").stdout), houses.prune(8)
     assert data["chosen"]["train_error"] == data["sequence"][-8]["train_error"]
     assert [row["leaves"] for row in data["sequence"]] == houses.sequence_["leaves"].tolist()
@@ -178,6 +185,17 @@ def test_no_cell_runs_as_a_formula(show):
 )
 def test_drawings_mark_the_digits_that_they_drop(houses, cut, text):
     assert drawn_phrasing(houses._model, 40).cut(0, cut) == text
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_value_on_a_printed_cut_goes_where_the_rule_says(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.integers(0, 500, 60) / 10 if seed else 1.7e15 + rng.integers(-99, 99, 60)
+    model = grown(x[:, None], rng.normal(size=60))
+    rules = [rule.removeprefix("if ") for rule in leaf_rules(model._model)["rule"]]
+    for value in {*x, *(float(rule.split()[-1]) for rule in rules)}:
+        met = [leaf for leaf, rule in enumerate(rules, 1) if eval(rule, {"x0": value})]
+        assert met == model.apply([[value]]).tolist()
 
 
 def test_adjacent_cuts_stay_apart():

@@ -1,6 +1,5 @@
 """`gpucart show`."""
 
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -81,7 +80,7 @@ def show(
     elif flags["json"]:
         only = picked if picked and "all" not in node and "tree" not in parts else None
         wanted = parts + ["tree"] * bool(node) or data.PARTS
-        click.echo(json.dumps(data.model_data(model, roles.get("target"), wanted, only)))
+        data.write_json(data.model_data(model, roles.get("target"), wanted, only), sys.stdout)
     elif parts or node:
         shown = filter(None, _paragraphs(model, parts, None if "all" in node else picked))
         for number, lines in enumerate(shown):

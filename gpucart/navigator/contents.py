@@ -81,7 +81,7 @@ def _node_records(top: Model) -> list[dict[str, Any]]:
     nodes, shape = top.tree.nodes, top.tree.shape
     drawn = drawn_phrasing(top, _DRAWN_LEVELS)
     in_rules, others = (
-        Phrasing(top, drawn.exact, width, at_most="≤") for width in (_RULE_LEVELS, _OTHER_LEVELS)
+        Phrasing(top, drawn.exact, width, typeset=True) for width in (_RULE_LEVELS, _OTHER_LEVELS)
     )
     asked = shape.of_parent(nodes["feature"][shape.inner], -1).tolist()
     collapses_at = dict(zip(shape.inner.tolist(), top.sequence.collapses_at.tolist(), strict=True))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib import dates
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -19,14 +18,12 @@ from gpucart.plots.common import (
     add_legend,
     axes_or_new,
     clipped,
-    inches_of,
     model_of,
 )
-from gpucart.plots.regions import Axis, Span, regions, typical_value
+from gpucart.plots.partition_labels import caption_of, label_axis, label_regions
+from gpucart.plots.regions import Axis, Found, regions, typical_value
 from gpucart.report.colours import RAMP, class_colour, node_colours
-from gpucart.report.measures import prediction_text
-from gpucart.report.rule_text import drawn_phrasing
-from gpucart.report.text import counted, listed, literal, wrapped
+from gpucart.report.text import literal
 from gpucart.table.arrays import device_of, to_host
 from gpucart.table.predictors import read_predictors
 from gpucart.table.vectors import read_known_classes, read_numbers
@@ -34,12 +31,9 @@ from gpucart.table.vectors import read_known_classes, read_numbers
 _MAX_POINTS = 5000
 _MAX_LEVELS = 100
 _MAX_REGIONS = 20_000
-_MAX_CUT_LABELS = 4
 _MAX_LEGEND = 20
 _LARGEST = 1e300  # matplotlib's own arithmetic overflows past this
 _MARKERS = "o^sDvPX"
-
-Found = list[tuple[int, list[tuple[Span, Span]]]]  # as from `regions`
 
 
 def plot_partition(
@@ -84,9 +78,9 @@ def plot_partition(
     colours = _draw_points(ax, model, places, None if truth is None else truth[rows], target)
     _draw_regions(ax, model, found, colours)
     for name, axis in zip("xy", axes, strict=True):
-        _label_axis(ax, name, model, axis, found)
-    _label_regions(ax, model, found, axes)
-    if caption := _caption(model, held, len(rows), len(drawable), len(matrix)):
+        label_axis(ax, name, model, axis, found)
+    label_regions(ax, model, found, axes, places)
+    if caption := caption_of(model, held, len(rows), len(drawable), len(matrix)):
         below: dict[str, Any] = {"xycoords": ax.xaxis.label, "textcoords": "offset points"}
         style = {"ha": "center", "va": "top", "fontsize": "x-small", "color": GREY, **LITERAL}
         ax.annotate(caption, (0.5, 0), (0, -6), **below, **style)
@@ -162,67 +156,3 @@ def _draw_regions(ax: Axes, model: Model, found: Found, colours: Any) -> None:
     ax.add_collection(
         PolyCollection(corners, facecolors=faces, edgecolors="black", linewidths=width, zorder=0)
     )
-
-
-def _label_regions(ax: Axes, model: Model, found: Found, axes: list[Axis]) -> None:
-    """Each in its largest rectangle, if the words fit there."""
-    points_per_unit = inches_of(ax) * 72 / [np.ptp(axis.limits) for axis in axes]
-    for node, boxes in found:
-        box = np.array(max(boxes, key=lambda box: np.ptp(box, axis=1).prod()))
-        width, height = np.ptp(box, axis=1) * points_per_unit
-        leaf = model.tree.shape.leaf_numbers[node]
-        value = prediction_text(model, model.labelled(model.tree.nodes["value"][node]))
-        for lines in ([f"NODE {leaf}", value], [str(leaf)]):
-            if width > 6 * max(map(len, lines)) + 4 and height > 12 * len(lines):
-                backing = {"boxstyle": "round,pad=0.2", "fc": "white", "alpha": 0.75, "lw": 0}
-                style = {"ha": "center", "va": "center", "fontsize": 9, "bbox": backing, **LITERAL}
-                ax.text(box[0].mean(), box[1].mean(), "\n".join(lines), **style)
-                break
-
-
-def _label_axis(ax: Axes, name: str, model: Model, axis: Axis, found: Found) -> None:
-    columns, phrasing, drawn = (
-        model.schema.columns,
-        drawn_phrasing(model, 0),
-        getattr(ax, f"{name}axis"),
-    )
-    drawn.set_label_text(clipped(phrasing.name(axis.feature), 60), **LITERAL)
-    if (labels := columns.levels[axis.feature]) is not None:
-        texts = [clipped(literal(label), 24) for label in labels]
-        crowded = name == "x" and len(texts) * max(map(len, texts)) > 55
-        size = min(10, 280 / len(texts))
-        drawn.set_ticks(range(len(texts)), texts, rotation=90 * crowded, size=size, **LITERAL)
-    elif axis.feature in columns.time_units:
-        drawn.set_major_locator(locator := dates.AutoDateLocator())
-        drawn.set_major_formatter(dates.ConciseDateFormatter(locator))
-    ax.set(**{f"{name}lim": axis.limits})
-    edges = {edge for _, boxes in found for box in boxes for edge in box[name == "y"]}
-    cuts = sorted(edges - set(axis.limits))
-    apart = (np.diff(cuts) > np.ptp(axis.limits) * (0.16 if name == "x" else 0.05)).all()
-    is_number = labels is None and axis.feature not in columns.time_units
-    if is_number and 0 < len(cuts) <= _MAX_CUT_LABELS and apart:
-        opposite = ax.secondary_xaxis("top") if name == "x" else ax.secondary_yaxis("right")
-        opposite.set_ticks(cuts, [phrasing.cut(axis.feature, cut) for cut in cuts])
-        opposite.tick_params(labelsize="small")
-
-
-def _caption(model: Model, held: dict[int, float], shown: int, drawable: int, total: int) -> str:
-    sentences, phrasing = [], drawn_phrasing(model, 0)
-
-    def value_text(feature: int, value: float) -> str:
-        if np.isnan(value):
-            return "missing"
-        labels = model.schema.columns.levels[feature]
-        return phrasing.cut(feature, value) if labels is None else literal(labels[int(value)])
-
-    if held:
-        values = [clipped(f"{phrasing.name(j)} = {value_text(j, v)}", 60) for j, v in held.items()]
-        sentences.append(
-            f"The regions are for {listed(values, 6)}, each the median or commonest value. "
-            "A point with other values can belong to another leaf."
-        )
-    if drawable < total:
-        sentences.append(f"Not drawn: {counted(total - drawable, 'row')} with no finite value.")
-    if shown < drawable:
-        sentences.append(f"The points are a random {shown:,} of {drawable:,} rows.")
-    return "\n".join(wrapped(" ".join(sentences)))

@@ -11,6 +11,7 @@ from gpucart.report.conditions import Condition, side_of
 
 _MICROSECONDS_A_DAY = 86_400e6
 Span = tuple[float, float]
+Found = list[tuple[int, list[tuple[Span, Span]]]]  # leaves, each with its rectangles
 
 
 @dataclass(frozen=True)

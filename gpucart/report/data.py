@@ -1,8 +1,9 @@
 """A model for programs to read: as JSON, and its tables as CSV."""
 
 import csv
+import json
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -16,27 +17,43 @@ from gpucart.tree.results import ResultTable
 
 PARTS = "sequence", "tree", "importance", "rules"
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
+_BLOCK = 4096  # records made at a time
+
+Record = dict[str, Any]
+
+
+def write_json(data: Record, stream: IO[str]) -> None:
+    """A record to a line, as they are made, since a large tree has millions."""
+    for i, (name, value) in enumerate(data.items()):
+        stream.write(f'{"," if i else "{"}\n"{name}": ')
+        if isinstance(value, Iterator):
+            stream.write("[")
+            stream.writelines(f"{',' * bool(j)}\n{json.dumps(r)}" for j, r in enumerate(value))
+            stream.write("\n]")
+        else:
+            stream.write(json.dumps(value))
+    stream.write("\n}\n")
 
 
 def model_data(
     model: Model, target: str | None, parts: Collection[str], nodes: Iterable[int] | None = None
-) -> dict[str, Any]:
-    """The chosen tree's figures and these `PARTS`. `nodes` picks some of the tree's nodes."""
+) -> Record:
+    """The chosen tree's figures and these `PARTS`, for `write_json`. `nodes` picks some nodes."""
     errors = model.errors
     test_error, test_se = model.test_error() or (None, None)
     data: dict[str, Any] = {
         "target": target,
         "criterion": model.settings.get("criterion"),
-        "classes": plain(model.schema.classes),
+        "classes": _plain(model.schema.classes),
         "tested_by": errors.method if errors else None,
         "notes": list(model.notes),
         "chosen": {
             "number": tree_number(model),
             "leaves": model.tree.shape.n_leaves,
             "depth": model.tree.shape.max_depth,
-            "train_error": plain(training_error(model)),
-            "test_error": plain(test_error),
-            "test_se": plain(test_se),
+            "train_error": _plain(training_error(model)),
+            "test_error": _plain(test_error),
+            "test_se": _plain(test_se),
         },
     }
     if "sequence" in parts:
@@ -45,8 +62,7 @@ def model_data(
         data["optimal"] = errors.by_tree.optimal + 1 if errors else None
         data["one_se"] = errors.by_tree.one_se + 1 if errors else None
     if "tree" in parts:
-        records = _node_records(model)
-        data["nodes"] = records if nodes is None else [records[index] for index in nodes]
+        data["nodes"] = _node_records(model, nodes)
     if "importance" in parts:
         data["importance"] = _records(tables.importance_table(model))
     if "rules" in parts:
@@ -54,15 +70,19 @@ def model_data(
     return data
 
 
-def plain(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     """Python's own types. JSON has no NaN or infinity, so they become None and text."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
+        return value.tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if value is None or isinstance(value, str | int):
+        return value
     if isinstance(value, list | tuple):
-        return list(map(plain, value))
+        return list(map(_plain, value))
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+    return value if isinstance(value, float) else str(value)
 
 
 def write_csv(table: ResultTable, stream: IO[str]) -> None:
@@ -78,49 +98,57 @@ def write_csv(table: ResultTable, stream: IO[str]) -> None:
     writer.writerows(zip(*(map(cell, column.tolist()) for column in table.values()), strict=True))
 
 
-def _records(table: ResultTable) -> list[dict[str, Any]]:
-    rows = zip(*map(plain, table.values()), strict=True)
-    return [dict(zip(table, row, strict=True)) for row in rows]
+def _records(table: ResultTable, rows: range | None = None) -> Iterator[Record]:
+    rows = range(len(next(iter(table.values())))) if rows is None else rows
+    for start in rows[::_BLOCK]:
+        block = slice(start, min(start + _BLOCK, rows.stop))
+        for row in zip(*(_plain(column[block]) for column in table.values()), strict=True):
+            yield dict(zip(table, row, strict=True))
 
 
-def _node_records(model: Model) -> list[dict[str, Any]]:
-    records = [
-        {"node": index, **record, "competitors": [], "surrogates": []}
-        for index, record in enumerate(_split_records(model, tables.node_table(model)))
-    ]
-    if model.schema.classes is not None:
-        shares = model.classification.probabilities(model.tree).tolist()
-        for record, probabilities in zip(records, shares, strict=True):
-            record["probabilities"] = probabilities
-    listed = {"competitors": tables.competitor_table, "surrogates": tables.surrogate_table}
-    for name, table_of in listed.items():
-        for record in _split_records(model, table_of(model)):
-            records[record.pop("node")][name].append(record)
-    return records
+def _node_records(model: Model, picked: Iterable[int] | None) -> Iterator[Record]:
+    nodes, count = tables.node_table(model), len(model.tree.nodes)
+    listed = {
+        "competitors": tables.competitor_table(model),
+        "surrogates": tables.surrogate_table(model),
+    }
+    spans = [range(i, min(i + _BLOCK, count)) for i in range(0, count, _BLOCK)]
+    for span in spans if picked is None else [range(i, i + 1) for i in picked]:
+        records = {
+            index: {"node": index, **record, "competitors": [], "surrogates": []}
+            for index, record in zip(span, _split_records(model, nodes, span), strict=True)
+        }
+        for name, table in listed.items():
+            rows = range(*np.searchsorted(table["node"], [span.start, span.stop]))
+            for record in _split_records(model, table, rows):
+                records[record.pop("node")][name].append(record)
+        if model.schema.classes is not None:
+            shares = model.classification.probabilities(model.tree, slice(span.start, span.stop))
+            for index, probabilities in zip(span, shares.tolist(), strict=True):
+                records[index]["probabilities"] = probabilities
+        yield from records.values()
 
 
-def _split_records(model: Model, table: ResultTable) -> list[dict[str, Any]]:
-    records = _records(table)
-    for record in records:
+def _split_records(model: Model, table: ResultTable, rows: range) -> Iterator[Record]:
+    for record in _records(table, rows):
         record["threshold"] = _cut(model, record["feature"], record["threshold"])
-    return records
+        yield record
 
 
-def _rule_records(model: Model) -> list[dict[str, Any]]:
-    records, leaf_numbers = _records(leaf_rules(model)), model.tree.shape.leaf_numbers
-    for index, rule, _ in node_rules(model):
-        if leaf := leaf_numbers[index]:
-            records[leaf - 1]["conditions"] = [_condition(model, c) for c in rule.values()]
-    return records
+def _rule_records(model: Model) -> Iterator[Record]:
+    is_leaf = model.tree.shape.size == 1
+    rules = (rule for index, rule, _ in node_rules(model) if is_leaf[index])
+    for record, rule in zip(_records(leaf_rules(model)), rules, strict=True):
+        yield record | {"conditions": [_condition(model, c) for c in rule.values()]}
 
 
 def _condition(model: Model, condition: Condition) -> dict[str, Any]:
     columns, feature = model.schema.columns, condition.feature
     record: dict[str, Any] = {"feature_name": columns.name(feature)}
     if (labels := columns.levels[feature]) is not None:
-        return record | {"levels": plain(labels[condition.codes])}
+        return record | {"levels": _plain(labels[condition.codes])}
     cuts = {"above": condition.above, "at_most": condition.at_most}
-    return record | {name: _cut(model, feature, plain(cut)) for name, cut in cuts.items()}
+    return record | {name: _cut(model, feature, _plain(cut)) for name, cut in cuts.items()}
 
 
 def _cut(model: Model, feature: int, cut: Any) -> Any:

@@ -38,10 +38,13 @@ def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[li
 def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
     """Rows, prediction and spread, each as a name and a figure."""
     (root, node), units = model.tree.nodes[[0, index]], model.schema.units
-    facts = [("Rows", f"{node['n']:,} ({node['n'] / root['n']:.1%})")]
+    facts = [("Rows", f"{node['n']:,} ({_share(node['n'] / root['n'])})")]
     if (weight := float(units.weight(node["weight"]))) != node["n"]:
-        facts.append(("Weight", f"{amount(weight)} ({node['weight'] / root['weight']:.1%})"))
-    words, mean_loss = wording(model), node["risk"] / node["weight"]
+        facts.append(("Weight", f"{amount(weight)} ({_share(node['weight'] / root['weight'])})"))
+    mass = node["weight"]
+    if model.schema.classes is not None:  # the risk is weighted by the priors
+        mass = model.classification.masses(model.tree, slice(index, index + 1)).sum()
+    words, mean_loss = wording(model), node["risk"] / mass
     facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))
     if model.schema.target == "squared":
         return [*facts, ("Standard deviation", number(units.value(np.sqrt(mean_loss))))]
@@ -87,6 +90,10 @@ def missing_sentence(phrasing: Phrasing, node: np.void) -> str:
     where = "follows the first surrogate that can place it, or else " * bool(node["n_surrogates"])
     lacking = f" {counted(node['n_missing'], 'training row')} lacked it." * bool(node["n_missing"])
     return f"{who} {where}goes {side}.{lacking}"
+
+
+def _share(share: float) -> str:
+    return f"{share:.1%}" if share >= 0.0005 else "under 0.1%"
 
 
 def _node_lines(phrasing: Phrasing, index: int, path: str, rule: Rule) -> list[str]:

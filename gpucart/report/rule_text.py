@@ -1,7 +1,7 @@
 """Conditions in words, for the text, the navigator and the plots alike."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ _LEVELS_WIDTH = 40  # characters
 # Past nine digits, a drawing shows six, or as many as reach the first decimal.
 _LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
 _BRIEF_DIGITS = 6
+_LONG_INTEGER = 1e14  # from here, fifteen digits cannot hold a cut between whole numbers
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Phrasing:
     exact: bool = False  # every digit of a cut, in place of fifteen
     levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
     brief: bool = False  # for drawings: long cuts trail off, unless `exact`
-    at_most: str = "<="
+    typeset: bool = False  # ≤ in place of <=
 
     @classmethod
     def of(cls, model: Model, levels_width: int | None = _LEVELS_WIDTH) -> "Phrasing":
@@ -34,17 +35,19 @@ class Phrasing:
     def condition(self, condition: Condition) -> str:
         name, feature = self.name(condition.feature), condition.feature
         if condition.above is not None and condition.at_most is not None:
-            low, high = (self.cut(feature, cut) for cut in (condition.above, condition.at_most))
-            return f"{low} < {name} {self.at_most} {high}"
+            sign = self._sign("<=" if self._falls_short(feature, condition.above) else "<")
+            name = f"{self.cut(feature, condition.above)} {sign} {name}"
+            condition = replace(condition, above=None)
         return f"{name} {self.test(condition)}"
 
     def test(self, condition: Condition) -> str:
         """What follows the variable's name, for one side of a split."""
-        if condition.above is not None:
-            return f"> {self.cut(condition.feature, condition.above)}"
-        if condition.at_most is not None:
-            return f"{self.at_most} {self.cut(condition.feature, condition.at_most)}"
-        labels = self.model.schema.columns.levels[condition.feature]
+        feature = condition.feature
+        for cut, signs in ((condition.above, (">", ">=")), (condition.at_most, ("<=", "<"))):
+            if cut is not None:
+                sign = self._sign(signs[self._falls_short(feature, cut)])
+                return f"{sign} {self.cut(feature, cut)}"
+        labels = self.model.schema.columns.levels[feature]
         assert labels is not None
         return f"in {self._level_set(labels[condition.codes])}"
 
@@ -58,9 +61,21 @@ class Phrasing:
             if "T" not in moment:
                 return moment
             return moment.replace("T", " ").rstrip("0").removesuffix(".") + " UTC"
-        if self.exact:
+        if self._is_exact(cut):
             return repr(cut)
         return _trailed_off(f"{cut:.15g}") if self.brief else f"{cut:.15g}"
+
+    def _is_exact(self, cut: float) -> bool:
+        return self.exact or abs(cut) >= _LONG_INTEGER
+
+    def _falls_short(self, feature: int, cut: float) -> bool:
+        """Whether a midpoint lies a hair below the round number printed, which then goes right."""
+        if self._is_exact(cut) or feature in self.model.schema.columns.time_units:
+            return False
+        return float(f"{cut:.15g}") == float(f"{cut:.13g}") > cut
+
+    def _sign(self, sign: str) -> str:
+        return {"<=": "≤", ">=": "≥"}.get(sign, sign) if self.typeset else sign
 
     def _level_set(self, labels: np.ndarray) -> str:
         """An abridged list keeps its last level, where an ordered category's range ends."""
@@ -80,7 +95,7 @@ def rule_text(model: Model, rule: np.void, right: bool, exact: bool, whole: bool
 
 
 def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
-    return Phrasing(model, need_every_digit(model.tree.nodes), levels_width, True, "≤")
+    return Phrasing(model, need_every_digit(model.tree.nodes), levels_width, True, True)
 
 
 def need_every_digit(nodes: np.ndarray) -> bool:

@@ -1,6 +1,7 @@
 // Axes and lines for the error curve, the gains chart and the ROC curve.
 
-const scale = (low, high, from, to) => (value) => from + ((value - low) / (high - low || 1)) * (to - from);
+const scale = (low, high, from, to) => (value) =>
+  from + ((value - low) / (high - low || 1)) * (to - from);
 const polyline = (kind, points) => svg("polyline", { class: kind, points: points.join(" ") });
 
 // `frame` has the plot's edges, and the scales `x` and `y`. A tick is a value and its label.
@@ -26,12 +27,28 @@ function shareChart(caption, xName, yName, points) {
   const ticks = [0, 25, 50, 75, 100].map((tick) => [tick / 100, `${tick}%`]);
   const chart = svg(
     "svg",
-    { width: 330, viewBox: "0 0 330 300", style: "max-width:100%", role: "img", "aria-label": caption },
+    {
+      width: 330,
+      viewBox: "0 0 330 300",
+      style: "max-width:100%",
+      role: "img",
+      "aria-label": caption,
+    },
     axes(frame, ticks, ticks),
-    polyline("line chance", [[x(0), y(0)], [x(1), y(1)]]),
-    polyline("line", points.map(([across, up]) => [x(across), y(up)])),
+    polyline("line chance", [
+      [x(0), y(0)],
+      [x(1), y(1)],
+    ]),
+    polyline(
+      "line",
+      points.map(([across, up]) => [x(across), y(up)]),
+    ),
     svg("text", { x: x(0.5), y: 295, "text-anchor": "middle" }, xName),
-    svg("text", { transform: `translate(11 ${y(0.5)}) rotate(-90)`, "text-anchor": "middle" }, yName),
+    svg(
+      "text",
+      { transform: `translate(11 ${y(0.5)}) rotate(-90)`, "text-anchor": "middle" },
+      yName,
+    ),
   );
   return html("figure", {}, html("figcaption", {}, caption), chart);
 }

@@ -2,7 +2,11 @@
 
 const MARKS = {
   optimal: { name: "Optimal", why: "The lowest test error", shape: "M0-6.5L6.5 0L0 6.5L-6.5 0Z" },
-  oneSe: { name: "1-SE", why: "The smallest within one standard error of the optimal", shape: "M-4-4H4V4H-4Z" },
+  oneSe: {
+    name: "1-SE",
+    why: "The smallest within one standard error of the optimal",
+    shape: "M-4-4H4V4H-4Z",
+  },
   chosen: { name: "Chosen", why: "The tree that the page opened on" },
 };
 const MAX_ERROR = 3; // a wild tree must not flatten the rest of the curve
@@ -11,11 +15,14 @@ const INSET = 46; // puts the curve's ends above the slider's
 const curve = { element: byId("curve"), cursor: svg("g"), hover: svg("g") };
 
 const markedTree = (mark) => trees.find((tree) => tree.marks.includes(mark));
-const markAt = (mark, x, y) => svg("path", { class: "marked", d: MARKS[mark].shape, transform: `translate(${x} ${y})` });
+const markAt = (mark, x, y) =>
+  svg("path", { class: "marked", d: MARKS[mark].shape, transform: `translate(${x} ${y})` });
 // The curve and the slider share a log scale of leaves, from 0 to 1.
 const along = (leaves) => Math.log(leaves) / (Math.log(trees.at(-1).leaves) || 1);
 const nearestTree = (at) =>
-  trees.reduce((best, tree) => (Math.abs(along(tree.leaves) - at) < Math.abs(along(best.leaves) - at) ? tree : best));
+  trees.reduce((best, tree) =>
+    Math.abs(along(tree.leaves) - at) < Math.abs(along(best.leaves) - at) ? tree : best,
+  );
 const stepTree = (step) => pickTree(trees.indexOf(state.tree) + step);
 
 function drawCurve() {
@@ -30,18 +37,33 @@ function drawCurve() {
   const y = (frame.y = (error) => up(clamp(error, 0, highest)));
   const points = (list, error) => list.map((tree) => [x(tree.leaves), y(error(tree))]);
   const step = highest > 1.5 ? 0.5 : 0.25;
-  const yTicks = Array.from({ length: highest / step + 1 }, (_, i) => [i * step, (i * step).toFixed(2)]);
-  const edges = [points(tested, (t) => t.test + t.se), points(tested, (t) => t.test - t.se).reverse()];
+  const yTicks = Array.from({ length: highest / step + 1 }, (_, i) => [
+    i * step,
+    (i * step).toFixed(2),
+  ]);
+  const edges = [
+    points(tested, (t) => t.test + t.se),
+    points(tested, (t) => t.test - t.se).reverse(),
+  ];
   refill(
     curve.element,
     axes(frame, sizeTicks(x), yTicks),
     svg("polygon", { class: "band", points: edges.flat().join(" ") }),
-    polyline("line train", points(sequence, (tree) => tree.train)),
-    polyline("line", points(tested, (tree) => tree.test)),
+    polyline(
+      "line train",
+      points(sequence, (tree) => tree.train),
+    ),
+    polyline(
+      "line",
+      points(tested, (tree) => tree.test),
+    ),
     trees.length <= MAX_DOTS && sequence.map((tree) => errorDots(tree, 2.2)),
     curve.hover,
     curve.cursor,
-    data.tested && ["optimal", "oneSe"].map((mark) => markAt(mark, x(markedTree(mark).leaves), y(markedTree(mark).test))),
+    data.tested &&
+      ["optimal", "oneSe"].map((mark) =>
+        markAt(mark, x(markedTree(mark).leaves), y(markedTree(mark).test)),
+      ),
   );
   drawCursor();
 }
@@ -52,7 +74,8 @@ function sizeTicks(x) {
   for (const digit of [1, 5, 2, 3, 4, 7, 6, 8, 9]) {
     for (let size = digit; size <= trees.at(-1).leaves; size *= 10) {
       const room = Math.max(34, textWidth(whole(size)) + 14);
-      if (ticks.every(([other]) => Math.abs(x(other) - x(size)) > room)) ticks.push([size, whole(size)]);
+      if (ticks.every(([other]) => Math.abs(x(other) - x(size)) > room))
+        ticks.push([size, whole(size)]);
     }
   }
   return ticks;
@@ -60,7 +83,8 @@ function sizeTicks(x) {
 
 function errorDots(tree, r) {
   const { x, y } = curve.frame;
-  const dot = (kind, error) => error !== null && svg("circle", { class: kind, cx: x(tree.leaves), cy: y(error), r });
+  const dot = (kind, error) =>
+    error !== null && svg("circle", { class: kind, cx: x(tree.leaves), cy: y(error), r });
   return [dot("point train", tree.train), dot("point", tree.test)];
 }
 
@@ -69,7 +93,8 @@ function upright(kind, tree) {
   return svg("line", { class: kind, x1: x(tree.leaves), x2: x(tree.leaves), y1: top, y2: bottom });
 }
 
-const drawCursor = () => refill(curve.cursor, upright("picked", state.tree), errorDots(state.tree, 4));
+const drawCursor = () =>
+  refill(curve.cursor, upright("picked", state.tree), errorDots(state.tree, 4));
 
 function errorsText(tree) {
   const test = tree.test === null ? "" : `, test ${tree.test.toFixed(3)} ± ${tree.se.toFixed(3)}`;
@@ -83,7 +108,11 @@ function pointAtCurve(event) {
   if (event.buttons & 1) pickTree(trees.indexOf(nearest));
   const text = `${leafCount(nearest.leaves)}: ${errorsText(nearest)}`;
   const start = clamp(x(nearest.leaves) + 8, left, right - textWidth(text));
-  refill(curve.hover, upright("hover", nearest), svg("text", { class: "tip", x: start, y: top + 10 }, text));
+  refill(
+    curve.hover,
+    upright("hover", nearest),
+    svg("text", { class: "tip", x: start, y: top + 10 }, text),
+  );
 }
 
 function showFigures() {
@@ -100,7 +129,11 @@ function showFigures() {
       html("dd", { class: "figure" }, value),
       html("dd", { class: "quiet" }, remark.slice(1, -1)),
     );
-  const errors = html("div", {}, html("dt", { class: "quiet" }, `Relative error: ${errorsText(tree)}`));
+  const errors = html(
+    "div",
+    {},
+    html("dt", { class: "quiet" }, `Relative error: ${errorsText(tree)}`),
+  );
   refill(byId("fit"), tree.fit.map(figure), errors);
   for (const button of byId("shortcuts").children) {
     button.setAttribute("aria-pressed", tree.marks.includes(button.dataset.mark));
@@ -108,8 +141,13 @@ function showFigures() {
 }
 
 function setUpCurve() {
-  const key = (name, ...marks) => html("span", {}, svg("svg", { width: 22, height: 16 }, marks), name);
-  const stroke = (kind) => polyline(kind, [[0, 8], [22, 8]]);
+  const key = (name, ...marks) =>
+    html("span", {}, svg("svg", { width: 22, height: 16 }, marks), name);
+  const stroke = (kind) =>
+    polyline(kind, [
+      [0, 8],
+      [22, 8],
+    ]);
   refill(
     byId("curve-legend"),
     key("Training", stroke("line train")),
@@ -121,7 +159,11 @@ function setUpCurve() {
   for (const [mark, { name, why }] of Object.entries(MARKS)) {
     const tree = markedTree(mark);
     if (!tree || (mark === "chosen" && tree.marks.length > 1)) continue;
-    const attributes = { "data-mark": mark, title: why, click: () => pickTree(trees.indexOf(tree)) };
+    const attributes = {
+      "data-mark": mark,
+      title: why,
+      click: () => pickTree(trees.indexOf(tree)),
+    };
     byId("shortcuts").append(html("button", attributes, `${name}: ${whole(tree.leaves)}`));
   }
   byId("slider").disabled = trees.length === 1;

@@ -6,7 +6,8 @@ const FIRST_SHARES = 5;
 function showDetails() {
   const node = state.selected;
   const rule = ruleOf(node);
-  const place = node.path.length > MAX_PATH ? `depth ${whole(node.path.length)}` : node.path || "root";
+  const place =
+    node.path.length > MAX_PATH ? `depth ${whole(node.path.length)}` : node.path || "root";
   const fact = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
   const hadFocus = document.activeElement?.id === "fold";
   refill(
@@ -15,16 +16,37 @@ function showDetails() {
       "div",
       { class: "bar" },
       html("h2", {}, node.leaves === 1 ? nodeName(node) : `Split at ${place}`),
-      node.splits && html("button", { id: "fold", click: () => toggleFold(node) }, node.open ? "Fold" : "Unfold"),
+      node.splits &&
+        html(
+          "button",
+          { id: "fold", click: () => toggleFold(node) },
+          node.open ? "Fold" : "Unfold",
+        ),
     ),
-    quiet(node.leaves === 1 ? (node.parent ? `A leaf, at ${place}` : "The root") : `Above ${leafCount(node.leaves)}, ${nodeName(node)}`),
-    html("ul", { class: "rule" }, (rule.length ? rule : ["All rows"]).map((text) => html("li", {}, text))),
+    quiet(
+      node.leaves === 1
+        ? node.parent
+          ? `A leaf, at ${place}`
+          : "The root"
+        : `Above ${leafCount(node.leaves)}, ${nodeName(node)}`,
+    ),
+    html(
+      "ul",
+      { class: "rule" },
+      rule.length
+        ? rule.map((text) => html("li", {}, text))
+        : html("li", { class: "all" }, "All rows"),
+    ),
     html("dl", { class: "facts" }, node.facts.map(fact)),
-    data.bareRoot && state.tree.marks.includes("chosen") && html("p", { class: "note" }, data.bareRoot),
+    data.bareRoot &&
+      state.tree.marks.includes("chosen") &&
+      html("p", { class: "note" }, data.bareRoot),
     node.shares && classShares(node),
     node.splits && splitDetails(node),
     !node.splits && node.leaves > 1 && quiet("The splits below this node are not on this page."),
-    node.leaves === 1 && node.split && quiet(`In larger trees it splits by ${node.split.name} ${node.split.test}.`),
+    node.leaves === 1 &&
+      node.split &&
+      quiet(`In larger trees it splits by ${node.split.name} ${node.split.test}.`),
   );
   if (hadFocus) byId("fold")?.focus();
 }
@@ -46,7 +68,9 @@ function classShares(node) {
 
 function splitDetails(node) {
   const { contest, surrogates, missing, levels } = node.split;
-  const sides = node.children.map((child, i) => html("p", {}, html("strong", {}, ["Left: ", "Right: "][i]), child.condition));
+  const sides = node.children.map((child, i) =>
+    html("p", {}, html("strong", {}, ["Left: ", "Right: "][i]), child.condition),
+  );
   const ruleFirst = (row) => [row.at(-1), ...row.slice(0, -1)];
   return [
     html("h3", {}, contest.length > 1 ? "The split, and its competitors" : "The split"),
@@ -54,6 +78,7 @@ function splitDetails(node) {
     levels > 0 && html("details", {}, html("summary", {}, "The levels on each side"), sides),
     html("h3", {}, surrogates.length ? "Surrogates" : "No surrogates"),
     quiet(missing),
-    surrogates.length > 0 && table("surrogates", ["Goes left", "Agreement", "Association"], surrogates.map(ruleFirst), 1),
+    surrogates.length > 0 &&
+      table("surrogates", ["Goes left", "Agreement", "Association"], surrogates.map(ruleFirst), 1),
   ];
 }

@@ -38,16 +38,24 @@ function meter(...bars) {
 // The columns from `firstNumber` on are aligned to the right.
 function table(kind, headings, rows, firstNumber) {
   const row = (tag, cells) =>
-    html("tr", {}, cells.map((cell, i) => html(tag, { class: i >= firstNumber ? "number" : null }, cell)));
+    html(
+      "tr",
+      {},
+      cells.map((cell, i) => html(tag, { class: i >= firstNumber ? "number" : null }, cell)),
+    );
   return html(
     "table",
     { class: kind },
     headings && html("thead", {}, row("th", headings)),
-    html("tbody", {}, rows.map((cells) => row("td", cells))),
+    html(
+      "tbody",
+      {},
+      rows.map((cells) => row("td", cells)),
+    ),
   );
 }
 
-const whole = (count) => count.toLocaleString("en-US");
+const whole = new Intl.NumberFormat("en-US").format;
 const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
 const leafCount = (count) => counted(count, "leaf", "leaves");
 const percent = (share) => `${(100 * share).toFixed(1)}%`;

@@ -1,25 +1,42 @@
 // The sortable table of the picked tree's leaves.
 
 const LEAF_PAGE = 100;
+const LONG_CONDITION = 70; // characters; a rule with one takes a line for each
 const leafTable = { column: 0, direction: 1, limit: LEAF_PAGE };
 const ownShare = (node) => node.shares.find(([k]) => k === node.class)?.[1] ?? 0;
+const ruleText = (rule) =>
+  rule.join(rule.some((text) => text.length > LONG_CONDITION) ? "\nand " : " and ") || "All rows";
 
 const LEAF_COLUMNS = [
   {
     name: "NODE",
     key: (node) => node.firstLeaf,
-    cell: (node) => html("button", { "aria-label": `Show ${nodeName(node)}` }, nodeName(node).slice("NODE ".length)),
+    cell: (node) =>
+      html(
+        "button",
+        { "aria-label": `Show ${nodeName(node)}` },
+        nodeName(node).slice("NODE ".length),
+      ),
   },
   { name: "Rows", key: (node) => node.rows, cell: (node) => whole(node.rows), kind: "number" },
-  { name: data.valueName, key: (node) => node.rank, cell: (node) => coloured(node.colour, node.value) },
-  data.classes && { name: "Share", key: ownShare, cell: (node) => percent(ownShare(node)), kind: "number" },
+  {
+    name: data.valueName,
+    key: (node) => node.rank,
+    cell: (node) => coloured(node.colour, node.value),
+  },
+  data.classes && {
+    name: "Share",
+    key: ownShare,
+    cell: (node) => percent(ownShare(node)),
+    kind: "number",
+  },
   {
     name: nodes[0].facts.at(-1)[0],
     key: (node) => parseFloat(node.facts.at(-1)[1]),
     cell: (node) => node.facts.at(-1)[1],
     kind: "number",
   },
-  { name: "Rule", key: (node) => ruleOf(node).length, cell: (node) => ruleOf(node).join(" and ") || "All rows" },
+  { name: "Rule", key: (node) => ruleOf(node).length, cell: (node) => ruleText(ruleOf(node)) },
 ].filter(Boolean);
 
 function leavesPanel() {
@@ -35,7 +52,11 @@ function leavesPanel() {
   const heading = ({ name, kind }, i) => {
     const sort = () => redraw({ column: i, direction: i === column ? -direction : 1 }, `sort-${i}`);
     const order = i === column ? (direction > 0 ? "ascending" : "descending") : null;
-    return html("th", { class: kind, "aria-sort": order }, html("button", { id: `sort-${i}`, click: sort }, name));
+    return html(
+      "th",
+      { class: kind, "aria-sort": order },
+      html("button", { id: `sort-${i}`, click: sort }, name),
+    );
   };
   const row = (node) => {
     const show = () => {
@@ -50,8 +71,13 @@ function leavesPanel() {
   return [
     html("div", { class: "scroll" }, html("table", { class: "leaves" }, head, body)),
     ends.length > limit &&
-      html("button", { click: () => redraw({ limit: Infinity }, `sort-${column}`) }, `Show all ${whole(ends.length)}`),
-    ends.length < state.tree.leaves && quiet("A range of NODE numbers is a branch whose splits are not on this page."),
+      html(
+        "button",
+        { click: () => redraw({ limit: Infinity }, `sort-${column}`) },
+        `Show all ${whole(ends.length)}`,
+      ),
+    ends.length < state.tree.leaves &&
+      quiet("A range of NODE numbers is a branch whose splits are not on this page."),
     state.tree.leaves > 1 && quiet(data.rulesCaveat),
   ];
 }

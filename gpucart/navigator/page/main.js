@@ -1,7 +1,10 @@
 // Start the page.
 
 refill(byId("about"), data.about.join(" · "));
-refill(byId("notes"), data.notes.map((note) => html("p", { class: "note" }, note)));
+refill(
+  byId("notes"),
+  data.notes.map((note) => html("p", { class: "note" }, note)),
+);
 settle();
 setUpCurve();
 setUpTree();

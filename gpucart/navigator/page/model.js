@@ -51,7 +51,13 @@ function wayTo(node) {
 
 // A node's condition already includes those above it on the same variable.
 function ruleOf(node) {
-  return [...new Map(wayTo(node).slice(1).map((step) => [step.feature, step.condition])).values()];
+  return [
+    ...new Map(
+      wayTo(node)
+        .slice(1)
+        .map((step) => [step.feature, step.condition]),
+    ).values(),
+  ];
 }
 
 function nodeName(node) {
@@ -62,8 +68,12 @@ function nodeName(node) {
 function settle() {
   const { leavesBelow, number } = state.tree;
   for (const node of nodes.slice().reverse()) {
-    node.splits = Boolean(node.split) && (leavesBelow ? leavesBelow[node.index] > 1 : node.split.collapsesAt >= number);
-    node.leaves = node.splits ? node.children[0].leaves + node.children[1].leaves : leavesBelow?.[node.index] ?? 1;
+    node.splits =
+      Boolean(node.split) &&
+      (leavesBelow ? leavesBelow[node.index] > 1 : node.split.collapsesAt >= number);
+    node.leaves = node.splits
+      ? node.children[0].leaves + node.children[1].leaves
+      : (leavesBelow?.[node.index] ?? 1);
     node.open = node.splits && !state.folded.has(node);
   }
   state.present = preorder((node) => node.splits);
@@ -95,9 +105,14 @@ function layOut() {
     }
     const [a, b] = node.children.map((child) => outlines.get(child));
     let apart = a.last - b.first + LEAF_STEP;
-    for (let i = 0; i < Math.min(a.rights.length, b.lefts.length); i++) apart = Math.max(apart, a.rights[i] - b.lefts[i] + 1);
+    for (let i = 0; i < Math.min(a.rights.length, b.lefts.length); i++)
+      apart = Math.max(apart, a.rights[i] - b.lefts[i] + 1);
     const half = (node.half = apart / 2);
-    const edge = (near, far, shift) => [0, ...near.map((x) => x + shift), ...far.slice(near.length).map((x) => x - shift)];
+    const edge = (near, far, shift) => [
+      0,
+      ...near.map((x) => x + shift),
+      ...far.slice(near.length).map((x) => x - shift),
+    ];
     const [lefts, rights] = [edge(a.lefts, b.lefts, -half), edge(b.rights, a.rights, half)];
     outlines.set(node, { lefts, rights, first: a.first - half, last: b.last + half });
     for (const child of node.children) outlines.delete(child);
@@ -107,12 +122,16 @@ function layOut() {
   state.span = last - first;
   state.levels = [];
   for (const node of state.shown) {
-    if (node.open) [node.children[0].x, node.children[1].x] = [node.x - node.half, node.x + node.half];
+    if (node.open)
+      [node.children[0].x, node.children[1].x] = [node.x - node.half, node.x + node.half];
     (state.levels[node.path.length] ??= []).push(node);
   }
   for (const level of state.levels) {
     level.forEach((node, i) => {
-      node.gap = Math.min(node.x - (level[i - 1]?.x ?? -Infinity), (level[i + 1]?.x ?? Infinity) - node.x);
+      node.gap = Math.min(
+        node.x - (level[i - 1]?.x ?? -Infinity),
+        (level[i + 1]?.x ?? Infinity) - node.x,
+      );
     });
   }
 }

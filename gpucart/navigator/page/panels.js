@@ -21,9 +21,16 @@ function importancePanel() {
   ]);
   const key = (colour, name) => html("span", {}, swatch(colour), name);
   return [
-    html("div", { class: "legend" }, "Shares of the gain, earned", key(dark, "as a splitter"), key(light, "as a surrogate")),
+    html(
+      "div",
+      { class: "legend" },
+      "Shares of the gain, earned",
+      key(dark, "as a splitter"),
+      key(light, "as a surrogate"),
+    ),
     table("bars importance", ["Variable", "", "Importance", "As splitter"], rows, 2),
-    importance.length < variables && quiet(`Shown: the top ${importance.length} of ${whole(variables)}.`),
+    importance.length < variables &&
+      quiet(`Shown: the top ${importance.length} of ${whole(variables)}.`),
   ];
 }
 
@@ -58,7 +65,12 @@ function setUpPanels() {
     showPanel();
     byId(`tab-${openTab}`).focus();
   };
-  const tab = (name, i) => html("button", { id: `tab-${i}`, role: "tab", "aria-controls": "panel", click: () => open(i) }, name);
+  const tab = (name, i) =>
+    html(
+      "button",
+      { id: `tab-${i}`, role: "tab", "aria-controls": "panel", click: () => open(i) },
+      name,
+    );
   refill(byId("tabs"), names.map(tab));
   byId("tabs").onkeydown = (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];

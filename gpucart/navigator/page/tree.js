@@ -6,6 +6,8 @@ const LEGIBLE_LEVEL = 27; // the least that holds a line of text
 const MARGIN = { x: 46, y: 28 };
 const MAX_FIRST_HEIGHT = 720; // a page that opens on a deep tree gets a taller drawing
 const ZOOM_STEP = 1.5;
+const MAX_ELEMENTS = 400; // with more nodes in sight, those with no label are drawn together
+const REACH = 12; // pixels from a dot within which a click picks it
 const MAX_LEGEND = 24;
 const canvas = byId("tree");
 // `left` and `top` are how far the drawing is scrolled.
@@ -16,7 +18,10 @@ function measure() {
   const { width, height } = canvas.getBoundingClientRect();
   const [columns, levels] = [state.span, state.levels.length - 1];
   const margin = Math.max(MARGIN.x, Math.min(width / (columns + 1), MAX_COLUMN) / 2);
-  const fit = { column: (width - 2 * margin) / (columns || 1e-9), level: (height - 2 * MARGIN.y) / (levels || 1e-9) };
+  const fit = {
+    column: (width - 2 * margin) / (columns || 1e-9),
+    level: (height - 2 * MARGIN.y) / (levels || 1e-9),
+  };
   view.closest = Math.max(1, columns && MAX_COLUMN / fit.column, MAX_LEVEL / fit.level);
   view.zoom = clamp(view.zoom, 1, view.closest);
   view.legible = Math.max(1, LEGIBLE_LEVEL / fit.level);
@@ -31,7 +36,10 @@ function measure() {
 }
 
 function placeOf(node) {
-  return { x: view.start + node.x * view.column - view.left, y: MARGIN.y + node.path.length * view.level - view.top };
+  return {
+    x: view.start + node.x * view.column - view.left,
+    y: MARGIN.y + node.path.length * view.level - view.top,
+  };
 }
 
 function drawTree() {
@@ -43,24 +51,40 @@ function drawTree() {
       const place = placeOf(node);
       const toEdge = Math.min(place.x + left, across - place.x - left);
       const room = Math.min(node.gap * column, 2 * toEdge) - 3;
-      cards.set(node, { ...place, ...fitCard(node, node.gap === Infinity ? 2 * toEdge - 8 : room, level) });
+      cards.set(node, {
+        ...place,
+        ...fitCard(node, node.gap === Infinity ? 2 * toEdge - 8 : room, level),
+      });
     }
     return cards.get(node);
   };
   const inSight = (a, b = a) =>
-    Math.max(a.x, b.x) > -MAX_CARD / 2 && Math.min(a.x, b.x) < width + MAX_CARD / 2 &&
-    Math.max(a.y, b.y) > -MARGIN.y && Math.min(a.y, b.y) < height + MARGIN.y;
+    Math.max(a.x, b.x) > -MAX_CARD / 2 &&
+    Math.min(a.x, b.x) < width + MAX_CARD / 2 &&
+    Math.max(a.y, b.y) > -MARGIN.y &&
+    Math.min(a.y, b.y) < height + MARGIN.y;
   const way = new Set(wayTo(state.selected));
-  const children = state.shown.slice(1).filter((node) => inSight(placeOf(node), placeOf(node.parent)));
-  const branches = (onWay) =>
-    children
-      .filter((node) => way.has(node) === onWay)
-      .map((node) => branchMark(node, cardOf(node.parent), cardOf(node), onWay));
+  const children = state.shown
+    .slice(1)
+    .filter((node) => inSight(placeOf(node), placeOf(node.parent)));
+  const branch = (node) => branchShape(node, cardOf(node.parent), cardOf(node));
   const marked = state.shown.filter((node) => node === state.selected || inSight(placeOf(node)));
+  const isPlain = (node) =>
+    marked.length > MAX_ELEMENTS && node !== state.selected && !cardOf(node).lines.length;
   refill(
     canvas,
-    svg("g", { "aria-hidden": true }, branches(false), branches(true), nodes[0].open && answerMarks(cardOf(nodes[0]))),
-    marked.map((node) => nodeMark(node, cardOf(node))),
+    svg(
+      "g",
+      { "aria-hidden": true },
+      merged("branch", children.filter((node) => !way.has(node)).map(branch)),
+      merged("branch on-way", children.filter((node) => way.has(node)).map(branch)),
+      merged(
+        "dots",
+        marked.filter(isPlain).map((node) => dotShape(node, cardOf(node))),
+      ),
+      nodes[0].open && answerMarks(cardOf(nodes[0])),
+    ),
+    marked.filter((node) => !isPlain(node)).map((node) => nodeMark(node, cardOf(node))),
   );
   canvas.setAttribute("aria-activedescendant", `node-${state.selected.index}`);
   canvas.classList.toggle("zoomed", view.zoom > 1);
@@ -104,12 +128,24 @@ function followChange(changes) {
 function showLegend() {
   if (!data.classes) {
     const { low, high, steps } = data.ramp;
-    const ramp = html("span", { class: "swatch ramp", style: `background:linear-gradient(90deg,${steps})` });
-    return refill(byId("tree-legend"), low !== high && html("span", {}, `${data.valueName}: ${low} or less`, ramp, `${high} or more`));
+    const ramp = html("span", {
+      class: "swatch ramp",
+      style: `background:linear-gradient(90deg,${steps})`,
+    });
+    return refill(
+      byId("tree-legend"),
+      low !== high &&
+        html("span", {}, `${data.valueName}: ${low} or less`, ramp, `${high} or more`),
+    );
   }
-  const predicted = [...new Set(state.present.filter((node) => !node.splits).map((node) => node.class))];
-  const keys = predicted.sort((a, b) => a - b).map((k) => html("span", {}, swatch(data.classes[k].colour), data.classes[k].name));
-  const more = keys.length > MAX_LEGEND && html("span", {}, `and ${whole(keys.length - MAX_LEGEND)} more`);
+  const predicted = [
+    ...new Set(state.present.filter((node) => !node.splits).map((node) => node.class)),
+  ];
+  const keys = predicted
+    .sort((a, b) => a - b)
+    .map((k) => html("span", {}, swatch(data.classes[k].colour), data.classes[k].name));
+  const more =
+    keys.length > MAX_LEGEND && html("span", {}, `and ${whole(keys.length - MAX_LEGEND)} more`);
   return refill(byId("tree-legend"), keys.slice(0, MAX_LEGEND), more);
 }
 
@@ -139,7 +175,13 @@ function onTreeKey(event) {
 function setUpPointer() {
   const nodeUnder = (event) => {
     const mark = document.elementFromPoint(event.clientX, event.clientY)?.closest(".node");
-    return mark && nodes[mark.id.slice("node-".length)];
+    if (mark) return nodes[mark.id.slice("node-".length)];
+    const { left, top } = canvas.getBoundingClientRect();
+    const distance = (node) =>
+      Math.hypot(placeOf(node).x + left - event.clientX, placeOf(node).y + top - event.clientY);
+    return state.shown
+      .filter((node) => distance(node) < REACH)
+      .sort((a, b) => distance(a) - distance(b))[0];
   };
   let drag = null;
   let moved = false;
@@ -166,7 +208,11 @@ function setUpPointer() {
     if (!event.ctrlKey && !event.metaKey) return; // a plain wheel scrolls the page
     event.preventDefault();
     const { left, top } = canvas.getBoundingClientRect();
-    zoomBy(Math.exp(clamp(-event.deltaY, -30, 30) / 100), event.clientX - left, event.clientY - top);
+    zoomBy(
+      Math.exp(clamp(-event.deltaY, -30, 30) / 100),
+      event.clientX - left,
+      event.clientY - top,
+    );
   };
   canvas.addEventListener("wheel", onWheel, { passive: false });
 }

@@ -16,7 +16,10 @@ function labelsOf(node) {
     const { name, test, levels } = node.split;
     const question = [`${name} ${test}`, "strong"];
     const tests = levels ? [[test], [`in ${levels} levels`], [test, 56]] : [[test], [test, 38]];
-    const inTwo = tests.map(([text, least]) => [[name, "strong", 34], [text, "strong", least]]);
+    const inTwo = tests.map(([text, least]) => [
+      [name, "strong", 34],
+      [text, "strong", least],
+    ]);
     const summary = [`${shortened(node.value, 120, "small")} · ${rows}`, "small"];
     return [
       [question, summary],
@@ -53,7 +56,9 @@ function fitCard(node, room, levelHeight) {
     const side = clamp(Math.min(room, levelHeight - 2), 3, node.open ? 7 : 12);
     return { lines: [], width: side, height: side };
   }
-  const lines = found.map((line) => (widthOf(line) <= inner ? line : [shortened(line[0], inner, "tight"), "tight"]));
+  const lines = found.map((line) =>
+    widthOf(line) <= inner ? line : [shortened(line[0], inner, "tight"), "tight"],
+  );
   const width = Math.min(room, Math.max(...lines.map(widthOf)) + 5 * PADDING);
   return { lines, width, height: cardHeight(lines.length) };
 }
@@ -87,25 +92,46 @@ function nodeMark(node, { x, y, lines, width, height }) {
     node === state.selected && box("ring", 2.5),
     box("box", 0, node.open ? null : `fill:${node.colour}`),
     lines.map(([text, style], i) =>
-      svg("text", { class: style, style: ink, y: (i - (lines.length - 1) / 2) * LINE_HEIGHT }, text),
+      svg(
+        "text",
+        { class: style, style: ink, y: (i - (lines.length - 1) / 2) * LINE_HEIGHT },
+        text,
+      ),
     ),
   );
 }
 
+// One path for all the shapes that look alike, since thousands of elements would be slow to draw.
+function merged(kind, shapes) {
+  const byStyle = new Map();
+  for (const [style, outline] of shapes) byStyle.set(style, (byStyle.get(style) ?? "") + outline);
+  return [...byStyle].map(([style, d]) => svg("path", { class: kind, style, d }));
+}
+
+function dotShape(node, { x, y, width }) {
+  return [
+    node.open ? "stroke:var(--branch)" : `fill:${node.colour}`,
+    `M${x - width / 2} ${y - width / 2}h${width}v${width}h${-width}z`,
+  ];
+}
+
 // It runs between the levels, so that it passes behind no other card.
-function branchMark(node, from, to, onWay) {
-  const middle = (from.y + from.height / 2 + to.y - to.height / 2) / 2;
+function branchShape(node, from, to) {
   const [start, end] = [from.y + from.height / 2 - 1, to.y - to.height / 2 + 1];
-  const widest = clamp((end - start) * 0.45, 2, 14);
-  return svg("path", {
-    class: onWay ? "branch on-way" : "branch",
-    d: `M${from.x} ${start}C${from.x} ${middle} ${to.x} ${middle} ${to.x} ${end}`,
-    "stroke-width": 1 + (widest * node.rows) / nodes[0].rows,
-  });
+  const middle = (start + end) / 2;
+  const width = 1 + (clamp((end - start) * 0.45, 2, 14) * node.rows) / nodes[0].rows;
+  return [
+    `stroke-width:${width.toFixed(1)}`,
+    `M${from.x} ${start}C${from.x} ${middle} ${to.x} ${middle} ${to.x} ${end}`,
+  ];
 }
 
 function answerMarks({ x, y, width }) {
   const answer = (text, side, anchor) =>
-    svg("text", { class: "answer", x: x + side * (width / 2 + 9), y: y + 4, "text-anchor": anchor }, text);
+    svg(
+      "text",
+      { class: "answer", x: x + side * (width / 2 + 9), y: y + 4, "text-anchor": anchor },
+      text,
+    );
   return [answer("yes", -1, "end"), answer("no", 1, "start")];
 }
