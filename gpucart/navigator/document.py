@@ -17,9 +17,10 @@ from gpucart.table.writing import atomic_path
 
 MAX_NODES = 3001
 MAX_BYTES = 5_000_000
+_STYLES = "page", "drawings", "panels"
 # They share one scope, and the last starts the page.
 _SCRIPTS = (
-    *("dom", "model", "charts", "curve", "tree_marks", "tree"),
+    *("dom", "model", "charts", "curve", "tree_marks", "tree", "tree_input"),
     *("details", "leaves", "classes", "panels", "main"),
 )
 
@@ -78,7 +79,7 @@ def _page(model: Model, target: str | None, model_file: str | None, max_nodes: i
     script = f'"use strict";\n{scripts}'
     return Template(_source("page.html")).substitute(
         title=html.escape(title(model, target)),
-        style=_source("page.css"),
+        style="\n".join(_source(f"{name}.css") for name in _STYLES),
         # With no "<" in the data, no name can end its element.
         data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
         script=script,

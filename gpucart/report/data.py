@@ -44,16 +44,16 @@ def model_data(
     data: dict[str, Any] = {
         "target": target,
         "criterion": model.settings.get("criterion"),
-        "classes": _plain(model.schema.classes),
+        "classes": plain(model.schema.classes),
         "tested_by": errors.method if errors else None,
         "notes": list(model.notes),
         "chosen": {
             "number": tree_number(model),
             "leaves": model.tree.shape.n_leaves,
             "depth": model.tree.shape.max_depth,
-            "train_error": _plain(training_error(model)),
-            "test_error": _plain(test_error),
-            "test_se": _plain(test_se),
+            "train_error": plain(training_error(model)),
+            "test_error": plain(test_error),
+            "test_se": plain(test_se),
         },
     }
     if "sequence" in parts:
@@ -70,7 +70,7 @@ def model_data(
     return data
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Python's own types. JSON has no NaN or infinity, so they become None and text."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and np.isfinite(value).all():
         return value.tolist()
@@ -79,7 +79,7 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
     return value if isinstance(value, float) else str(value)
@@ -102,7 +102,7 @@ def _records(table: ResultTable, rows: range | None = None) -> Iterator[Record]:
     rows = range(len(next(iter(table.values())))) if rows is None else rows
     for start in rows[::_BLOCK]:
         block = slice(start, min(start + _BLOCK, rows.stop))
-        for row in zip(*(_plain(column[block]) for column in table.values()), strict=True):
+        for row in zip(*(plain(column[block]) for column in table.values()), strict=True):
             yield dict(zip(table, row, strict=True))
 
 
@@ -146,9 +146,9 @@ def _condition(model: Model, condition: Condition) -> dict[str, Any]:
     columns, feature = model.schema.columns, condition.feature
     record: dict[str, Any] = {"feature_name": columns.name(feature)}
     if (labels := columns.levels[feature]) is not None:
-        return record | {"levels": _plain(labels[condition.codes])}
+        return record | {"levels": plain(labels[condition.codes])}
     cuts = {"above": condition.above, "at_most": condition.at_most}
-    return record | {name: _cut(model, feature, _plain(cut)) for name, cut in cuts.items()}
+    return record | {name: _cut(model, feature, plain(cut)) for name, cut in cuts.items()}
 
 
 def _cut(model: Model, feature: int, cut: Any) -> Any:

@@ -62,7 +62,7 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 const ruler = document.createElement("canvas").getContext("2d");
-const FONTS = { strong: "600 12px", small: "11px", tight: "10px" }; // as in page.css
+const FONTS = { strong: "600 12px", small: "11px", tight: "10px" }; // as in drawings.css
 const FAMILY = getComputedStyle(document.body).fontFamily;
 const widths = new Map();
 

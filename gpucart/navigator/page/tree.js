@@ -1,13 +1,10 @@
-// The drawing of the tree: where its nodes fall, and panning, zooming and folding.
+// The drawing of the tree: where its nodes fall at this zoom, and which are in sight.
 
 const MAX_COLUMN = 190; // pixels, at the closest zoom
 const MAX_LEVEL = 96;
 const LEGIBLE_LEVEL = 27; // the least that holds a line of text
 const MARGIN = { x: 46, y: 28 };
-const MAX_FIRST_HEIGHT = 720; // a page that opens on a deep tree gets a taller drawing
-const ZOOM_STEP = 1.5;
 const MAX_ELEMENTS = 400; // with more nodes in sight, those with no label are drawn together
-const REACH = 12; // pixels from a dot within which a click picks it
 const MAX_LEGEND = 24;
 const canvas = byId("tree");
 // `left` and `top` are how far the drawing is scrolled.
@@ -147,87 +144,4 @@ function showLegend() {
   const more =
     keys.length > MAX_LEGEND && html("span", {}, `and ${whole(keys.length - MAX_LEGEND)} more`);
   return refill(byId("tree-legend"), keys.slice(0, MAX_LEGEND), more);
-}
-
-function onTreeKey(event) {
-  const node = state.selected;
-  const level = state.levels[node.path.length];
-  const moveTo = (other) => () => other && pickNode(other);
-  const action = {
-    ArrowUp: moveTo(node.parent),
-    ArrowDown: moveTo(node.splits && node.children[0]),
-    ArrowLeft: moveTo(level[level.indexOf(node) - 1]),
-    ArrowRight: moveTo(level[level.indexOf(node) + 1]),
-    Home: moveTo(nodes[0]),
-    Enter: () => toggleFold(node),
-    " ": () => toggleFold(node),
-    "+": () => zoomOnSelection(ZOOM_STEP),
-    "=": () => zoomOnSelection(ZOOM_STEP),
-    "-": () => zoomOnSelection(1 / ZOOM_STEP),
-    0: () => zoomOnSelection(0),
-  }[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
-  event.preventDefault();
-  action();
-}
-
-// Every change redraws the nodes, so clicks are told from drags here, on the canvas.
-function setUpPointer() {
-  const nodeUnder = (event) => {
-    const mark = document.elementFromPoint(event.clientX, event.clientY)?.closest(".node");
-    if (mark) return nodes[mark.id.slice("node-".length)];
-    const { left, top } = canvas.getBoundingClientRect();
-    const distance = (node) =>
-      Math.hypot(placeOf(node).x + left - event.clientX, placeOf(node).y + top - event.clientY);
-    return state.shown
-      .filter((node) => distance(node) < REACH)
-      .sort((a, b) => distance(a) - distance(b))[0];
-  };
-  let drag = null;
-  let moved = false;
-  canvas.onpointerdown = (event) => {
-    if (event.button || !event.isPrimary) return;
-    drag = { x: event.clientX, y: event.clientY, left: view.left, top: view.top };
-    moved = false;
-    canvas.setPointerCapture(event.pointerId);
-  };
-  canvas.onpointermove = (event) => {
-    if (!drag || !event.isPrimary) return;
-    const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
-    moved ||= Math.hypot(dx, dy) > 4;
-    if (!moved) return;
-    Object.assign(view, { left: drag.left - dx, top: drag.top - dy });
-    drawTree();
-  };
-  canvas.onpointerup = canvas.onpointercancel = () => (drag = null);
-  canvas.onclick = (event) => {
-    const node = !moved && nodeUnder(event);
-    if (node) (event.detail === 2 ? toggleFold : pickNode)(node);
-  };
-  const onWheel = (event) => {
-    if (!event.ctrlKey && !event.metaKey) return; // a plain wheel scrolls the page
-    event.preventDefault();
-    const { left, top } = canvas.getBoundingClientRect();
-    zoomBy(
-      Math.exp(clamp(-event.deltaY, -30, 30) / 100),
-      event.clientX - left,
-      event.clientY - top,
-    );
-  };
-  canvas.addEventListener("wheel", onWheel, { passive: false });
-}
-
-function setUpTree() {
-  canvas.style.minHeight = `${Math.min(state.levels.length * 58, MAX_FIRST_HEIGHT)}px`;
-  setUpPointer();
-  canvas.onkeydown = onTreeKey;
-  byId("zoom-in").onclick = () => zoomOnSelection(ZOOM_STEP);
-  byId("zoom-out").onclick = () => zoomOnSelection(1 / ZOOM_STEP);
-  byId("zoom-fit").onclick = () => zoomOnSelection(0);
-  byId("unfold").onclick = () => {
-    canvas.focus();
-    change({ folded: new Set() });
-  };
-  new ResizeObserver(drawTree).observe(canvas.parentElement);
-  listeners.push(followChange);
 }
