@@ -1,4 +1,4 @@
-"""One bare tree beside scikit-learn's, on tables of awkward shapes: python -m bench.survey [NAMES]"""
+"""One bare tree beside scikit-learn's, on awkward tables: python -m bench.survey [NAMES]"""
 
 import logging
 import subprocess

@@ -32,10 +32,10 @@ class _MedianGrower(NumpyGrower):
         n_values, is_whole, weight_scale, scale, median, risk = _measure(
             y, w, y.argsort(), statistics, ranks, slopes, whole_slopes
         )
-        recipe, slopes = job.recipe, (whole_slopes if is_whole else slopes)[:n_values]
+        recipe, distinct = job.recipe, (whole_slopes if is_whole else slopes)[:n_values]
         limits = recipe.min_leaf, recipe.min_weight * weight_scale, _NONE
         problem = MedianProblem(
-            recipe.criterion, statistics, *limits, 0, ranks, slopes, self.threads
+            recipe.criterion, statistics, *limits, 0, ranks, distinct, self.threads
         )
         return Measured(problem, weight_scale, scale * weight_scale, median, risk, _NONE)
 
