@@ -12,14 +12,12 @@ from gpucart.cli.new_rows import SAVED_ROLES, open_new_rows, role_section
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
-    check_choice_options,
     choice_options,
-    chosen,
     engine_section,
+    load_chosen,
     section,
 )
 from gpucart.model import assessment
-from gpucart.model.storage import load_model
 from gpucart.report.evaluation import summarise_evaluation
 
 
@@ -32,23 +30,13 @@ from gpucart.report.evaluation import summarise_evaluation
 @reading_section
 @engine_section
 def evaluate(
-    model_file: Path,
-    data: Path,
-    select: str | None,
-    leaves: int | None,
-    depth: int | None,
-    full: bool,
-    device: str,
-    n_jobs: int,
-    **values: Any,
+    model_file: Path, data: Path, full: bool, device: str, n_jobs: int, **values: Any
 ) -> None:
     """Test every tree of MODEL, and each leaf of the chosen one, on the labelled rows of DATA.
 
     --select goes by the tests made when fitting, so that DATA stays a fair test.
     """
-    check_choice_options(leaves, depth)
-    model, saved = load_model(model_file)
-    model = chosen(model, leaves, depth, select)
+    model, saved = load_chosen(model_file, values)
     with open_new_rows(data, model.schema, saved, values) as new:
         table = new.everything(read_whole(new.file))
     new.note_reading("test row")

@@ -1,6 +1,6 @@
 """What the commands' options share: sections in the help, and the check for contradictions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from click.core import ParameterSource
 from gpucart.errors import InputError
 from gpucart.model.model import Model
 from gpucart.model.settings import SELECTIONS, check_count
+from gpucart.model.storage import load_model
 
 INPUT = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)
@@ -85,6 +86,13 @@ def chosen(model: Model, leaves: int | None, depth: int | None, select: str | No
     if leaves is depth is select is None:
         return model
     return model.pruned(leaves=leaves, select=select, depth=depth)
+
+
+def load_chosen(path: Path, values: Mapping[str, Any]) -> tuple[Model, dict[str, str]]:
+    """A saved model with the tree that `choice_options` ask for, and its roles."""
+    check_choice_options(values["leaves"], values["depth"])
+    model, roles = load_model(path)
+    return chosen(model, values["leaves"], values["depth"], values["select"]), roles
 
 
 def note(message: str) -> None:

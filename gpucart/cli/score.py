@@ -11,16 +11,14 @@ from gpucart.cli.options import (
     INPUT,
     OUTPUT,
     SectionedCommand,
-    check_choice_options,
     choice_options,
-    chosen,
     engine_section,
+    load_chosen,
     section,
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.cli.scored_file import ScoredFile
 from gpucart.model.scoring import TreeScorer
-from gpucart.model.storage import load_model
 from gpucart.table.files.output import check_format
 from gpucart.table.files.streams import STANDARD_STREAM
 
@@ -47,12 +45,10 @@ def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values:
 
     If DATA has the target, the error is reported too.
     """
-    check_choice_options(values["leaves"], values["depth"])
     if (out := out or STANDARD_STREAM) != STANDARD_STREAM:
         check_format(out)
         check_outputs([out], [model_file, data])
-    model, saved = load_model(model_file)
-    model = chosen(model, values["leaves"], values["depth"], values["select"])
+    model, saved = load_chosen(model_file, values)
     scorer = TreeScorer(model, values["device"], values["n_jobs"])
     with open_new_rows(data, model.schema, saved, values, needs_target=False) as new:
         ScoredFile(new, model.schema, scorer, prefix).write(out)

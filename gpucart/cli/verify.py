@@ -11,16 +11,14 @@ from gpucart.cli.new_rows import open_new_rows, role_section
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
-    check_choice_options,
     choice_options,
-    chosen,
     engine_section,
+    load_chosen,
     section,
 )
 from gpucart.model.assessment.least_squares import NodeRegression
 from gpucart.model.assessment.outcomes import read_outcomes
 from gpucart.model.scoring import NODE, TreeScorer
-from gpucart.model.storage import load_model
 from gpucart.progress import Progress
 from gpucart.report.scoring import summarise_least_squares
 
@@ -38,9 +36,7 @@ def verify(model_file: Path, data: Path, **values: Any) -> None:
 
     On the training rows, that R² must equal 1 − the tree's relative error.
     """
-    check_choice_options(values["leaves"], values["depth"])
-    model, saved = load_model(model_file)
-    model = chosen(model, values["leaves"], values["depth"], values["select"])
+    model, saved = load_chosen(model_file, values)
     regression = NodeRegression(model)
     scorer = TreeScorer(model, values["device"], values["n_jobs"])
     with open_new_rows(data, model.schema, saved, values) as new, Progress() as progress:

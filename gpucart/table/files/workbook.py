@@ -49,7 +49,8 @@ def _read_sheet(path: Path, label: str, name: str | None) -> tuple[list[list[Any
                 listed = ", ".join(map(repr, names))
                 raise InputError(f"{label} has no sheet {name!r}; its sheets are {listed}")
             shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
-            for sheet in map(book.get_sheet_by_name, shown if name is None else [name]):
+            for title in shown if name is None else [name]:
+                sheet = book.get_sheet_by_name(title, load_merged_cells=False)
                 if rows := sheet.to_python(skip_empty_area=False, preserve_errors=True):
                     return rows, [f"sheet {sheet.name!r} of {len(names)}"] * (len(names) > 1)
     except CalamineError as error:
