@@ -1,4 +1,4 @@
-"""The manual's examples run, and its reference is complete.
+"""The manual's examples run, its links lead somewhere, and its reference is complete.
 
 Each page runs by itself, block by block, in a folder that has the repository's data:
 
@@ -63,6 +63,16 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
         elif language == "output":
             printed.update(capsys.readouterr().out.splitlines())
             assert [line for line in block.splitlines() if line not in printed] == []
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", BLOCK.sub("", text_of(page))):
+        target = (ROOT / page).parent / path if path else ROOT / page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", text_of(target).lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 def test_reference_lists_every_setting_and_method():
