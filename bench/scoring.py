@@ -1,8 +1,11 @@
 """`gpucart score` against pyarrow reading and rewriting the file: `python -m bench.scoring`.
 
 Both stream in batches of one size, in processes of their own, and their start-up is timed too.
+By default pyarrow tries a dictionary for every Parquet column, which gpucart spares itself, so
+pyarrow is also timed with the same columns left plain.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -21,9 +24,10 @@ PART_ROWS = 1_000_000
 
 REWRITE = {
     "parquet": """
-import sys, pyarrow.parquet as pq
+import json, sys, pyarrow.parquet as pq
 file = pq.ParquetFile(sys.argv[1], buffer_size=1 << 20, pre_buffer=False)
-with pq.ParquetWriter(sys.argv[2], file.schema_arrow) as writer:
+dictionary = json.loads(sys.argv[4])
+with pq.ParquetWriter(sys.argv[2], file.schema_arrow, use_dictionary=dictionary) as writer:
     for batch in file.iter_batches(int(sys.argv[3])):
         writer.write_batch(batch)
 """,
@@ -37,12 +41,15 @@ with csv.CSVWriter(sys.argv[2], batches.schema) as writer:
 }
 
 
-def prepare(data: Path, model: Path, name: str, rows: int, columns: int, depth: int) -> int:
-    """Write the file and the model, and return the rows in one of gpucart's Parquet batches."""
+def prepare(
+    data: Path, model: Path, name: str, rows: int, columns: int, depth: int
+) -> tuple[int, str]:
+    """Write the file and the model, and return gpucart's batch size and dictionary columns."""
     import pyarrow as pa
     from pyarrow import csv, parquet
 
     from gpucart import CARTClassifier, CARTRegressor
+    from gpucart.table.files.output import worth_a_dictionary
     from gpucart.table.files.parquet import batch_rows
 
     table = make_table(name, min(rows, PART_ROWS), columns)
@@ -57,7 +64,8 @@ def prepare(data: Path, model: Path, name: str, rows: int, columns: int, depth: 
     with (csv.CSVWriter if is_csv else parquet.ParquetWriter)(data, part.schema) as writer:
         for start in range(0, rows, PART_ROWS):
             writer.write_table(part[: rows - start])
-    return 0 if is_csv else batch_rows(parquet.read_metadata(data))
+    batch = 0 if is_csv else batch_rows(parquet.read_metadata(data))
+    return batch, json.dumps(worth_a_dictionary(part))
 
 
 def measure(*arguments: object) -> tuple[float, float, int]:
@@ -91,21 +99,14 @@ def main(rows: int, columns: int, depth: int, table: str, formats: list[str], re
             )
             # A child's peak memory starts from its parent's, so this process must stay small.
             with ProcessPoolExecutor(1) as pool:
-                batch = pool.submit(prepare, data, model, table, rows, columns, depth).result()
-            jobs = {
-                "read and rewrite": ["-c", REWRITE[suffix], data, out, batch],
-                "gpucart score": [
-                    "-m",
-                    "gpucart",
-                    "score",
-                    model,
-                    data,
-                    "--target",
-                    "y",
-                    "--out",
-                    out,
-                ],
-            }
+                prepared = pool.submit(prepare, data, model, table, rows, columns, depth)
+            batch, dictionary = prepared.result()
+            rewrite = ["-c", REWRITE[suffix], data, out, batch]
+            jobs = {"read and rewrite": [*rewrite, "true"]}
+            if suffix == "parquet":
+                jobs["the same, with plain floats"] = [*rewrite, dictionary]
+            score = ["-m", "gpucart", "score", model, data]
+            jobs["gpucart score"] = [*score, "--target", "y", "--out", out]
             measure(*jobs["gpucart score"])  # so that no compiling is timed
             runs = [[measure(*job) for job in jobs.values()] for _ in range(repeats)]
             file = f"{suffix}, {rows:,} × {columns + 1}, {data.stat().st_size / 1e6:,.0f} MB"

@@ -19,6 +19,8 @@ from gpucart.table.files.streams import STANDARD_STREAM, create_bytes, format_su
 from gpucart.table.files.workbook import WORKBOOK_SUFFIXES
 from gpucart.table.writing import atomic_path
 
+_SAMPLE_ROWS = 10_000
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -38,9 +40,9 @@ def check_format(path: Path) -> None:
         raise InputError(f"cannot write {path}: name a .csv, .tsv or .parquet file")
 
 
-def write_rows(path: Path, batches: Iterable[pa.Table], dialect: Dialect = Dialect()) -> None:
+def write_rows(path: Path, batches: Iterable[pa.Table], dialect: Dialect | None = None) -> None:
     """Each batch is written while the next is made. They must all have the same columns."""
-    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect)
+    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect or Dialect())
     with writer as write, ThreadPoolExecutor(1) as thread:
         writing: Future[None] | None = None
         for batch in batches:
@@ -59,7 +61,9 @@ def _parquet_writer(path: Path) -> Iterator[Any]:
 
     def write(batch: pa.Table) -> None:
         nonlocal writer
-        writer = writer or parquet.ParquetWriter(temporary, batch.schema)
+        writer = writer or parquet.ParquetWriter(
+            temporary, batch.schema, use_dictionary=worth_a_dictionary(batch)
+        )
         writer.write_table(batch)
 
     with atomic_path(path) as temporary:
@@ -68,6 +72,17 @@ def _parquet_writer(path: Path) -> Iterator[Any]:
         finally:
             if writer:
                 writer.close()
+
+
+def worth_a_dictionary(rows: pa.Table) -> list[str]:
+    """All columns but floats that seldom repeat, where trying is most of the work of writing."""
+
+    def seldom_repeats(column: pa.ChunkedArray) -> bool:
+        is_float = column.type in (pa.float32(), pa.float64())
+        return is_float and len(column.unique()) > 0.9 * (len(column) - column.null_count)
+
+    sample = rows[:_SAMPLE_ROWS]
+    return [name for name in sample.column_names if not seldom_repeats(sample[name])]
 
 
 @contextmanager
