@@ -42,9 +42,7 @@ class Fields:
     def typed(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
         if pa.types.is_dictionary(cells.type) and kind in ("numbers", "dates", "times"):
             cells = cells.cast(cells.type.value_type)
-        if kind == "dates" and not pa.types.is_temporal(cells.type):
-            cells = cells.cast(pa.string())
-        if kind == "labels" and pa.types.is_temporal(cells.type):
+        if kind == ("labels" if pa.types.is_temporal(cells.type) else "dates"):  # by way of text
             cells = cells.cast(pa.string())
         if is_arrow_text(cells.type):
             cells = self._from_text(name, self.unmarked(name, cells.cast(pa.string())), kind)
@@ -101,10 +99,17 @@ class Fields:
             return numbers or self._from_text(name, cells, "dates")
         if kind == "numbers":
             return numbers or _as_booleans(fields) or self._refuse(name, fields, "numbers")
+        return self._inferred(name, fields, numbers, text)
 
-        if numbers and not (
-            are_codes(fields, numbers) or (self._stores_types and are_digits(fields))
-        ):
+    def _inferred(
+        self,
+        name: str,
+        fields: pa.ChunkedArray,
+        numbers: pa.ChunkedArray | None,
+        text: pa.ChunkedArray,
+    ) -> pa.ChunkedArray:
+        stored_as_codes = self._stores_types and are_digits(fields)
+        if numbers and not (stored_as_codes or are_codes(fields, numbers)):
             return numbers
         if not self._stores_types and (booleans := _as_booleans(fields)):
             return booleans
