@@ -48,6 +48,12 @@ def test_a_rare_class_does_not_blow_up():
     assert model.train_score_.max() < log_loss(y, np.full(3000, 0.001))
 
 
+def test_divergence_is_stopped():
+    model = BoostingRegressor(n_estimators=5000, learning_rate=2, subsample=0.1, device="cpu")
+    with pytest.raises(InputError, match="boosting diverged"):
+        model.fit(X[:100], Y[:100])
+
+
 def test_separable_classes_saturate_quietly():
     x, y = np.arange(12.0)[:, None], np.arange(12) // 4
     model = BoostingClassifier(n_estimators=700, learning_rate=2, device="cpu").fit(x, y)

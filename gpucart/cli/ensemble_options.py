@@ -8,6 +8,7 @@ from click import option
 
 from gpucart.cli.options import given, section
 from gpucart.ensemble.settings import SURROGATES, BoostingSettings, EnsembleSettings
+from gpucart.ensemble.stability import MAX_SAMPLES
 from gpucart.errors import InputError
 
 _OF_BOTH = "n_estimators", "max_features", "surrogates"
@@ -78,7 +79,13 @@ judging_section = section(
     "Judging the tree",
     option("--compare", is_flag=True, help="Test a forest and boosting on the same held-out rows."),
     option("--stability", is_flag=True, help="How often bootstrap samples choose its top splits."),
-    option("--stability-samples", type=click.IntRange(1, 100_000), default=100, help="How many."),
+    option(
+        "--stability-samples",
+        type=click.IntRange(1, MAX_SAMPLES),
+        metavar="N",
+        default=100,
+        help="The number of those samples.",
+    ),
 )
 
 

@@ -1,4 +1,4 @@
-"""Gradient boosting (Friedman 2001, 2002). Scores and residuals stay with the engine."""
+"""Gradient boosting (Friedman 2001). Scores and residuals stay with the engine."""
 
 from dataclasses import replace
 
@@ -21,6 +21,7 @@ from gpucart.table.sample import Sample
 # Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
 # takes even odds to a probability that rounds to 1.
 _LONGEST_STEP = 40.0
+_DIVERGED = 2.0**230  # 1e12 times the largest target, in its units; squares would soon overflow
 
 
 def grow_boosted(
@@ -61,6 +62,8 @@ def grow_boosted(
             if sample.n_classes:
                 steps = _newton_steps(growth, grown, leaves[0], job.target, weight)
             values = float(settings.learning_rate) * steps
+            if np.abs(values).max() > _DIVERGED:
+                raise InputError("boosting diverged; lower learning_rate, or raise subsample")
             for table, reached in zip(tables, leaves, strict=True):
                 table.scores[output] += engine.place(values)[reached]
             tree, more = pack(grown, len(gains), values, output)

@@ -73,7 +73,8 @@ def compare(model: Model, study: Study, rivals: Sequence[EnsembleSettings]) -> C
 
     source = counted(n_rows, "held-out row")
     if study.folds:
-        source += f", from {counted(len(trials), 'fold')} of {study.folds.method}"
+        some = f"{counted(len(trials), 'fold')} of " * (len(trials) < study.folds.count)
+        source += f", from {some}{study.folds.method}"
     name = f"This tree, {counted(model.tree.shape.n_leaves, 'terminal node')}"
     return Comparison(model.schema, source, Test(name, truth.mean(tree_losses), root_error), found)
 

@@ -10,7 +10,7 @@ from gpucart.ensemble import settings
 from gpucart.ensemble.fitting import fit_ensemble
 from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
-from gpucart.ensemble.scoring import Scorer
+from gpucart.ensemble.scoring import EnsembleScorer
 from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
@@ -30,7 +30,9 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
         return self
 
     def _estimates(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
-        return Scorer(self._fitted, self.device, self.n_jobs, warn_of_unseen).stages(X, **how)
+        return EnsembleScorer(self._fitted, self.device, self.n_jobs, warn_of_unseen).stages(
+            X, **how
+        )
 
     def predict(self, X: Any) -> Array:
         """Each row's estimate, or its likeliest class. Numbers come back where `X` lies."""

@@ -33,7 +33,7 @@ def estimates_on(ensemble: Ensemble, engine: Engine, X: Array, rows: np.ndarray)
     return _estimates(ensemble, engine, scores, ensemble.n_rounds)
 
 
-class Scorer:
+class EnsembleScorer:
     """Scores one table, or the batches of one file. Results are on the host, (outputs, rows)."""
 
     def __init__(

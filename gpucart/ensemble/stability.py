@@ -1,5 +1,6 @@
 """How often bootstrap samples of the training rows would choose each of a tree's top splits."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,70 +22,73 @@ from gpucart.table.arrays import to_host
 from gpucart.tree.results import ResultTable
 
 LEVELS = 3
-_MAX_SAMPLES = 100_000
+MAX_SAMPLES = 100_000
 _CUT_RANGE = 0.05, 0.95
+_COLUMNS: dict[str, type] = {
+    "node": np.int64,
+    "path": object,
+    "same_variable": float,
+    "with_ancestors": float,
+    "same_split": float,
+    "cut_low": float,
+    "cut_high": float,
+    "rival": object,
+    "rival_share": float,
+}
 
 
 class _Resampler(TreeGrowth):
     """Searches a node as the tree's own fit did, with its criterion, priors and penalties."""
 
     def stumps(
-        self, train_rows: np.ndarray | None, rows: np.ndarray, count: int, seed: int
-    ) -> Iterator[Grown | None]:
-        """One for each bootstrap sample of the training rows, on those of `rows` that it drew."""
-        sample, job = self._sample, self._job(train_rows, for_fold=True)
+        self, rows: np.ndarray | None, members: list[np.ndarray], count: int, seed: int
+    ) -> Iterator[tuple[int, int, Grown]]:
+        """Each node's stump in each bootstrap sample of `rows` that draws any of its `members`."""
+        job, n_rows = self._job(rows, for_fold=True), len(self._sample.all_if_none(rows))
         recipe = job.recipe._replace(max_depth=1, max_surrogates=0)
-        n_rows = len(sample.all_if_none(train_rows))
-        weighted = replace(sample, w=job.weight)
-        draws = RowDraws(self._engine, weighted, train_rows, seed, n_rows, with_replacement=True)
-        in_node = np.zeros(len(sample.X), bool)
-        in_node[rows] = True
-        numbers = []
+        weighted = replace(self._sample, w=job.weight)
+        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, with_replacement=True)
+        places: deque[tuple[int, int]] = deque()  # the engine takes jobs ahead of their trees
 
         def jobs() -> Iterator[Job]:
             for number in range(count):
                 drawn, weight = draws.draw(number)
-                if len(drawn := drawn[in_node[drawn]]):
-                    numbers.append(number)
-                    yield replace(job, recipe=recipe, rows=drawn, weight=weight)
+                for place, is_member in enumerate(members):
+                    if len(inside := drawn[is_member[drawn]]):
+                        places.append((place, number))
+                        yield replace(job, recipe=recipe, rows=inside, weight=weight)
 
-        by_number = {numbers[i]: stump for i, stump in enumerate(self._grower.grow_all(jobs()))}
-        return map(by_number.get, range(count))
+        return ((*places.popleft(), stump) for stump in self._grower.grow_all(jobs()))
 
 
 def stability(model: Model, study: Study, settings: Settings, n_samples: int) -> ResultTable:
     """`study` and `settings` must be those that `model` was fitted with."""
-    check_count("the number of bootstrap samples", n_samples, 1, _MAX_SAMPLES)
+    check_count("the number of bootstrap samples", n_samples, 1, MAX_SAMPLES)
     tree, plan = model.tree, make_plan(settings, study.schema)
     top = [entry for entry in walk(tree.shape, LEVELS - 1) if tree.shape.size[entry[0]] > 1]
     plan = replace(plan, recipe=plan.recipe._replace(max_depth=LEVELS))
-    engine, seed = (
-        _engine_for(settings, plan, study.sample, n_samples),
-        draw_seed(settings.random_state),
-    )
-    lines: list[tuple[object, ...]] = []
-    unbroken = {0: np.ones(n_samples, bool)}
+    engine = _engine_for(settings, plan, study.sample, n_samples)
+    chosen = np.full((len(top), n_samples), -1)
+    agreeing: list[list[Grown]] = [[] for _ in top]
     with engine.running(), Progress() as progress:
-        sample = study.sample.moved(engine.place)
-        resampler, rows = _Resampler(engine, sample, plan), sample.all_if_none(study.train_rows)
-        leaves = to_host(engine.route(tree, sample.X, rows))
-        for node, parent, path in top:
-            progress.update("Resampling the top splits", len(lines) / len(top))
-            inside = rows[(leaves >= node) & (leaves < node + tree.shape.size[node])]
-            stumps = list(resampler.stumps(study.train_rows, inside, n_samples, seed))
-            chosen = np.array([stump.nodes["feature"][0] if stump else -1 for stump in stumps])
-            same = chosen == tree.nodes["feature"][node]
-            unbroken[node] = unbroken[parent] & same
-            agreeing = [
-                stump for stump, agrees in zip(stumps, same, strict=True) if stump and agrees
-            ]
-            shares = same.mean(), unbroken[node].mean(), *_cuts(model, node, agreeing, n_samples)
-            lines.append((node, path or ROOT, *shares, *_rival(model, chosen[~same], n_samples)))
-    names = "node path same_variable with_ancestors same_split cut_low cut_high rival rival_share"
-    kinds = np.int64, object, float, float, float, float, float, object, float
+        sample, seed = study.sample.moved(engine.place), draw_seed(settings.random_state)
+        leaves, resampler = to_host(engine.route(tree, sample.X)), _Resampler(engine, sample, plan)
+        members = [(leaves >= node) & (leaves < node + tree.shape.size[node]) for node, _, _ in top]
+        for place, number, stump in resampler.stumps(study.train_rows, members, n_samples, seed):
+            progress.update("Resampling the top splits", number / n_samples)
+            chosen[place, number] = stump.nodes["feature"][0]
+            if chosen[place, number] == tree.nodes["feature"][top[place][0]]:
+                agreeing[place].append(stump)
+
+    lines, unbroken = [], {0: np.ones(n_samples, bool)}
+    for (node, parent, path), columns, stumps in zip(top, chosen, agreeing, strict=True):
+        same = columns == tree.nodes["feature"][node]
+        unbroken[node] = unbroken[parent] & same
+        shares = same.mean(), unbroken[node].mean(), *_cuts(model, node, stumps, n_samples)
+        lines.append((node, path or ROOT, *shares, *_rival(model, columns[~same], n_samples)))
     return ResultTable(
         (name, np.array([line[i] for line in lines], kind))
-        for i, (name, kind) in enumerate(zip(names.split(), kinds, strict=True))
+        for i, (name, kind) in enumerate(_COLUMNS.items())
     )
 
 
