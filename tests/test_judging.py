@@ -10,9 +10,14 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from gpucart import CARTClassifier, CARTRegressor, InputError
 from gpucart.ensemble import comparison
 from gpucart.ensemble.comparison import compare, comparison_lines
-from gpucart.ensemble.estimators import BoostingClassifier, BoostingRegressor, ForestRegressor
+from gpucart.ensemble.estimators import (
+    BoostingClassifier,
+    BoostingRegressor,
+    ForestRegressor,
+    split_stability,
+)
 from gpucart.ensemble.fitting import Study, fit_ensemble
-from gpucart.ensemble.stability import stability, stability_lines
+from gpucart.ensemble.stability import stability_lines
 from tests.engines import assert_same_table
 from tests.mixed import as_classes, mixed
 from tests.tables import friedman
@@ -32,7 +37,7 @@ def compared(tree, X, y, rivals, w=None, test=None):
 
 
 def stable(tree, X, y, count=20):
-    table = stability(tree.fit(X, y)._model, Study.of(tree, X, y, *[None] * 4), tree, count)
+    table = split_stability(tree.fit(X, y), X, y, n_samples=count)
     return table, "\n".join(stability_lines(tree._model, table, count))
 
 
@@ -115,6 +120,13 @@ def test_stability_is_the_same_on_every_engine(engine):
         for where in (engine, {"device": "numpy"})
     )
     assert_same_table(found, expected)
+
+
+def test_stability_needs_the_training_table():
+    tree = CARTRegressor(cv=None, max_depth=2).fit(X, Y)
+    for other in ((X[:100], Y[:100]), (X[:, :3], Y), (X[:, ::-1], Y)):
+        with pytest.raises(InputError, match="the same table"):
+            split_stability(tree, *other)
 
 
 def test_a_sure_split_and_a_toss_up():

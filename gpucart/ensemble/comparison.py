@@ -87,10 +87,12 @@ def comparison_lines(comparison: Comparison) -> list[str]:
         return [test.method, error_text(schema, test.error), *fit]
 
     names = ["Model", error_name(schema).capitalize(), *["R²"] * (schema.classes is None)]
-    rows = [[*names, "Against the tree"], [*figures(tree), ""]]
+    rows = [[*names, "Change in error"], [*figures(tree), ""]]
     for rival in comparison.rivals:
-        change = f"{'-' if rival.gain > 0 else '+'}{error_text(schema, abs(rival.gain))}"
-        rows.append([*figures(rival.test), f"{change} ± {error_text(schema, rival.gain_se)}"])
+        change = "-"
+        if tree.error:
+            change = f"{-rival.gain / tree.error:+z.0%} ± {rival.gain_se / tree.error:.0%}"
+        rows.append([*figures(rival.test), change])
     verdict = "Neither ensemble beats the tree by more than two standard errors."
     if winners := [rival for rival in comparison.rivals if rival.gain > 2 * rival.gain_se]:
         best = max(winners, key=lambda rival: rival.gain)

@@ -7,14 +7,16 @@ from typing import Any, Self
 import numpy as np
 
 from gpucart.ensemble import settings
-from gpucart.ensemble.fitting import fit_ensemble
+from gpucart.ensemble.fitting import Study, fit_ensemble
 from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
 from gpucart.ensemble.scoring import EnsembleScorer
+from gpucart.ensemble.stability import stability
 from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
 from gpucart.estimators.base import Classifier, Estimator, Regressor, warn_of_unseen
+from gpucart.estimators.tree import TreeEstimator
 from gpucart.model.archive import FilePath
 from gpucart.model.stored_settings import restored_settings
 from gpucart.table.arrays import Array, adopted, device_of, namespace, on_device
@@ -223,6 +225,24 @@ class BoostingClassifier(settings.BoostingClassificationSettings, _EnsembleClass
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """`predict_proba` after each round."""
         return (_beside(X, found.T) for found in self._stages(X))
+
+
+def split_stability(
+    tree: TreeEstimator,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    exposure: Any = None,
+    n_samples: int = 100,
+) -> ResultTable:
+    """How often bootstrap samples choose each top split of a `tree` fitted on these arguments."""
+    model, study = (
+        tree._fitted,
+        Study.of(tree, adopted(X), y, sample_weight, groups, exposure, None),
+    )
+    return stability(model, study, tree, n_samples)
 
 
 def load_estimator(path: FilePath) -> EnsembleEstimator:

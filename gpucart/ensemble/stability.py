@@ -10,6 +10,7 @@ from gpucart.engine.base import Job
 from gpucart.engine.grown import SUBSET, Grown
 from gpucart.ensemble.fitting import Study
 from gpucart.ensemble.sampling import RowDraws
+from gpucart.errors import InputError
 from gpucart.model.analysis import _engine_for
 from gpucart.model.growing import TreeGrowth, make_plan
 from gpucart.model.model import Model
@@ -23,6 +24,7 @@ from gpucart.tree.results import ResultTable
 
 LEVELS = 3
 MAX_SAMPLES = 100_000
+_OTHER_ROWS = "stability needs the same table and settings that the tree was fitted with"
 _CUT_RANGE = 0.05, 0.95
 _COLUMNS: dict[str, type] = {
     "node": np.int64,
@@ -64,6 +66,12 @@ class _Resampler(TreeGrowth):
 def stability(model: Model, study: Study, settings: Settings, n_samples: int) -> ResultTable:
     """`study` and `settings` must be those that `model` was fitted with."""
     check_count("the number of bootstrap samples", n_samples, 1, MAX_SAMPLES)
+    ours, theirs = (
+        [None if labels is None else labels.tolist() for labels in schema.columns.levels]
+        for schema in (model.schema, study.schema)
+    )
+    if ours != theirs:
+        raise InputError(_OTHER_ROWS)
     tree, plan = model.tree, make_plan(settings, study.schema)
     top = [entry for entry in walk(tree.shape, LEVELS - 1) if tree.shape.size[entry[0]] > 1]
     plan = replace(plan, recipe=plan.recipe._replace(max_depth=LEVELS))
@@ -73,6 +81,11 @@ def stability(model: Model, study: Study, settings: Settings, n_samples: int) ->
     with engine.running(), Progress() as progress:
         sample, seed = study.sample.moved(engine.place), draw_seed(settings.random_state)
         leaves, resampler = to_host(engine.route(tree, sample.X)), _Resampler(engine, sample, plan)
+        reached = np.bincount(
+            leaves[sample.all_if_none(study.train_rows)], minlength=len(tree.nodes)
+        )
+        if (tree.shape.add_up(reached) != tree.nodes["n"]).any():
+            raise InputError(_OTHER_ROWS)
         members = [(leaves >= node) & (leaves < node + tree.shape.size[node]) for node, _, _ in top]
         for place, number, stump in resampler.stumps(study.train_rows, members, n_samples, seed):
             progress.update("Resampling the top splits", number / n_samples)
