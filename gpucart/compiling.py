@@ -67,7 +67,7 @@ class _CompileNotice(event.Listener):
         if not self.given and started.data["dispatcher"].py_func.__module__.startswith("gpucart."):
             self.given = True
             logging.getLogger("gpucart").warning(
-                "Compiling gpucart's CPU code. This happens once and takes up to a minute."
+                "Compiling gpucart's CPU code, which takes up to a minute and is then cached."
             )
 
     def on_end(self, ended: Any) -> None:

@@ -127,3 +127,27 @@ def test_units_change_nothing(power):
     unitless = [{k: v for k, v in m.sequence_.items() if k != "alpha"} for m in (plain, scaled)]
     assert_same_table(*unitless)
     assert scaled.predict(X).tolist() == (plain.predict(X) * 2.0**power).tolist()
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_the_largest_tree_predicts_before_its_sequence_is_worked_out(classify):
+    X, y = friedman(400)
+    y = y // 8 if classify else y
+    estimator = CARTClassifier if classify else CARTRegressor
+    model = estimator(cv=None).fit(X, y)
+    predicted = model.predict(X)
+    assert "steps" not in vars(model._model.sequence)
+    assert model.sequence_["leaves"][0] == model.get_n_leaves()
+    assert model.sequence_["alpha"][1] > 0
+    np.testing.assert_array_equal(model.prune(alpha=0).predict(X), predicted)
+
+
+@pytest.mark.parametrize("classify", [False, True])
+def test_folds_tested_on_other_threads_give_the_same_bits(classify, engine, monkeypatch):
+    X, y = friedman(150)
+    y = y // 8 if classify else y
+    estimator = CARTClassifier if classify else CARTRegressor
+    expected = estimator(cv=4, cv_repeats=2, device="numpy").fit(X, y)
+    monkeypatch.setattr("gpucart.model.growing._SMALL_TREE", 0)
+    found = estimator(cv=4, cv_repeats=2, **engine | {"n_jobs": 4}).fit(X, y)
+    assert_same_bits(found, expected)

@@ -63,6 +63,8 @@ class Model:
     @cached_property
     def kept(self) -> np.ndarray:
         """Which splits of the largest tree the chosen one makes."""
+        if self.choice == Choice():
+            return np.ones(self.sequence.largest.shape.n_leaves - 1, bool)
         return self.choice.kept(self.sequence.largest.shape, self.sequence.collapses_at)
 
     @cached_property

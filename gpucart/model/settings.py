@@ -18,10 +18,8 @@ SELECTIONS = ("optimal", "1se", "largest", "depth")
 PRUNINGS = ("auto", "error", "impurity")
 _MAX_REPEATS = 1000
 
-_settings = dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
 
-
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
 class Settings:
     # By name: the engines' constant, and the kind of target.
     criteria: ClassVar[dict[str, tuple[int, TargetKind]]]
@@ -82,7 +80,7 @@ class Settings:
             raise InputError(f"random_state must be a whole number or None, not {seed!r}")
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class RegressionSettings(Settings):
     criteria: ClassVar = {
         "squared_error": (arithmetic.SQUARED_ERROR, "squared"),
@@ -100,7 +98,7 @@ class RegressionSettings(Settings):
             raise InputError("poisson_shrink must be 0, for none, or at least 1e-30")
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class ClassificationSettings(Settings):
     criteria: ClassVar = {
         "gini": (arithmetic.GINI, "classes"),

@@ -21,7 +21,7 @@ from gpucart.model.stored_tree import read_tree, tree_arrays
 from gpucart.sequence.classification import Classification
 from gpucart.sequence.held_out import Curve, HeldOutErrors
 from gpucart.sequence.objective import Objective
-from gpucart.sequence.pruning import Sequence
+from gpucart.sequence.pruning import Sequence, Steps
 from gpucart.sequence.regression import Regression
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.sample import Schema, Units
@@ -189,7 +189,7 @@ def _read_sequence(archive: Archive, largest: Tree) -> Sequence:
     require(removed[1:] > 0, "split_collapses_at")
     train_error = archive.array("tree_train_error", "<f8", len(alpha))
     require(np.isfinite(train_error), "tree_train_error")
-    return Sequence(largest, steps, alpha, shape.n_leaves - np.cumsum(removed), train_error)
+    return Sequence(largest, Steps(steps, alpha, shape.n_leaves - np.cumsum(removed), train_error))
 
 
 def _read_choice(archive: Archive, sequence: Sequence) -> Choice:

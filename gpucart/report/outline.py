@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.model.model import Choice, Model
+from gpucart.sequence.pruning import Sequence
 
 
 def splits_by_merit(model: Model) -> np.ndarray:
@@ -23,11 +24,8 @@ def outline(model: Model, splits: np.ndarray) -> tuple[Model, np.ndarray]:
     sequence = model.sequence
     kept = np.zeros(len(sequence.collapses_at), bool)
     kept[splits] = True
-    top = replace(
-        sequence,
-        largest=sequence.largest.with_splits(kept),
-        collapses_at=sequence.collapses_at[kept],
-    )
+    steps = replace(sequence.steps, collapses_at=sequence.collapses_at[kept])
+    top = Sequence(sequence.largest.with_splits(kept), steps)
     places = np.flatnonzero(sequence.largest.shape.of_parent(kept, True))
     return replace(model, sequence=top, choice=Choice()), places
 
