@@ -33,7 +33,7 @@ struct Rows {
 struct Recipe {
     i64 criterion, max_depth, min_split, min_leaf, max_competitors, max_surrogates;
     double min_weight, level_penalty;
-    i64 max_features;  // 0 if that is every column
+    i64 max_features;  // 0 for every column, in their own order
 };
 
 struct Tile {

@@ -104,6 +104,12 @@ def test_drawing_columns_spreads_the_splits():
     assert (fit(1).feature_importances_ > 0).all()
 
 
+def test_bagging_favours_no_column_for_its_place():
+    X, y = friedman(300)
+    model = ForestRegressor(n_estimators=60, device="cpu").fit(X[:, [3, 3]], y)
+    assert model.feature_importances_[0] == pytest.approx(0.5, abs=0.15)
+
+
 def test_a_forest_takes_18_bytes_a_node():
     model = ForestRegressor(n_estimators=2, surrogates="needed", device="cpu").fit(*friedman(500))
     assert model._model.trees.tree_bytes.sum() <= 18 * 2 * model.get_n_leaves()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpucart.cli import spelling
+from gpucart.cli.ensembles import fit_and_report, judgements
 from gpucart.cli.file_options import DATA, saved_reading, take_reading
 from gpucart.cli.fit_options import (
     TASKS,
@@ -24,7 +25,6 @@ from gpucart.cli.time_folds import time_folds
 from gpucart.cli.training import Training, read_training_files
 from gpucart.errors import InputError
 from gpucart.model.analysis import analyse
-from gpucart.model.model import Model
 from gpucart.model.settings import Settings, check_count
 from gpucart.model.storage import save_model
 from gpucart.report.paths import split_at
@@ -50,25 +50,32 @@ def fit(data: Path, **values: Any) -> None:
     training = read_training_files(data, reading, options, stated_task(options))
     check_fits_task(training.task)
 
-    model = chosen(_analyse(training, options), options.leaves, options.depth)
+    named = training.train.role_columns
+    saved = {role: named[role] for role in SAVED_ROLES if role in named} | saved_reading(reading)
+    arguments = _arguments(training)
+    with rows_as_in_files(training.train, training.test):
+        settings = _settings(training, options)
+        if options.model != "tree":
+            fit_and_report(settings, arguments, options, saved)
+            return
+        model = chosen(analyse(settings, *arguments), options.leaves, options.depth)
     if paths:
         model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
     if options.out:
-        named = training.train.role_columns
-        saved = {role: named[role] for role in SAVED_ROLES if role in named}
-        save_model(model, options.out, saved | saved_reading(reading))
+        save_model(model, options.out, saved)
     if options.held_out_predictions:
         write_held_out(model, (training.test or training.train).rows, options.held_out_predictions)
     click.echo(summarise(model, options.target, options.full))
+    for paragraph in judgements(model, settings, arguments, options):
+        click.echo(f"\n{paragraph}")
 
 
-def _analyse(training: Training, options: SimpleNamespace) -> Model:
+def _arguments(training: Training) -> tuple[Any, ...]:
+    """Those of `analyse`, after the settings."""
     train, test = training.train, training.test
     X, y, weights, exposure = train.arguments(training.predictors)
     test_sample = test.arguments(training.predictors) if test else None
-    with rows_as_in_files(train, test):
-        settings = _settings(training, options)
-        return analyse(settings, X, y, weights, train.column("group"), exposure, test_sample)
+    return X, y, weights, train.column("group"), exposure, test_sample
 
 
 def _settings(training: Training, options: SimpleNamespace) -> Settings:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from click import option
 
+from gpucart.cli.ensemble_options import check_ensemble_options, ensemble_section, judging_section
 from gpucart.cli.file_options import reading_section
 from gpucart.cli.options import (
     INPUT,
@@ -118,6 +119,8 @@ _SECTIONS = [
         *choice_options(Settings.select),
         _repeated("--collapse", "PATH", "Then make a leaf of this node, such as RL."),
     ),
+    judging_section,
+    ensemble_section,
     section(
         "Output",
         option("--out", type=OUTPUT, metavar="MODEL", help="Save the model."),
@@ -141,6 +144,7 @@ def fit_options(command: Any) -> Any:
 
 
 def check_combination(options: SimpleNamespace) -> None:
+    check_ensemble_options(options)
     check_choice_options(options.leaves, options.depth)
     at_most_one(*_TEST_METHODS, because="each decides which rows are held out")
     for method in _TEST_METHODS:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from gpucart.cli.ensembles import open_ensemble
 from gpucart.cli.file_options import DATA, reading_section
 from gpucart.cli.new_rows import SAVED_ROLES, open_new_rows, role_section
 from gpucart.cli.options import (
@@ -17,7 +18,9 @@ from gpucart.cli.options import (
     section,
 )
 from gpucart.cli.outputs import check_outputs
-from gpucart.cli.scored_file import ScoredFile
+from gpucart.cli.scored_file import ScoredFile, Scorer
+from gpucart.ensemble.scoring import EnsembleScorer
+from gpucart.ensemble.storage import holds_ensemble
 from gpucart.model.scoring import TreeScorer
 from gpucart.table.files.output import check_format
 from gpucart.table.files.streams import STANDARD_STREAM
@@ -43,12 +46,18 @@ from gpucart.table.files.streams import STANDARD_STREAM
 def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values: Any) -> None:
     """Copy the rows of DATA, with the PREDICTION, NODE and class probabilities of MODEL.
 
-    If DATA has the target, the error is reported too.
+    If DATA has the target, the error is reported too. An ensemble has no NODE.
     """
     if (out := out or STANDARD_STREAM) != STANDARD_STREAM:
         check_format(out)
         check_outputs([out], [model_file, data])
-    model, saved = load_chosen(model_file, values)
-    scorer = TreeScorer(model, values["device"], values["n_jobs"])
-    with open_new_rows(data, model.schema, saved, values, needs_target=False) as new:
-        ScoredFile(new, model.schema, scorer, prefix).write(out)
+    scorer: Scorer
+    if holds_ensemble(model_file):
+        ensemble, saved = open_ensemble(model_file)
+        schema = ensemble.schema
+        scorer = EnsembleScorer(ensemble, values["device"], values["n_jobs"])
+    else:
+        model, saved = load_chosen(model_file, values)
+        schema, scorer = model.schema, TreeScorer(model, values["device"], values["n_jobs"])
+    with open_new_rows(data, schema, saved, values, needs_target=False) as new:
+        ScoredFile(new, schema, scorer, prefix).write(out)

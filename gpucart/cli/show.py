@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from gpucart.cli.ensembles import show_ensemble
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
@@ -15,6 +16,7 @@ from gpucart.cli.options import (
     chosen,
     section,
 )
+from gpucart.ensemble.storage import holds_ensemble
 from gpucart.errors import InputError
 from gpucart.model import tables
 from gpucart.model.model import Model
@@ -71,6 +73,9 @@ def show(
     parts = [part for part in data.PARTS if flags[part]]
     if flags["csv"] and (node or len(parts) != 1 or parts[0] not in _TABLES):
         raise InputError("--csv holds one table: add just one of --sequence, --importance, --rules")
+    if holds_ensemble(model_file):
+        show_ensemble(model_file, flags)
+        return
     model, roles = load_model(model_file)
     model = chosen(model, leaves, depth, select)
     picked = [node_named(model.tree.shape, name) for name in node if name != "all"]

@@ -31,8 +31,8 @@ class Recipe(NamedTuple):
     max_features: int = 0
 
     def draws(self, n_columns: int) -> int:
-        """`max_features`, or 0 if that is every column, which then keep their order."""
-        return self.max_features * (self.max_features < n_columns)
+        """Drawing every column still breaks ties at random, unlike a `max_features` of 0."""
+        return min(self.max_features, n_columns)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,9 @@ def fit_ensemble(
     """`testing` holds a tree's `cv`, `cv_repeats` or `test_fraction`. No test steers the fit."""
     settings._check()
     kind = ClassificationSettings if settings._target == "classes" else RegressionSettings
-    shared = {name: getattr(settings, name) for name in ("categorical_features", "random_state")}
+    shared: Any = {
+        name: getattr(settings, name) for name in ("categorical_features", "random_state")
+    }
     study = Study.of(kind(**{"cv": None} | shared | testing), X, y, weights, groups, None, test)
     if validation is not None:
         validation = _read_validation(study.schema, validation)

@@ -24,10 +24,8 @@ Kind = Literal["forest", "boosting"]
 SURROGATES = ("auto", "needed", "all")
 _MAX_ROUNDS = 1_000_000
 
-_settings = dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
 
-
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
 class EnsembleSettings:
     _kind: ClassVar[Kind]
     _target: ClassVar[TargetKind]
@@ -50,7 +48,7 @@ class EnsembleSettings:
     def _of_trees(self) -> Settings:
         """The settings that each tree is grown with."""
         names = inspect.signature(self._tree_kind).parameters
-        shared = {name: getattr(self, name) for name in names if hasattr(self, name)}
+        shared: Any = {name: getattr(self, name) for name in names if hasattr(self, name)}
         return self._tree_kind(**shared | {"cv": None, "max_competitors": 0})
 
     def _check(self) -> None:
@@ -62,7 +60,7 @@ class EnsembleSettings:
             _check_amount("max_features", self.max_features, "'sqrt', 'log2', ")
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class ForestSettings(EnsembleSettings):
     _kind: ClassVar = "forest"
 
@@ -81,7 +79,7 @@ class ForestSettings(EnsembleSettings):
             raise InputError(f"{name} needs the bootstrap, without which no row is left out")
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class ForestRegressionSettings(ForestSettings):
     _target: ClassVar = "squared"
 
@@ -93,7 +91,7 @@ class ForestRegressionSettings(ForestSettings):
         super()._check()
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class ForestClassificationSettings(ForestSettings):
     _target: ClassVar = "classes"
     _tree_kind: ClassVar = ClassificationSettings
@@ -102,7 +100,7 @@ class ForestClassificationSettings(ForestSettings):
     max_features: Any = "sqrt"
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class BoostingSettings(EnsembleSettings):
     _kind: ClassVar = "boosting"
 
@@ -116,7 +114,9 @@ class BoostingSettings(EnsembleSettings):
 
     def _check(self) -> None:
         super()._check()
-        check_choice("loss", self.loss, (type(self).loss,))
+        check_choice(
+            "loss", self.loss, ("log_loss" if self._target == "classes" else "squared_error",)
+        )
         _check_positive("learning_rate", self.learning_rate, 2)  # past 2, each round does harm
         _check_positive("subsample", self.subsample, 1)
         _check_positive("validation_fraction", self.validation_fraction, 1)
@@ -126,14 +126,14 @@ class BoostingSettings(EnsembleSettings):
             raise InputError(f"tol is a share of the initial loss, from 0 to 1, not {self.tol!r}")
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class BoostingRegressionSettings(BoostingSettings):
     _target: ClassVar = "squared"
 
     loss: str = "squared_error"
 
 
-@_settings
+@dataclass(kw_only=True, eq=False, repr=False)
 class BoostingClassificationSettings(BoostingSettings):
     _target: ClassVar = "classes"
 

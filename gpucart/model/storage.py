@@ -49,6 +49,11 @@ def save_model(model: Model, path: FilePath, roles: dict[str, str]) -> None:
 
 def load_model(path: FilePath) -> tuple[Model, dict[str, str]]:
     archive = read_archive(path)
+    if (kind := archive.header.get("ensemble")) in ("forest", "boosting"):
+        raise InputError(
+            f"{os.fspath(path)} holds a {kind} model, but this needs a single tree; "
+            "only show and score take an ensemble"
+        )
     try:
         schema = read_schema(archive)
         n_classes = 0 if schema.classes is None else len(schema.classes)
