@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	$(BIN)/gpucart fit examples/boston.csv --target MV
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
