@@ -178,6 +178,9 @@ def test_no_cell_runs_as_a_formula(show):
         (7.393425, "7.393425"),
         (0.512345671653748, "0.512345…"),
         (-12.3456789012, "-12.3456…"),
+        (1.3848500000000001, "1.38485…"),
+        (0.30000000000000004, "0.3…"),
+        (120.00000000000001, "120.0…"),
         (1500000008.5, "1500000008.5"),
         (15000000080000.0, "15000000080000"),
         (1.234567890123e-9, "1.23456…e-09"),
@@ -188,18 +191,26 @@ def test_drawings_mark_the_digits_that_they_drop(houses, cut, text):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_value_on_a_printed_cut_goes_where_the_rule_says(seed):
+def test_a_printed_rule_places_every_double_as_the_tree_does(seed):
     rng = np.random.default_rng(seed)
-    x = rng.integers(0, 500, 60) / 10 if seed else 1.7e15 + rng.integers(-99, 99, 60)
-    model = grown(x[:, None], rng.normal(size=60))
+    x = rng.integers(0, 500, 20) / 10 if seed else 1.7e15 + rng.integers(-99, 99, 20)
+    x = np.array([0.30000000000000004, 0.3000000000000001]) if seed == 1 else x
+    model = grown(x[:, None], rng.normal(size=len(x)))
     rules = [rule.removeprefix("if ") for rule in leaf_rules(model._model)["rule"]]
-    for value in {*x, *(float(rule.split()[-1]) for rule in rules)}:
+    cuts = np.array([float(rule.split()[-1]) for rule in rules])
+    for value in {*x, *cuts, *np.nextafter(cuts, np.inf), *np.nextafter(cuts, -np.inf)}:
         met = [leaf for leaf, rule in enumerate(rules, 1) if eval(rule, {"x0": value})]
         assert met == model.apply([[value]]).tolist()
 
 
-def test_adjacent_cuts_stay_apart():
-    frame = read(DATA / "hard" / "adjacent_doubles.csv")
-    model = grown(frame.drop(columns="y"), frame["y"])
-    text = " ".join(leaf_rules(model._model)["rule"])
-    assert all(repr(cut) in text for cut in model.nodes()["threshold"].tolist() if cut == cut)
+def test_adjacent_cuts_stay_apart_in_drawings():
+    x = 0.1 + np.spacing(0.1) * np.arange(5)
+    model = grown(x[:, None], np.arange(5))._model
+    splits = model.tree.nodes[model.tree.shape.inner]
+    assert len(set(map(drawn_phrasing(model, 40).side, splits))) == 4
+
+
+def test_a_level_cannot_pass_for_others():
+    levels = ["a", "a ", 'b", "c', "d} and x in {e", "z"]
+    model = grown(pd.DataFrame({"x": levels}), [0, 0, 0, 0, 1])
+    assert model.rules()["rule"][0] == 'if x in {a, "a ", "b"", ""c", "d} and x in {e"}'

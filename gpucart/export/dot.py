@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 
-from gpucart.export.source import Among, Cut, Leaf, Source
+from gpucart.export.source import Leaf, Source
 from gpucart.export.walk import Walk
+from gpucart.report.node_text import surrogates_of
+from gpucart.report.rule_text import Phrasing
 from gpucart.report.text import counted, listed, literal, number
 
-_MOST_LEVELS, _LONGEST_LINE = 8, 200
+_MOST_CLASSES, _LONGEST_LINE = 8, 200
 
 
 def write(source: Source) -> Iterator[str]:
     counts = source.tree.nodes["n"].tolist()
+    phrasing = Phrasing(source.model)
     yield f"// {source.heading[0]}"
     yield "digraph tree {"
     yield '  graph [ordering=out];\n  node [shape=box, fontname="Helvetica"];'
     yield '  edge [fontname="Helvetica"];'
     for step in Walk(source, left_first=True).steps():
         if question := step.question:
-            first, *surrogates = map(_rule, question.rules)
+            split = source.tree.nodes[step.split]
+            first, *surrogates = map(phrasing.side, [split, *surrogates_of(source.model, split)])
             lines = [first, *(f"if missing: {rule}" for rule in surrogates)]
             lines += [
                 f"if missing: {'yes' if question.default else 'no'}",
@@ -32,16 +36,9 @@ def write(source: Source) -> Iterator[str]:
             shares = zip(source.probability_of, leaf.probabilities, strict=True)
             lines = [f"NODE {leaf.number}", value, counted(counts[step.child], "row")]
             if likely := [f"{c} {p:.1%}" for c, p in sorted(shares, key=lambda s: -s[1]) if p]:
-                lines.append(listed(likely, _MOST_LEVELS))
+                lines.append(listed(likely, _MOST_CLASSES))
             yield f"  n{step.child} [label={_label(lines)}, style=rounded];"
     yield "}"
-
-
-def _rule(rule: Cut | Among) -> str:
-    name = literal(rule.column.name)
-    if isinstance(rule, Among):
-        return f"{name} in {{{listed(rule.yes, _MOST_LEVELS)}}}"
-    return f"{name} {rule.operator} {rule.value if rule.column.kind == 'number' else rule.moment}"
 
 
 def _label(lines: list[str]) -> str:

@@ -80,9 +80,8 @@ def _node_records(top: Model) -> list[dict[str, Any]]:
     """In preorder. A `condition` is merged with those above it on the same variable."""
     nodes, shape = top.tree.nodes, top.tree.shape
     drawn = drawn_phrasing(top, _DRAWN_LEVELS)
-    in_rules, others = (
-        Phrasing(top, drawn.exact, width, typeset=True) for width in (_RULE_LEVELS, _OTHER_LEVELS)
-    )
+    in_rules = Phrasing(top, _RULE_LEVELS, typeset=True)
+    others = replace(drawn, levels_width=_OTHER_LEVELS)
     asked = shape.of_parent(nodes["feature"][shape.inner], -1).tolist()
     collapses_at = dict(zip(shape.inner.tolist(), top.sequence.collapses_at.tolist(), strict=True))
     _, ranks = np.unique(nodes["value"], return_inverse=True)
@@ -112,7 +111,7 @@ def _node_records(top: Model) -> list[dict[str, Any]]:
                 "test": drawn.test(left),
                 "levels": 0 if left.codes is None or len(left.codes) < 2 else len(left.codes),
                 "contest": node_text.contest_rows(others, node),
-                "surrogates": node_text.surrogate_rows(replace(others, brief=True), node),
+                "surrogates": node_text.surrogate_rows(others, node),
                 "missing": node_text.missing_sentence(others, node),
             }
         records.append(record)

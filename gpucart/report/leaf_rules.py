@@ -26,7 +26,7 @@ def leaf_rules(model: Model) -> ResultTable:
     `missing` names the variables that training rows lacked on the way to each leaf, so where it is
     not empty, `n` may count more rows than the rule selects.
     """
-    tree, phrasing = model.tree, Phrasing.of(model, None)
+    tree, phrasing = model.tree, Phrasing(model, None)
     is_leaf = tree.shape.size == 1
     text_of = lru_cache(4096)(phrasing.condition)  # neighbouring leaves share most conditions
     rules, missing = [], []

@@ -16,7 +16,7 @@ _MAX_PATH = 60  # letters
 
 
 def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]:
-    phrasing, nodes = Phrasing.of(model, None), model.tree.nodes
+    phrasing, nodes = Phrasing(model, None), model.tree.nodes
     for index in indices:
         way = way_to(model.tree.shape, index)
         rule: Rule = {}
@@ -26,7 +26,7 @@ def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]
 
 
 def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[list[str]]:
-    phrasing, shape, paths = Phrasing.of(model, None), model.tree.shape, [""]
+    phrasing, shape, paths = Phrasing(model, None), model.tree.shape, [""]
     for index, rule, _ in node_rules(model):
         path = paths.pop()
         if shape.size[index] > 1:

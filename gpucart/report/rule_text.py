@@ -1,5 +1,6 @@
 """Conditions in words, for the text, the navigator and the plots alike."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 
@@ -14,20 +15,15 @@ _LEVELS_WIDTH = 40  # characters
 # Past nine digits, a drawing shows six, or as many as reach the first decimal.
 _LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
 _BRIEF_DIGITS = 6
-_LONG_INTEGER = 1e14  # from here, fifteen digits cannot hold a cut between whole numbers
+_UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
 
 
 @dataclass(frozen=True)
 class Phrasing:
     model: Model
-    exact: bool = False  # every digit of a cut, in place of fifteen
     levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
-    brief: bool = False  # for drawings: long cuts trail off, unless `exact`
+    brief: bool = False  # for drawings: long cuts trail off
     typeset: bool = False  # ≤ in place of <=
-
-    @classmethod
-    def of(cls, model: Model, levels_width: int | None = _LEVELS_WIDTH) -> "Phrasing":
-        return cls(model, need_every_digit(model.tree.nodes), levels_width)
 
     def side(self, split: np.void, right: bool = False) -> str:
         return self.condition(side_of(self.model, split, right))
@@ -61,18 +57,16 @@ class Phrasing:
             if "T" not in moment:
                 return moment
             return moment.replace("T", " ").rstrip("0").removesuffix(".") + " UTC"
-        if self._is_exact(cut):
-            return repr(cut)
-        return _trailed_off(f"{cut:.15g}") if self.brief else f"{cut:.15g}"
-
-    def _is_exact(self, cut: float) -> bool:
-        return self.exact or abs(cut) >= _LONG_INTEGER
+        if self._falls_short(feature, cut):
+            cut = math.nextafter(cut, math.inf)
+        text = repr(cut).removesuffix(".0")
+        return _trailed_off(text) if self.brief else text
 
     def _falls_short(self, feature: int, cut: float) -> bool:
-        """Whether a midpoint lies a hair below the round number printed, which then goes right."""
-        if self._is_exact(cut) or feature in self.model.schema.columns.time_units:
+        """Whether the next double is a round number, so that `<` says the same in fewer digits."""
+        if feature in self.model.schema.columns.time_units:
             return False
-        return float(f"{cut:.15g}") == float(f"{cut:.13g}") > cut
+        return _is_round(math.nextafter(cut, math.inf)) and not _is_round(cut)
 
     def _sign(self, sign: str) -> str:
         return {"<=": "≤", ">=": "≥"}.get(sign, sign) if self.typeset else sign
@@ -89,17 +83,21 @@ class Phrasing:
         return f"{{{', '.join(texts)}}}"
 
 
-def rule_text(model: Model, rule: np.void, right: bool, exact: bool, whole: bool = False) -> str:
-    """What sends a row to one side. `whole` lists every level, and `exact` gives every digit."""
-    return Phrasing(model, exact, None if whole else _LEVELS_WIDTH).side(rule, right)
+def rule_text(model: Model, rule: np.void, right: bool, whole: bool = False) -> str:
+    """What sends a row to one side. `whole` lists every level."""
+    return Phrasing(model, None if whole else _LEVELS_WIDTH).side(rule, right)
 
 
 def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
-    return Phrasing(model, need_every_digit(model.tree.nodes), levels_width, True, True)
+    return Phrasing(model, levels_width, brief=not _has_close_cuts(model.tree.nodes), typeset=True)
 
 
-def need_every_digit(nodes: np.ndarray) -> bool:
-    """Fifteen digits hide a midpoint's rounding, but must not merge two cuts of one variable."""
+def _is_round(value: float) -> bool:
+    return math.isfinite(value) and float(f"{value:.13g}") == value
+
+
+def _has_close_cuts(nodes: np.ndarray) -> bool:
+    """Whether two cuts of one variable differ only past fifteen digits."""
     at_cut = (nodes["feature"] >= 0) & (nodes["kind"] != SUBSET)
     cuts = set(zip(nodes["feature"][at_cut].tolist(), nodes["cut"][at_cut].tolist(), strict=True))
     return len({(feature, f"{cut:.15g}") for feature, cut in cuts}) < len(cuts)
@@ -112,9 +110,12 @@ def _trailed_off(text: str) -> str:
     if not zeros and "." not in digits:
         return text
     kept = max(_BRIEF_DIGITS + ("." in digits), digits.find(".") + 2)
-    return f"{sign}{zeros}{digits[:kept]}{'…' * (kept < len(digits))}{exponent}"
+    if kept >= len(digits):
+        return text
+    return f"{sign}{zeros}{re.sub(r'(?<=[0-9])0+$', '', digits[:kept])}…{exponent}"
 
 
 def _level(label: object) -> str:
+    """In quotes, if it could pass for other levels or for the end of the list."""
     text = literal(label)
-    return f'"{text}"' if "," in text or not text else text
+    return '"' + text.replace('"', '""') + '"' if _UNCLEAR_LEVEL.search(text) else text

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 
 from gpucart.report.text import literal
@@ -31,7 +32,9 @@ def test_draws_the_tree(name):
             texts[f"n{i}"][-2] == f"if missing: {'yes' if nodes['default'][i] == i + 1 else 'no'}"
         )
         if abs(cut := nodes["threshold"][i]) < float("inf"):
-            assert texts[f"n{i}"][0] == f"{nodes['feature_name'][i]} <= {cut}"
+            feature, sign, printed = texts[f"n{i}"][0].rsplit(" ", 2)
+            bound = {"<=": cut, "<": np.nextafter(cut, np.inf)}[sign]
+            assert (feature, float(printed)) == (nodes["feature_name"][i], bound)
 
 
 @pytest.mark.parametrize(("name", "count"), [("hostile_names", 12), ("hostile_levels", 11)])
