@@ -78,7 +78,8 @@ def cells(page, selector):
 def goes_left(split, is_reversed):
     printed = round(split.threshold, 8)
     below, above = "<≥" if printed > split.threshold else "≤>"
-    return f"{split.feature_name} {above if is_reversed else below} {printed:.15g}"
+    more = "…" * (printed < split.threshold)
+    return f"{split.feature_name} {above if is_reversed else below} {printed:.15g}{more}"
 
 
 def embedded(html):
@@ -233,6 +234,13 @@ def test_markup_stays_text_inside_a_notebooks_frame(visit):
         tab.click()
         assert inner.locator("i").count() == 0
     assert inner.locator("body").evaluate("() => origin") == "null"
+
+
+def test_a_frame_that_starts_hidden_draws_when_it_shows(houses, visit):
+    page = visit(f'<meta charset="utf-8"><div hidden>{inline_html(houses.prune(8)._model)}</div>')
+    page.evaluate("document.querySelector('div').hidden = false")
+    page.frame_locator("iframe").locator("#tree .leaf").nth(7).click()
+    assert page.frame_locator("iframe").locator("#details h2").inner_text() == "NODE 8"
 
 
 def test_a_large_tree_is_cut_short_and_says_so(visit):

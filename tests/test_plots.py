@@ -215,3 +215,12 @@ def test_without_matplotlib_it_says_what_to_install(plot_command, monkeypatch):
     monkeypatch.delitem(sys.modules, "gpucart.plots")
     monkeypatch.delattr("gpucart.plots")
     assert "pip install matplotlib" in plot_command("--out t.png").stderr
+
+
+@pytest.mark.parametrize("first", ["0001-01-01", "2020-01-01", "9999-12-28"])
+def test_a_partition_reaches_the_ends_of_the_calendar(first):
+    X = pd.DataFrame({"until": np.array([first, "9999-12-31"], "M8[s]"), "x": [1, 2]})
+    model = CARTRegressor(cv=None, min_samples_split=2).fit(X, [1, 5])
+    ax = plot_partition(model, X)
+    ax.figure.canvas.draw()
+    assert [text.get_text() for text in ax.texts] == ["NODE 1\n1.000", "NODE 2\n5.000"]

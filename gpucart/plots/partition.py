@@ -141,7 +141,8 @@ def _draw_points(
             look = {"color": class_colour(k), "marker": _MARKERS[k % len(_MARKERS)], **style}
             entries.append((ax.scatter(*places[truth == k].T, **look), clipped(names[k], 30)))
         if len(entries) <= _MAX_LEGEND:
-            add_legend(ax, entries, loc="upper left", bbox_to_anchor=(1.08, 1), handletextpad=0)
+            beside = {"loc": "upper left", "bbox_to_anchor": (1.08, 1), "handletextpad": 0}
+            add_legend(ax, entries, markerscale=(30 / size) ** 0.5, **beside)
     return node_colours(model)
 
 

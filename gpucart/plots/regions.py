@@ -8,8 +8,10 @@ import numpy as np
 
 from gpucart.model.model import Model
 from gpucart.report.conditions import Condition, side_of
+from gpucart.table.times import YEARS_1_TO_9999
 
 _MICROSECONDS_A_DAY = 86_400e6
+_FIRST_DAY, _LAST_DAY = YEARS_1_TO_9999.astype(float) - [0, 1e-3]  # that matplotlib can label
 Span = tuple[float, float]
 Found = list[tuple[int, list[tuple[Span, Span]]]]  # leaves, each with its rectangles
 
@@ -31,7 +33,10 @@ class Axis:
         finite = values[np.isfinite(values)] / unit
         low, high = float(finite.min()), float(finite.max())
         margin = 0.04 * (high - low) or (1 if feature in columns.time_units else abs(low) / 20 or 1)
-        return cls(feature, unit, (low - margin, high + margin))
+        low, high = low - margin, high + margin
+        if feature in columns.time_units:  # 9999-12-31 is a common way to say "never"
+            low, high = max(low, _FIRST_DAY), min(high, _LAST_DAY)
+        return cls(feature, unit, (low, high))
 
     def spans(self, condition: Condition | None) -> list[Span]:
         low, high = self.limits

@@ -42,16 +42,14 @@ function placeOf(node) {
 function drawTree() {
   measure();
   const { width, height, left, across, column, level } = view;
+  if (!column) return; // a hidden frame has no width
   const cards = new Map();
   const cardOf = (node) => {
     if (!cards.has(node)) {
       const place = placeOf(node);
       const toEdge = Math.min(place.x + left, across - place.x - left);
-      const room = Math.min(node.gap * column, 2 * toEdge) - 3;
-      cards.set(node, {
-        ...place,
-        ...fitCard(node, node.gap === Infinity ? 2 * toEdge - 8 : room, level),
-      });
+      const room = Math.min(node.gap * column, 2 * toEdge - 8) - 3;
+      cards.set(node, { ...place, ...fitCard(node, room, level) });
     }
     return cards.get(node);
   };
