@@ -105,6 +105,7 @@ class _C(Braces):
 
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
         value, kind = f"row->{self.fields[column]}", _search_for(column)
+        levels = column.spellings(levels)
         if kind == "text":  # code points sort as strcmp sorts UTF-8
             items = ", ".join(map(_whole_text, sorted(map(str, levels))))
         else:

@@ -122,7 +122,7 @@ class _Java(Braces):
         if column.fits_double:
             kind, items = "double", [_double(level) for level in sorted(map(float, levels))]
         else:  # Java sorts by UTF-16 units
-            texts = sorted(map(str, levels), key=lambda text: text.encode("utf-16-be"))
+            texts = sorted(map(str, column.spellings(levels)), key=lambda t: t.encode("utf-16-be"))
             kind, items = "String", list(map(_text, texts))
         if len(items) <= INLINE_LEVELS:
             return f"in({value}, {', '.join(items)})"

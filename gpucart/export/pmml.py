@@ -77,7 +77,7 @@ def _side_field(rule: Among, name: str) -> Iterator[str]:
     yield f'    <FieldColumnPair field="{_text(rule.column.name)}" column="level"/>'
     yield "    <InlineTable>"
     for answer, levels in (("yes", rule.yes), ("no", rule.no)):
-        for level in levels:
+        for level in rule.column.spellings(levels):
             yield f"      <row><level>{_text(level)}</level><answer>{answer}</answer></row>"
     yield "    </InlineTable>"
     yield "  </MapValues>"

@@ -2,7 +2,7 @@
 
 import keyword
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gpucart.export.names import identifiers
 from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
@@ -10,8 +10,7 @@ from gpucart.export.walk import Walk
 
 _INDENT = "    "
 _RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
-_READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "text": "{}"}
-_READ |= dict.fromkeys(("boolean", "integer", "float"), "_code({})")
+_READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "code": "_code({})"}
 
 # Each reads text too, as the csv module gives it.
 _NUMBER = """
@@ -56,7 +55,7 @@ def _time(value):
 
 def write(source: Source) -> Iterator[str]:
     variables = identifiers(source.used, _RESERVED)
-    kinds = {column.kind for column in variables}
+    kinds = set(map(_kind, variables))
     has_dates, named = kinds & {"date", "time"}, source.model.schema.columns.names is not None
     yield '"""' + "\n".join(source.heading) + '\n"""\n'
     yield "from collections import namedtuple"
@@ -71,7 +70,7 @@ def write(source: Source) -> Iterator[str]:
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
     for column, variable in variables.items():
         value = f"row[{column.name if named else column.position!r}]"
-        yield f"{_INDENT}{variable} = {_READ[column.kind].format(value)}"
+        yield f"{_INDENT}{variable} = {_READ.get(_kind(column), '{}').format(value)}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
     for step in Walk(source).steps():
         indent = _INDENT * (step.level + 1)
@@ -81,22 +80,27 @@ def write(source: Source) -> Iterator[str]:
         if isinstance(leaf := step.outcome, Leaf):
             shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
             yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
-    has_codes = kinds & {"boolean", "integer", "float"}
-    for helper, needed in ((_NUMBER, "number" in kinds), (_CODE, has_codes), (_MOMENT, has_dates)):
-        if needed:
-            yield "\n" + helper.rstrip()
+    needed = {_NUMBER: "number" in kinds, _CODE: "code" in kinds, _MOMENT: has_dates}
+    yield from ("\n" + helper.rstrip() for helper in needed if needed[helper])
+
+
+def _kind(column: Column) -> str:
+    is_code = column.holds_codes or column.kind in ("boolean", "integer", "float")
+    return "code" if is_code else column.kind
 
 
 def _condition(question: Question, variables: dict[Column, str], indent: str) -> str:
     if isinstance(rule := question.plain, Among):
-        return f"{variables[rule.column]} in {_set(rule.yes)}"
+        return f"{variables[rule.column]} in {_set(rule.column, rule.yes)}"
     lines = []
     for rule in question.rules:
         variable = variables[rule.column]
         if isinstance(rule, Cut):
             lines.append(f"{variable} {rule.operator} {_cut(rule)} if {variable} is not None else")
         else:
-            yes, no = (f"{variable} in {_set(levels)}" for levels in (rule.yes, rule.no))
+            yes, no = (
+                f"{variable} in {_set(rule.column, levels)}" for levels in (rule.yes, rule.no)
+            )
             lines.append(f"True if {yes} else False if {no} else")
     if len(lines) == 1:
         return f"({lines[0]} {question.default})"
@@ -112,8 +116,10 @@ def _literal(value: Label) -> str:
     return f'float("{value}")' if value in (math.inf, -math.inf) else repr(value)
 
 
-def _set(levels: Iterable[Label]) -> str:
-    return "{" + ", ".join(map(_literal, levels)) + "}"
+def _set(column: Column, levels: tuple[Label, ...]) -> str:
+    numbers = [column.numbers[level] for level in levels if level in column.numbers]
+    members = numbers if column.holds_codes else [*levels, *numbers]
+    return "{" + ", ".join(map(_literal, members)) + "}"
 
 
 def _tuple(values: list[Label] | list[float]) -> str:

@@ -58,7 +58,8 @@ def _answer(rule: Cut | Among) -> str:
     name = _name(rule.column.name)
     if isinstance(rule, Among):
         spell = _literal if rule.column.fits_double else lambda level: _literal(str(level))
-        yes, no = (", ".join(map(spell, levels)) for levels in (rule.yes, rule.no))
+        sides = map(rule.column.spellings, (rule.yes, rule.no))
+        yes, no = (", ".join(map(spell, levels)) for levels in sides)
         return f"ifn({name} in ({yes}), 1, ifn({name} in ({no}), 0, .))"
     value = _literal(rule.value) if rule.column.kind == "number" else _moment(rule)
     return f"ifn(missing({name}), ., {name} {rule.operator} {value})"

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ from gpucart.errors import InputError
 from gpucart.model.model import Model
 from gpucart.model.tables import rule_levels
 from gpucart.report.text import counted
+from gpucart.table.levels import _value_of
 
 Label: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]
@@ -32,6 +34,25 @@ class Column:
     def fits_double(self) -> bool:
         """Whether a language with only doubles and text can take this column as a double."""
         return self.kind != "text" and all(float(level) == level for level in self.levels)
+
+    @cached_property
+    def numbers(self) -> dict[Label, float]:
+        """The text levels that `predict` knows by number too, as it knows "007" by 7."""
+        values = {level: _value_of(level) for level in self.levels if isinstance(level, str)}
+        uses = Counter(values.values())
+        return {level: v for level, v in values.items() if v is not None and uses[v] == 1}
+
+    @property
+    def holds_codes(self) -> bool:
+        """Whether all levels are such text. Then "7" and "7.0" are that level as well."""
+        return self.kind == "text" and len(self.numbers) == len(self.levels)
+
+    def spellings(self, levels: tuple[Label, ...]) -> tuple[Label, ...]:
+        """These levels, and what codes become in a table that has held them as numbers."""
+        if not self.holds_codes:
+            return levels
+        texts = (text for level in levels for text in (level, *_texts_of(self.numbers[level])))
+        return tuple(dict.fromkeys(texts))
 
 
 class Cut(NamedTuple):
@@ -176,6 +197,12 @@ def _plain_labels(labels: np.ndarray) -> list[Label]:
         if not isinstance(label, str | int | float):
             raise InputError(f"the label {label!r} cannot be exported: it is not text or a number")
     return plain
+
+
+def _texts_of(value: float) -> list[str]:
+    texts = [str(value), str(value).lower()] if isinstance(value, bool) else []
+    texts += [f"{value:.0f}" if isinstance(value, float) else f"{value:d}", str(float(value))]
+    return [text for text in texts if _value_of(text) == value]
 
 
 def _kind_of(labels: list[Label]) -> Kind:

@@ -128,6 +128,15 @@ def _levels(**columns):
     return grown(X, y, categorical_features=list(X), max_depth=4 if n == 100 else 2)
 
 
+def _codes():
+    """The rows spell each code as a spreadsheet or a data frame might."""
+    codes = ["007", "010", "90210", "0"]
+    model = CARTRegressor(**LARGEST).fit(pd.DataFrame({"zip": codes}), [1, 8, 2, 4])
+    rows = pd.DataFrame({"zip": [*codes, "7", "10", "7.0", "10.0", "90210.0", "0.0", "8", None]})
+    assert model.predict(rows[4:10]).tolist() == [1, 8, 1, 8, 2, 4]
+    return Case(model, rows)
+
+
 def _named(names):
     rng = np.random.default_rng(4)
     y = rng.normal(size=60)
@@ -190,6 +199,7 @@ _BUILDERS = {
     "hostile_classes": lambda: _classes(HOSTILE[:8]),
     "rates": _rates,
     "absent_level": _absent_level,
+    "codes": _codes,
     "hostile_levels": lambda: _levels(text=HOSTILE),
     "near_levels": lambda: _levels(text=["a", "A", "a ", " a", "", "é", "e\u0301", "NaN", "null"]),
     "typed_levels": lambda: _levels(

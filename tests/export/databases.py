@@ -21,7 +21,11 @@ def _quoted(name):
 
 
 def _definitions(frame, text):
+    """`text` is the type of text columns. Any column may have its own in `frame.attrs`."""
+
     def kind(column):
+        if column.name in frame.attrs:
+            return frame.attrs[column.name]
         if column.dtype.kind == "f":
             return "REAL" if column.dtype.itemsize == 4 else "DOUBLE PRECISION"
         return {"i": "BIGINT", "b": "BOOLEAN", "M": "TIMESTAMP"}.get(column.dtype.kind, text)

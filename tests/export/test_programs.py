@@ -42,6 +42,13 @@ def test_python_reads_the_text_of_a_csv_file(name):
     example.check(in_python(example, csv.DictReader(io.StringIO(example.rows.to_csv()))))
 
 
+@pytest.mark.parametrize("levels", [["007", "10", "3"], ["007", "10", "3", "A1"]])
+def test_python_takes_a_number_for_the_level_that_spells_it(levels):
+    model = grown(pd.DataFrame({"zip": levels}), 2 ** np.arange(len(levels))).model
+    example = Case(model, pd.DataFrame({"zip": [7, 10, 3, 4, np.nan]}))
+    example.check(in_python(example))
+
+
 def test_python_takes_rows_by_position_if_the_columns_had_no_names():
     X, y = friedman(100)
     example = Case(CARTRegressor(**LARGEST).fit(X, y), X)

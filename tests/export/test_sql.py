@@ -2,11 +2,12 @@
 
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 
 import duckdb
 import numpy as np
 import pandas as pd
+import psycopg
 import pytest
 
 from gpucart import InputError
@@ -41,8 +42,41 @@ def test_equals_predict(database, name, own):
 
 def test_a_column_that_ignores_case_does_not_sway_levels(database):
     own, run = database
-    for dialect in [own, "standard"] if own == "sqlite" else [own]:
-        check(case("near_levels"), run, dialect, "TEXT COLLATE nocase")
+    check(case("near_levels"), run, own, "TEXT COLLATE nocase")
+    refused = pytest.raises((duckdb.Error, psycopg.Error), match="escape string")
+    with nullcontext() if own == "sqlite" else refused:
+        check(case("near_levels"), run, None, "TEXT COLLATE nocase")
+
+
+@pytest.mark.parametrize("kind", [int, float])
+def test_codes_that_a_table_holds_as_numbers(database, kind):
+    own, run = database
+    example = case("codes")
+    for dialect in (None, own):
+        check(Case(example.model, example.rows.dropna().astype(float).astype(kind)), run, dialect)
+
+
+@pytest.mark.parametrize("setting", ["nocase", "noaccent"])
+def test_duckdb_s_default_collation_does_not_sway_levels(setting):
+    def run(rows, query):
+        return databases.in_duckdb(rows, f"SET default_collation = {setting}; {query}")
+
+    check(case("near_levels"), run, "duckdb")
+    with pytest.raises(duckdb.Error, match="escape string"):
+        check(case("near_levels"), run, None)
+
+
+def test_times_in_each_type_of_column(database):
+    own, run = database
+    at = pd.Timestamp("2024-02-29 12:00") + pd.to_timedelta(np.arange(6), "s")
+    example = grown(pd.DataFrame({"at": at}), np.arange(6.0))
+    types = {
+        "duckdb": ["TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"],
+        "postgresql": ["TIMESTAMP(0)"],
+    }
+    for example.rows.attrs["at"] in types.get(own, ["DATETIME"]):
+        for dialect in (None, own):
+            check(example, run, dialect)
 
 
 def test_the_deepest_nesting_parses(database, monkeypatch):
@@ -50,7 +84,8 @@ def test_the_deepest_nesting_parses(database, monkeypatch):
     monkeypatch.setattr(walk, "_READABLE_NESTING", 30)
     x = np.arange(40.0)
     X = pd.DataFrame({"x": x * 1e-300, "shop": [f"s{i}" for i in range(40)]})
-    example = grown(X, 5**x)
+    X = X.assign(code=np.arange(40), at=pd.to_datetime(x, unit="s"))
+    example = grown(X, 5**x, categorical_features=["code"])
     assert nesting(example.code("sql")) == 12
     own, run = database
     for dialect in (None, own):
@@ -103,13 +138,59 @@ def test_sqlite_reads_every_number_exactly():
     assert list(map(safe_decimal, [6.3, 0.0, -117.5, 1e22])) == ["6.3", "0.0", "-117.5", "1e+22"]
 
 
-@pytest.mark.parametrize("name", ["mixed", "dates"])
-def test_sqlite_scores_a_csv_file_imported_as_text(name):
+def check_as_text(example, dialect, spell=str, missing="", declared="TEXT"):
+    rows = example.rows[~example.rows.isin([np.inf, -np.inf]).any(axis=1)]
+    text = rows.astype(object).map(lambda v: missing if pd.isna(v) else spell(v))
+    found = databases.in_sqlite(text, example.code("sql", dialect=dialect), declared)
+    Case(example.model, rows).check([row[text.shape[1] :] for row in found])
+
+
+@pytest.mark.parametrize("name", ["mixed", "typed_levels", "dates", "narrow_types"])
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+@pytest.mark.parametrize(("missing", "declared"), [("", "TEXT"), ("", "NUMERIC"), ("NA", "")])
+def test_sqlite_scores_a_csv_file_imported_as_text(name, dialect, missing, declared):
+    check_as_text(case(name), dialect, str, missing, declared)
+
+
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+def test_sqlite_reads_integer_levels_with_decimals(dialect):
+    example = grown(pd.DataFrame({"code": [0, 1, 2]}), [5, 1, 9], categorical_features=["code"])
+    check_as_text(example, dialect, lambda code: f"{code:.1f}")
+
+
+@pytest.mark.parametrize("zone", ["", "+00:00"])
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+def test_sqlite_reads_times_with_a_t(dialect, zone):
+    check_as_text(case("dates"), dialect, lambda time: time.isoformat() + zone)
+
+
+@pytest.mark.parametrize(("zone", "hours"), [("Z", 0), ("-05:30", -5.5)])
+def test_times_in_a_zone_are_read_by_sqlite_s_dialect_and_stop_the_standard_one(zone, hours):
+    def spell(time):
+        return (time + pd.Timedelta(hours=hours)).isoformat() + zone
+
+    times = case("dates").rows[["at"]].dropna()
+    example = grown(times, times["at"].rank())
+    check_as_text(example, "sqlite", spell)
+    with pytest.raises(sqlite3.OperationalError, match="ESCAPE"):
+        check_as_text(example, None, spell)
+
+
+@pytest.mark.parametrize("dialect", [None, "sqlite"])
+@pytest.mark.parametrize(
+    ("name", "column", "text"),
+    [
+        *(("boston", "RM", text) for text in ("6,9", "inf", "$7")),
+        *(("dates", column, text) for column in ("day", "at") for text in ("1/2/1970", "86400")),
+    ],
+)
+def test_sqlite_stops_at_text_that_it_would_misread(dialect, name, column, text):
     example = case(name)
-    text = example.rows.map(lambda v: "" if pd.isna(v) else getattr(v, "isoformat", v.__str__)())
-    kept = ~text.isin(["inf", "-inf"]).any(axis=1)
-    found = databases.in_sqlite(text[kept], example.code("sql", dialect="sqlite"))
-    Case(example.model, example.rows[kept]).check([row[text.shape[1] :] for row in found])
+    message = f"column {column} holds text that is not" if dialect else "ESCAPE"
+    with pytest.raises(sqlite3.OperationalError, match=message):
+        databases.in_sqlite(
+            example.rows.assign(**{column: text}), example.code("sql", dialect=dialect)
+        )
 
 
 def test_a_column_that_the_table_lacks_is_an_error():

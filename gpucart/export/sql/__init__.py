@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 
 from gpucart.export.names import refuse_case_twins, result_names, table_parts
 from gpucart.export.source import Among, Cut, Leaf, Question, Source
-from gpucart.export.sql.dialects import DIALECTS, Dialect
+from gpucart.export.sql.base import Dialect
+from gpucart.export.sql.dialects import DIALECTS
 from gpucart.export.walk import Step, Walk
 from gpucart.model.settings import check_choice
 
@@ -32,6 +33,7 @@ def write(source: Source, table: str = "data", dialect: str = "standard") -> Ite
             text = sql.as_result.format(text)
         yield f"{_INDENT}{text} AS {sql.name(name)}{',' * (result < len(names) - 1)}"
     yield f"FROM {origin} AS t"
+    yield from sql.guard(source.used)
 
 
 def _result(leaf: Leaf, result: int, sql: Dialect) -> str:

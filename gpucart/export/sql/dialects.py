@@ -1,97 +1,10 @@
-"""How each database spells names, values and exact comparisons."""
+"""The dialects by name, and those of databases whose columns have types."""
 
-import math
 from collections.abc import Iterable
 
-import numpy as np
-
-from gpucart.errors import InputError
-from gpucart.export.decimals import safe_decimal
-from gpucart.export.source import Column, Cut, Label
-
-
-class Dialect:
-    """Each `as_` form takes a column or an expression for {0}."""
-
-    title: str
-    nesting = 11  # of CASE, which leaves SQLite's parser room for conditions and an outer query
-    has_booleans = True
-    names_have_case = False
-    quotes = '"', '"'
-    as_number: str  # a double, in which NaN is NULL; otherwise it would sort above all numbers
-    as_text: str  # to be compared exactly
-    as_time = "{0}"
-    as_result = "{0}"  # a CASE of numbers as a double
-    utc = "+00:00"
-
-    def __init__(self, column_names: Iterable[str]) -> None:
-        # SQLite reads TRUE as a column, if there is one of that name.
-        shadowed = any(name.lower() in ("true", "false") for name in column_names)
-        self._booleans = ("(1 = 0)", "(1 = 1)") if shadowed else ("FALSE", "TRUE")
-
-    def name(self, name: str) -> str:
-        if not name or "\0" in name:
-            raise InputError(f"{name!r} cannot be a name in SQL")
-        return self._quoted_name(name)
-
-    def literal(self, value: Label) -> str:
-        if isinstance(value, bool):
-            return self._booleans[value] if self.has_booleans else str(int(value))
-        if isinstance(value, int):
-            return str(value)
-        if isinstance(value, str):
-            return self._text(value)
-        if math.isinf(value):
-            raise InputError(f"the level {value} cannot be written in SQL")
-        digits = safe_decimal(value)
-        return digits if "e" in digits else f"{digits}e0"  # without an exponent it is a DECIMAL
-
-    def compare(self, cut: Cut) -> str:
-        value, operator = self._value(cut.column), cut.operator
-        if cut.column.kind == "number":
-            return f"{value} {operator} {self.literal(cut.value)}"
-        if cut.column.kind == "date":  # by the next day, as the column may hold times of day
-            return f"{value} {'<' if operator == '<=' else '>='} '{cut.moment + 1}'"
-        instant = np.datetime_as_string(cut.moment).replace("T", " ")
-        return f"{value} {operator} '{instant}{self.utc}'"
-
-    def is_in(self, column: Column, levels: Iterable[Label]) -> str:
-        return f"{self._value(column)} IN ({', '.join(map(self.literal, levels))})"
-
-    def _value(self, column: Column) -> str:
-        # Unqualified, a name that the table lacks would be a string to SQLite.
-        reference = f"t.{self.name(column.name)}"
-        forms = {"text": self.as_text, "number": self.as_number, "float": self.as_number}
-        forms |= {"date": self.as_time, "time": self.as_time}
-        return forms.get(column.kind, "{0}").format(reference)
-
-    def _quoted_name(self, name: str) -> str:
-        opening, closing = self.quotes
-        return opening + name.replace(closing, closing * 2) + closing
-
-    def _text(self, text: str) -> str:
-        if "\0" in text:
-            raise InputError(f"{text!r} cannot be written for {self.title}: it holds a NUL")
-        return "'" + text.replace("'", "''") + "'"
-
-
-class Standard(Dialect):
-    title = "SQLite, PostgreSQL and DuckDB"
-    as_number = "NULLIF(CAST({0} AS DOUBLE PRECISION), 'NaN')"
-    # No collation has one name in all three. In SQLite, || sheds that of the column.
-    as_text = "CAST({0} AS TEXT) || ''"
-    as_result = "CAST({0} AS DOUBLE PRECISION)"
-
-
-class SQLite(Dialect):
-    title = "SQLite"
-    # Any column may hold text, such as the '' of an imported CSV file, which CAST makes 0.
-    as_number = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
-    as_text = "{0} COLLATE BINARY"
-    as_time = "REPLACE(NULLIF({0}, ''), 'T', ' ')"
-
-    def __init__(self, column_names: Iterable[str]) -> None:
-        self._booleans = "0", "1"
+from gpucart.export.source import Label
+from gpucart.export.sql.base import NO_TIME, Dialect
+from gpucart.export.sql.sqlite import SQLite, Standard
 
 
 class PostgreSQL(Dialect):
@@ -100,6 +13,7 @@ class PostgreSQL(Dialect):
     as_result = "CAST({0} AS DOUBLE PRECISION)"  # it takes any literal for a decimal
     as_number = "NULLIF({0}::float8, 'NaN')"
     as_text = '{0}::text COLLATE "C"'
+    as_date = as_time = f"COALESCE({{0}}, {NO_TIME})"
 
     def _text(self, text: str) -> str:
         """E'' means the same whatever `standard_conforming_strings` is."""
@@ -111,6 +25,7 @@ class DuckDB(Dialect):
     title = "DuckDB"
     as_number = "NULLIF({0}::DOUBLE, 'NaN')"
     as_text = '{0}::VARCHAR COLLATE "C"'
+    as_date = as_time = f"COALESCE({{0}}, {NO_TIME})"
 
 
 class MySQL(Dialect):
@@ -134,11 +49,11 @@ class SQLServer(Dialect):
     quotes = "[", "]"
     as_number = "CAST({0} AS FLOAT)"
     as_text = "(CAST({0} AS NVARCHAR(MAX)) + N'|') COLLATE Latin1_General_BIN2"
-    as_time = "CAST({0} AS DATETIMEOFFSET)"
+    as_date = as_time = "CAST({0} AS DATETIMEOFFSET)"
 
-    def is_in(self, column: Column, levels: Iterable[Label]) -> str:
+    def _items(self, levels: Iterable[Label]) -> list[str]:
         """Every collation ignores spaces at the end, so both sides end in a bar."""
-        return super().is_in(column, (f"{x}|" if isinstance(x, str) else x for x in levels))
+        return super()._items(f"{x}|" if isinstance(x, str) else x for x in levels)
 
     def _text(self, text: str) -> str:
         if text.isprintable():
@@ -151,7 +66,7 @@ class BigQuery(Dialect):
     title = "BigQuery"
     as_number = "IF(IS_NAN(CAST({0} AS FLOAT64)), NULL, CAST({0} AS FLOAT64))"
     as_text = "COLLATE({0}, '')"
-    as_time = "CAST({0} AS TIMESTAMP)"
+    as_date = as_time = "CAST({0} AS TIMESTAMP)"
 
     def _quoted_name(self, name: str) -> str:
         return self._escaped(name, "`")
