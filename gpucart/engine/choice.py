@@ -40,22 +40,27 @@ def check_device(device: object) -> str:
     return device
 
 
-def choose_engine(device: str, n_jobs: int | None, X: Array, work: float, may_copy: bool) -> Engine:
-    """`may_copy` says whether the work is worth copying host data to a GPU."""
+def choose_engine(
+    device: str, n_jobs: int | None, X: Array, work: float, may_copy: bool, turn: int | None = None
+) -> Engine:
+    """`may_copy` says whether the work is worth copying host data to a GPU.
+
+    `turn` numbers the processes that share out a machine's GPUs.
+    """
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
             return _cuda_engine(int(device.removeprefix("cuda:")), n_jobs)
-        return _cuda_engine(device_index(X) if on_device(X) else None, n_jobs)
-    if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable():
+        return _cuda_engine(device_index(X) if on_device(X) else None, n_jobs, turn)
+    if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable(turn):
         with suppress(DeviceError):  # the GPU may have filled up since, or the process forked
-            engine = _cuda_engine(None, n_jobs)
+            engine = _cuda_engine(None, n_jobs, turn)
             if engine.has_room_for(X):
                 return engine
     if device == "numpy" or (device == "auto" and work < _CPU_FROM):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
-    return CpuEngine(_count_threads(n_jobs))
+    return CpuEngine(count_threads(n_jobs))
 
 
 def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:
@@ -65,10 +70,10 @@ def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:
         logging.getLogger("gpucart").warning(
             "Absolute error is fitted on the CPU, because medians cannot be summed in histograms."
         )
-    return AbsoluteErrorEngine(_count_threads(n_jobs))
+    return AbsoluteErrorEngine(count_threads(n_jobs))
 
 
-def _cuda_engine(index: int | None, n_jobs: int | None = 1) -> Engine:
+def _cuda_engine(index: int | None, n_jobs: int | None = 1, turn: int | None = None) -> Engine:
     try:
         from gpucart.engine.cuda.engine import CudaEngine
     except ImportError as error:
@@ -77,24 +82,24 @@ def _cuda_engine(index: int | None, n_jobs: int | None = 1) -> Engine:
             f"no GPU can be used because CuPy {cause}; "
             "install gpucart's cuda12 or cuda13 extra, or use device auto"
         ) from error
-    return CudaEngine(index, _count_threads(n_jobs))
+    return CudaEngine(index, count_threads(n_jobs), turn)
 
 
 @functools.cache
-def _gpu_is_usable() -> bool:
+def _gpu_is_usable(turn: int | None = None) -> bool:
     """Says why not, once, if a GPU seems to be present."""
     present = Path("/proc/driver/nvidia/gpus").exists() or Path("/dev/dxg").exists()
     if not present and (os.name == "posix" or importlib.util.find_spec("cupy") is None):
         return False
     try:
-        _cuda_engine(None)
+        _cuda_engine(None, turn=turn)
     except DeviceError as error:
         logging.getLogger("gpucart").warning("Using the CPU: %s.", error)
         return False
     return True
 
 
-def _count_threads(n_jobs: int | None) -> int:
+def count_threads(n_jobs: int | None) -> int:
     """As in scikit-learn: None is one thread, -1 is all cores, and -2 is all but one."""
     if n_jobs is None or n_jobs > 0:
         return n_jobs or 1

@@ -2,19 +2,23 @@
 
 import os
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from gpucart.engine.arithmetic import POISSON
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
+from gpucart.engine.grown import Grown
 from gpucart.errors import InputError
 from gpucart.model.resolving import resolve_costs, resolve_forced, resolve_penalties, resolve_priors
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
-from gpucart.sequence.classification import Classification, class_sums, class_totals
+from gpucart.sequence.classification import Classification
+from gpucart.sequence.local_rows import LocalRows
 from gpucart.sequence.objective import Objective
 from gpucart.sequence.regression import Regression, settle_rates
-from gpucart.table.arrays import Array, to_host
+from gpucart.sequence.rows import RowSource, Selection
+from gpucart.table.arrays import Array, namespace
 from gpucart.table.predictors import MAX_ROWS
 from gpucart.table.sample import Sample, Schema, keeping_positive
 from gpucart.tree.tree import Tree
@@ -65,16 +69,18 @@ def make_plan(settings: Settings, schema: Schema) -> Plan:
 
 
 def check_class_tables(sample: Sample, recipe: Recipe) -> None:
+    if sample.n_classes:
+        counted = sample.counted_rows()
+        check_tree_size(len(sample.X if counted is None else counted), sample.n_classes, recipe)
+
+
+def check_tree_size(rows: int, n_classes: int, recipe: Recipe) -> None:
     """Every node holds a weight per class, so refuse a tree that plainly cannot fit."""
-    if not sample.n_classes:
-        return
-    counted = sample.counted_rows()
-    rows = len(sample.X if counted is None else counted)
     nodes = min(2 * rows, 4 * rows // recipe.min_split, 2 ** min(recipe.max_depth + 1, 32))
-    needed, memory = nodes * sample.n_classes * 8 * _LIVE_CLASS_TABLES, _physical_memory()
+    needed, memory = nodes * n_classes * 8 * _LIVE_CLASS_TABLES, _physical_memory()
     if needed > memory:
         raise InputError(
-            f"about {nodes:,} nodes with {sample.n_classes:,} classes need {needed / 1e9:,.1f} GB, "
+            f"about {nodes:,} nodes with {n_classes:,} classes need {needed / 1e9:,.1f} GB, "
             f"but the machine has {memory / 1e9:,.1f} GB; set max_depth or raise min_samples_split"
         )
 
@@ -95,12 +101,18 @@ def _physical_memory() -> float:
         return np.inf
 
 
+class Growth(Protocol):
+    """Grows the full data's tree and the folds' trees."""
+
+    def grow(self, rows: Selection, for_fold: bool, report: Report) -> Tree: ...
+
+
 class TreeGrowth:
-    """Grows the full data's tree and the folds' trees on one engine."""
+    """The `Growth` of one engine."""
 
     def __init__(self, engine: Engine, sample: Sample, plan: Plan) -> None:
         self._engine, self._sample, self._plan = engine, sample, plan
-        self._grower = engine.grower(sample)
+        self._source, self._grower = LocalRows(engine, sample), engine.grower(sample)
 
     def grow(self, rows: np.ndarray | None, for_fold: bool, report: Report) -> Tree:
         engine, sample, plan = self._engine, self._sample, self._plan
@@ -108,42 +120,51 @@ class TreeGrowth:
         grower: Grower = self._grower
         if plan.forced:
             grower = ForcingGrower(engine, sample, grower, plan.forced, strict=not for_fold)
-        grown = grower.grow(job, report)
-        tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels)
-
-        if plan.recipe.criterion == POISSON:
-            settle_rates(engine, tree, sample, sample.all_if_none(rows), plan.prior_events)
-        elif len(job.class_unit):  # the engine saw weights with priors and costs folded in
-            rows = sample.all_if_none(rows)
-            leaves = to_host(engine.route(tree, sample.X, rows))
-            tree.class_weight[:] = class_sums(tree.shape, leaves, sample.labels, rows)[:, :-1]
-            tree.nodes["weight"] = tree.class_weight.sum(axis=1)
-        return tree
+        return as_tree(grower.grow(job, report), plan, job, sample, self._source, rows)
 
     def _job(self, rows: np.ndarray | None, for_fold: bool) -> Job:
-        sample, plan = self._sample, self._plan
-        everywhere = np.ones(len(plan.column_factor), bool)
-        job = Job(
-            plan.recipe, rows, sample.y, sample.w, plan.column_factor, everywhere, np.empty(0)
-        )
-        if for_fold:  # it needs surrogates only where a value may be missing, or a level unseen
-            needed = sample.incomplete | (sample.n_levels > 0)
-            surrogates = plan.recipe.max_surrogates * bool(needed.any())
-            recipe = plan.recipe._replace(max_competitors=0, max_surrogates=surrogates)
-            job = replace(job, recipe=recipe, wants_surrogates=needed)
+        factors = class_factors(self._plan, self._source, rows)
+        return make_job(self._plan, for_fold, factors, self._sample, rows)
 
-        objective = plan.objectives[0]
-        if plan.recipe.criterion == POISSON:
-            return replace(
-                job, target=sample.y / sample.exposure, weight=self._weighted(sample.exposure)
-            )
-        if isinstance(objective, Classification) and not objective.is_plain:
-            factors = objective.splitting_factors(class_totals(sample, rows))
-            if factors is not None:
-                by_row = self._engine.place(factors)[sample.y.astype(np.int32)]
-                return replace(job, weight=self._weighted(by_row), class_unit=1 / factors)
-        return job
 
-    def _weighted(self, factors: Array) -> Array:
-        w = self._sample.w
-        return factors if w is None else keeping_positive(w * factors, w)
+def class_factors(plan: Plan, source: RowSource, rows: Selection) -> np.ndarray | None:
+    """What priors and costs multiply the classes' weights by, when splits are judged."""
+    objective = plan.objectives[0]
+    if isinstance(objective, Classification) and not objective.is_plain:
+        return objective.splitting_factors(source.class_totals(rows))
+    return None
+
+
+def make_job(
+    plan: Plan, for_fold: bool, factors: np.ndarray | None, sample: Sample, rows: np.ndarray | None
+) -> Job:
+    everywhere = np.ones(len(plan.column_factor), bool)
+    job = Job(plan.recipe, rows, sample.y, sample.w, plan.column_factor, everywhere, np.empty(0))
+    if for_fold:  # it needs surrogates only where a value may be missing, or a level unseen
+        needed = sample.incomplete | (sample.n_levels > 0)
+        surrogates = plan.recipe.max_surrogates * bool(needed.any())
+        recipe = plan.recipe._replace(max_competitors=0, max_surrogates=surrogates)
+        job = replace(job, recipe=recipe, wants_surrogates=needed)
+
+    def weighted(by_row: Array) -> Array:
+        return by_row if sample.w is None else keeping_positive(sample.w * by_row, sample.w)
+
+    if plan.recipe.criterion == POISSON:
+        return replace(job, target=sample.y / sample.exposure, weight=weighted(sample.exposure))
+    if factors is not None:
+        by_row = namespace(sample.y).asarray(factors)[sample.y.astype(np.int32)]
+        return replace(job, weight=weighted(by_row), class_unit=1 / factors)
+    return job
+
+
+def as_tree(
+    grown: Grown, plan: Plan, job: Job, sample: Sample, source: RowSource, rows: Selection
+) -> Tree:
+    """Take out of the nodes' weights whatever the job had folded in."""
+    tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels)
+    if plan.recipe.criterion == POISSON:
+        settle_rates(tree, source.routed(tree, rows), sample.w is not None, plan.prior_events)
+    elif len(job.class_unit):
+        tree.class_weight[:] = source.routed(tree, rows).class_weights(tree.shape)[:, :-1]
+        tree.nodes["weight"] = tree.class_weight.sum(axis=1)
+    return tree

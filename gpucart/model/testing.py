@@ -7,13 +7,15 @@ import numpy as np
 from gpucart.engine.base import Engine
 from gpucart.model.model import Model, Testing
 from gpucart.sequence.held_out import Tester
+from gpucart.sequence.local_rows import LocalRows
 from gpucart.sequence.objective import HeldOutRows
+from gpucart.sequence.rows import RoutedRows, RowSource, Selection
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 
 
-def with_errors(model: Model, tester: Tester, method: str, sample: Sample) -> Model:
-    testing = Testing(tester.folds, sample.labels if sample.n_classes else None)
+def with_errors(model: Model, tester: Tester, method: str, source: RowSource) -> Model:
+    testing = Testing(tester.folds, source.labels) if tester.folds else None
     return replace(model, errors=tester.errors(method), testing=testing)
 
 
@@ -21,10 +23,19 @@ def with_test_sample(
     model: Model, engine: Engine, sample: Sample, rows: np.ndarray
 ) -> tuple[Model, Array, np.ndarray]:
     """Also, in the largest tree, each row's leaf and each node's total loss."""
-    tester = Tester(engine, model.objective, model.sequence, model.schema.units)
-    leaves = engine.route(model.sequence.largest, sample.X, rows)
-    assessed, losses = tester.assess_test_sample(HeldOutRows(sample, rows, leaves, rows))
+    source = LocalRows(engine, sample)
+    routed = source.routed(model.sequence.largest, rows)
+    tested, losses = with_test_rows(model, source, rows, routed)
+    return tested, routed.leaves, losses
+
+
+def with_test_rows(
+    model: Model, source: RowSource, rows: Selection, routed: RoutedRows
+) -> tuple[Model, np.ndarray]:
+    """For rows that were sent down the largest tree. Also its nodes' total losses."""
+    tester = Tester(model.objective, model.sequence, model.schema.units)
+    assessed, losses = tester.assess_test_sample(HeldOutRows(routed, source, rows))
     tester.add(assessed)
     tester.end_repeat()
     method = f"{len(rows):,} held-out row{'s' * (len(rows) > 1)}"
-    return with_errors(model, tester, method, sample), leaves, losses[:, 0]
+    return with_errors(model, tester, method, source), losses[:, 0]

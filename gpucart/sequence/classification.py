@@ -9,18 +9,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale, fixed_weight
-from gpucart.engine.base import Engine
 from gpucart.sequence.objective import HeldOutRows, LeafClasses
-from gpucart.table.arrays import to_host
 from gpucart.table.sample import Labels, Sample
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
-_ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
+ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
 _TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
 _LEAST_SHARE = 1e-100  # a class is emphasised as if it weighed this much, so that squares fit
 RARE = 0.2  # with a smaller share, a class seldom wins a leaf
 _BLOCK_CELLS = 1 << 21
+
+
+def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
+    rows = sample.all_if_none(rows)
+    return class_sums(ROOT, np.zeros(len(rows), np.int32), sample.labels, rows)[0, :-1]
 
 
 def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarray) -> np.ndarray:
@@ -28,29 +31,37 @@ def class_sums(shape: Shape, leaves: np.ndarray, labels: Labels, rows: np.ndarra
     label, w, width = labels.y[rows], labels.w, labels.n_classes + 1
     cell, n_cells = leaves.astype(np.int64) * width + label, len(shape.size) * width
     if w is None:
-        return shape.add_up(np.bincount(cell, np.ones(len(rows)), n_cells).reshape(-1, width))
-    totals = np.zeros(n_cells)
-    used: slice | np.ndarray = slice(None)
-    if n_cells > len(rows):  # most are empty
-        used, cell = np.unique(cell, return_inverse=True)
-    # Fixed point makes row order immaterial, and a scale for each cell keeps light ones precise.
-    heaviest = totals[used].copy()
-    np.maximum.at(heaviest, cell, w[rows])
-    scale, sums = fixed_scale(heaviest, len(rows)), np.zeros(len(heaviest), np.int64)
-    np.add.at(sums, cell, fixed_weight(w[rows], scale[cell]))
-    totals[used] = sums / scale
+        totals: np.ndarray = np.bincount(cell, np.ones(len(rows)), n_cells)
+    elif n_cells > len(rows):  # most are empty
+        totals, (used, cell) = np.zeros(n_cells), np.unique(cell, return_inverse=True)
+        totals[used] = weigh_cells(cell, w[rows], len(used))
+    else:
+        totals = weigh_cells(cell, w[rows], n_cells)
     return shape.add_up(totals.reshape(-1, width))
+
+
+def weigh_cells(cell: np.ndarray, w: np.ndarray, n_cells: int) -> np.ndarray:
+    """Fixed point makes row order immaterial, and a scale per cell keeps light ones precise."""
+    scales = fixed_scale(heaviest_by_cell(cell, w, n_cells), len(w))
+    return fixed_by_cell(cell, w, scales) / scales
+
+
+def heaviest_by_cell(cell: np.ndarray, w: np.ndarray, n_cells: int) -> np.ndarray:
+    heaviest = np.zeros(n_cells)
+    np.maximum.at(heaviest, cell, w)
+    return heaviest
+
+
+def fixed_by_cell(cell: np.ndarray, w: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(scales), np.int64)
+    np.add.at(sums, cell, fixed_weight(w, scales[cell]))
+    return sums
 
 
 def _in_blocks(tree: Tree, count: int, work: Callable[[slice], np.ndarray]) -> np.ndarray:
     """A few nodes at a time, so that temporaries of nodes × classes stay small."""
     step = _BLOCK_CELLS // tree.class_weight.shape[1]
     return np.concatenate([work(slice(i, i + step)) for i in range(0, max(count, 1), step)])
-
-
-def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
-    rows = sample.all_if_none(rows)
-    return class_sums(_ROOT, np.zeros(len(rows), np.int32), sample.labels, rows)[0, :-1]
 
 
 @dataclass(frozen=True)
@@ -134,11 +145,11 @@ class Classification:
         left, right = (self.cost_of(self.masses(tree, c), predicted) - risk[c] for c in children)
         return np.where(left + right > 2 * _TIE * risk[inner], left + right, 0.0)
 
-    def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
-        weights = class_sums(tree.shape, to_host(held.leaves), held.sample.labels, held.rows)
-        emphasis = np.ones(held.sample.n_classes + 1)
+    def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+        weights = held.routed.class_weights(tree.shape)
+        emphasis = np.ones(weights.shape[1])
         if self.priors is not None:
-            emphasis[:-1] = self.emphasis(class_totals(held.sample, held.population))
+            emphasis[:-1] = self.emphasis(held.source.class_totals(held.population))
         at_root = self._losses(root, slice(1)) * emphasis
 
         def sums(nodes: slice) -> np.ndarray:

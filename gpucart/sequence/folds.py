@@ -1,18 +1,21 @@
 """Which rows each fold trains on and holds out."""
 
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 import numpy as np
 
 from gpucart.engine.draws import hashed, seed_key
 from gpucart.errors import InputError
+from gpucart.sequence.rows import Selection
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
 from gpucart.table.vectors import read_groups
 
-Fold = tuple[np.ndarray, np.ndarray]  # int32 rows to train on, and to hold out
+Fold = tuple[Selection, Selection]  # rows to train on, and to hold out
+PileOf = Callable[[np.ndarray], np.ndarray]  # from places in a shuffled deck to piles
 
 
 @dataclass(frozen=True)
@@ -22,35 +25,61 @@ class Folds:
     method: str
 
 
-def dealt_folds(
-    sample: Sample, n_folds: int, n_repeats: int, seed: int, groups: np.ndarray | None
-) -> Folds | None:
+class Deck(Protocol):
+    """What is dealt out: the rows that count, or whole groups of them."""
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def group_sizes(self) -> np.ndarray | None:
+        """Rows by group, in the order of the groups' labels; None if single rows are dealt."""
+
+    def deal(self, seed: int, repeat: int, pile_of: PileOf, n_piles: int) -> Iterator[Fold]:
+        """Shuffle, put each row on the pile of its place, and hold out each pile in turn."""
+
+
+def deal_folds(deck: Deck, n_folds: int, n_repeats: int, seed: int) -> Folds | None:
     """With fewer rows than folds, each is held out alone. A single row cannot be, hence None."""
-    deck = _Deck(sample, groups)
+    _check_groups(deck)
     n_folds = min(n_folds, deck.size)
     if n_folds < 2:
         return None
-
-    def folds(repeat: int) -> Iterator[Fold]:
-        fold_of = deck.shuffled(seed, repeat) % n_folds
-        for fold in range(n_folds):
-            yield deck.rows[fold_of != fold], deck.rows[fold_of == fold]
-
+    pile_of = partial(_in_turn, n_folds)
+    repeats: list[Iterable[Fold]] = [deck.deal(seed, r, pile_of, n_folds) for r in range(n_repeats)]
     method = f"{n_folds}-fold cross-validation" + f", {n_repeats} times over" * (n_repeats > 1)
-    return Folds(n_folds * n_repeats, list(map(folds, range(n_repeats))), method)
+    return Folds(n_folds * n_repeats, repeats, method)
+
+
+def deal_test_rows(deck: Deck, fraction: float, seed: int) -> Fold:
+    _check_groups(deck)
+    pile_of: PileOf = partial(_passed_over, fraction)
+    if (sizes := deck.group_sizes) is not None:
+        by_place = sizes[np.argsort(group_places(deck.size, seed, 0))]
+        pile_of = partial(np.take, ~_groups_to_fill(by_place, fraction * int(sizes.sum())))
+    train, test = next(deck.deal(seed, 0, pile_of, 2))
+    if not (len(train) and len(test)):
+        side = "test" if len(train) else "train"
+        raise InputError(f"a test_fraction of {fraction:g} leaves no rows to {side} on")
+    return train, test
 
 
 def dealt_test_rows(sample: Sample, fraction: float, seed: int, groups: np.ndarray | None) -> Fold:
-    deck = _Deck(sample, groups)
-    place = deck.shuffled(seed, 0)
-    if groups is None:
-        held_out = np.floor((place + 1) * fraction + 0.5) > np.floor(place * fraction + 0.5)
-    else:
-        held_out = _groups_to_fill(np.bincount(place), fraction * len(place))[place]
-    if held_out.all() or not held_out.any():
-        side = "train" if held_out.all() else "test"
-        raise InputError(f"a test_fraction of {fraction:g} leaves no rows to {side} on")
-    return deck.rows[~held_out], deck.rows[held_out]
+    return deal_test_rows(LocalDeck(sample, groups), fraction, seed)
+
+
+def _check_groups(deck: Deck) -> None:
+    if deck.group_sizes is not None and deck.size < 2:
+        raise InputError("testing needs at least two groups, but there is only one")
+
+
+def _in_turn(n_folds: int, place: np.ndarray) -> np.ndarray:
+    return place % n_folds
+
+
+def _passed_over(fraction: float, place: np.ndarray) -> np.ndarray:
+    """False at evenly spaced places, which make up the fraction."""
+    return np.floor((place + 1) * fraction + 0.5) <= np.floor(place * fraction + 0.5)
 
 
 def _groups_to_fill(sizes: np.ndarray, room: float) -> np.ndarray:
@@ -64,30 +93,49 @@ def _groups_to_fill(sizes: np.ndarray, room: float) -> np.ndarray:
     return taken
 
 
-class _Deck:
-    """What is dealt out: the rows that count, or whole groups of them."""
+def shuffle_keys(numbers: np.ndarray, seed: int, repeat: int) -> np.ndarray:
+    """For the cards with these numbers in the deck. No two keys are equal."""
+    return hashed(seed_key(seed), numbers.astype(np.uint64) + (repeat << 32))
 
+
+def places(keys: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """Each card's place. Classes come one after another, so dealing in turn stratifies."""
+    order = np.argsort(keys)
+    if classes is not None:
+        order = order[np.argsort(classes[order], kind="stable")]
+    place = np.empty(len(keys), np.int32)
+    place[order] = np.arange(len(keys), dtype=np.int32)
+    return place
+
+
+def group_places(n_groups: int, seed: int, repeat: int) -> np.ndarray:
+    return places(shuffle_keys(np.arange(n_groups), seed, repeat), None)
+
+
+class LocalDeck:
     def __init__(self, sample: Sample, groups: np.ndarray | None) -> None:
-        self.rows = sample.all_if_none(sample.counted_rows())
-        self.size = len(self.rows)
-        self._group_of = self._classes = None
+        self._rows = sample.all_if_none(sample.counted_rows())
+        self.size = len(self._rows)
+        self.group_sizes = self._group_of = self._classes = None
         if groups is not None:
-            names, self._group_of = np.unique(groups[self.rows], return_inverse=True)
-            self.size = len(names)
-            if self.size < 2:
-                raise InputError("testing needs at least two groups, but there is only one")
+            _, self._group_of, self.group_sizes = np.unique(
+                groups[self._rows], return_inverse=True, return_counts=True
+            )
+            self.size = len(self.group_sizes)
         elif sample.n_classes:
-            self._classes = sample.labels.y[self.rows]
+            self._classes = sample.labels.y[self._rows]
 
-    def shuffled(self, seed: int, repeat: int) -> np.ndarray:
-        """Each row's place. Classes come one after another, so dealing in turn stratifies."""
-        numbers = np.arange(self.size, dtype=np.uint64) + (repeat << 32)
-        order = np.argsort(hashed(seed_key(seed), numbers))
-        if self._classes is not None:
-            order = order[np.argsort(self._classes[order], kind="stable")]
-        place = np.empty(self.size, np.int32)
-        place[order] = np.arange(self.size, dtype=np.int32)
-        return place if self._group_of is None else place[self._group_of]
+    def deal(self, seed: int, repeat: int, pile_of: PileOf, n_piles: int) -> Iterator[Fold]:
+        if self._group_of is None:
+            piles = pile_of(places(shuffle_keys(np.arange(self.size), seed, repeat), self._classes))
+        else:
+            piles = pile_of(group_places(self.size, seed, repeat))[self._group_of]
+        for pile in range(n_piles):
+            yield self._rows[piles != pile], self._rows[piles == pile]
+
+
+def given_method(count: int) -> str:
+    return f"cross-validation on {count} given splits"
 
 
 def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | None) -> Folds:
@@ -95,7 +143,7 @@ def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | No
     if hasattr(cv, "split"):
         arguments = (X, to_host(y)) + (() if groups is None else (groups,))
         count, pairs = cv.get_n_splits(*arguments), cv.split(*arguments)
-    elif _holds_labels(cv):
+    elif holds_labels(cv):
         labels = read_groups(cv, len(sample.X), "the fold in cv")
         names, fold_of = np.unique(labels, return_inverse=True)
         count, pairs = len(names), ((fold_of != k, fold_of == k) for k in range(len(names)))
@@ -125,10 +173,10 @@ def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | No
         if not any_held_out:
             raise InputError("cv holds out no rows")
 
-    return Folds(count, [checked()], f"cross-validation on {count} given splits")
+    return Folds(count, [checked()], given_method(count))
 
 
-def _holds_labels(cv: Any) -> bool:
+def holds_labels(cv: Any) -> bool:
     if isinstance(cv, list | tuple):
         return len(cv) > 0 and np.isscalar(cv[0])
     return hasattr(cv, "__len__") and getattr(cv, "ndim", 1) == 1

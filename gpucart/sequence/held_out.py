@@ -1,14 +1,12 @@
 """The error of every tree in a sequence, on a test sample or by cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.engine.base import Engine
 from gpucart.sequence.objective import HeldOutRows, LeafClasses, Objective
 from gpucart.sequence.pruning import TIE, Sequence
 from gpucart.sequence.weakest_link import collapse_alphas
-from gpucart.table.arrays import to_host
 from gpucart.table.sample import Units
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
@@ -119,7 +117,8 @@ class _Sums:
 class Assessed:
     """One fold's part of the errors."""
 
-    fold: TestedFold
+    fold: TestedFold | None  # None for rows on a cluster
+    is_test_sample: bool
     by_tree: _Sums
     by_depth: _Sums
     weight: float
@@ -128,10 +127,8 @@ class Assessed:
 class Tester:
     """Tests one sequence on held-out rows, fold by fold and repeat by repeat."""
 
-    def __init__(
-        self, engine: Engine, objective: Objective, sequence: Sequence, units: Units
-    ) -> None:
-        self._engine, self._objective, self._sequence = engine, objective, sequence
+    def __init__(self, objective: Objective, sequence: Sequence, units: Units) -> None:
+        self._objective, self._sequence = objective, sequence
         self._root = sequence.tree(len(sequence.alpha) - 1)
         roots = np.sqrt(sequence.alpha)
         self._typical = np.append(roots[:-1] * roots[1:], np.inf)  # alphas
@@ -141,11 +138,11 @@ class Tester:
         # Weights count as repeated rows, so standard errors depend on the users' own scale.
         self._variance_factor = units.scaled_weight(1.0)
         self._choices: list[tuple[int, int]] = []
-        self._weight = 0.0
+        self._weight, self._is_test_sample = 0.0, False
         self.folds: list[TestedFold] = []
 
     def assess_test_sample(self, held: HeldOutRows) -> tuple[Assessed, np.ndarray]:
-        """`held.leaves` are in the largest tree. Also returns that tree's losses by node."""
+        """For rows sent down the largest tree. Also returns that tree's losses by node."""
         return self._assess(self._sequence.largest, self._sequence.collapses_at, held)
 
     def assess_fold(self, grown: Tree, held: HeldOutRows) -> Assessed:
@@ -164,24 +161,27 @@ class Tester:
     def _assess(
         self, tree: Tree, collapses_at: np.ndarray, held: HeldOutRows
     ) -> tuple[Assessed, np.ndarray]:
-        engine, objective, shape = self._engine, self._objective, tree.shape
-        by_node = objective.node_losses(engine, tree, self._root, held)
-        at_root = HeldOutRows(held.sample, held.rows, held.leaves * 0, held.population)
-        root = objective.node_losses(engine, self._root, self._root, at_root)[0]
+        objective, shape = self._objective, tree.shape
+        by_node = objective.node_losses(tree, self._root, held)
+        at_root = replace(held, routed=held.routed.at_root())
+        root = objective.node_losses(self._root, self._root, at_root)[0]
         by_tree, by_depth = _Sums(len(self._typical)), _Sums(self._deepest + 1)
         by_tree.add(shape, collapses_at, by_node, root)
         levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
         by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
-        values, classes = tree.nodes["value"].copy(), objective.leaf_classes(tree)
-        remembered = values, classes, held.rows, to_host(held.leaves)
-        fold = TestedFold(shape.bare(), collapses_at, *remembered, tree is self._sequence.largest)
-        return Assessed(fold, by_tree, by_depth, held.sample.weight_of(held.rows)), by_node
+        fold, is_test_sample = None, tree is self._sequence.largest
+        if by_row := held.routed.by_row():
+            predictions = tree.nodes["value"].copy(), objective.leaf_classes(tree)
+            fold = TestedFold(shape.bare(), collapses_at, *predictions, *by_row, is_test_sample)
+        return Assessed(fold, is_test_sample, by_tree, by_depth, held.routed.weight()), by_node
 
     def add(self, assessed: Assessed) -> None:
         self._this_repeat.absorb(assessed.by_tree)
         self._by_depth.absorb(assessed.by_depth)
         self._weight += assessed.weight
-        self.folds.append(assessed.fold)
+        self._is_test_sample = assessed.is_test_sample
+        if assessed.fold:
+            self.folds.append(assessed.fold)
 
     def end_repeat(self) -> None:
         curve = self._this_repeat.curve(self._variance_factor)
@@ -190,10 +190,11 @@ class Tester:
         self._this_repeat = _Sums(len(curve.error))
 
     def errors(self, method: str) -> HeldOutErrors:
-        repeats = times_held_out(self.folds)  # holding a row out again is no new evidence
+        # Holding a row out again is no new evidence. A cluster does so once in each repeat.
+        repeats = times_held_out(self.folds) if self.folds else len(self._choices)
         factor = self._variance_factor * repeats
         curves = self._by_tree.curve(factor), self._by_depth.curve(factor)
         root_loss = float(self._by_tree.root[0] / self._weight)
         return HeldOutErrors(
-            method, *curves, root_loss, np.array(self._choices), self.folds[0].is_test_sample
+            method, *curves, root_loss, np.array(self._choices), self._is_test_sample
         )

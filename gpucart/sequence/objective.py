@@ -8,20 +8,17 @@ from typing import Protocol
 
 import numpy as np
 
-from gpucart.engine.base import Engine
-from gpucart.table.arrays import Array
-from gpucart.table.sample import Sample
+from gpucart.sequence.rows import RoutedRows, RowSource, Selection
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
 
 @dataclass(frozen=True)
 class HeldOutRows:
-    sample: Sample
-    rows: np.ndarray
-    leaves: Array  # in the tree that is being tested; it lies with the engine
+    routed: RoutedRows  # down the tree that is being tested
+    source: RowSource
     # The rows that stand for the population. Class priors are relative to their class shares.
-    population: np.ndarray | None
+    population: Selection
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,7 @@ class Objective(Protocol):
     def improvements(self, tree: Tree) -> np.ndarray:
         """By how much each split of a scored tree lowers the risk; exactly 0 if not at all."""
 
-    def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+    def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
         """Per node, the sums of w·e, w·e² and w·e·e0, where e0 is the loss under `root`."""
 
     def leaf_classes(self, tree: Tree) -> LeafClasses | None:

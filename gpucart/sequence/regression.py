@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, UNIT_LOSS
-from gpucart.engine.base import Engine
 from gpucart.engine.grown import Grown
 from gpucart.sequence.objective import HeldOutRows
-from gpucart.table.sample import Sample, keeping_positive
+from gpucart.sequence.rows import RoutedRows
+from gpucart.table.sample import keeping_positive
 from gpucart.tree.tree import Tree
 
 # Below these shares of a node's risk, an improvement is only rounding.
@@ -36,11 +36,8 @@ class Regression:
             improvement = np.where(exact, improvement, drop)
         return improvement
 
-    def node_losses(self, engine: Engine, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
-        baseline = float(root.nodes["value"][0])
-        sums = engine.node_losses(
-            tree, held.leaves, held.sample, held.rows, baseline, self.criterion
-        )
+    def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+        sums = held.routed.losses(tree, float(root.nodes["value"][0]), self.criterion)
         if self.criterion == POISSON:  # an event where none was thought possible
             sums[(tree.nodes["value"] == 0) & (sums[:, 0] > 0)] = np.inf
         return sums
@@ -49,9 +46,7 @@ class Regression:
         return None
 
 
-def settle_rates(
-    engine: Engine, grown: Grown, sample: Sample, rows: np.ndarray, prior_events: float
-) -> None:
+def settle_rates(grown: Grown, rows: RoutedRows, weighted: bool, prior_events: float) -> None:
     """Shrink a Poisson tree's rates towards the root's, and give it deviances and own weights.
 
     `prior_events` is the shape of a gamma prior whose mean is the root's rate.
@@ -60,12 +55,11 @@ def settle_rates(
     exposure, rate = nodes["weight"], nodes["value"]
     if prior_events and rate[0] > 0:
         nodes["value"] = (rate * exposure + prior_events) / (exposure + prior_events / rate[0])
-    leaves = engine.route(grown, sample.X, rows)
     events = nodes["value"] * exposure
-    deviance = engine.node_losses(grown, leaves, sample, rows, 1.0, POISSON)[:, 0]
+    deviance = rows.losses(grown, 1.0, POISSON)[:, 0]
     nodes["risk"] = np.where(deviance > 1e-14 * events, deviance, 0.0)  # a perfect fit's rounding
-    if sample.w is None:
+    if not weighted:
         nodes["weight"] = nodes["n"]
     else:
-        weight = engine.node_losses(grown, leaves, sample, rows, 1.0, UNIT_LOSS)[:, 0]
+        weight = rows.losses(grown, 1.0, UNIT_LOSS)[:, 0]
         nodes["weight"] = keeping_positive(weight, nodes["n"])

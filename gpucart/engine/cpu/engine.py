@@ -5,11 +5,14 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
+from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Grower
 from gpucart.engine.cpu import routing
+from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.grown import Grown
+from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.table.arrays import Array, to_host
@@ -54,8 +57,10 @@ class CpuEngine:
         return to_host(array)
 
     def grower(self, sample: Sample) -> Grower:
-        tuning = default_tuning(sample, self.threads.count)
-        return StagedGrower(CpuStages(sample, self.threads, tuning), sample)
+        return StagedGrower(self.stages(sample), sample)
+
+    def stages(self, sample: Sample, edges: Edges | None = None) -> CpuStages:
+        return CpuStages(sample, self.threads, default_tuning(sample, self.threads.count), edges)
 
     def route(self, tree: Grown, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         leaves = np.empty(len(X if rows is None else rows), np.int32)
@@ -74,12 +79,6 @@ class CpuEngine:
         root: float,
         kind: int,
     ) -> np.ndarray:
-        by_leaf = np.sort(leaves.astype(np.int64) << 32 | rows)
-        rows, n_nodes = by_leaf & 0xFFFFFFFF, len(tree.nodes)
-        ranges, sums = np.empty((n_nodes, 2), np.int32), np.empty((n_nodes, 3))
-        routing.node_ranges(tree.routes, by_leaf >> 32, ranges)
-        ones, values = np.ones(len(rows)), np.ascontiguousarray(tree.nodes["value"])
-        held = (ones if a is None else a[rows] for a in (sample.y, sample.w, sample.exposure))
-        n_blocks = -(-n_nodes // routing.BLOCK_NODES)
-        self.threads.run(n_blocks, routing.sum_losses, ranges, values, *held, root, kind, sums)
-        return sums
+        losses = NodeLosses(self.threads, tree, leaves, sample, rows, root, kind)
+        scales = fixed_scale(losses.largest(), len(rows))
+        return losses.sums(scales) / scales

@@ -20,8 +20,17 @@ from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.grown import Grown
-from gpucart.engine.staged.binning import choose_edges
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning, fill_positions
+from gpucart.engine.staged.binning import Edges, choose_edges
+from gpucart.engine.staged.stages import (
+    N_BINS,
+    Batch,
+    Bounds,
+    Positions,
+    Survivors,
+    Tuning,
+    fill_positions,
+    make_positions,
+)
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 
@@ -29,17 +38,18 @@ from gpucart.table.sample import Sample
 class CpuStages:
     xp: ModuleType = np
 
-    def __init__(self, sample: Sample, threads: KernelThreads, tuning: Tuning) -> None:
+    def __init__(
+        self, sample: Sample, threads: KernelThreads, tuning: Tuning, edges: Edges | None = None
+    ) -> None:
         self.tuning, self.threads = tuning, threads
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
-        empty = np.empty(0)  # `load` makes room
-        self._rows = Rows(empty, empty, empty, empty, False, False, sample.n_classes)
+        self._positions = make_positions(np, 0, False)  # kept from one load to the next
         self._parts: np.ndarray | None = None
         self._saving_forgone = 0.0
         self._finishers: dict[int, Finisher] = {}  # by thread
-        if len(sample.X) > tuning.subtree_rows:
+        if edges or len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
-                upper, self._single = choose_edges(sample.X, sample.n_levels)
+                upper, self._single = edges or choose_edges(sample.X, sample.n_levels)
                 self._only_value = np.where(self._single, upper, np.nan)
                 padded = np.empty(
                     sample.X.size + BYTE_LANES, np.uint8
@@ -55,17 +65,17 @@ class CpuStages:
         pass
 
     def load(self, jobs: list[Job]) -> None:
-        sample, rows, self._job = self._sample, self._rows, jobs[0]
-        n, weighted = 2 * sum(job.count_rows(sample) for job in jobs), jobs[0].weight is not None
-        if len(rows.row) < n:
-            rows = rows._replace(row=np.empty(n, np.int32), target=np.empty(n))
-            rows = rows._replace(side=np.empty(n, np.int8))
-        if weighted and len(rows.weight) < n:
-            rows = rows._replace(weight=np.empty(n))
-        self._rows = rows._replace(weighted=weighted)
+        n, weighted = sum(job.count_rows(self._sample) for job in jobs), jobs[0].weight is not None
+        if len(self._positions.weight if weighted else self._positions.row) < 2 * n:
+            self._positions = make_positions(np, n, weighted)
+        self.resume(jobs[0], self._positions)
+        fill_positions(self._sample, jobs, self.upload, self._positions)
+
+    def resume(self, job: Job, positions: Positions) -> None:
+        sample, self._job = self._sample, job
+        self._rows = Rows(*positions, job.weight is not None, False, sample.n_classes)
         own = np.empty(0) if sample.w is None else sample.w
-        self._by_side = Rows(rows.row, rows.target, own, rows.side, len(own) > 0, True, 2)
-        fill_positions(sample, jobs, self.upload, rows.row, rows.target, rows.weight)
+        self._by_side = Rows(*positions._replace(weight=own), len(own) > 0, True, 2)
 
     def unload(self) -> None:
         self._finishers.clear()

@@ -10,6 +10,7 @@ from gpucart.engine.cuda import subtrees
 from gpucart.engine.cuda.launch import launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages
 from gpucart.engine.grown import NODE, Grown
+from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.engine.threads import Threads
@@ -42,12 +43,17 @@ def default_tuning(sample: Sample, free_bytes: int) -> Tuning:
 
 
 class CudaEngine:
-    def __init__(self, index: int | None, n_threads: int = 1) -> None:
-        """Raises DeviceError unless a kernel really runs on the device."""
+    def __init__(self, index: int | None, n_threads: int = 1, turn: int | None = None) -> None:
+        """Raises DeviceError unless a kernel really runs on the device.
+
+        Processes that share out a machine's GPUs give their `turn` in place of an index.
+        """
         try:
             count = cupy.cuda.runtime.getDeviceCount()
         except RuntimeError as error:
             raise DeviceError(f"no CUDA GPU is available ({_first_line(error)})") from error
+        if turn is not None and count:
+            index = turn % count
         if (index or 0) >= count:
             raise DeviceError(f"there is no GPU cuda:{index or 0}; CUDA finds {count}")
         self.threads = Threads(n_threads)
@@ -103,9 +109,11 @@ class CudaEngine:
         return placed
 
     def grower(self, sample: Sample) -> StagedGrower:
+        return StagedGrower(self.stages(sample), sample)
+
+    def stages(self, sample: Sample, edges: Edges | None = None) -> CudaStages:
         self._require(_bytes_to_fit(sample.X))
-        tuning = default_tuning(sample, self._free_bytes())
-        return StagedGrower(CudaStages(sample, self.threads, tuning), sample)
+        return CudaStages(sample, self.threads, default_tuning(sample, self._free_bytes()), edges)
 
     def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
         n = len(X if rows is None else rows)

@@ -17,16 +17,18 @@ from gpucart.engine.cuda.launch import (
     upload,
 )
 from gpucart.engine.grown import UNDECIDED, Grown
-from gpucart.engine.staged.binning import choose_edges
+from gpucart.engine.staged.binning import Edges, choose_edges
 from gpucart.engine.staged.stages import (
     FACTS,
     N_BINS,
     TILE,
     Batch,
     Bounds,
+    Positions,
     Survivors,
     Tuning,
     fill_positions,
+    make_positions,
 )
 from gpucart.engine.threads import Threads
 from gpucart.engine.timing import timed
@@ -41,16 +43,18 @@ _BINNING_ROWS, _BINNING_COLUMNS = 4096, 16  # per block; binning.cu fixes the co
 class CudaStages:
     xp: ModuleType = cupy
 
-    def __init__(self, sample: Sample, threads: Threads, tuning: Tuning) -> None:
+    def __init__(
+        self, sample: Sample, threads: Threads, tuning: Tuning, edges: Edges | None = None
+    ) -> None:
         self.tuning, self.threads = tuning, threads
         self._sample = sample
         self._recent: dict[object, Array] = {}  # kernels only read these
         self._X = matrix_struct(sample.X)
         n_rows, n_columns = sample.X.shape
         self._n_levels = upload(sample.n_levels)
-        if n_rows > tuning.subtree_rows:
+        if edges or n_rows > tuning.subtree_rows:
             with timed("binning", self.wait):
-                upper, self._single = map(upload, choose_edges(sample.X, sample.n_levels))
+                upper, self._single = map(upload, edges or choose_edges(sample.X, sample.n_levels))
                 self._codes = cupy.empty((n_rows, n_columns), np.uint8)
                 self._bins = struct("Bins", self._codes, n_columns)
                 blocks = -(-n_rows // _BINNING_ROWS), -(-n_columns // _BINNING_COLUMNS)
@@ -73,17 +77,20 @@ class CudaStages:
         cupy.cuda.Device().synchronize()
 
     def load(self, jobs: list[Job]) -> None:
-        sample, weighted = self._sample, jobs[0].weight is not None
-        n = 2 * sum(job.count_rows(sample) for job in jobs)
-        row, target = cupy.empty(n, np.int32), cupy.empty(n)
-        weight, side = cupy.empty(n * weighted), cupy.empty(n, np.int8)
-        fill_positions(sample, jobs, upload, row, target, weight)
-        self._positions = [row, target, weight, side]  # the structs hold only their addresses
+        n_rows = sum(job.count_rows(self._sample) for job in jobs)
+        positions = make_positions(cupy, n_rows, jobs[0].weight is not None)
+        fill_positions(self._sample, jobs, upload, positions)
+        self.resume(jobs[0], positions)
+
+    def resume(self, job: Job, positions: Positions) -> None:
+        sample, weighted = self._sample, job.weight is not None
+        row, target, weight, side = positions
+        self._positions = list(positions)  # the structs hold only their addresses
         self._rows = struct(
             "Rows", row, target, weight if weighted else None, side, False, sample.n_classes
         )
         self._by_side = struct("Rows", row, target, sample.w, side, True, 2)
-        self._job, self._units = jobs[0], subtree_kernel.upload_units(jobs[0])
+        self._job, self._units = job, subtree_kernel.upload_units(job)
 
     def unload(self) -> None:
         self._positions.clear()

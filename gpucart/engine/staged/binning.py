@@ -19,13 +19,17 @@ class Edges(NamedTuple):
     single: np.ndarray  # bool (columns, N_BINS): the bin can hold only one value
 
 
-def choose_edges(X: Array, n_levels: np.ndarray) -> Edges:
+def rows_to_draw(n_rows: int) -> int:
+    return min(n_rows, int(np.clip(n_rows // 16, *_SAMPLE_ROWS)))
+
+
+def choose_edges(X: Array, n_levels: np.ndarray, n_drawn: int | None = None) -> Edges:
     """Edges at the quantiles of a sample. A frequent value gets a bin to itself.
 
     A level's bin is its code. Categories with more levels than bins are all in the last bin.
     """
     n_rows, n_columns = X.shape
-    n_drawn = min(n_rows, int(np.clip(n_rows // 16, *_SAMPLE_ROWS)))
+    n_drawn = n_drawn or rows_to_draw(n_rows)
     drawn_rows = np.random.default_rng(0).choice(n_rows, n_drawn, replace=False)
     rows = namespace(X).asarray(np.sort(drawn_rows))
     upper = np.full((n_columns, N_BINS), np.inf)

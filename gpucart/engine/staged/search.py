@@ -150,14 +150,10 @@ class _Search:
                 sizes = to_host(counts)
                 runs = [(run, int(sizes[run].sum())) for run in batches(sizes, budget)]
         for run, n_cells in runs:
-            by_slot = xp.full(len(bounds.inside), -1, np.int32)
-            numbers = xp.arange(len(slots[run]), dtype=np.int32)
-            by_slot[slots[run]] = xp.where(counts[run] > 0, numbers, -1)
-            live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
             starts = ends[run] - counts[run]
             if run.start:
                 starts = starts - starts[0]
-            yield Survivors(slots[run], starts, counts[run], n_cells, by_slot, live)
+            yield Survivors.of(slots[run], starts, counts[run], n_cells, bar)
 
     def _add_cuts(
         self, batch: Batch, first_node: int, slots: Array, bar: Array, cuts: Array

@@ -8,7 +8,7 @@ children. The records have twins in kernels/records.cuh.
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -48,6 +48,15 @@ CUT = np.dtype([("column", np.int64), ("bin", np.int64), ("value", np.float64)])
 SUBTREE = np.dtype(
     [("begin", np.int64), ("n", np.int64), ("depth", np.int64), ("start_key", np.uint64)]
 )
+
+
+class Positions(NamedTuple):
+    """Each array has both halves."""
+
+    row: Array
+    target: Array
+    weight: Array  # empty unless the jobs have weights
+    side: Array  # as marked by the last split
 
 
 @dataclass(frozen=True)
@@ -100,6 +109,17 @@ class Survivors:
     n_cells: int
     by_slot: Array  # int32 (slots,): the survivor that gathers from a slot, or -1
     live: Array  # bool (nodes * columns,): whether any bin of the column is gathered
+    bar: Array  # (nodes, columns): the gain that they had to reach
+
+    @classmethod
+    def of(
+        cls, slots: Array, starts: Array, counts: Array, n_cells: int, bar: Array
+    ) -> "Survivors":
+        xp = namespace(slots)
+        by_slot = xp.full(bar.size * N_BINS, -1, np.int32)
+        by_slot[slots] = xp.where(counts > 0, xp.arange(len(slots), dtype=np.int32), -1)
+        live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
+        return cls(slots, starts, counts, n_cells, by_slot, live, bar)
 
 
 class Stages(Protocol):
@@ -118,6 +138,9 @@ class Stages(Protocol):
 
     def load(self, jobs: list[Job]) -> None:
         """Put the jobs' rows in the first half, one job after another."""
+
+    def resume(self, job: Job, positions: Positions) -> None:
+        """Work on positions that are filled already, for jobs like this one."""
 
     def unload(self) -> None:
         """Let go of whatever was kept for these jobs alone."""
@@ -151,7 +174,10 @@ class Stages(Protocol):
         """
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
-        """Collect the survivors' cells, in whatever form `scan` takes."""
+        """Collect the survivors' cells for `scan`.
+
+        First come their values, as floats or as sort keys, and then their places in their nodes.
+        """
 
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
@@ -183,14 +209,21 @@ class Stages(Protocol):
         """The subtrees' nodes, one whole subtree after another, in any number of parts."""
 
 
+def make_positions(xp: ModuleType, n_rows: int, weighted: bool) -> Positions:
+    n = 2 * n_rows
+    return Positions(
+        xp.empty(n, np.int32), xp.empty(n), xp.empty(n * weighted), xp.empty(n, np.int8)
+    )
+
+
 def fill_positions(
-    sample: Sample, jobs: list[Job], upload: Callable[[np.ndarray], Array], *positions: Array
+    sample: Sample, jobs: list[Job], upload: Callable[[np.ndarray], Array], positions: Positions
 ) -> None:
-    """What `load` does to the arrays of row numbers, targets and weights, wherever they lie."""
+    """What `load` does to the positions, wherever they lie."""
     end = 0
     for job in jobs:
         begin, end = end, end + job.count_rows(sample)
-        row, target, weight = (array[begin:end] for array in positions)
+        row, target, weight = (array[begin:end] for array in positions[:3])
         if job.rows is None:
             row[:] = namespace(row).arange(len(row), dtype=np.int32)
         else:
