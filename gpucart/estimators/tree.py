@@ -15,7 +15,7 @@ from gpucart.model.model import Model
 from gpucart.model.settings import Settings
 from gpucart.model.storage import save_model
 from gpucart.report.summary import summarise
-from gpucart.table.arrays import Array, adopted, to_host
+from gpucart.table.arrays import Array, adopted, is_lazy, to_host
 from gpucart.tree.results import ResultTable
 
 
@@ -48,6 +48,7 @@ class TreeEstimator(Settings, Estimator[Model]):
         ----------
         X : array or data frame of shape (n_rows, n_columns)
             Numbers, categories and dates, which may be missing. An array may lie on a GPU.
+            A Dask array or frame is fitted on the current client's cluster.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
             A weight of k counts as k copies of the row, except in limits that count rows.
@@ -62,12 +63,21 @@ class TreeEstimator(Settings, Estimator[Model]):
         -------
         self
         """
-        self._model = analyse(self, adopted(X), y, sample_weight, groups, exposure, test)
+        if is_lazy(X):
+            from gpucart.cluster.analysis import analyse_lazy
+
+            self._model = analyse_lazy(self, X, y, sample_weight, groups, exposure, test)
+        else:
+            self._model = analyse(self, adopted(X), y, sample_weight, groups, exposure, test)
         for note in self._model.notes:
             logging.getLogger("gpucart").warning(note)
         return self
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
+        if is_lazy(X):
+            from gpucart.cluster.predicting import look_up_lazily
+
+            return look_up_lazily(self._fitted, by_node, X, self.device, warn_of_unseen)
         return self._fitted.look_up(by_node, X, self.device, self.n_jobs, warn_of_unseen)
 
     def predict(self, X: Any) -> Array:
@@ -82,6 +92,7 @@ class TreeEstimator(Settings, Estimator[Model]):
         -------
         array of shape (n_rows,)
             Numbers for a CuPy or PyTorch array are of that kind, on the same device.
+            For a Dask collection the result is lazy.
 
         Warns
         -----
@@ -103,7 +114,7 @@ class TreeEstimator(Settings, Estimator[Model]):
             Its columns are the rows of `nodes()`.
         """
         shape = self._fitted.tree.shape
-        return path_matrix(shape, to_host(self._look_up(np.arange(len(shape.size)), X)))
+        return path_matrix(shape, np.asarray(to_host(self._look_up(np.arange(len(shape.size)), X))))
 
     def prune(
         self,

@@ -1,5 +1,7 @@
 """Remarks on a fit that its figures alone would not prompt."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gpucart.model.model import Model
@@ -26,29 +28,43 @@ def fallback_note(model: Model) -> str:
 
 
 def level_notes(sample: Sample, rows: np.ndarray, columns: Columns) -> list[str]:
-    """A category with a level for nearly every row can fit any target."""
+    def count(column: int) -> int:
+        codes = to_host(sample.X[:, column])[rows]
+        return len(np.unique(codes[~np.isnan(codes)]))
+
+    return crowded_level_notes(len(rows), columns, count)
+
+
+def crowded_level_notes(n_rows: int, columns: Columns, count: Callable[[int], int]) -> list[str]:
+    """A category with a level for nearly every row can fit any target.
+
+    `count` gives a column's levels in the training rows.
+    """
     found = []
-    for j in np.flatnonzero(2 * sample.n_levels > len(rows)).tolist():
-        codes = to_host(sample.X[:, j])[rows]
-        if 2 * (n_levels := len(np.unique(codes[~np.isnan(codes)]))) > len(rows) >= _FEW_ROWS:
+    for j in np.flatnonzero(2 * columns.n_levels > n_rows).tolist():
+        if 2 * (n_levels := count(j)) > n_rows >= _FEW_ROWS:
             found.append(f"{columns.name(j)!r} has {n_levels:,} levels")
     if not found:
         return []
     named = ", ".join(found[:_MAX_NAMED]) + " and so on" * (len(found) > _MAX_NAMED)
     return [
-        f"In {len(rows):,} rows, {named}. Such a category can fit noise and crowd out the other "
+        f"In {n_rows:,} rows, {named}. Such a category can fit noise and crowd out the other "
         "predictors: leave it out, or set level_penalty."
     ]
 
 
 def weight_notes(held_out: Sample, units: Units) -> list[str]:
-    """Weights that are only relative make a standard error too wide, or too narrow."""
     if held_out.w is None:
         return []
     scaled = to_host(held_out.w)
     scaled = scaled[scaled > 0]
-    mean = float(units.weight(scaled.mean()))
-    if mean >= 0.5 and (mean <= 2 or not np.modf(units.weight(scaled))[0].any()):
+    are_whole = not np.modf(units.weight(scaled))[0].any()
+    return mean_weight_notes(float(units.weight(scaled.mean())), are_whole)
+
+
+def mean_weight_notes(mean: float, are_whole: bool) -> list[str]:
+    """Weights that are only relative make a standard error too wide, or too narrow."""
+    if mean >= 0.5 and (mean <= 2 or are_whole):
         return []
     return [
         f"The mean weight is {mean:.3g}. Standard errors and the 1-SE tree treat weights as "

@@ -4,29 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucart.engine.base import Engine
 from gpucart.model.model import Model, Testing
 from gpucart.sequence.held_out import Tester
-from gpucart.sequence.local_rows import LocalRows
 from gpucart.sequence.objective import HeldOutRows
 from gpucart.sequence.rows import RoutedRows, RowSource, Selection
-from gpucart.table.arrays import Array
-from gpucart.table.sample import Sample
 
 
 def with_errors(model: Model, tester: Tester, method: str, source: RowSource) -> Model:
     testing = Testing(tester.folds, source.labels) if tester.folds else None
     return replace(model, errors=tester.errors(method), testing=testing)
-
-
-def with_test_sample(
-    model: Model, engine: Engine, sample: Sample, rows: np.ndarray
-) -> tuple[Model, Array, np.ndarray]:
-    """Also, in the largest tree, each row's leaf and each node's total loss."""
-    source = LocalRows(engine, sample)
-    routed = source.routed(model.sequence.largest, rows)
-    tested, losses = with_test_rows(model, source, rows, routed)
-    return tested, routed.leaves, losses
 
 
 def with_test_rows(

@@ -12,6 +12,11 @@ from gpucart.table.dlpack import borrow, gpu_of, is_foreign
 Array: TypeAlias = Any  # a NumPy or a CuPy array; host-only arrays are annotated np.ndarray
 
 
+def is_lazy(table: object) -> bool:
+    """Whether it is a Dask collection."""
+    return hasattr(type(table), "__dask_graph__")
+
+
 def on_device(array: object) -> bool:
     if is_foreign(array):
         return gpu_of(array) is not None

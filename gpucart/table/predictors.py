@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.table.arrays import Array, adopted, namespace, to_host
+from gpucart.table.arrays import Array, adopted, is_lazy, namespace, to_host
 from gpucart.table.assembly import Reading, assemble, float_type, refuse_merged_values
 from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
@@ -50,6 +50,11 @@ def read_predictors(
     `categorical` names further categories, by name, position or boolean mask. Given the `fitted`
     columns of a model, a frame's columns are picked by name and each is read as the model's type.
     """
+    if is_lazy(X):
+        raise InputError(
+            "only a single tree's fit and predictions run on a Dask cluster; for forests, "
+            "boosting, evaluate and the rest, bring X into memory with X.compute()"
+        )
     X = _as_frame(X)
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)

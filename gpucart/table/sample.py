@@ -1,7 +1,8 @@
 """Labelled rows as the engines take them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -130,7 +131,7 @@ def read_training(
     if target in ("squared", "absolute"):
         target_shift = _TARGET_EXPONENT - math.frexp(_largest(sample.y))[1]
         units = Units(target_shift, weight_shift, 2 if target == "squared" else 1)
-    return _in_units(sample, units), Schema(columns, target, classes, units, exposure is not None)
+    return in_units(sample, units), Schema(columns, target, classes, units, exposure is not None)
 
 
 def read_held_out(
@@ -150,14 +151,25 @@ def read_held_out(
     heaviest = 1.0 if sample.w is None else float(sample.w.max())
     if not 2.0**-200 < units.scaled_weight(heaviest) < 2.0**_HEADROOM:
         raise InputError("the weights are on another scale than those of the training data")
-    return _in_units(sample, units)
+    return in_units(sample, units)
 
 
 def read_test_sample(schema: Schema, test: Any) -> Sample:
+    check_test_form(test)
+    with in_test_sample():
+        return read_held_out(schema, *test)
+
+
+def check_test_form(test: Any) -> None:
     if not isinstance(test, tuple | list) or len(test) not in (2, 3, 4):
         raise InputError("test must be (X, y), followed by any sample_weight and exposure")
+
+
+@contextmanager
+def in_test_sample() -> Iterator[None]:
+    """Says of an error that the test sample has it."""
     try:
-        return read_held_out(schema, *test)
+        yield
     except RowError as error:
         raise RowError(error.problem, error.row, in_test=True) from None
     except InputError as error:
@@ -199,7 +211,7 @@ def _largest(values: Array) -> float:
     return max(float(values.max()), -float(values.min()))
 
 
-def _in_units(sample: Sample, units: Units) -> Sample:
+def in_units(sample: Sample, units: Units) -> Sample:
     w = sample.w
     if w is None and units.weight_shift:  # the training data had weights
         w = np.ones(len(sample.X))

@@ -9,7 +9,8 @@ from gpucart.model.assessment.classes import ClassReport, class_report
 from gpucart.model.model import Model
 from gpucart.model.notes import weight_notes
 from gpucart.model.tables import depth_table, sequence_table
-from gpucart.model.testing import with_test_sample
+from gpucart.model.testing import with_test_rows
+from gpucart.sequence.local_rows import LocalRows
 from gpucart.table.arrays import device_of, to_host
 from gpucart.table.sample import Sample, read_held_out
 from gpucart.tree.results import ResultTable
@@ -41,11 +42,13 @@ def evaluate(
     with engine.running():
         sample = sample.moved(engine.place)
         rows = sample.all_if_none(sample.counted_rows())
-        tested, reached, losses = with_test_sample(model, engine, sample, rows)
+        source = LocalRows(engine, sample)
+        routed = source.routed(largest, rows)
+        tested, losses = with_test_rows(model, source, rows, routed)
         losses = losses[stops]
-        leaf = np.searchsorted(stops, to_host(reached), side="right") - 1
+        leaf = np.searchsorted(stops, to_host(routed.leaves), side="right") - 1
         leaves = _leaf_table(model, sample, rows, leaf, losses)
-        mean_loss = float(losses.sum() / sample.weight_of(rows))
+        mean_loss = float(losses.sum() / routed.weight())
 
     assert tested.errors is not None
     root = tested.errors.root_loss

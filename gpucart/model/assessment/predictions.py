@@ -34,7 +34,8 @@ def held_out_stops(model: Model) -> Iterator[tuple[TestedFold, np.ndarray]]:
     """Each fold, and the node at which its stand-in for the chosen tree leaves each row."""
     if model.testing is None:
         raise InputError(
-            "the model has no held-out rows: it was not tested, or was saved and loaded"
+            "the model has no held-out rows: it was not tested, or was saved and loaded, "
+            "or was fitted on a cluster"
         )
     for fold in model.testing.folds:
         if model.choice.collapsed and not fold.is_test_sample:

@@ -1,0 +1,147 @@
+"""`model.analysis`, for a table that lies on a cluster."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gpucart.cluster.blocks import Reader
+from gpucart.cluster.crew import Crew, current_client
+from gpucart.cluster.dealing import SpreadDeck, labelled_folds
+from gpucart.cluster.growth import SharedGrowth, WholeGrowth, fits_every_worker
+from gpucart.cluster.partitions import partitions_of
+from gpucart.cluster.reading import read_table
+from gpucart.cluster.shard import Pick, Shard
+from gpucart.cluster.sums import SpreadRows
+from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.engine.choice import count_threads
+from gpucart.engine.cpu.engine import CpuEngine
+from gpucart.errors import InputError
+from gpucart.model.analysis import Run, concluded
+from gpucart.model.design import Design, make_design
+from gpucart.model.growing import Growth, Plan, check_tree_size, make_plan
+from gpucart.model.model import Model
+from gpucart.model.notes import crowded_level_notes, mean_weight_notes
+from gpucart.model.settings import Settings, is_whole
+from gpucart.progress import Progress
+from gpucart.sequence.folds import Folds, holds_labels
+from gpucart.table.sample import check_test_form, in_test_sample
+
+Partitions = list[Any]  # each is what `read_block` is given, or a lazy value of that
+
+
+def analyse_lazy(
+    settings: Settings,
+    X: Any,
+    y: Any,
+    weights: Any = None,
+    groups: Any = None,
+    exposure: Any = None,
+    test: Any = None,
+) -> Model:
+    """For Dask arrays and data frames, on the current client."""
+    settings._check()
+    check_distributable(settings)
+    current_client()  # before anything is computed without one
+    fold = None if settings.cv is None or is_whole(settings.cv) else settings.cv
+    train = partitions_of(X, y=y, w=weights, exposure=exposure, group=groups, fold=fold)
+    if test is not None:
+        check_test_form(test)
+        with in_test_sample():
+            test = partitions_of(
+                test[0], **dict(zip(("y", "w", "exposure"), test[1:], strict=False))
+            )
+    return analyse_partitions(settings, train, test)
+
+
+def check_distributable(settings: Settings) -> None:
+    cv, what = settings.cv, None
+    if settings.criterion == "absolute_error":
+        what = "least absolute deviation, whose medians cannot be summed in histograms,"
+    elif settings.forced_splits is not None:
+        what = "forced_splits"
+    elif settings.device == "numpy":
+        what = "the numpy engine"
+    elif not (cv is None or is_whole(cv) or holds_labels(cv)):
+        what = "a splitter or a list of splits as cv, unlike a number or a fold for each row,"
+    if what:
+        raise InputError(f"{what} cannot be used on a cluster")
+
+
+def analyse_partitions(settings: Settings, train: Partitions, test: Partitions | None) -> Model:
+    """For settings that were checked."""
+    engine = CpuEngine(count_threads(settings.n_jobs))  # for what the client does itself
+    engine.name = "dask"
+    _, target = settings.criteria[settings.criterion]
+    with warnings.catch_warnings(), engine.running(), Progress() as progress:
+        warnings.filterwarnings("ignore", "Sending large graph")  # trees, which cannot be smaller
+        crew = Crew(current_client(), settings.device, settings.n_jobs)
+        table = read_table(crew, train, Reader(target, settings.categorical_features))
+        plan, source = make_plan(settings, table.schema), SpreadRows(table)
+        check_tree_size(len(table.everything), table.outline.n_classes, plan.recipe)
+        design = make_design(settings, _Dealer(table), test)
+        growth: Growth
+        if (design.folds or len(crew.seats) == 1) and fits_every_worker(table):
+            growth, design = _started_whole(table, plan, design)
+        else:
+            growth = SharedGrowth(source, plan, engine.threads)
+        tested = design.test or table
+        run = Run(engine, source, growth, table.schema, plan, progress)
+        model = run.model(design, SpreadRows(tested))
+        notes = []
+        if not settings.level_penalty:
+            count = _level_counter(table, design.train_rows)
+            notes += crowded_level_notes(len(design.train_rows), table.schema.columns, count)
+    if model.errors and tested.mean_weight:
+        notes += mean_weight_notes(tested.mean_weight, tested.whole_weights)
+    return concluded(model, settings, notes)
+
+
+@dataclass
+class _Dealer:
+    train: SpreadTable
+
+    def counted_rows(self, table: SpreadTable) -> Picked:
+        return table.everything
+
+    def read_test(self, test: Partitions) -> SpreadTable:
+        schema = self.train.schema
+        with in_test_sample():
+            return read_table(
+                self.train.crew, test, Reader(schema.target, None, schema.columns), schema
+            )
+
+    def deck(self) -> SpreadDeck:
+        return SpreadDeck(self.train)
+
+    def given_folds(self, cv: Any) -> Folds:
+        return labelled_folds(self.train)
+
+
+def _started_whole(
+    table: SpreadTable, plan: Plan, design: Design[SpreadTable]
+) -> tuple[Growth, Design[SpreadTable]]:
+    """The full data's tree grows beside those of the first repeat's folds."""
+    growth = WholeGrowth(table, plan)
+    if not design.folds:
+        growth.start(design.train_rows, for_fold=False)
+        return growth, design
+    first, *others = design.folds.repeats
+    first = list(first)  # dealing needs all the workers, so it must not wait behind a tree
+    growth.start(design.train_rows, for_fold=False)
+    repeats = [list(growth.started(first)), *map(growth.started, others)]
+    return growth, replace(design, folds=replace(design.folds, repeats=repeats))
+
+
+def _level_counter(table: SpreadTable, rows: Picked) -> Callable[[int], int]:
+    def count(column: int) -> int:
+        return len(np.unique(np.concatenate(table.ask(_levels, rows.picks, common=(column,)))))
+
+    return count
+
+
+def _levels(shard: Shard, pick: Pick, column: int) -> np.ndarray:
+    codes = shard.sample.X[shard.sample.all_if_none(pick.rows()), column]
+    return np.unique(codes[~np.isnan(codes)])

@@ -1,0 +1,124 @@
+"""The workers of one fit, and the only calls to Dask's client."""
+
+import os
+from collections import Counter
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future, KilledWorker, get_client, wait
+
+from gpucart.cluster import traffic
+from gpucart.engine.choice import choose_engine
+from gpucart.errors import DeviceError, InputError
+from gpucart.table.arrays import Array
+
+PATIENCE_SECONDS = 30.0  # between looks at a cluster that does not answer
+
+
+@dataclass(frozen=True)
+class Seat:
+    """A worker, and how it computes."""
+
+    address: str
+    device: str
+    n_threads: int
+    turn: int  # among the workers that see the same GPUs
+
+    def engine(self, X: Array) -> Any:
+        """The CPU or the CUDA engine."""
+        return choose_engine(self.device, self.n_threads, X, np.inf, True, self.turn)
+
+
+def current_client() -> Client:
+    try:
+        return get_client()
+    except ValueError:
+        raise InputError(
+            "fitting a Dask collection needs a cluster; start a distributed.Client first"
+        ) from None
+
+
+class Crew:
+    def __init__(self, client: Client, device: str, n_jobs: int | None) -> None:
+        self._client = client
+        try:
+            client.wait_for_workers(1, 2 * PATIENCE_SECONDS)
+        except TimeoutError:
+            raise DeviceError("the cluster has no workers") from None
+        workers = self._workers()
+        self.memory = min(worker["memory_limit"] or np.inf for worker in workers.values())
+        visible = [self.submit(address, os.getenv, "CUDA_VISIBLE_DEVICES") for address in workers]
+        self.seats, turns = [], Counter[object]()
+        for (address, worker), gpus in zip(workers.items(), self.gather(visible), strict=True):
+            n_threads = n_jobs if n_jobs and n_jobs > 0 else worker["nthreads"]
+            self.seats.append(Seat(address, device, n_threads, turns[worker["host"], gpus]))
+            turns[worker["host"], gpus] += 1
+
+    def _workers(self) -> dict[str, Any]:
+        return dict(self._client.scheduler_info(n_workers=-1)["workers"])
+
+    def submit(self, address: str, function: Any, *args: Any) -> Future:
+        """On that worker, or on any other once it is gone."""
+        traffic.count("requests", args)
+        where = {"workers": [address], "allow_other_workers": True}
+        return self._client.submit(function, *args, pure=False, **where)
+
+    def share(self, value: Any) -> Future:
+        """Send once what many tasks need. Unlike a scattered value, it outlives the workers."""
+        traffic.count("requests", value)
+        return self._client.submit(_unwrap, _Opaque(value), pure=False)
+
+    def start(self, lazy: list[Any]) -> list[Future]:
+        return self._client.compute(lazy, optimize_graph=False)
+
+    def holders(self, futures: list[Future]) -> list[set[str]]:
+        held = self._client.who_has(futures)
+        return [set(held.get(future.key, ())) for future in futures]
+
+    def gather(self, futures: list[Future], kind: str = "other") -> list[Any]:
+        """`kind` names the results for `traffic`."""
+        try:
+            self._wait(futures)
+            results = self._client.gather(futures)
+        except KilledWorker as error:
+            raise DeviceError(
+                "workers died again and again on the same task; they may need more memory"
+            ) from error
+        except CancelledError as error:
+            raise DeviceError(
+                "the cluster closed, or lost data that was scattered and cannot be made again"
+            ) from error
+        traffic.count(kind, results)
+        return results
+
+    def _wait(self, futures: list[Future]) -> None:
+        """Dask would wait for ever for a worker to appear, or to find memory."""
+        fault = None
+        while True:
+            try:
+                wait(futures, PATIENCE_SECONDS)
+                return
+            except TimeoutError:
+                before, fault = fault, self._fault()
+            if fault and fault == before:
+                raise DeviceError(fault)
+
+    def _fault(self) -> str | None:
+        workers = self._workers()
+        for address, worker in workers.items():
+            if worker["status"] == "paused":
+                return f"the worker at {address} is out of memory; add workers or memory"
+        return None if workers else "the cluster has no workers left"
+
+
+@dataclass(frozen=True)
+class _Opaque:
+    """Keeps Dask from searching a value for futures."""
+
+    value: Any
+
+
+def _unwrap(opaque: _Opaque) -> Any:
+    return opaque.value

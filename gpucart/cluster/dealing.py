@@ -1,0 +1,139 @@
+"""The folds and test rows of one machine, dealt without bringing the rows together.
+
+A row's place in the shuffled deck is the rank of its key. Keys are hashes, so equal ranges of them
+hold about equally many rows, and each worker ranks one range.
+"""
+
+from collections.abc import Iterator
+from operator import getitem
+from typing import NamedTuple
+
+import numpy as np
+from distributed import Future
+
+from gpucart.cluster.shard import Pick, Shard
+from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.errors import InputError
+from gpucart.sequence.folds import (
+    Fold,
+    Folds,
+    PileOf,
+    given_method,
+    group_places,
+    places,
+    shuffle_keys,
+)
+
+
+class SpreadDeck:
+    def __init__(self, table: SpreadTable) -> None:
+        self._table, self._groups = table, table.label_counts.get("group")
+        self.size, self.group_sizes = len(table.everything), None
+        if self._groups is not None:
+            self.group_sizes = self._groups[self._groups > 0]
+            self.size = len(self.group_sizes)
+
+    def deal(self, seed: int, repeat: int, pile_of: PileOf, n_piles: int) -> Iterator[Fold]:
+        table = self._table
+        if self._groups is None:
+            piles = self._deal_rows(seed, repeat, pile_of)
+        else:
+            by_group = np.zeros(len(self._groups), np.int32)
+            by_group[self._groups > 0] = pile_of(group_places(self.size, seed, repeat))
+            piles = table.submit_all(_by_label, common=("group", table.crew.share(by_group)))
+        yield from _each_held_out(table, piles, n_piles)
+
+    def _deal_rows(self, seed: int, repeat: int, pile_of: PileOf) -> list[Future]:
+        table, crew = self._table, self._table.crew
+        workers = [seat.address for seat in table.seats]
+        hands = table.submit_all(_hand, table.blocks, common=(seed, repeat, len(workers)))
+        counts = np.sum(table.ask(_tally, hands), axis=0)  # by range and class
+        in_deck = (counts.T.cumsum() - counts.T.ravel()).reshape(counts.T.shape).T
+        offsets = in_deck - (counts.cumsum(axis=1) - counts)
+
+        def from_each(function: object, lists: list[Future], index: int) -> list[Future]:
+            pairs = zip(workers, lists, strict=True)
+            return [crew.submit(worker, function, items, index) for worker, items in pairs]
+
+        ranked = [
+            crew.submit(worker, _rank, from_each(_cards, hands, i), offsets[i], pile_of)
+            for i, worker in enumerate(workers)
+        ]
+        return [
+            crew.submit(worker, _in_row_order, hands[i], from_each(getitem, ranked, i))
+            for i, worker in enumerate(workers)
+        ]
+
+
+def labelled_folds(table: SpreadTable) -> Folds:
+    """Each fold holds out the rows with one label."""
+    counts = table.label_counts["fold"]
+    if np.count_nonzero(counts) < 2:
+        raise InputError(f"fold {counts.argmax() + 1} of cv has no rows to train on")
+    piles = table.submit_all(_by_label, common=("fold", np.arange(len(counts), dtype=np.int32)))
+    folds = (fold for fold in _each_held_out(table, piles, len(counts)) if len(fold[1]))
+    return Folds(len(counts), [folds], given_method(len(counts)))
+
+
+def _each_held_out(table: SpreadTable, piles: list[Future], n_piles: int) -> Iterator[Fold]:
+    counts = np.array(table.ask(_count_piles, piles, common=(n_piles,)))
+    for pile, held in enumerate(counts.T):
+        yield (
+            Picked([Pick(own, pile, False) for own in piles], table.everything.counts - held),
+            Picked([Pick(own, pile, True) for own in piles], held),
+        )
+
+
+# The rest runs on the workers.
+
+
+class _Hand(NamedTuple):
+    """A shard's rows, by range of keys."""
+
+    rows: np.ndarray
+    keys: list[np.ndarray]
+    classes: list[np.ndarray]
+
+
+def _hand(shard: Shard, blocks: list[tuple[int, int]], seed: int, repeat: int, n: int) -> _Hand:
+    sample = shard.sample
+    numbers = (np.arange(first, first + count) for first, count in blocks)
+    keys = np.concatenate([shuffle_keys(own, seed, repeat) for own in numbers])
+    classes = sample.y.astype(np.uint16) if sample.n_classes else np.zeros(len(keys), np.uint16)
+    range_of = ((keys >> 32) * n >> 32).astype(np.uint16)
+    rows = np.argsort(range_of, kind="stable").astype(np.int32)
+    ends = np.bincount(range_of, minlength=n).cumsum()[:-1]
+    return _Hand(rows, np.split(keys[rows], ends), np.split(classes[rows], ends))
+
+
+def _tally(shard: Shard, hand: _Hand) -> np.ndarray:
+    return np.array(
+        [np.bincount(own, minlength=shard.sample.n_classes + 1) for own in hand.classes]
+    )
+
+
+def _cards(hand: _Hand, index: int) -> tuple[np.ndarray, np.ndarray]:
+    return hand.keys[index], hand.classes[index]
+
+
+def _rank(
+    cards: list[tuple[np.ndarray, np.ndarray]], offsets: np.ndarray, pile_of: PileOf
+) -> list[np.ndarray]:
+    """`offsets` lead from places within the range to those in the deck, by class."""
+    keys, classes = map(np.concatenate, zip(*cards, strict=True))
+    piles = pile_of(places(keys, classes) + offsets[classes]).astype(np.int32)
+    return np.split(piles, np.cumsum([len(own) for own, _ in cards[:-1]], dtype=np.intp))
+
+
+def _in_row_order(hand: _Hand, by_range: list[np.ndarray]) -> np.ndarray:
+    piles = np.empty(len(hand.rows), np.int32)
+    piles[hand.rows] = np.concatenate(by_range)
+    return piles
+
+
+def _by_label(shard: Shard, role: str, pile_of_label: np.ndarray) -> np.ndarray:
+    return pile_of_label[shard.labels[role]]
+
+
+def _count_piles(_: Shard, piles: np.ndarray, n_piles: int) -> np.ndarray:
+    return np.bincount(piles, minlength=n_piles)

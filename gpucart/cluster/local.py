@@ -1,0 +1,20 @@
+"""A cluster of processes on this machine."""
+
+import logging
+from typing import Any
+
+from distributed import LocalCluster
+
+
+def local_cluster(n_workers: int, n_threads: int, **options: Any) -> LocalCluster:
+    """It listens on loopback only, and serves no dashboard. The workers share out the memory."""
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=n_threads,
+        processes=True,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.ERROR,
+        **options,
+    )

@@ -1,0 +1,80 @@
+"""Read a table's partitions on the workers, and give each worker one shard of it."""
+
+from typing import Any
+
+import dask
+import numpy as np
+
+from gpucart.cluster import traffic
+from gpucart.cluster.blocks import Reader, Survey, read_block, survey_of
+from gpucart.cluster.budget import make_budget
+from gpucart.cluster.crew import Crew, Seat
+from gpucart.cluster.merging import check_surveys, merge
+from gpucart.cluster.shard import Pick, empty_shard, filled
+from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.table.sample import Schema
+
+
+def read_table(
+    crew: Crew, partitions: list[Any], reader: Reader, fitted: Schema | None = None
+) -> SpreadTable:
+    """`fitted` is the training schema, for a test sample."""
+    how = dask.delayed(reader, traverse=False)
+    lazy = [dask.delayed(read_block)(how, partition) for partition in partitions]
+    futures = crew.start([*lazy, *map(dask.delayed(survey_of), lazy)])
+    surveys: list[Survey] = crew.gather(futures[len(lazy) :])
+    check_surveys(surveys)
+    blocks = [block for block, survey in zip(futures, surveys, strict=False) if survey.n_given]
+    surveys = [survey for survey in surveys if survey.n_given]
+    merged = merge(surveys, reader.target, fitted)
+
+    n_rows = np.array([survey.n_rows for survey in surveys])
+    first_rows, holders = np.cumsum(n_rows) - n_rows, crew.holders(blocks)
+    shares = _share_out(crew.seats, n_rows, holders)
+    counts = np.array([n_rows[own].sum() for own in shares.values()])
+    budget = make_budget(merged.outline, counts.tolist(), crew.memory)
+    schema, shards = crew.share(merged.schema), []
+    for (seat, own), count in zip(shares.items(), counts.tolist(), strict=True):
+        layout = merged.outline, count, list(merged.label_counts)
+        shard, first = crew.submit(seat.address, empty_shard, *layout), 0
+        for i in own:
+            expected = Survey(0, n_rows=surveys[i].n_rows, checksum=surveys[i].checksum)
+            block = first, blocks[i], expected, schema, merged.codes[i]
+            shard, first = crew.submit(seat.address, filled, shard, *block), first + expected.n_rows
+            traffic.add("rows", surveys[i].n_bytes * (seat.address not in holders[i]))
+        shards.append(shard)
+    return SpreadTable(
+        crew,
+        merged.schema,
+        merged.outline,
+        budget,
+        list(shares),
+        shards,
+        [[(int(first_rows[i]), int(n_rows[i])) for i in own] for own in shares.values()],
+        Picked([Pick(None, 0, False)] * len(shards), counts),
+        merged.label_counts,
+        sum(survey.weight / n_rows.sum() for survey in surveys),
+        all(survey.whole_weights for survey in surveys),
+    )
+
+
+def _share_out(
+    seats: list[Seat], n_rows: np.ndarray, holders: list[set[str]]
+) -> dict[Seat, list[int]]:
+    """A block stays where it is, unless its worker has its fair share without it."""
+    shares: dict[Seat, list[int]] = {seat: [] for seat in seats}
+    load, fair, homeless = dict.fromkeys(seats, 0), n_rows.sum() / len(seats), []
+
+    def give(seat: Seat, block: int) -> None:
+        shares[seat].append(block)
+        load[seat] += n_rows[block]
+
+    for block in np.argsort(-n_rows, kind="stable")[: np.count_nonzero(n_rows)].tolist():
+        near = (seat for seat in seats if seat.address in holders[block])
+        if home := next((seat for seat in near if load[seat] + n_rows[block] / 2 <= fair), None):
+            give(home, block)
+        else:
+            homeless.append(block)
+    for block in homeless:
+        give(min(seats, key=load.__getitem__), block)
+    return {seat: own for seat, own in shares.items() if own}
