@@ -128,3 +128,25 @@ def test_scores_and_residuals_stay_on_the_device(emulated):
 def test_validation_must_be_a_sample():
     with pytest.raises(InputError, match=r"validation must be \(X, y\)"):
         BoostingRegressor().fit(X, Y, validation=X)
+
+
+def test_validation_rows_of_a_class_that_training_lacks_are_left_out(engine):
+    y, new = np.digitize(Y[:120], [9, 13]), slice(80, 120)
+    model = BoostingClassifier(n_estimators=2, max_depth=1, n_iter_no_change=2, **engine)
+    model.fit(X[:80], y[:80] > 0, validation=(X[new], y[new], WEIGHTS[new]))
+    known = 80 + np.flatnonzero(y[new] < 2)
+    loss = log_loss(y[known], model.predict_proba(X[known]), sample_weight=WEIGHTS[known])
+    assert model.validation_score_[model.n_estimators_ - 1] == pytest.approx(loss)
+    with pytest.raises(InputError, match="only classes that training lacks"):
+        model.fit(X[:80], y[:80] > 0, validation=(X[new], y[new], y[new] == 2))
+
+
+def test_a_category_of_many_levels_and_no_effect_does_little_harm():
+    wider = np.column_stack([X, np.arange(400) % 100])
+    scores = [
+        BoostingRegressor(n_estimators=30, learning_rate=0.3, categorical_features=listed)
+        .fit(table[:300], Y[:300])
+        .score(table[300:], Y[300:])
+        for table, listed in ((X, None), (wider, [6]))
+    ]
+    assert scores[1] > scores[0] - 0.05

@@ -166,3 +166,9 @@ def test_what_needs_one_tree_says_so(line, data):
     X, table = data
     BoostingRegressor(n_estimators=1, max_depth=1).fit(X, table["y"]).save("m.cart")
     assert "a single tree" in run(line, 1).stderr
+
+
+def test_a_bad_setting_for_the_comparison_stops_the_fit_before_it_starts():
+    result = run(f"{FIT} --compare --learning-rate 9", 1)
+    assert "learning_rate must be" in result.stderr
+    assert not result.stdout

@@ -68,7 +68,7 @@ def test_bagging_and_its_out_of_bag_rows_by_hand(kind, single):
         assert forest.oob_score_ == pytest.approx((expected.argmax(axis=1) == y[scored]).mean())
     assert_allclose(found[scored], expected)
     assert np.isnan(found[~scored]).all()
-    assert f"Every tree drew {(~scored).sum()} of the 80 rows" in forest.summary()
+    assert f"leaves out {(~scored).sum()} of the 80 rows" in forest.summary()
 
 
 def test_out_of_bag_error_does_not_flatter_noise():
@@ -113,3 +113,17 @@ def test_bagging_favours_no_column_for_its_place():
 def test_a_forest_takes_18_bytes_a_node():
     model = ForestRegressor(n_estimators=2, surrogates="needed", device="cpu").fit(*friedman(500))
     assert model._model.trees.tree_bytes.sum() <= 18 * 2 * model.get_n_leaves()
+
+
+def test_a_leading_category_of_many_levels_is_pointed_out():
+    X, y = friedman(120)
+    X[:, 5] = np.arange(120) % 60
+    forest = ForestRegressor(n_estimators=2, categorical_features=[5])
+    assert "with 60 levels" in forest.fit(X, y).summary()
+    assert "levels" not in forest.set_params(level_penalty=1).fit(X, y).summary()
+    assert "levels" not in forest.set_params(level_penalty=0).fit(X, X[:, 0] > 0.5).summary()
+
+
+def test_a_numpy_count_of_trees_cannot_overflow():
+    forest = ForestRegressor(n_estimators=np.int8(5), max_depth=2).fit(*friedman(40))
+    assert "5 trees" in forest.summary()

@@ -31,9 +31,9 @@ RIVALS = [
 ]
 
 
-def compared(tree, X, y, rivals, w=None, test=None):
-    tree.fit(X, y, w, test=test)
-    return compare(tree._model, Study.of(tree, X, y, w, None, None, test), rivals)
+def compared(tree, X, y, rivals, w=None, test=None, groups=None):
+    tree.fit(X, y, w, groups, test=test)
+    return compare(tree._model, Study.of(tree, X, y, w, groups, None, test), rivals)
 
 
 def stable(tree, X, y, count=20):
@@ -49,14 +49,14 @@ def test_the_ensembles_get_the_trees_own_folds(cv):
     y, w, unit = Y[held["row"]], WEIGHTS[held["row"]], tree._model.schema.units.mean_loss
     tree_losses = (held["prediction"] - y) ** 2
     assert unit(found.tree.error) == pytest.approx(np.average(tree_losses, weights=w))
-    assert found.tree.error / found.tree.root_error == pytest.approx(tree._model.test_error()[0])
+    assert found.tree.error / found.root_error == pytest.approx(tree._model.test_error()[0])
     for rival, model in zip(found.rivals, RIVALS, strict=True):
         by_fold = [clone(model).fit(X[a], Y[a], WEIGHTS[a]).predict(X[b]) for a, b in cv.split(X)]
         losses = (np.concatenate(by_fold) - y) ** 2
-        assert unit(rival.test.error) == pytest.approx(np.average(losses, weights=w))
+        assert unit(rival.error) == pytest.approx(np.average(losses, weights=w))
         assert unit(rival.gain) == pytest.approx(np.average(tree_losses - losses, weights=w))
         alone = fit_ensemble(model, X, Y, WEIGHTS, cv=cv)
-        assert alone.tests[-1].error == rival.test.error
+        assert alone.tests[-1].error == rival.error
 
 
 def test_classes_on_a_test_sample():
@@ -68,6 +68,42 @@ def test_classes_on_a_test_sample():
     assert found.rivals[0].gain == pytest.approx(gains.mean())
     assert found.rivals[0].gain_se == pytest.approx(gains.std() / 60**0.5)
     assert "on the same 60 held-out rows" in comparison_lines(found)[0]
+
+
+def test_a_tree_pruned_by_impurity_is_compared_by_the_brier_score():
+    y, model = as_classes(Y, 3).astype(object), BoostingClassifier(n_estimators=3)
+    y[-1] = "unheard of"
+    train, test = (X[:90], y[:90]), (X[90:], y[90:])
+    tree = CARTClassifier(prune_by="impurity")
+    found, truth = compared(tree, *train, [model], test=test), test[1][:, None] == np.unique(y)
+    for line, fitted in ((found.tree, tree), (found.rivals[0], model.fit(*train))):
+        shares = pd.DataFrame(fitted.predict_proba(test[0]), columns=fitted.classes_)
+        errors = shares.reindex(columns=np.unique(y), fill_value=0).to_numpy() - truth
+        assert line.error == pytest.approx((errors**2).sum(axis=1).mean())
+    assert "Brier score" in comparison_lines(found)[1]
+    assert fit_ensemble(model, *train, test=test).tests[0].squared_error == found.rivals[0].error
+
+
+def test_copies_of_a_row_in_its_group_add_no_certainty():
+    rows, model = np.arange(60).repeat(5), [BoostingRegressor(n_estimators=3)]
+    once, copied = (
+        compared(CARTRegressor(cv=2, min_samples_split=2), X[at], Y[at], model, groups=at)
+        for at in (np.arange(60), rows)
+    )
+    assert copied.rivals[0].gain_se == pytest.approx(once.rivals[0].gain_se)
+
+    tree = CARTRegressor(cv=None, max_depth=1)
+    once, copied = (
+        split_stability(tree.fit(X[at], Y[at]), X[at], Y[at], groups=groups, n_samples=20)
+        for at, groups in ((np.arange(60), None), (rows, rows))
+    )
+    assert_same_table(copied, once)
+
+
+def test_the_ensembles_do_not_get_a_barred_column():
+    model = [BoostingRegressor(n_estimators=3)]
+    barred = compared(CARTRegressor(cv=2, penalties={6: 1}), np.column_stack([X, Y]), Y, model)
+    assert barred.rivals == compared(CARTRegressor(cv=2), X, Y, model).rivals
 
 
 def test_no_more_folds_are_used_than_needed(monkeypatch):
@@ -127,6 +163,15 @@ def test_stability_needs_the_training_table():
     for other in ((X[:100], Y[:100]), (X[:, :3], Y), (X[:, ::-1], Y)):
         with pytest.raises(InputError, match="the same table"):
             split_stability(tree, *other)
+
+
+@pytest.mark.parametrize("limit", [{"min_samples_leaf": 20}, {"min_samples_split": 150}])
+def test_limits_on_size_do_not_unsettle_a_sure_split(limit):
+    y = 1.0 * (X[:, 0] > np.sort(X[:, 0])[-27])
+    tree = CARTRegressor(cv=None, max_depth=1, **limit)
+    table, _ = stable(tree, X, y)
+    assert table["same_variable"][0] == 1
+    assert table["cut_low"][0] <= tree.nodes()["threshold"][0] <= table["cut_high"][0]
 
 
 def test_a_sure_split_and_a_toss_up():

@@ -7,7 +7,7 @@ import click
 from click import option
 
 from gpucart.cli.options import given, section
-from gpucart.ensemble.settings import SURROGATES, BoostingSettings, EnsembleSettings
+from gpucart.ensemble.settings import KINDS, SURROGATES, BoostingSettings, EnsembleSettings
 from gpucart.ensemble.stability import MAX_SAMPLES
 from gpucart.errors import InputError
 
@@ -44,7 +44,8 @@ ensemble_section = section(
         "--model",
         type=click.Choice(["tree", "forest", "boosting"]),
         default="tree",
-        help="An ensemble splits nodes of 2 rows, and boosts to depth 3, unless told otherwise.",
+        help="Unless told otherwise, an ensemble splits nodes of 2 rows, and boosting has a depth "
+        "of 3 and a level penalty of 1.",
     ),
     option("--n-estimators", default=EnsembleSettings.n_estimators, help="Trees, or rounds."),
     _amount(
@@ -61,7 +62,9 @@ ensemble_section = section(
     _amount("--max-samples", "Forest: the size of a bootstrap sample, as a count or a share."),
     option("--no-bootstrap", is_flag=True, help="Forest: give every tree every row."),
     option("--learning-rate", default=BoostingSettings.learning_rate, help="Boosting: step size."),
-    option("--subsample", default=BoostingSettings.subsample, help="Boosting: rows in each round."),
+    option(
+        "--subsample", default=BoostingSettings.subsample, help="Boosting: share of rows per round."
+    ),
     option("--n-iter-no-change", type=int, help="Boosting: stop after so many idle rounds."),
     option(
         "--validation-fraction",
@@ -105,6 +108,17 @@ def check_ensemble_options(options: SimpleNamespace) -> None:
         raise InputError("--stability-samples needs --stability")
     if options.compare:
         _check_compare(options)
+    for kind in OWN_OPTIONS:  # now, and not after a long read or the tree's fit
+        if options.compare or kind == options.model:
+            KINDS[kind, False](**own_settings(kind, options))._check()
+
+
+def own_settings(kind: str, options: SimpleNamespace) -> dict[str, Any]:
+    """From the typed options that this kind of ensemble takes, and no tree does."""
+    values = {name: getattr(options, name) for name in OWN_OPTIONS[kind] if given(name)}
+    if values.pop("no_bootstrap", False):
+        values["bootstrap"] = False
+    return values
 
 
 def _check_compare(options: SimpleNamespace) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from gpucart.cli.ensemble_options import OWN_OPTIONS
+from gpucart.cli.ensemble_options import OWN_OPTIONS, own_settings
 from gpucart.cli.options import given
 from gpucart.ensemble.comparison import compare, comparison_lines
 from gpucart.ensemble.fitting import Study, fit_ensemble
@@ -64,13 +64,14 @@ def judgements(
 def _settings(kind: str, tree: Settings, options: SimpleNamespace, **more: Any) -> EnsembleSettings:
     """Only typed options apply, since a tree's defaults are not an ensemble's."""
     chosen = KINDS[kind, isinstance(tree, ClassificationSettings)]
-    known = inspect.signature(chosen).parameters
-    names = OWN_OPTIONS[kind] if options.compare else known  # a tree's limits are its own
-    values = {name: getattr(options, name) for name in names if name in known and given(name)}
+    values = own_settings(kind, options)
+    if not options.compare:  # or else the limits are the tree's own
+        shared = (
+            inspect.signature(chosen).parameters.keys() & inspect.signature(type(tree)).parameters
+        )
+        values |= {name: getattr(options, name) for name in shared if given(name)}
     for name in ("categorical_features", "device", "n_jobs", "random_state"):
         values[name] = getattr(tree, name)
-    if kind == "forest":
-        values["bootstrap"] = not options.no_bootstrap
     return chosen(**values | more)
 
 

@@ -161,4 +161,4 @@ def _hold_out(
         return dealt_test_rows(among, fraction, growth.seed, groups)
     except InputError as error:
         cause = str(error).replace("test_fraction", "validation_fraction")
-        raise InputError(f"early stopping needs held-out rows, but {cause}") from None
+        raise InputError(f"early stopping cannot hold rows out: {cause}") from None

@@ -78,7 +78,9 @@ class _Forest(EnsembleEstimator):
         """R², or accuracy, with each row predicted by the trees that did not draw it."""
         for test in self._fitted.tests:
             if test.method == OUT_OF_BAG:
-                return r_squared(test) if self._fitted.schema.classes is None else 1 - test.error
+                if self._fitted.schema.classes is None:
+                    return r_squared(test.error, test.root_error)
+                return 1 - test.error
         raise AttributeError("no row was scored out of bag; fit with oob_score=True")
 
     @property
@@ -107,7 +109,7 @@ class _Boosting(EnsembleEstimator):
         groups : array of shape (n_rows,), optional
             Early stopping holds the rows of one group out together.
         validation : (X, y[, sample_weight]), optional
-            Rows to watch in place of `validation_fraction`.
+            Rows to watch in place of `validation_fraction`, less any of classes that `y` lacks.
         """
         if groups is not None and validation is not None:
             raise InputError("groups cannot be combined with validation, which holds no rows out")
@@ -195,6 +197,8 @@ class BoostingRegressor(Regressor, settings.BoostingRegressionSettings, _Boostin
         The number of rounds; with early stopping, the most.
     learning_rate : float, default=0.1
     max_depth : int or None, default=3
+    level_penalty : float, default=1.0
+        From 0 to 1: how far categories with many levels are marked down.
     subsample : float, default=1.0
         Each row's chance of taking part in a round.
     max_features : int, float, "sqrt", "log2" or None, default=None
@@ -238,10 +242,8 @@ def split_stability(
     n_samples: int = 100,
 ) -> ResultTable:
     """How often bootstrap samples choose each top split of a `tree` fitted on these arguments."""
-    model, study = (
-        tree._fitted,
-        Study.of(tree, adopted(X), y, sample_weight, groups, exposure, None),
-    )
+    model = tree._fitted
+    study = Study.of(tree, adopted(X), y, sample_weight, groups, exposure, None)
     return stability(model, study, tree, n_samples)
 
 

@@ -18,11 +18,12 @@ from gpucart.ensemble.settings import EnsembleSettings
 from gpucart.ensemble.testing import Truth
 from gpucart.errors import InputError
 from gpucart.model.analysis import _design
+from gpucart.model.resolving import resolve_penalties
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
 from gpucart.progress import Progress
 from gpucart.sequence.folds import Folds
-from gpucart.table.arrays import device_of
-from gpucart.table.sample import Sample, Schema, read_test_sample, read_training
+from gpucart.table.arrays import device_of, to_host
+from gpucart.table.sample import Sample, Schema, read_held_out, read_training
 from gpucart.table.vectors import read_groups
 
 
@@ -32,7 +33,8 @@ class Study:
 
     sample: Sample
     schema: Schema
-    groups: np.ndarray | None
+    usable: np.ndarray  # by column: False if a full penalty bars it
+    groups: np.ndarray | None  # by row, numbered from 0
     train_rows: np.ndarray | None
     folds: Folds | None
     test: Sample | None
@@ -50,10 +52,11 @@ class Study:
                 X, y, weights, exposure, target, tree.categorical_features
             )
             design = _design(tree, sample, schema, X, y, groups, test)
-            groups = None if groups is None else read_groups(groups, len(sample.X))
-        return cls(
-            sample, schema, groups, design.train_rows, design.folds, design.test, design.test_rows
-        )
+            if groups is not None:
+                _, groups = np.unique(read_groups(groups, len(sample.X)), return_inverse=True)
+        usable = resolve_penalties(tree.penalties, schema.columns) > 0
+        rows = design.train_rows, design.folds, design.test, design.test_rows
+        return cls(sample, schema, usable, groups, *rows)
 
     def moved(self, engine: Engine) -> "Study":
         sample = self.sample.moved(engine.place)
@@ -100,7 +103,7 @@ def fit_ensemble(
 
     with engine.running(), Progress() as progress:
         study, validation = study.moved(engine), validation and validation.moved(engine.place)
-        growth = Growth(engine, study.sample, study.schema, settings)
+        growth = Growth(engine, study.sample, study.schema, settings, study.usable)
 
         def fitted(rows: np.ndarray | None, number: int) -> Ensemble:
             def report(done: float) -> None:
@@ -119,7 +122,8 @@ def fit_ensemble(
             return ensemble
         truth = Truth.of(study.tested, np.concatenate(held_out))
     method = study.folds.method if study.folds else f"{len(truth.y):,} held-out rows"
-    return replace(ensemble, tests=(*ensemble.tests, truth.test(method, estimates, ensemble.root)))
+    test = truth.test(method, np.hstack(estimates), ensemble.root)
+    return replace(ensemble, tests=(*ensemble.tests, test))
 
 
 def grow(
@@ -137,5 +141,17 @@ def grow(
 def _read_validation(schema: Schema, validation: Any) -> Sample:
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
         raise InputError("validation must be (X, y), or (X, y, sample_weight)")
-    with device_of(validation[0]):
-        return read_test_sample(schema, validation)
+    try:
+        with device_of(validation[0]):
+            sample = read_held_out(schema, *validation)
+    except InputError as error:
+        raise InputError(f"in the validation sample, {error}") from None
+    if schema.classes is None:
+        return sample
+    # A class that training lacks has no score, so its rows cannot tell one round from another.
+    y = to_host(sample.y)
+    known = y < sample.n_classes
+    w = known * (1.0 if sample.w is None else to_host(sample.w))
+    if not w.any():
+        raise InputError("in the validation sample, only classes that training lacks have weight")
+    return sample if known.all() else replace(sample, y=y * known, w=w)

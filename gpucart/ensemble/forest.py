@@ -3,6 +3,7 @@
 import functools
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,12 +20,13 @@ from gpucart.table.arrays import Array, namespace, to_host
 
 OUT_OF_BAG = "out-of-bag rows"
 _PACKED_AT_ONCE = 8
+_FEW_LEVELS = 20
 
 
 def grow_forest(growth: Growth, rows: np.ndarray | None, report: Report) -> Ensemble:
     settings, sample, root = growth.settings, growth.sample, growth.root(rows)
     assert isinstance(settings, ForestSettings)
-    n_trees, n_columns = settings.n_estimators, sample.X.shape[1]
+    n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     out_of_bag = _OutOfBag(growth, rows, root) if settings.oob_score else None
 
     def jobs() -> Iterator[Job]:
@@ -50,7 +52,22 @@ def grow_forest(growth: Growth, rows: np.ndarray | None, report: Report) -> Ense
         report(len(trees) / n_trees)
 
     found = out_of_bag.findings() if out_of_bag else {"history": _history({})}
-    return growth.ensemble(join(trees), gains, root, **found)
+    forest = growth.ensemble(join(trees), gains, root, **found)
+    if settings.level_penalty:
+        return forest
+    return replace(forest, notes=forest.notes + _level_notes(forest))
+
+
+def _level_notes(forest: Ensemble) -> tuple[str, ...]:
+    """Nothing is pruned, so a category of many levels leads whether or not it predicts."""
+    columns, leader = forest.schema.columns, int(forest.gains.argmax())
+    n_levels = int(columns.n_levels[leader])
+    if not forest.gains.any() or n_levels <= max(_FEW_LEVELS, forest.root.n_rows**0.5):
+        return ()
+    return (
+        f"{columns.name(leader)!r} leads in importance, but with {n_levels:,} levels it could do "
+        "so by fitting noise. Test whether a level_penalty of 1 predicts better.",
+    )
 
 
 class _OutOfBag:
@@ -74,10 +91,8 @@ class _OutOfBag:
         if is_last or is_round_number(n_trees):
             scored = np.flatnonzero(to_host(self._times))
             if len(scored):
-                estimates = [self._estimates()[:, scored]]
-                self._tests[n_trees] = Truth.of(sample, scored).test(
-                    OUT_OF_BAG, estimates, self._root
-                )
+                truth, estimates = Truth.of(sample, scored), self._estimates()[:, scored]
+                self._tests[n_trees] = truth.test(OUT_OF_BAG, estimates, self._root)
 
     def _estimates(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # NaN for a row that every tree drew
@@ -87,8 +102,8 @@ class _OutOfBag:
         notes = []
         if unscored := self._root.n_rows - np.count_nonzero(to_host(self._times)):
             notes.append(
-                f"Every tree drew {unscored:,} of the {self._root.n_rows:,} rows, so the "
-                "out-of-bag error leaves those out; more trees would help."
+                f"The out-of-bag error leaves out {unscored:,} of the {self._root.n_rows:,} rows, "
+                "which every tree drew; more trees would help."
             )
         return {
             "history": _history(self._tests),

@@ -28,13 +28,18 @@ class Growth:
     """Grows any number of ensembles, as on folds, with one binning."""
 
     def __init__(
-        self, engine: Engine, sample: Sample, schema: Schema, settings: EnsembleSettings
+        self,
+        engine: Engine,
+        sample: Sample,
+        schema: Schema,
+        settings: EnsembleSettings,
+        usable: np.ndarray,  # by column: whether it may split
     ) -> None:
         self.engine, self.sample, self.schema, self.settings = engine, sample, schema, settings
         self.loops, self.seed = loops_of(engine), draw_seed(settings.random_state)
         recipe, wanted = _recipe(settings, schema), _wants_surrogates(settings, sample)
         recipe = recipe._replace(max_surrogates=recipe.max_surrogates * bool(wanted.any()))
-        self._job = Job(recipe, None, sample.y, sample.w, np.ones(len(wanted)), wanted, np.empty(0))
+        self._job = Job(recipe, None, sample.y, sample.w, 1.0 * usable, wanted, np.empty(0))
         self._unguarded = ~wanted & (settings.max_surrogates > 0) & (len(wanted) > 1)
         if settings._kind == "boosting" or getattr(settings, "oob_score", False):
             needed = len(sample.X) * sample.n_classes * 8 * _LIVE_SCORE_TABLES
@@ -70,7 +75,7 @@ class Growth:
 def ensemble_work(settings: EnsembleSettings, sample: Sample, schema: Schema) -> float:
     """In the units of `fitting_work`."""
     per_round = sample.n_classes if settings._kind == "boosting" and sample.n_classes > 2 else 1
-    return fitting_work(sample, settings.n_estimators * per_round, _recipe(settings, schema))
+    return fitting_work(sample, int(settings.n_estimators) * per_round, _recipe(settings, schema))
 
 
 def check_memory(needed: float, what: str, remedy: str) -> None:

@@ -33,6 +33,8 @@ class Test(NamedTuple):
     method: str  # in words, for reports
     error: float
     root_error: float  # of the training mean, or the largest class, on the same rows
+    squared_error: float  # of the estimates: for classes the Brier score, and otherwise `error`
+    root_squared_error: float
 
 
 class History(NamedTuple):

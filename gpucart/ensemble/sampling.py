@@ -27,7 +27,8 @@ def tree_seed(seed: int, number: int) -> int:
 class RowDraws:
     """Each row is drawn independently: a Poisson number of times, or at most once.
 
-    Rows are numbered among those given, so that the others act as if absent.
+    Rows are numbered among those given, so that the others act as if absent. Rows of one group
+    share a number, and so a draw.
     """
 
     def __init__(
@@ -38,11 +39,15 @@ class RowDraws:
         seed: int,
         expected: float,
         with_replacement: bool,
+        groups: np.ndarray | None = None,
     ) -> None:
         self._engine, self._sample, self._seed = engine, sample, seed
         self._rows = None if rows is None else engine.place(rows)
         n_rows = len(sample.X if rows is None else rows)
         self._numbers = namespace(sample.y).arange(n_rows, dtype=np.uint64)
+        if groups is not None:
+            _, numbers = np.unique(groups[sample.all_if_none(rows)], return_inverse=True)
+            self._numbers = engine.place(numbers.astype(np.uint64))
         rate = max(expected, 1) / n_rows
         chances = np.array([1 - rate])  # of being drawn no more than 0, 1, 2... times
         if with_replacement:

@@ -107,6 +107,9 @@ class BoostingSettings(EnsembleSettings):
     loss: str
     learning_rate: float = 0.1
     max_depth: int | None = 3
+    # Without it, each round fits more of the noise in a category of many levels. With it, a real
+    # effect only waits for later rounds, which a forest's trees do not have.
+    level_penalty: float = 1.0
     subsample: float = 1.0
     n_iter_no_change: int | None = None
     validation_fraction: float = 0.1

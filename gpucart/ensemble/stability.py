@@ -26,6 +26,7 @@ LEVELS = 3
 MAX_SAMPLES = 100_000
 _OTHER_ROWS = "stability needs the same table and settings that the tree was fitted with"
 _CUT_RANGE = 0.05, 0.95
+_DISTINCT_SHARE = 0.632  # of the rows, that a bootstrap sample draws at least once
 _COLUMNS: dict[str, type] = {
     "node": np.int64,
     "path": object,
@@ -43,13 +44,16 @@ class _Resampler(TreeGrowth):
     """Searches a node as the tree's own fit did, with its criterion, priors and penalties."""
 
     def stumps(
-        self, rows: np.ndarray | None, members: list[np.ndarray], count: int, seed: int
+        self, study: Study, members: list[np.ndarray], count: int, seed: int
     ) -> Iterator[tuple[int, int, Grown]]:
-        """Each node's stump in each bootstrap sample of `rows` that draws any of its `members`."""
+        """Each node's stump in each bootstrap sample that draws any of its `members`."""
+        rows = study.train_rows
         job, n_rows = self._job(rows, for_fold=True), len(self._sample.all_if_none(rows))
-        recipe = job.recipe._replace(max_depth=1, max_surrogates=0)
+        # The engine counts a row once, so the tree's own limits would forbid the tree's own split.
+        min_leaf = round(job.recipe.min_leaf * _DISTINCT_SHARE)
+        recipe = job.recipe._replace(max_depth=1, max_surrogates=0, min_split=2, min_leaf=min_leaf)
         weighted = replace(self._sample, w=job.weight)
-        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, with_replacement=True)
+        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, True, study.groups)
         places: deque[tuple[int, int]] = deque()  # the engine takes jobs ahead of their trees
 
         def jobs() -> Iterator[Job]:
@@ -87,7 +91,7 @@ def stability(model: Model, study: Study, settings: Settings, n_samples: int) ->
         if (tree.shape.add_up(reached) != tree.nodes["n"]).any():
             raise InputError(_OTHER_ROWS)
         members = [(leaves >= node) & (leaves < node + tree.shape.size[node]) for node, _, _ in top]
-        for place, number, stump in resampler.stumps(study.train_rows, members, n_samples, seed):
+        for place, number, stump in resampler.stumps(study, members, n_samples, seed):
             progress.update("Resampling the top splits", number / n_samples)
             chosen[place, number] = stump.nodes["feature"][0]
             if chosen[place, number] == tree.nodes["feature"][top[place][0]]:

@@ -77,7 +77,7 @@ def save_ensemble(ensemble: Ensemble, path: FilePath, roles: dict[str, str]) -> 
         "history_rounds": history.rounds.astype("<i8"),
         "history_train": history.train,
         "history_held_out": history.held_out,
-        "test_errors": np.array([test[1:] for test in tests], float).reshape(-1, 2),
+        "test_errors": np.array([test[1:] for test in tests], float).reshape(-1, 4),
     }
     archive = Archive(header, arrays)
     put_schema(archive, ensemble.schema)
@@ -121,7 +121,7 @@ def _read_ensemble(archive: Archive) -> Ensemble:
         archive.entry("engine", str),
         archive.entry("settings", dict),
         History(rounds, *losses),
-        tuple(map(Test, methods, *finite("test_errors", len(methods), 2).T.tolist())),
+        tuple(map(Test, methods, *finite("test_errors", len(methods), 4).T.tolist())),
         tuple(archive.entries("notes", str)),
     )
     require(len(ensemble.trees) % ensemble.trees_per_round == 0, "tree_sizes")

@@ -41,8 +41,9 @@ def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
         "trees": len(ensemble.trees),
         "leaves": ensemble.n_leaves,
         "tests": [
-            {"method": method, "error": plain(in_units(error)), "root_error": plain(in_units(root))}
-            for method, error, root in ensemble.tests
+            {"method": test.method}
+            | {name: plain(in_units(getattr(test, name))) for name in Test._fields[1:]}
+            for test in ensemble.tests
         ],
         "history": {
             "rounds": plain(history.rounds),
@@ -64,8 +65,8 @@ def error_text(schema: Schema, error: float) -> str:
     return number(schema.units.mean_loss(error)) if schema.classes is None else f"{error:.2%}"
 
 
-def r_squared(test: Test) -> float:
-    return 1 - test.error / test.root_error if test.root_error else float(test.error == 0)
+def r_squared(error: float, root_error: float) -> float:
+    return 1 - error / root_error if root_error else float(error == 0)
 
 
 def _data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
@@ -120,7 +121,11 @@ def _test_lines(ensemble: Ensemble) -> list[str]:
         source = f"({'on' if test.method.endswith('rows') else 'by'} {literal(test.method)})"
         rows.append([f"Test {error_name(schema)}", error_text(schema, test.error), source])
         if schema.classes is None:
-            rows.append(["Test R² against the training mean", f"{r_squared(test):.3f}", ""])
+            explained = r_squared(test.error, test.root_error)
+            rows.append(["Test R² against the training mean", f"{explained:.3f}", ""])
+        else:
+            baseline = f"(the classes' shares alone score {test.root_squared_error:.4f})"
+            rows.append(["Test Brier score", f"{test.squared_error:.4f}", baseline])
     return aligned(rows, "<><")
 
 

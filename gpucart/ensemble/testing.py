@@ -1,6 +1,5 @@
 """Errors on held-out rows: squared errors in regression, and mistakes among classes."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,20 +21,31 @@ class Truth(NamedTuple):
         w = np.ones(len(rows)) if sample.w is None else to_host(sample.w)[rows]
         return cls(to_host(sample.y)[rows], w, sample.n_classes > 0)
 
-    def predictions(self, estimates: np.ndarray) -> np.ndarray:
-        return estimates.argmax(axis=0) if self.is_class else estimates[0]
+    def losses(self, estimates: np.ndarray) -> np.ndarray:
+        """Estimates are (outputs, rows), or (outputs, 1) if all rows get the same."""
+        if self.is_class:
+            return 1.0 * (estimates.argmax(axis=0) != self.y)
+        return (estimates[0] - self.y) ** 2
 
-    def losses(self, predictions: np.ndarray) -> np.ndarray:
-        return 1.0 * (predictions != self.y) if self.is_class else (predictions - self.y) ** 2
+    def squares(self, estimates: np.ndarray) -> np.ndarray:
+        """For classes the Brier score, which tells models apart even where a class is rare."""
+        if not self.is_class:
+            return self.losses(estimates)
+        total = 1.0 * (self.y == len(estimates))  # a class that training lacked
+        for label, shares in enumerate(estimates):
+            total += (shares - (self.y == label)) ** 2
+        return total
 
     def mean(self, losses: np.ndarray) -> float:
         return float(np.average(losses, weights=self.w))
 
-    def standard_error(self, losses: np.ndarray) -> float:
-        return float(np.sqrt(((self.w * (losses - self.mean(losses))) ** 2).sum()) / self.w.sum())
+    def standard_error(self, losses: np.ndarray, groups: np.ndarray | None) -> float:
+        """Rows of one group are not independent, so their deviations are added up first."""
+        deviations = self.w * (losses - self.mean(losses))
+        if groups is not None:
+            deviations = np.bincount(groups, deviations)
+        return float(np.sqrt((deviations**2).sum()) / self.w.sum())
 
-    def test(self, method: str, estimates: Iterable[np.ndarray], root: Root) -> Test:
-        """`estimates` may come in runs of rows."""
-        found = np.concatenate(list(map(self.predictions, estimates)))
-        at_root = self.predictions(root.estimate[:, None])
-        return Test(method, self.mean(self.losses(found)), self.mean(self.losses(at_root)))
+    def test(self, method: str, estimates: np.ndarray, root: Root) -> Test:
+        both = estimates, root.estimate[:, None]
+        return Test(method, *map(self.mean, (*map(self.losses, both), *map(self.squares, both))))
