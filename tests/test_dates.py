@@ -59,18 +59,17 @@ def test_dates_and_midnights_are_days_in_every_container():
 
 
 def test_scoring_reads_a_column_as_the_models_type():
-    by_day, by_time = (
-        read_predictors([[d]])[1] for d in (date(2020, 1, 1), datetime(2020, 1, 1, 5))
-    )
+    trained = date(2020, 1, 1), datetime(2020, 1, 1, 5), datetime(2020, 1, 1, tzinfo=UTC)
+    by_day, by_clock, by_instant = (read_predictors([[value]])[1] for value in trained)
     in_tokyo = datetime(1970, 1, 3, 1, tzinfo=timezone(timedelta(hours=9)))
     hour = 3600e6
-    for value, day, time in [
-        (date(1970, 1, 3), 2, 48 * hour),
-        (datetime(1969, 12, 31, 23), -1, -hour),
-        (in_tokyo, 2, 40 * hour),
-        (" 1970-01-03", 2, 48 * hour),
-        ("1970-01-03T01:00+09:00", 2, 40 * hour),
-        (None, np.nan, np.nan),
+    for value, day, by_time, time in [
+        (date(1970, 1, 3), 2, by_clock, 48 * hour),
+        (datetime(1969, 12, 31, 23), -1, by_clock, -hour),
+        (in_tokyo, 2, by_instant, 40 * hour),
+        (" 1970-01-03", 2, by_clock, 48 * hour),
+        ("1970-01-03T01:00+09:00", 2, by_instant, 40 * hour),
+        (None, np.nan, by_instant, np.nan),
     ]:
         for X in ([[value]], pd.DataFrame({"c": [value]}), pa.table({"c": [value]})):
             assert_array_equal([read_one(X, by_day)[0], read_one(X, by_time)[0]], [[day], [time]])
@@ -127,3 +126,17 @@ def test_dates_as_a_category_are_their_text():
     assert columns.levels[0].tolist() == ["2020-01-01", "2020-01-02"]
     for X in (DAYS[1:3], DAYS[1:3].astype("category"), DAYS[1:3].astype(str)):
         assert_array_equal(read_one(X, columns)[0], [1, np.nan])
+
+
+def test_a_zone_is_never_guessed(tmp_path):
+    clock = DAYS + pd.Timedelta("1h")
+    zoned = clock.assign(day=clock["day"].dt.tz_localize("Asia/Tokyo"))
+    for train, other, message in ((clock, zoned, "have a zone"), (zoned, clock, "have no zone")):
+        CARTRegressor(cv=None).fit(train, STEP).save(tmp_path / "m.cart")
+        model = load(tmp_path / "m.cart")
+        assert_array_equal(model.predict(train.astype(str)), STEP)
+        for X in (other, other.astype(str)):
+            with pytest.raises(InputError, match=message):
+                model.predict(X)
+    with pytest.raises(InputError, match="times with a zone and times with none"):
+        CARTRegressor().fit([[clock["day"][0]], [zoned["day"][0]]], [0, 1])

@@ -155,6 +155,7 @@ def test_declared_missing_values(column):
         ("28/02/2020|13/01/2020|soon", "soon", 3),
         ("|03-Apr-20", "03-Apr-20", 2),
         ("|12:30", "12:30", 2),
+        ("2020-02-28 10:00Z|2020-02-28 11:00", "2020-02-28 11:00", 2),
         ("2020-02-28 10:00|2020-02-28 25:00", "2020-02-28 25:00", 2),
     ],
 )
@@ -187,7 +188,8 @@ def test_dates_come_back_as_written(column, day, clock):
     ("fields", "formats", "expected"),
     [
         ("2020-04-03T10:00:00+02:00", (), datetime(2020, 4, 3, 8, tzinfo=UTC)),
-        ("13/04/2020 1:00:00.5+02:00|14/04/2020", (), datetime(2020, 4, 12, 23, 0, 0, 500_000)),
+        ("13/04/2020 1:00:00.5+02:00|", (), datetime(2020, 4, 12, 23, 0, 0, 500_000, UTC)),
+        ("3.4.20 1h+0200", ("%d.%m.%y %Hh%z",), datetime(2020, 4, 2, 23, tzinfo=UTC)),
         ("2020-04-03 10:00:00.123456789", (), datetime(2020, 4, 3, 10, 0, 0, 123456)),
         ("2020-04", (), date(2020, 4, 1)),
         ("03/04/2020", ("%m/%d/%Y",), date(2020, 3, 4)),
@@ -220,3 +222,19 @@ def test_the_task(column, fields, task):
 )
 def test_text_that_differs_in_every_row_is_a_label(column, fields, expected):
     assert roles.numbers_rows(pa.table({"c": column(fields)}), "c") is expected
+
+
+@pytest.mark.parametrize("name", ["X", "V1", "level_0", "customerid", "id_cliente", "ID2", "uid"])
+def test_counters_as_programs_and_people_name_them(name):
+    assert roles.numbers_rows(pa.table({name: range(1, 31)}), name)
+
+
+@pytest.mark.parametrize(("name", "step"), [("X", 2), ("x", 1), ("paid", 1), ("idle", 1)])
+def test_measurements_may_rise_too(name, step):
+    assert not roles.numbers_rows(pa.table({name: range(0, 60, step)}), name)
+
+
+def test_thousands_points_between_commas_are_not_taken_for_decimals(column):
+    with pytest.raises(InputError, match=r"'1.759' in column 'c' may have decimals or thousands"):
+        column("660|1.759", beside='"2.559,11"')
+    assert column("660|1.759", beside='"2.559,11"', decimal=",") == [660, 1759]

@@ -6,7 +6,7 @@ import lzma
 import os
 import threading
 import zipfile
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import openpyxl
 import pyarrow as pa
@@ -154,6 +154,8 @@ def test_workbook(tmp_path):
         "t": [noon, datetime(2020, 1, 1)],
         "y": [1.234, 2],
     }
+    with pytest.raises(InputError, match="see --sheet 'Empty'"), open_data(path, Reading()) as file:
+        file.require(["code"])
     with pytest.raises(InputError, match="its sheets are 'Empty', 'Data', 'Other'"):
         table_of(path, sheet="data ")
     sheet["B5"] = "#DIV/0!"
@@ -184,9 +186,10 @@ def test_row_names_from_r(read):
     assert read(text) == {"Unnamed: 0": [1, 2, 3], "x": [0.5, 1, 1.5], "y": [None] * 3}
 
 
-def test_a_column_of_lists_is_refused(tmp_path):
-    pyarrow.parquet.write_table(pa.table({"y": [[1]]}), path := tmp_path / "d.parquet")
-    with pytest.raises(InputError, match=r"'y' has type list.*--exclude"):
+@pytest.mark.parametrize("value", [[1], timedelta(1)])
+def test_lists_and_durations_are_refused(tmp_path, value):
+    pyarrow.parquet.write_table(pa.table({"y": [value]}), path := tmp_path / "d.parquet")
+    with pytest.raises(InputError, match=r"'y' has type (list|duration).*--exclude"):
         table_of(path)
 
 
@@ -213,7 +216,8 @@ def test_a_compressed_file_may_end_in_a_quoted_line_break(read):
         ("c,y\n\n", "d.csv", "has no rows"),
         ("c, c,y\n1,2,3\n", "d.csv", "two columns named 'c'"),
         ("Title\nc,y\n1,2\n3\n", "d.csv", "has 2 fields, but row 2 has 1: '3'"),
-        ('y,c\n1,a\n2,"b\n3,c\n', "d.csv", "quote in row 2 that is never closed"),
+        ('y,c\n1,a\n2,"b\n3,c\n', "d.csv", "quote in line 3 that is never closed"),
+        ('y,c\n1,"A" class\n2,"b\n3,c\n4,"d\n', "d.csv", "quote in line 3 that is never closed"),
         (CLEAN.encode("utf-16-le"), "d.csv", "--encoding"),
         (gzip.compress(CLEAN.encode(), mtime=0), "d.csv", "suffix of its format"),
         *((CLEAN, f"d.{suffix}", "cannot read") for suffix in ("parquet", "xlsx", "zip", "gz")),
@@ -228,3 +232,19 @@ def test_too_many_columns_are_refused_at_the_header(read, monkeypatch):
     monkeypatch.setattr(header, "MAX_COLUMNS", 2)
     with pytest.raises(InputError, match="has 3 columns; the limit is 2"):
         read("a,b,y\n1,2,3\nragged\n")
+
+
+def test_quotes_may_be_ordinary_characters(read):
+    assert read('y\tc\n1\t"b\n2\tc\n3\t"d\n', no_quotes=True)["c"] == ['"b', "c", '"d']
+
+
+def test_a_value_named_as_a_column_does_not_move_the_header(read):
+    assert read("x,ok\n1,n\n2,y\n3,y\n4,y\n") == {"x": [1, 2, 3, 4], "ok": list("nyyy")}
+
+
+def test_another_encoding_past_the_start_is_never_misread(read, monkeypatch):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
+    content = ("y,c\n" + "1,a\n" * 5000 + "2,café\n").encode("cp1252")
+    with pytest.raises(InputError, match=r"line 5,002 .* is not utf-8.*--encoding cp1252"):
+        read(content)
+    assert read(content, encoding="cp1252")["c"][-1] == "café"

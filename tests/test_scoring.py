@@ -316,3 +316,27 @@ def test_verify_at_any_scale(frame, scale, offset, choice):
 def test_verify_needs_squared_error(frame):
     CARTClassifier(cv=None).fit(frame[PREDICTORS], frame["sign"]).save("m.cart")
     assert "squared error" in run("verify m.cart data.csv --target sign", 1).stderr
+
+
+def test_a_time_counts_as_its_day_in_its_own_zone():
+    Path("data.csv").write_text("day,y\n2020-01-20,5\n2020-01-21,7\n")
+    run(f"fit data.csv --target y --task regression {LARGEST} --out m.cart")
+    for late, early in [
+        ("2020-01-20 23:59", "2020-01-21 00:00"),
+        ("2020-01-20T23:00-05:00", "2020-01-21T01:00+09:00"),
+        ("20/01/2020 23:00 -0500", "21/01/2020 01:00 +0900"),
+    ]:
+        assert scored(f"day,z\n{late},0\n{early},0\n") == [5, 7]
+
+
+def test_times_need_a_zone_if_training_had_one():
+    Path("data.csv").write_text("at,y\n20/01/2020 10:00+02:00,5\n20/01/2020 12:00+02:00,7\n")
+    run(f"fit data.csv --target y --task regression {LARGEST} --out m.cart")
+    assert scored("at,z\n2020-01-20T08:30Z,0\n2020-01-20T09:30Z,0\n") == [5, 7]
+    assert "have no zone" in run("score m.cart -", 1, "at,z\n2020-01-20 10:30,0\n").stderr
+
+
+def test_a_row_of_numbers_is_not_lost_as_the_header():
+    CARTRegressor(cv=None, min_samples_split=2).fit([[1, 1], [2, 1]], [5, 7]).save("m.cart")
+    assert "add a row of column names" in run("score m.cart -", 1, "1,3\n2,3\n").stderr
+    assert scored("0,1\n1,3\n2,3\n") == [5, 7]

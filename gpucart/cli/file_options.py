@@ -1,9 +1,8 @@
 """The options that say how to read a data file."""
 
 import codecs
-import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from datetime import datetime
 from pathlib import Path
@@ -13,17 +12,19 @@ import click
 
 from gpucart.cli.options import section
 from gpucart.errors import InputError
+from gpucart.model.storage import marks_role
 from gpucart.table.files.base import Reading
+from gpucart.table.marks import column_of_mark
 
 DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
 
-_SAVED_MISSING = "missing"
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 reading_section = section(
     "Reading the file (by default, found out)",
     click.option("--encoding", metavar="NAME", help="Such as utf-8, cp1252 or shift_jis."),
     click.option("--delimiter", metavar="CHARACTER", help="Between fields; or tab, or space."),
+    click.option("--no-quotes", is_flag=True, help='Take " for an ordinary character.'),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."
@@ -63,20 +64,19 @@ def take_reading(values: dict[str, Any]) -> Reading:
             readable = 0
         if readable <= 1900:  # which strptime gives if there is no year
             raise InputError(f"--date-format takes a form with a year, as %d/%m/%Y, not {form!r}")
-    missing = reading.missing
-    if reading.decimal != ",":
-        missing = tuple(value.strip() for values in missing for value in values.split(","))
-    return replace(reading, delimiter=delimiter, missing=missing)
+    missing = (mark for listed in reading.missing for mark in _marks(listed, reading.decimal))
+    return replace(reading, delimiter=delimiter, missing=tuple(missing))
+
+
+def _marks(listed: str, decimal: str | None) -> Iterator[str]:
+    """In age=-1,0 both values are age's. Were 0 everyone's, it would empty other columns."""
+    column = ""
+    for mark in map(str.strip, [listed] if decimal == "," else listed.split(",")):
+        if named := column_of_mark(mark):
+            column, mark = f"{named}=", mark.removeprefix(f"{named}=")
+        yield mark and column + mark
 
 
 def saved_reading(reading: Reading) -> dict[str, str]:
-    """What a model file keeps beside its roles. A code for missing must never score as a value."""
-    return {_SAVED_MISSING: json.dumps(reading.missing)} if reading.missing else {}
-
-
-def with_saved(reading: Reading, saved: Mapping[str, str]) -> Reading:
-    try:
-        missing = tuple(map(str, json.loads(saved.get(_SAVED_MISSING, "[]"))))
-    except (ValueError, TypeError):
-        raise InputError("the model file is damaged: its missing values are invalid") from None
-    return replace(reading, missing=(*missing, *reading.missing))
+    """What a model file keeps beside its roles."""
+    return marks_role(reading.missing)

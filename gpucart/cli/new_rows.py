@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,15 @@ import click
 import pyarrow as pa
 
 from gpucart.cli.file_notes import note_layout, note_unseen
-from gpucart.cli.file_options import take_reading, with_saved
+from gpucart.cli.file_options import take_reading
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import Decorator, note, section
 from gpucart.errors import InputError
 from gpucart.table import roles
 from gpucart.table.files.data_file import Batch, DataFile, open_data
 from gpucart.table.files.matching import Known, Matcher, known_from_model
+from gpucart.table.levels import is_word
+from gpucart.table.marks import marked_columns
 from gpucart.table.sample import Schema
 
 _ROLE_HELP = {
@@ -40,7 +43,8 @@ def open_new_rows(
     needs_target: bool = True,
 ) -> Iterator["NewRows"]:
     """`saved` is from the model file; `values` are of `role_section` and `reading_section`."""
-    reading = with_saved(take_reading(values), saved)
+    typed = take_reading(values)
+    reading = replace(typed, missing=(*schema.columns.marks, *typed.missing))
     stated = {role: values[role] for role in SAVED_ROLES if values.get(role) is not None}
     role_columns = {r: name for r in SAVED_ROLES if (name := stated.get(r, saved.get(r)))}
     if needs_target and "target" not in role_columns:
@@ -49,7 +53,7 @@ def open_new_rows(
         raise InputError("--exposure is for a Poisson tree")
     with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
         predictors = _predictors(schema, file, set(role_columns.values()))
-        file.require([*predictors, *filter(None, stated.values())])
+        file.require([*predictors, *filter(None, stated.values()), *marked_columns(typed.missing)])
         if not needs_target and role_columns.get("target") not in file.names:
             role_columns = {}
         if role_columns and schema.has_exposure and "exposure" not in role_columns:
@@ -101,6 +105,12 @@ def _predictors(schema: Schema, file: DataFile, taken: set[str]) -> list[str]:
         raise InputError(
             f"the model has no column names, so {file.label} must hold just its "
             f"{schema.columns.count} predictors, in order, beside the target; it has {len(names)}"
+        )
+    is_numbered = names == list(map(str, range(len(names))))  # as pandas saves an array
+    if not (file.layout.stores_types or is_numbered or any(map(is_word, names))):
+        raise InputError(
+            f"{file.label} starts with a row of numbers, which would be lost as its header; "
+            "add a row of column names"
         )
     note("The model has no column names, so the predictors are taken in the file's order.")
     return names

@@ -15,6 +15,7 @@ from gpucart.table.files.base import Reading
 from gpucart.table.files.data_file import DataFile, open_data
 from gpucart.table.files.fields import Kind
 from gpucart.table.files.matching import Known, Matcher, known_from_rows
+from gpucart.table.marks import marked_columns
 
 _KIND_OF_ROLE: dict[str, Kind] = {
     **dict.fromkeys(("weight", "exposure"), "numbers"),
@@ -42,6 +43,7 @@ def read_training_files(
 ) -> Training:
     role_columns, target = _role_columns(options), options.target
     with open_data(path, reading, role_columns.values()) as file:
+        file.require(marked_columns(reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)
         declared = {*categorical, *orders}
         kinds: dict[str, Kind] = {n: "labels" if n in declared else "any" for n in candidates}

@@ -125,7 +125,7 @@ def _date_cut(cut: Any, unit: TimeUnit, name: str) -> float:
             f"in forced_splits, the cut on {name!r} must be a date such as '2020-12-31', "
             f"not {cut!r}"
         )
-    return float(Times.from_objects([moment]).ticks(unit, name)[0])
+    return float(Times.from_objects([moment], name).ticks(unit, name)[0])
 
 
 def _in_class_order(values: Any, classes: np.ndarray, name: str) -> Any:

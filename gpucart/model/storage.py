@@ -1,5 +1,6 @@
 """Save and load a model. docs/model-file.md defines the format."""
 
+import json
 import os
 from types import NoneType
 from typing import Any
@@ -31,7 +32,8 @@ _CRITERIA = {target: criterion for criterion, target in RegressionSettings.crite
 _LABEL_TYPES = str, int, float, bool  # in an array of objects
 _LABEL_KINDS = "biufSUMm"  # of any other array
 _WIDEST_SHIFT = 2000
-_TIME_UNITS: dict[str, TimeUnit] = {"date": "D", "time": "us"}  # by column type
+_TIME_UNITS: dict[str, TimeUnit] = {"date": "D", "time": "us", "zoned time": "us"}  # by type
+_MARKS = "missing"  # among the roles
 
 
 def save_model(model: Model, path: FilePath, roles: dict[str, str]) -> None:
@@ -82,7 +84,8 @@ def put_schema(archive: Archive, schema: Schema) -> None:
         for levels, ordered in zip(columns.levels, columns.ordered, strict=True)
     ]
     for j, unit in columns.time_units.items():
-        types[j] = "date" if unit == "D" else "time"
+        types[j] = "date" if unit == "D" else "zoned time" if j in columns.zoned else "time"
+    archive.header["roles"] = marks_role(columns.marks) | archive.header["roles"]
     archive.header.update(
         target=schema.target,
         has_exposure=schema.has_exposure,
@@ -112,7 +115,8 @@ def read_schema(archive: Archive) -> Schema:
     )
     ordered = tuple(kind == "ordered" for kind in types)
     time_units = {j: _TIME_UNITS[kind] for j, kind in enumerate(types) if kind in _TIME_UNITS}
-    columns = Columns(len(types), names, levels, ordered, time_units)
+    zoned = frozenset(j for j, kind in enumerate(types) if kind == "zoned time")
+    columns = Columns(len(types), names, levels, ordered, time_units, zoned, _read_marks(archive))
 
     target = archive.entry("target", str)
     require(target in (*_CRITERIA, "classes"), "target")
@@ -124,6 +128,20 @@ def read_schema(archive: Archive) -> Schema:
     has_exposure = archive.entry("has_exposure", bool)
     require(target == "counts" or not has_exposure, "has_exposure")
     return Schema(columns, target, classes, units, has_exposure)
+
+
+def marks_role(marks: tuple[str, ...]) -> dict[str, str]:
+    """The values that mean missing, to be saved with the roles."""
+    return {_MARKS: json.dumps(marks)} if marks else {}
+
+
+def _read_marks(archive: Archive) -> tuple[str, ...]:
+    try:
+        marks = json.loads(archive.entry("roles", dict).get(_MARKS, "[]"))
+    except (ValueError, TypeError):
+        raise Inconsistent("roles") from None
+    require(isinstance(marks, list) and all(isinstance(mark, str) for mark in marks), "roles")
+    return tuple(marks)
 
 
 def _put_labels(archive: Archive, name: str, labels: np.ndarray) -> None:

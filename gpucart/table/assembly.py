@@ -13,6 +13,7 @@ from gpucart.table.arrays import Array, first_true, to_host
 from gpucart.table.cells import Cells, Labels, Numbers, is_text
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, is_word, per_row
+from gpucart.table.marks import marks_of, without_codes
 from gpucart.table.times import Times, parse_time
 
 _THREADS_FROM = 100_000  # rows; a shorter column is done before a thread could take it
@@ -25,6 +26,7 @@ class Converted:
     levels: np.ndarray | None = None
     ordered: bool = False
     time_unit: TimeUnit | None = None
+    zoned: bool = False
     unseen: list[Any] = field(default_factory=list)
 
 
@@ -39,6 +41,8 @@ class Reading:
 
     def convert(self, cells: Cells, j: int) -> Converted:
         name, levels = self.columns.name(j), self.columns.levels[j]
+        unit, marks = self.columns.time_units.get(j), marks_of(name, self.columns.marks)
+        cells = marks.removed_from(cells, is_numeric=levels is None and not unit)
         if levels is not None:
             codes, unseen = encode_as(as_labels(cells), levels, name)
             return Converted(Numbers(codes), levels, unseen=unseen)
@@ -46,11 +50,13 @@ class Reading:
             labels = as_labels(cells)
             codes, levels = encode(labels, name)
             return Converted(Numbers(codes), levels, levels is not None and labels.ordered)
-        unit = self.columns.time_units.get(j)
         if self.fitting and isinstance(cells, Times):
             unit = cells.unit()
+            ticks = Numbers(cells.ticks(unit, name))
+            return Converted(ticks, time_unit=unit, zoned=bool(cells.local))
         if unit:
-            return Converted(_as_ticks(cells, unit, name), time_unit=unit)
+            ticks = _as_ticks(cells, unit, j in self.columns.zoned, name)
+            return Converted(without_codes(ticks, marks.ticks(unit)))
         return Converted(_as_numbers(cells, name))
 
     def report_unseen(self, converted: Converted, j: int) -> None:
@@ -64,7 +70,7 @@ def assemble(
     """Fill the matrix with a column to a thread, so that only that many are held twice."""
     columns = reading.columns
     matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
-    levels, ordered, time_units = [], [], {}
+    levels, ordered, time_units, zoned = [], [], {}, set()
 
     def store(j: int, converted: Converted) -> None:
         numbers = converted.numbers
@@ -96,9 +102,13 @@ def assemble(
                 ordered.append(converted.ordered)
                 if converted.time_unit:
                     time_units[j] = converted.time_unit
+                if converted.zoned:
+                    zoned.add(j)
     if not reading.fitting:
         return matrix, columns
-    return matrix, Columns(columns.count, columns.names, tuple(levels), tuple(ordered), time_units)
+    return matrix, Columns(
+        columns.count, columns.names, tuple(levels), tuple(ordered), time_units, frozenset(zoned)
+    )
 
 
 def _as_numbers(cells: Cells, name: str) -> Numbers:
@@ -119,10 +129,16 @@ def _as_numbers(cells: Cells, name: str) -> Numbers:
     raise RowError(f"column {name!r} is numeric in the model, but is the text {text!r}", row)
 
 
-def _as_ticks(cells: Cells, unit: TimeUnit, name: str) -> Numbers:
+def _as_ticks(cells: Cells, unit: TimeUnit, zoned: bool, name: str) -> Numbers:
     """A column of dates may come as ISO text, but not as numbers, whose unit is unknown."""
+
+    def ticks(times: Times) -> np.ndarray:
+        if unit == "us":
+            times.require_zone(zoned, name)
+        return times.ticks(unit, name)
+
     if isinstance(cells, Times):
-        return Numbers(cells.ticks(unit, name))
+        return Numbers(ticks(cells))
     labels = as_labels(cells)
     values = labels.distinct.tolist()
     moments = [parse_time(value) if isinstance(value, str) else None for value in values]
@@ -133,7 +149,7 @@ def _as_ticks(cells: Cells, unit: TimeUnit, name: str) -> Numbers:
         raise RowError(
             f"column {name!r} needs dates, or text such as '2020-12-31', but is {found!r}", row
         )
-    return Numbers(per_row(labels, Times.from_objects(moments).ticks(unit, name)))
+    return Numbers(per_row(labels, ticks(Times.from_objects(moments, name))))
 
 
 def float_type(values: Array) -> type:

@@ -42,6 +42,14 @@ def is_arrow_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_arrow_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_arrow_time(kind: pa.DataType) -> bool:
+    return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
+
+
 def from_series(series: Any, name: str) -> Cells:
     """The cells of a Narwhals series."""
     if series.implementation.is_pandas():
@@ -102,7 +110,7 @@ def _from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:
         return Numbers(_to_numpy(column.fill_null(0)), _to_numpy(column.is_null()))
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
         return Numbers(_to_numpy(column))
-    if pa.types.is_date(kind) or pa.types.is_timestamp(kind):
+    if is_arrow_time(kind):
         return Times.from_arrow(column)
     raise _unusable(name, kind)
 
@@ -171,7 +179,7 @@ def _from_objects(objects: np.ndarray, name: str) -> Cells:
         return bool(members)
 
     if all_are(TIME_TYPES, "dates and other values"):
-        return Times.from_objects(np.where(missing, np.array(None), objects))
+        return Times.from_objects(np.where(missing, np.array(None), objects), name)
     if all_are(str, "numbers and text"):
         try:
             return _from_arrow(pa.array(objects, pa.large_string(), mask=missing), name)

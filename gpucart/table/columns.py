@@ -22,6 +22,8 @@ class Columns:
     levels: tuple[np.ndarray | None, ...]  # the labels by code; None for a numeric column
     ordered: tuple[bool, ...]
     time_units: dict[int, TimeUnit] = field(default_factory=dict)  # by position, for dates
+    zoned: frozenset[int] = frozenset()  # those whose times had a zone, and so count in UTC
+    marks: tuple[str, ...] = ()  # values that mean missing: see `marks.py`
 
     @classmethod
     def numeric(cls, count: int, names: tuple[str, ...] | None = None) -> "Columns":

@@ -18,10 +18,8 @@ from gpucart.table.arrays import Array, adopted, is_lazy, namespace, to_host
 from gpucart.table.assembly import Reading, assemble, float_type, refuse_merged_values
 from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
-from gpucart.table.levels import (
-    MAX_LEVELS,
-    OnUnseen,
-)
+from gpucart.table.levels import MAX_LEVELS, OnUnseen
+from gpucart.table.marks import is_among, marks_of
 
 __all__ = [
     "MAX_COLUMNS",
@@ -112,7 +110,8 @@ def _from_frame(
     )
     columns = reading.columns
 
-    if frame.implementation.is_pandas() and not reading.categories and not columns.time_units:
+    is_plain = not (reading.categories or columns.time_units or columns.marks)
+    if frame.implementation.is_pandas() and is_plain:
         native = frame.to_native()
         if set(native.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
             return native.to_numpy(), columns  # often a view
@@ -162,12 +161,15 @@ def _from_numbers(array: Array, reading: Reading) -> tuple[Array, Columns]:
     """A numeric array is converted whole, where it lies."""
     columns = reading.columns
     if array.dtype in (np.float32, np.float64) and getattr(array.flags, "aligned", True):
-        matrix = array.copy(order="F") if reading.categories else array
+        matrix = array.copy(order="F") if reading.categories or columns.marks else array
     else:
         matrix = array.astype(float_type(array))
         for j in range(columns.count):
             if reading.fitting and j not in reading.categories:
                 refuse_merged_values(array[:, j], matrix[:, j], columns.name(j))
+    for j in range(columns.count if columns.marks else 0):
+        marked = is_among(array[:, j], marks_of(columns.name(j), columns.marks).numbers)
+        matrix[:, j] = namespace(matrix).where(marked, np.nan, matrix[:, j])
     levels = list(columns.levels)
     for j in sorted(reading.categories):
         converted = reading.convert(Numbers(array[:, j]), j)

@@ -8,17 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.cells import is_arrow_text
+from gpucart.table.cells import is_arrow_number, is_arrow_text
 from gpucart.table.files.numerals import plain_numbers
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")  # pandas' and R's
-_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|rowid))|.*[a-z\d]I[dD]")
+_ID_NAME = re.compile(r"(?i:(.*[ _.])?(id|rowid|uid)|id(\d+|[ _.].*))|.*[a-z\d]I[dD]")
 _COUNTER_NAME = re.compile(
     r"(.*[ _.])?(index|idx|row|rownames|no|nr|obs|#|key|case|record|serial|seq|num|number)\.?"
-    r"|(row|record|case|line|serial|sl?)[ _.]?(no|num|number)\.?",
+    r"|(row|record|case|line|serial|sl?)[ _.]?(no|num|number)\.?"
+    r"|level_\d+|sample|observation|instance|subject|patient"
+    r"|(?!.*(paid|acid|lipid|grid|liquid)$)[a-z]{2,}id",  # customerid
     re.IGNORECASE,
 )
+_REREAD_INDEX_NAME = re.compile(r"X(\.\d+)?|V1|_c0")  # R's and Spark's, for an unnamed index
 _ROWS_PER_REPEAT = 20  # names may repeat this seldom, and still only label the rows
 
 
@@ -76,8 +79,11 @@ def numbers_rows(table: pa.Table, name: str) -> bool:
     column = table[name]
     if is_index(name) or holds_text(column.type):
         return is_index(name) or _differs_in_every_row(column)
+    if _REREAD_INDEX_NAME.fullmatch(name) and is_arrow_number(column.type):
+        values = column.cast(pa.float64(), safe=False).to_numpy()
+        return len(values) >= _ROWS_PER_REPEAT and values[0] in (0, 1) and _counts_up(values)
     named = _ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)
-    if not (named and _is_numeric(column.type) and _differs_in_every_row(column)):
+    if not (named and is_arrow_number(column.type) and _differs_in_every_row(column)):
         return False
     values = column.drop_null().cast(pa.float64(), safe=False).to_numpy()
     if (values != np.floor(values)).any():
@@ -87,23 +93,24 @@ def numbers_rows(table: pa.Table, name: str) -> bool:
     return bool(counts or _ID_NAME.fullmatch(name))
 
 
+def _counts_up(values: np.ndarray) -> bool:
+    """By ones, but for the few rows that were dropped for having no target."""
+    steps = np.diff(values)
+    return bool((steps >= 1).all() and (steps == 1).mean() > 0.5)
+
+
 def _differs_in_every_row(column: pa.ChunkedArray) -> bool:
     present = len(column) - column.null_count
     repeats = present - len(column.unique().drop_null())
     return present >= 3 and 2 * present > len(column) and repeats <= present // _ROWS_PER_REPEAT
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-
-
 def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
     """The task, and the reason for it. Every row must have a target."""
     kind = column.type
-    if pa.types.is_temporal(kind) or pa.types.is_nested(kind):
-        held = "dates" if pa.types.is_temporal(kind) else kind
-        raise InputError(f"the target {name!r} holds {held}; it must hold numbers or classes")
-    if not _is_numeric(kind):
+    if pa.types.is_temporal(kind):
+        raise InputError(f"the target {name!r} holds dates; it must hold numbers or classes")
+    if not is_arrow_number(kind):
         if len(column) >= _ROWS_PER_REPEAT and _differs_in_every_row(column):
             raise InputError(
                 f"the target {name!r} differs in nearly every row, so it looks like an ID; "

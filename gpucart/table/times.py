@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.errors import RowError
+from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import first_true
 from gpucart.table.columns import TimeUnit
 
@@ -31,7 +31,7 @@ class Times:
         return cls(values, lambda: pc.local_timestamp(column).to_numpy(zero_copy_only=False))
 
     @classmethod
-    def from_objects(cls, objects: Iterable[Any]) -> "Times":
+    def from_objects(cls, objects: Iterable[Any], name: str) -> "Times":
         """Each is one of `TIME_TYPES`, or None."""
         local = list(objects)
         zoned = [i for i, value in enumerate(local) if getattr(value, "tzinfo", None)]
@@ -41,6 +41,8 @@ class Times:
         shown = np.array(local, "M8[us]")
         if not zoned:
             return cls(shown)
+        if len(zoned) < np.count_nonzero(~np.isnat(shown)):
+            raise InputError(f"column {name!r} has times with a zone and times with none")
         values = shown.copy()
         values[zoned] -= np.array(offsets, "m8[us]")
         return cls(values, lambda: shown)
@@ -49,6 +51,16 @@ class Times:
         """Days if nothing has a zone or a time of day, since pandas keeps dates as midnights."""
         present = self.values[~np.isnat(self.values)]
         return "us" if self.local or (present != present.astype("M8[D]")).any() else "D"
+
+    def require_zone(self, had_zone: bool, name: str) -> None:
+        """Times with a zone and times without could only be compared by guessing the zone."""
+        if had_zone != bool(self.local) and not np.isnat(self.values).all():
+            raise InputError(
+                f"the times in column {name!r} have no zone, but had one in training; add theirs"
+                if had_zone
+                else f"the times in column {name!r} have a zone, but had none in training; "
+                "convert them to the clock that training used, and drop the zone"
+            )
 
     def ticks(self, unit: TimeUnit, name: str) -> np.ndarray:
         """Rounded down, as float64 with NaN. The day of a time in a zone is its day there."""

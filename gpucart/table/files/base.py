@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +18,7 @@ class Reading:
 
     encoding: str | None = None
     delimiter: str | None = None
+    no_quotes: bool = False
     decimal: str | None = None
     skip_rows: int | None = None
     sheet: str | None = None
@@ -35,6 +37,7 @@ class Layout:
     delimiter: str = ","
     plain_utf8: bool = True
     remarks: list[str] = field(default_factory=list)  # how the file differs from a plain one
+    header_advice: str = ""  # the options that change which columns are found
 
 
 class Source(Protocol):
@@ -62,6 +65,20 @@ def matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
 def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
     parts = text[:PROBE_ROWS], text
     return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
+
+
+def characters(text: pa.StringArray) -> pa.Buffer:
+    """All its cells, end to end. A search of these is far quicker than one of each cell."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")
+
+
+def contents(cells: pa.Table) -> Iterator[bytes]:
+    """The characters of its text columns, piece by piece."""
+    for column in cells.columns:
+        if column.type == pa.string():
+            yield from (characters(chunk).to_pybytes() for chunk in column.chunks if len(chunk))
 
 
 def first_row(mask: pa.ChunkedArray) -> int:

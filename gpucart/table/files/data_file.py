@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.table.cells import is_arrow_text
+from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
 from gpucart.table.columns import name_hint
 from gpucart.table.files import misreads
 from gpucart.table.files.base import BadCell, Reading, Source, without
@@ -78,8 +78,8 @@ class DataFile:
             if name in present:
                 continue
             hint = name_hint(name, self.names)
-            if not (hint.endswith("?") or self.layout.stores_types):
-                hint += " (if they should not be, see --delimiter and --skip-rows)"
+            if self.layout.header_advice and not hint.endswith("?"):
+                hint += f" (if they should not be, see {self.layout.header_advice})"
             raise InputError(f"{self.label} has no column {name!r}; {hint}")
 
     def whole(self) -> "Batch":
@@ -115,12 +115,8 @@ class DataFile:
 
 def _is_usable(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
-    return (
-        pa.types.is_primitive(kind)
-        or pa.types.is_decimal(kind)
-        or is_arrow_text(kind)
-        or kind == pa.null()
-    )
+    tests = is_arrow_number, is_arrow_text, is_arrow_time, pa.types.is_boolean, pa.types.is_null
+    return any(test(kind) for test in tests)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from gpucart.table.files.base import PROBE_ROWS, BadCell, first_row
 
 _ISO = "%Y-%m-%d"
-_INSTANT = pa.timestamp("us")
+_INSTANT, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
 # A year must have four digits, or its century would be a guess.
 _FORMATS = (
     *(_ISO, "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%Y-%m", "%Y/%m", "%m/%Y"),
@@ -24,24 +24,31 @@ _DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:,?[T ]+(?P<time>\d\d?:\d\d.*))?$"
 
 
 class Dates:
-    """Narrows down the form of each column of a file, batch by batch."""
+    """Narrows down the form of each column of a file, batch by batch.
+
+    Times with an offset become zoned, in UTC. If `local`, they keep what their clocks showed.
+    """
 
     def __init__(self, stated: Sequence[str]) -> None:
         self._stated = stated
         self._formats: dict[str, list[str]] = {}
 
-    def read_stated(self, fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    def read_stated(self, fields: pa.ChunkedArray, local: bool) -> pa.ChunkedArray | None:
         """The dates, if all are in one of the forms that the user has named."""
         for form in self._stated:
-            if (moments := _each_distinct(fields, partial(_moment, form), _INSTANT)) is not None:
+            kind = _ZONED if "%z" in form and not local else _INSTANT
+            parse = partial(_moment, form, keep_zone=not local)
+            if (moments := _each_distinct(fields, parse, kind)) is not None:
                 return moments if re.search("%[HIcX]", form) else moments.cast(pa.date32())
         return None
 
-    def read(self, name: str, fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    def read(
+        self, name: str, fields: pa.ChunkedArray, local: bool = False
+    ) -> pa.ChunkedArray | None:
         """The dates, or None if some field is not one."""
-        if (moments := _read_iso(fields)) is not None:
+        if (moments := _read_iso(fields, local)) is not None:
             return moments
-        if not re.search(r"\d{4}", _first(fields)):
+        if not self._may_be_date(name, _first(fields)):
             return None
         days, times = _split(fields)
         readings = {}
@@ -58,17 +65,23 @@ class Dates:
         self._formats[name] = list(readings)
         if pc.all(pc.equal(times, "")).as_py():
             return moments.cast(pa.date32())
-        offsets = _each_distinct(times, _since_midnight, pa.duration("us"))
-        return None if offsets is None else pc.add(moments, offsets)
+        return _with_times(moments, times, local)
 
     def first_stray(self, name: str, fields: pa.ChunkedArray) -> int:
         """The row of the first field that is no date, in the form that reads furthest."""
         days, times = _split(fields)
         strays = [_first_failure(fields, partial(_moment, form)) for form in self._stated]
-        bad_time = _first_failure(times, _since_midnight)
+        bad_time = _first_failure(times, _clock)
         for form in self._possible(name):
             strays.append(min(bad_time, _first_failure(days, partial(_moment, form))))
         return min(max(strays), len(fields) - 1)
+
+    def _may_be_date(self, name: str, field: str) -> bool:
+        """Spares a column of other text the pattern that splits it."""
+        if not re.search(r"\d{4}", field):
+            return False
+        day, _ = _split(pa.chunked_array([[field]]))
+        return any(_first_failure(day, partial(_moment, form)) for form in self._possible(name))
 
     def _possible(self, name: str) -> Sequence[str]:
         if name in self._formats:
@@ -88,8 +101,22 @@ def _split(fields: pa.ChunkedArray) -> list[pa.ChunkedArray]:
     return pc.extract_regex(fields, _DAY_AND_TIME).flatten()
 
 
-def _read_iso(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    for kind in (pa.date32(), _INSTANT, pa.timestamp("us", "UTC")):
+def _with_times(
+    days: pa.ChunkedArray, times: pa.ChunkedArray, local: bool
+) -> pa.ChunkedArray | None:
+    if (since := _each_distinct(times, _since_midnight, pa.duration("us"))) is None:
+        return None
+    offsets = _each_distinct(times, lambda text: _clock(text).utcoffset(), pa.duration("us"))
+    assert offsets is not None
+    if local or offsets.null_count == len(offsets):
+        return pc.add(days, since)
+    if (row := first_row(pc.and_(offsets.is_null(), times.is_valid()))) >= 0:
+        raise BadCell(row, "has no time zone, though others have", "mend the file")
+    return pc.subtract(pc.add(days, since), offsets).cast(_ZONED)
+
+
+def _read_iso(fields: pa.ChunkedArray, local: bool) -> pa.ChunkedArray | None:
+    for kind in (pa.date32(), _INSTANT, *[_ZONED] * (not local)):
         try:
             fields[:PROBE_ROWS].cast(kind)
             return fields.cast(kind)
@@ -119,19 +146,20 @@ def _first_failure(fields: pa.ChunkedArray, parse: Callable[[str], Any]) -> int:
     return len(fields)
 
 
-def _moment(form: str, text: str) -> datetime:
+def _moment(form: str, text: str, keep_zone: bool = False) -> datetime:
     """Python's parser, since Arrow's would take 31 February for a day in March."""
     moment = datetime.strptime(text, form)
     if text.isdigit() and moment.strftime(form) != text:  # or 123456 would be a day in 1234
         raise ValueError(text)
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment if keep_zone else moment.replace(tzinfo=None)
+
+
+def _clock(text: str) -> time:
+    text = re.sub("(UTC|GMT)$", "Z", text.upper().replace(" ", ""))
+    if text.endswith("M"):
+        return datetime.strptime(text, "%I:%M:%S%p" if text.count(":") > 1 else "%I:%M%p").time()
+    return time.fromisoformat("0" * (text[1:2] == ":") + (text or "00:00"))
 
 
 def _since_midnight(text: str) -> timedelta:
-    text = re.sub("(UTC|GMT)$", "Z", text.upper().replace(" ", ""))
-    if text.endswith("M"):
-        clock = datetime.strptime(text, "%I:%M:%S%p" if text.count(":") > 1 else "%I:%M%p").time()
-    else:
-        clock = time.fromisoformat("0" * (text[1:2] == ":") + (text or "00:00"))
-    since = datetime.combine(date.min, clock, None) - datetime.min
-    return since - (clock.utcoffset() or timedelta())
+    return datetime.combine(date.min, _clock(text), None) - datetime.min

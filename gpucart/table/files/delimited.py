@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpucart.errors import InputError
-from gpucart.table.files.base import Layout, Reading
+from gpucart.table.files.base import Layout, Reading, contents
 from gpucart.table.files.header import SEARCHED_ROWS, find_header
 from gpucart.table.files.streams import open_bytes
 
@@ -23,6 +23,7 @@ _HEAD_BYTES = 16 << 20  # the encoding and the header are found within these
 _BLOCK_BYTES = 4 << 20  # a row must fit in a block
 _SNIFFED_CHARACTERS = 20_000
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+_QUOTE_ADVICE = "mend the file, or add --no-quotes"
 
 
 class Delimited:
@@ -32,8 +33,7 @@ class Delimited:
         self._encoding = codecs.lookup(reading.encoding or self._find_encoding(head)).name
         skipped = reading.skip_rows or 0
         with self._explaining():
-            text = io.TextIOWrapper(io.BytesIO(head), self._encoding, newline="")
-            lines = (line.removeprefix("\ufeff") for line in itertools.islice(text, skipped, None))
+            lines = self._lines(io.BytesIO(head), skipped)
             first = list(itertools.islice(lines, SEARCHED_ROWS))
             if not any(map(str.strip, first)):
                 raise InputError(f"{label} is empty{' below the skipped rows' * bool(skipped)}")
@@ -41,7 +41,8 @@ class Delimited:
                 raise self._not_text()
             delimiter = reading.delimiter or self._find_delimiter(first)
             csv.field_size_limit(_HEAD_BYTES)
-            parser = csv.reader(itertools.chain(first, lines), delimiter=delimiter)
+            quoting: Any = csv.QUOTE_NONE if reading.no_quotes else csv.QUOTE_MINIMAL
+            parser = csv.reader(itertools.chain(first, lines), delimiter=delimiter, quoting=quoting)
             rows, ends = [], [skipped]  # a row may span lines
             for row in itertools.islice(parser, SEARCHED_ROWS + 1):
                 rows.append(row)
@@ -59,7 +60,10 @@ class Delimited:
         header = _as_wide_as(rows[at], rows[at + 1])
         if delimiter != "," and _have_row_names(header, rows[at + 1 :]):
             header = ["", *header]
-        self.layout = Layout(header, False, delimiter, plain, remarks)
+        self.layout = Layout(
+            header, False, delimiter, plain, remarks, "--delimiter and --skip-rows"
+        )
+        self._quotes_are_sound = False
 
     def read(self) -> pa.Table:
         with self._explaining(), open_bytes(self._path) as stream:
@@ -69,17 +73,18 @@ class Delimited:
                 for _ in self.batches():
                     pass
                 raise
-        self._check_end(cells, len(cells))
+        self._check_quotes(cells)
         return cells
 
     def batches(self) -> Iterator[pa.Table]:
-        n_rows = 0
         with self._explaining(), open_bytes(self._path) as stream:
             for batch in pyarrow.csv.open_csv(stream, **self._options(threads=False)):
-                n_rows += len(batch)
-                yield (cells := pa.table(batch))
-        if n_rows:
-            self._check_end(cells, n_rows)
+                self._check_quotes(cells := pa.table(batch))
+                yield cells
+
+    def _lines(self, stream: Any, skipped: int) -> Iterator[str]:
+        text = io.TextIOWrapper(stream, self._encoding, newline="")
+        return (line.removeprefix("\ufeff") for line in itertools.islice(text, skipped, None))
 
     def _find_encoding(self, head: bytes) -> str:
         # Tables are no prose, so judging how natural the text looks would only mislead.
@@ -121,6 +126,7 @@ class Delimited:
             ),
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=self.layout.delimiter,
+                quote_char=False if self._reading.no_quotes else '"',
                 newlines_in_values=True,
                 ignore_empty_lines=len(names) > 1,  # in a single column they are missing values
                 invalid_row_handler=self._skip_if_blank,
@@ -140,17 +146,27 @@ class Delimited:
         self._ragged = row
         return "error"
 
-    def _check_end(self, cells: pa.Table, n_rows: int) -> None:
-        """Arrow lets a quote that is never closed swallow the rest of the file."""
-        last = (len(cells) and cells.columns[-1][-1].as_py()) or ""
-        if "\n" not in last and "\r" not in last:
+    def _check_quotes(self, cells: pa.Table) -> None:
+        """Arrow lets a stray quote swallow the rows up to the next one, or to the file's end."""
+        if self._quotes_are_sound or not any(b"\n" in p or b"\r" in p for p in contents(cells)):
             return
-        tail = b""
         with open_bytes(self._path) as stream:
-            while block := stream.read(_BLOCK_BYTES):
-                tail = (tail + block).rstrip(b"\r\n\0 ")[-1:]
-        if tail != b'"':
-            raise InputError(f"{self._label} has a quote in row {n_rows:,} that is never closed")
+            lines = self._lines(stream, self._lines_above)
+            parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)
+            end = 0  # of the last row that was read
+            while True:
+                try:
+                    for _ in parser:
+                        end = parser.line_num
+                    break
+                except csv.Error:  # which loses no row if it is within one line, as in "A" class
+                    if parser.line_num > end + 1:
+                        raise InputError(
+                            f"{self._label} has a quote in line {self._lines_above + end + 1:,} "
+                            f"that is never closed; {_QUOTE_ADVICE}"
+                        ) from None
+                    end = parser.line_num
+        self._quotes_are_sound = True
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -162,7 +178,7 @@ class Delimited:
             if "straddl" in str(error):
                 raise InputError(
                     f"{self._label} has a quote that is never closed, "
-                    f"or a row of more than {self._block_bytes >> 20} MB"
+                    f"or a row of more than {self._block_bytes >> 20} MB; {_QUOTE_ADVICE}"
                 ) from None
             if not (row := self._ragged):
                 raise
@@ -187,7 +203,7 @@ class Delimited:
     def _not_text(self) -> InputError:
         return InputError(
             f"cannot read {self._label} as text; add --encoding, "
-            "or give it the suffix of its format, such as .parquet, .xlsx or .gz"
+            "or name a file with the suffix of its format, such as .parquet, .xlsx or .gz"
         )
 
 

@@ -7,12 +7,12 @@ numbers or dates: then it is refused. Parquet's own types and text are kept.
 """
 
 import unicodedata
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.table.cells import is_arrow_text
+from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
 from gpucart.table.files import misreads
 from gpucart.table.files.base import (
     PADDED_QUOTES,
@@ -25,10 +25,13 @@ from gpucart.table.files.base import (
 )
 from gpucart.table.files.dates import Dates
 from gpucart.table.files.numerals import Numerals, are_codes, are_digits, merges, plain_numbers
+from gpucart.table.marks import is_among, marks_of
 
-# What a column has to be. Times are numbers or dates. Labels are plain numbers, booleans or text,
-# and are never refused.
-Kind = Literal["any", "numbers", "dates", "times", "labels"]
+# What a column has to be. Days are dates that keep the day of their own zone. Times are numbers or
+# dates. Labels are plain numbers, booleans or text, and are never refused.
+Kind = Literal["any", "numbers", "dates", "days", "times", "labels"]
+
+_DATE_KINDS = "dates", "days"
 
 
 class Fields:
@@ -40,9 +43,9 @@ class Fields:
         self._stores_types, self._reading = layout.stores_types, reading
 
     def typed(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
-        if pa.types.is_dictionary(cells.type) and kind in ("numbers", "dates", "times"):
+        if pa.types.is_dictionary(cells.type) and kind not in ("any", "labels"):
             cells = cells.cast(cells.type.value_type)
-        if kind == ("labels" if pa.types.is_temporal(cells.type) else "dates"):  # by way of text
+        if kind == "labels" if is_arrow_time(cells.type) else kind in _DATE_KINDS:
             cells = cells.cast(pa.string())
         if is_arrow_text(cells.type):
             cells = self._from_text(name, self.unmarked(name, cells.cast(pa.string())), kind)
@@ -63,15 +66,20 @@ class Fields:
 
     def unmarked(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Without the values that the user has declared missing."""
-        marks = [mark.removeprefix(f"{name}=") for mark in self._reading.missing if mark]
+        if not (marks := marks_of(name, self._reading.missing)).texts:
+            return column
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-        if marks and is_arrow_text(kind):
-            return without(column, pc.is_in(column.cast(pa.string()), pa.array(marks)))
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            for mark in marks:
-                if number := plain_numbers(pa.chunked_array([[mark.replace(",", ".")]])):
-                    column = without(column, _equals(column.cast(kind), number[0].as_py()))
-        return column
+        if is_arrow_text(kind):
+            return without(column, pc.is_in(column.cast(pa.string()), pa.array(marks.texts)))
+        codes: tuple[Any, ...]
+        if is_arrow_time(kind) and marks.instants:
+            values, codes = column.cast(kind).to_numpy().astype("M8[us]"), marks.instants
+        elif is_arrow_number(kind) and marks.numbers:
+            exact = kind if pa.types.is_floating(kind) else pa.float64()
+            values, codes = column.cast(kind).cast(exact, safe=False).to_numpy(), marks.numbers
+        else:
+            return column
+        return without(column, pa.array(is_among(values, codes)))
 
     def _from_text(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
         fields = without(cells, pc.equal(pc.binary_length(cells), 0))
@@ -83,17 +91,17 @@ class Fields:
             fields = without(fields, pc.equal(fields, "NA"))
             plain = plain_numbers(fields)
         if fields.null_count == len(fields):
-            is_empty = kind in ("numbers", "dates") or text.null_count == len(text)
-            return (
-                fields.cast(pa.date32() if kind == "dates" else pa.float64()) if is_empty else text
-            )
+            is_empty = kind in ("numbers", *_DATE_KINDS) or text.null_count == len(text)
+            empty_type = pa.date32() if kind in _DATE_KINDS else pa.float64()
+            return fields.cast(empty_type) if is_empty else text
 
         if kind == "labels":
             return text if self._stores_types else _as_labels(fields, plain) or text
-        if kind != "numbers" and (dates := self._dates.read_stated(fields)):
+        if kind != "numbers" and (dates := self._dates.read_stated(fields, kind == "days")):
             return dates
-        if kind == "dates":
-            return self._dates.read(name, fields) or self._refuse(name, fields, "dates")
+        if kind in _DATE_KINDS:
+            dates = self._dates.read(name, fields, kind == "days")
+            return dates or self._refuse(name, fields, "dates")
         numbers = self.numerals.read(name, fields, plain)
         if kind == "times":
             return numbers or self._from_text(name, cells, "dates")
@@ -144,12 +152,6 @@ def _as_booleans(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
     if not all_match(fields, "true|false"):
         return None
     return pc.equal(pc.binary_length(fields), len("true"))
-
-
-def _equals(column: pa.ChunkedArray, number: float) -> pa.ChunkedArray:
-    if column.type != pa.float32():  # in which -99.9 is another number
-        column = column.cast(pa.float64(), safe=False)
-    return pc.equal(column, pa.scalar(float(number), column.type))
 
 
 def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:

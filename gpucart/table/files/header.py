@@ -17,16 +17,18 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str], is_first
 
     Titles and notes above a table do neither. If the user has skipped them, it `is_first`.
     """
-    keys = set(map(_key, wanted))
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     if is_first:
         return next((index for index, cells in enumerate(filled) if cells), 0)
-    fullest = max(map(len, filled))
+    fullest, keys = max(map(len, filled)), set(map(_key, wanted))
+    named = [keys.intersection(map(_key, cells)) for cells in filled]
+    repeats = Counter(key for found in named for key in found)
+    values = {key for key, count in repeats.items() if count > 2}  # such as a class, by mistake
 
     def merit(index: int) -> tuple[int, bool]:
         cells = filled[index]
         full = 2 * len(cells) >= fullest and len(cells) >= min(fullest, 2)
-        return len(keys.intersection(map(_key, cells))), full
+        return len(named[index] - values), full
 
     return max(range(len(rows)), key=merit)
 

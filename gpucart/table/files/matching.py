@@ -9,27 +9,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError
-from gpucart.table.cells import from_numpy, is_arrow_text, is_text
-from gpucart.table.columns import Columns
+from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
+from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.files.base import BadCell
 from gpucart.table.files.data_file import Batch
 from gpucart.table.files.fields import Fields, Kind
 from gpucart.table.files.numerals import are_digits, plain_numbers
 from gpucart.table.levels import as_labels, encode_as
+from gpucart.table.times import Times
 
 Known: TypeAlias = Kind | np.ndarray  # a type, or the labels of a category
+
+_KIND_OF_UNIT: dict[TimeUnit | None, Kind] = {"D": "days", "us": "dates", None: "numbers"}
 
 
 def known_from_model(columns: Columns) -> list[Known]:
     return [
-        ("dates" if j in columns.time_units else "numbers") if levels is None else levels
+        _KIND_OF_UNIT[columns.time_units.get(j)] if levels is None else levels
         for j, levels in enumerate(columns.levels)
     ]
 
 
 def known_from_rows(column: pa.ChunkedArray, is_category: bool) -> Known:
     if not is_category or column.null_count == len(column):
-        return "dates" if pa.types.is_temporal(column.type) else "numbers"
+        is_time = is_arrow_time(column.type)
+        return _KIND_OF_UNIT[Times.from_arrow(column).unit() if is_time else None]
     levels = column.unique()
     if pa.types.is_dictionary(column.type):
         levels = levels.dictionary if column.type.ordered else levels.dictionary_decode()

@@ -1,12 +1,13 @@
 """Numbers from text, correctly rounded, with a decimal point or a decimal comma."""
 
+import re
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.table.files.base import PROBE_ROWS, BadCell, all_match, first_row, matches
+from gpucart.table.files.base import PROBE_ROWS, BadCell, all_match, contents, first_row, matches
 
 _EVIDENCE_ROWS = 10_000
 _THOUSANDS = {".": r"[,'\x{2019}\pZ]", ",": r"[.'\x{2019}\pZ]"}  # by decimal mark
@@ -70,16 +71,22 @@ class Numerals:
         if settled := self._stated or self._marks.get(name):
             return settled
         # Between commas, 1.234 has a decimal point, and a quoted 1,2 beside it may be a list.
-        if self._delimiter == "," and (is_plain or self._evidence >= {"."}):
-            return "."
+        if self._delimiter == "," and not self._has_thousands_points:
+            return "." if is_plain or self._evidence >= {"."} else ".,"
         return ".,"
 
     def _mark_of_file(self, row: int, is_plain: bool) -> str:
-        if len(self._evidence) == 1:
+        # Between commas, as in a workbook, a plain number may have come from another hand.
+        if len(self._evidence) == 1 and not (is_plain and self._delimiter == ","):
             return next(iter(self._evidence))
         if is_plain and not self._evidence and self._delimiter != ";":
             return "."
         raise BadCell(row, "may have decimals or thousands", "add --decimal . or --decimal ,")
+
+    @cached_property
+    def _has_thousands_points(self) -> bool:
+        parts = (part for part in contents(self._first_cells) if b"," in part)
+        return any(re.search(rb"\d\.\d{3},\d", part) for part in parts) and "," in self._evidence
 
     @cached_property
     def _evidence(self) -> set[str]:

@@ -9,17 +9,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError
+from gpucart.table.files.base import characters
 from gpucart.table.files.parquet import PARQUET_SUFFIXES
 from gpucart.table.files.streams import STANDARD_STREAM, create_bytes, format_suffix, is_compressed
 from gpucart.table.files.workbook import WORKBOOK_SUFFIXES
 from gpucart.table.writing import atomic_path
 
 _SAMPLE_ROWS = 10_000
+_UNWRITTEN = *WORKBOOK_SUFFIXES, ".json", ".jsonl", ".feather", ".arrow", ".orc"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def is_parquet(path: Path) -> bool:
 
 def check_format(path: Path) -> None:
     suffix = format_suffix(path)
-    if suffix in WORKBOOK_SUFFIXES or (suffix in PARQUET_SUFFIXES and is_compressed(path)):
+    if suffix in _UNWRITTEN or (suffix in PARQUET_SUFFIXES and is_compressed(path)):
         raise InputError(f"cannot write {path}: name a .csv, .tsv or .parquet file")
 
 
@@ -124,25 +125,18 @@ def _lines(batch: pa.RecordBatch, delimiter: str, dialect: Dialect) -> pa.Buffer
             text = pc.replace_substring(text, ".", dialect.decimal)
         columns.append(_quoted(text, delimiter).fill_null("NA" if j < dialect.verbatim else ""))
     columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n")
-    return _characters(pc.binary_join_element_wise(*columns, delimiter))
+    return characters(pc.binary_join_element_wise(*columns, delimiter))
 
 
 def _quoted(text: pa.Array, delimiter: str) -> pa.Array:
     """With quotes where they are needed, which includes the text NA."""
-    characters = _characters(text).to_pybytes()
-    needed = pc.equal(text, "NA") if b"N" in characters else None
+    content = characters(text).to_pybytes()
+    needed = pc.equal(text, "NA") if b"N" in content else None
     for mark in (delimiter, '"', "\n", "\r"):
-        if mark.encode() in characters:  # far quicker than a search of each cell
+        if mark.encode() in content:
             found = pc.match_substring(text, mark)
             needed = found if needed is None else pc.or_(needed, found)
     if needed is None or not needed.true_count:
         return text
     escaped = pc.replace_substring(text, '"', '""')
     return pc.if_else(needed, pc.binary_join_element_wise('"', escaped, '"', ""), text)
-
-
-def _characters(text: pa.Array) -> pa.Buffer:
-    """All its cells, end to end."""
-    _, offsets, data = text.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")

@@ -15,7 +15,8 @@ WORKBOOK_SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 class Workbook:
     def __init__(self, path: Path, label: str, reading: Reading, wanted: Collection[str]) -> None:
-        sheet, remarks = _read_sheet(path, label, reading.sheet)
+        sheet, title, others = _read_sheet(path, label, reading.sheet)
+        remarks = [f"sheet {title!r} of {len(others) + 1}"] * bool(others)
         mark = reading.decimal or "."
         rows = [[_text(cell, mark) for cell in row] for row in sheet[reading.skip_rows :]]
         if not rows:
@@ -23,7 +24,8 @@ class Workbook:
         at = find_header(rows[:SEARCHED_ROWS], wanted, reading.skip_rows is not None)
         if above := at + (reading.skip_rows or 0):
             remarks.append(f"header in row {above + 1}")
-        self.layout = Layout(rows[at], plain_utf8=False, remarks=remarks)
+        advice = f"--sheet {others[0]!r}" if others else "--skip-rows"
+        self.layout = Layout(rows[at], plain_utf8=False, remarks=remarks, header_advice=advice)
         na = "NA" if reading.na_is_missing else None
         self._cells = pa.table(
             {
@@ -39,7 +41,8 @@ class Workbook:
         yield self._cells
 
 
-def _read_sheet(path: Path, label: str, name: str | None) -> tuple[list[list[Any]], list[str]]:
+def _read_sheet(path: Path, label: str, name: str | None) -> tuple[list[list[Any]], str, list[str]]:
+    """Its rows, its name, and the names of the other sheets."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     try:
@@ -52,10 +55,10 @@ def _read_sheet(path: Path, label: str, name: str | None) -> tuple[list[list[Any
             for title in shown if name is None else [name]:
                 sheet = book.get_sheet_by_name(title, load_merged_cells=False)
                 if rows := sheet.to_python(skip_empty_area=False, preserve_errors=True):
-                    return rows, [f"sheet {sheet.name!r} of {len(names)}"] * (len(names) > 1)
+                    return rows, title, [other for other in names if other != title]
     except CalamineError as error:
         raise OSError(error) from None
-    return [], []
+    return [], "", []
 
 
 def _text(cell: Any, decimal: str) -> str:
