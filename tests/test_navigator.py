@@ -236,6 +236,11 @@ def test_markup_stays_text_inside_a_notebooks_frame(visit):
     assert inner.locator("body").evaluate("() => origin") == "null"
 
 
+def test_a_shortened_number_keeps_its_exponent(houses, visit):
+    text = visit(houses.prune(1)).evaluate("shortened('≤ 8.512345e-09', 70, 'tight')")
+    assert re.fullmatch(r"≤ 8\.?\d*…e-09", text)
+
+
 def test_a_frame_that_starts_hidden_draws_when_it_shows(houses, visit):
     page = visit(f'<meta charset="utf-8"><div hidden>{inline_html(houses.prune(8)._model)}</div>')
     page.evaluate("document.querySelector('div').hidden = false")

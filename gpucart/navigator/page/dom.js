@@ -77,7 +77,9 @@ function textWidth(text, style = "strong") {
 
 function shortened(text, room, style) {
   if (textWidth(text, style) <= room) return text;
-  const letters = [...text].slice(0, Math.ceil(room / 3));
-  while (letters.length > 1 && textWidth(`${letters.join("")}…`, style) > room) letters.pop();
-  return `${letters.join("")}…`;
+  const exponent = text.match(/(?<=[\d…])e[+-]\d+$/)?.[0] ?? ""; // without it, 8e-09 would read as 8
+  const letters = [...text.slice(0, text.length - exponent.length)].slice(0, Math.ceil(room / 3));
+  const joined = () => `${letters.join("")}…${exponent}`;
+  while (letters.length > 1 && textWidth(joined(), style) > room) letters.pop();
+  return joined();
 }
