@@ -11,6 +11,7 @@ from gpucart.export.walk import Walk
 _INDENT = "    "
 _RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
 _READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "code": "_code({})"}
+_READ |= {"text": "_text({})"}
 
 # Each reads text too, as the csv module gives it.
 _NUMBER = """
@@ -34,6 +35,16 @@ def _code(value):
         except ValueError:
             pass
     return {"false": False, "true": True}.get(text)
+"""
+_TEXT = """
+def _text(value):
+    if isinstance(value, (str, Real)):
+        return value
+    if type(value).__name__ in ("NoneType", "NAType", "NaTType"):
+        return None
+    if getattr(value, "tzinfo", None):
+        return f"{value.replace(tzinfo=None) - value.utcoffset()}+00:00"
+    return value.decode() if isinstance(value, bytes) else str(value)
 """
 _MOMENT = """
 def _moment(value):
@@ -61,6 +72,8 @@ def write(source: Source) -> Iterator[str]:
     yield "from collections import namedtuple"
     if has_dates:
         yield f"from datetime import {'date, ' * ('date' in kinds)}datetime, timedelta"
+    if "text" in kinds:
+        yield "from numbers import Real"
     fields = "prediction node" + " probabilities" * bool(source.probability_of)
     yield f'\nLeaf = namedtuple("Leaf", "{fields}")'
     if source.probability_of:
@@ -70,7 +83,7 @@ def write(source: Source) -> Iterator[str]:
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
     for column, variable in variables.items():
         value = f"row[{column.name if named else column.position!r}]"
-        yield f"{_INDENT}{variable} = {_READ.get(_kind(column), '{}').format(value)}"
+        yield f"{_INDENT}{variable} = {_READ[_kind(column)].format(value)}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
     for step in Walk(source).steps():
         indent = _INDENT * (step.level + 1)
@@ -80,8 +93,9 @@ def write(source: Source) -> Iterator[str]:
         if isinstance(leaf := step.outcome, Leaf):
             shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
             yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
-    needed = {_NUMBER: "number" in kinds, _CODE: "code" in kinds, _MOMENT: has_dates}
-    yield from ("\n" + helper.rstrip() for helper in needed if needed[helper])
+    helpers = {"number": _NUMBER, "code": _CODE, "text": _TEXT, "date": _MOMENT, "time": _MOMENT}
+    needed = dict.fromkeys(helper for kind, helper in helpers.items() if kind in kinds)
+    yield from ("\n" + helper.rstrip() for helper in needed)
 
 
 def _kind(column: Column) -> str:
@@ -117,8 +131,8 @@ def _literal(value: Label) -> str:
 
 
 def _set(column: Column, levels: tuple[Label, ...]) -> str:
-    numbers = [column.numbers[level] for level in levels if level in column.numbers]
-    members = numbers if column.holds_codes else [*levels, *numbers]
+    numbers = [column.numbers[text] for text in map(str, levels) if text in column.numbers]
+    members = numbers if column.holds_codes else [*column.spellings(levels), *numbers]
     return "{" + ", ".join(map(_literal, members)) + "}"
 
 

@@ -2,7 +2,6 @@
 
 import math
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,10 +11,10 @@ import numpy as np
 
 from gpucart.engine.grown import ABOVE, RIGHT
 from gpucart.errors import InputError
+from gpucart.export.spellings import numbers_of, other_spellings
 from gpucart.model.model import Model
 from gpucart.model.tables import rule_levels
 from gpucart.report.text import counted
-from gpucart.table.levels import _value_of
 
 Label: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]
@@ -36,23 +35,31 @@ class Column:
         return self.kind != "text" and all(float(level) == level for level in self.levels)
 
     @cached_property
-    def numbers(self) -> dict[Label, float]:
-        """The text levels that `predict` knows by number too, as it knows "007" by 7."""
-        values = {level: _value_of(level) for level in self.levels if isinstance(level, str)}
-        uses = Counter(values.values())
-        return {level: v for level, v in values.items() if v is not None and uses[v] == 1}
+    def numbers(self) -> dict[str, float]:
+        return numbers_of(self._texts)
 
     @property
     def holds_codes(self) -> bool:
-        """Whether all levels are such text. Then "7" and "7.0" are that level as well."""
+        """Whether each level is text that spells a number of its own."""
         return self.kind == "text" and len(self.numbers) == len(self.levels)
 
+    @cached_property
+    def holds_zoned_times(self) -> bool:
+        return bool(self._others) and any(text.endswith("Z") for text in self._texts)
+
     def spellings(self, levels: tuple[Label, ...]) -> tuple[Label, ...]:
-        """These levels, and what codes become in a table that has held them as numbers."""
-        if not self.holds_codes:
+        """These levels, and the other texts that stand for them."""
+        if not self._others:
             return levels
-        texts = (text for level in levels for text in (level, *_texts_of(self.numbers[level])))
-        return tuple(dict.fromkeys(texts))
+        return tuple(dict.fromkeys(t for x in levels for t in (x, *self._others[str(x)])))
+
+    @cached_property
+    def _others(self) -> dict[str, list[str]]:
+        return other_spellings(self._texts)
+
+    @property
+    def _texts(self) -> list[str]:
+        return [level for level in self.levels if isinstance(level, str)]
 
 
 class Cut(NamedTuple):
@@ -197,12 +204,6 @@ def _plain_labels(labels: np.ndarray) -> list[Label]:
         if not isinstance(label, str | int | float):
             raise InputError(f"the label {label!r} cannot be exported: it is not text or a number")
     return plain
-
-
-def _texts_of(value: float) -> list[str]:
-    texts = [str(value), str(value).lower()] if isinstance(value, bool) else []
-    texts += [f"{value:.0f}" if isinstance(value, float) else f"{value:d}", str(float(value))]
-    return [text for text in texts if _value_of(text) == value]
 
 
 def _kind_of(labels: list[Label]) -> Kind:

@@ -32,6 +32,9 @@ HOSTILE = [
     "日本語 \U0001f333 \uff5e \u2028",
 ]
 CLASHING = ["NODE", "prediction", "class", "row", "true", "int", "errno", "a b", "a_b", "t", "1st"]
+MOMENTS = pd.to_datetime(
+    ["2020-01-01", "2020-01-02T10:00", "2020-01-03T10:00:00.5"], format="ISO8601"
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,12 @@ def probed(model, X, most=300):
 
 def grown(X, y, estimator=CARTRegressor, fit=None, **settings):
     return probed(estimator(**LARGEST | settings).fit(X, y, **fit or {}), X)
+
+
+def by_level(levels):
+    """A leaf for each of these values."""
+    X = pd.DataFrame({"x": levels})
+    return Case(CARTRegressor(**LARGEST, categorical_features=["x"]).fit(X, X.index * 1.0), X)
 
 
 def hard(name, estimator=CARTRegressor):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from gpucart import CARTRegressor
-from tests.export.cases import CASES, LARGEST, Case, case, grown
+from tests.export.cases import CASES, LARGEST, MOMENTS, Case, by_level, case, grown
 from tests.export.runners import in_c, in_java, in_python, run
 from tests.programs import program
 from tests.tables import friedman
@@ -46,6 +46,22 @@ def test_python_reads_the_text_of_a_csv_file(name):
 def test_python_takes_a_number_for_the_level_that_spells_it(levels):
     model = grown(pd.DataFrame({"zip": levels}), 2 ** np.arange(len(levels))).model
     example = Case(model, pd.DataFrame({"zip": [7, 10, 3, 4, np.nan]}))
+    example.check(in_python(example))
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        pd.cut([1, 2, 3], 3),
+        [b"a", b"b", b"c"],
+        MOMENTS,
+        MOMENTS.date,
+        MOMENTS.tz_localize("Asia/Tokyo"),
+        MOMENTS.tz_localize("UTC"),
+    ],
+)
+def test_python_takes_the_objects_that_levels_were_made_from(levels):
+    example = by_level(levels)
     example.check(in_python(example))
 
 

@@ -15,7 +15,7 @@ from gpucart.export import walk
 from gpucart.export.decimals import safe_decimal
 from gpucart.export.sql.dialects import DIALECTS
 from tests.export import databases
-from tests.export.cases import CASES, Case, case, grown
+from tests.export.cases import CASES, MOMENTS, Case, by_level, case, grown
 
 
 @pytest.fixture(scope="module", params=["sqlite", "duckdb", "postgresql"])
@@ -64,6 +64,15 @@ def test_duckdb_s_default_collation_does_not_sway_levels(setting):
     check(case("near_levels"), run, "duckdb")
     with pytest.raises(duckdb.Error, match="escape string"):
         check(case("near_levels"), run, None)
+
+
+@pytest.mark.parametrize("times", [MOMENTS, MOMENTS.normalize()])
+def test_times_as_a_category(database, times):
+    own, run = database
+    for dialect in (None, own):
+        check(by_level(times), run, dialect)
+    with pytest.raises(InputError, match="times in a zone"):
+        by_level(times.tz_localize("Europe/Paris")).code("sql")
 
 
 def test_times_in_each_type_of_column(database):

@@ -57,6 +57,11 @@ class Dialect:
         return f"{value} {operator} '{instant}{self.utc}'"
 
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
+        if column.holds_zoned_times:
+            raise InputError(
+                f"the levels of {column.name!r} are times in a zone, whose text in SQL depends on "
+                "the connection; fit the column as a time, and not as a category"
+            )
         return f"{self._value(column)} IN ({', '.join(self._items(column.spellings(levels)))})"
 
     def guard(self, columns: Iterable[Column]) -> Iterator[str]:
