@@ -53,6 +53,11 @@ def test_parts_are_whole_and_alone(houses, show):
     assert all(name in show(houses, "--importance").stdout for name in houses.feature_names_in_)
 
 
+def test_only_the_abridged_report_shortens_a_cut(houses, show):
+    assert "DIS <= 1.38485… " in show(houses, "--leaves", 8).stdout
+    assert "DIS <= 1.3848500000000001 " in show(houses, "--leaves", 8, "--tree").stdout
+
+
 def test_node_details(houses, show):
     X, y = boston()
     text = " ".join(show(houses, "--leaves", 8, "--node", "l", "--node", 6).stdout.split())

@@ -12,7 +12,7 @@ from gpucart.report.conditions import Condition, side_of
 from gpucart.report.text import literal
 
 _LEVELS_WIDTH = 40  # characters
-# Past nine digits, a drawing shows six, or as many as reach the first decimal.
+# Past nine digits, a brief cut shows six, or as many as reach the first decimal.
 _LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
 _BRIEF_DIGITS = 6
 _UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
@@ -22,7 +22,7 @@ _UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
 class Phrasing:
     model: Model
     levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
-    brief: bool = False  # for drawings: long cuts trail off
+    brief: bool = False  # long cuts trail off
     typeset: bool = False  # ≤ in place of <=
 
     def side(self, split: np.void, right: bool = False) -> str:
@@ -86,6 +86,11 @@ class Phrasing:
 def rule_text(model: Model, rule: np.void, right: bool, whole: bool = False) -> str:
     """What sends a row to one side. `whole` lists every level."""
     return Phrasing(model, None if whole else _LEVELS_WIDTH).side(rule, right)
+
+
+def brief_phrasing(model: Model, splits: np.ndarray) -> Phrasing:
+    """For a report that shows just these splits."""
+    return Phrasing(model, brief=not _has_close_cuts(splits))
 
 
 def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
