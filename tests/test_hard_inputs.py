@@ -1,6 +1,7 @@
 """Small tables, each aimed at one way in which tree programs go wrong."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -129,4 +130,4 @@ def test_reports_show_names_and_cuts_literally():
         table("tiny_feature").columns[0], "x"
     )
     model, _, _ = grow("adjacent_doubles", {})
-    assert all(f"<= {cut!r} " in model.summary() for cut in map(float, cuts(model)))
+    assert set(map(float, re.findall(r"<= (\S+) ", model.summary()))) == set(cuts(model))
