@@ -183,7 +183,8 @@ def test_a_parquet_folder_keeps_every_row_and_column_in_order(tmp_path):
 
 def test_row_names_from_r(read):
     text = '"x"\t"y"\n' + "".join(f'"{i}"\t{i / 2}\tNA\n' for i in (1, 2, 3))
-    assert read(text) == {"Unnamed: 0": [1, 2, 3], "x": [0.5, 1, 1.5], "y": [None] * 3}
+    expected = {"Unnamed: 0": [1, 2, 3], "x": [0.5, 1, 1.5], "y": [None] * 3}
+    assert read(text) == read(text.replace("\t", ",")) == expected
 
 
 @pytest.mark.parametrize("value", [[1], timedelta(1)])

@@ -340,3 +340,20 @@ def test_a_row_of_numbers_is_not_lost_as_the_header():
     CARTRegressor(cv=None, min_samples_split=2).fit([[1, 1], [2, 1]], [5, 7]).save("m.cart")
     assert "add a row of column names" in run("score m.cart -", 1, "1,3\n2,3\n").stderr
     assert scored("0,1\n1,3\n2,3\n") == [5, 7]
+
+
+def test_an_unquoted_na_is_not_guessed_if_na_is_a_level():
+    X = pd.DataFrame({"c": ["NA", "US", "US"]})
+    CARTRegressor(cv=None, min_samples_split=2).fit(X, [5, 7, 7]).save("m.cart")
+    refusal = run("score m.cart -", 1, from_pandas := X.to_csv()).stderr
+    assert "'NA' in column 'c' may be a level or missing" in refusal
+    assert scored(from_pandas, "--missing ''") == [5, 7, 7]
+    assert scored(from_pandas, "--missing c=NA") == scored('"c"\nNA\n"US"\nNA\n') == [7, 7, 7]
+    assert scored('c\n"NA"\nNA\n') == [5, 7]
+
+
+def test_new_rows_may_lack_the_weights(frame):
+    fit("y", "--weight w")
+    frame.drop(columns="w").to_csv("new.csv", index=False)
+    assert "add --weight ''" in run("verify m.cart new.csv", 1).stderr
+    assert figure(run("verify m.cart new.csv --weight ''").stdout, "Records kept") == len(frame)

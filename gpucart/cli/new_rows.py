@@ -59,7 +59,7 @@ def open_new_rows(
         if role_columns and schema.has_exposure and "exposure" not in role_columns:
             raise InputError("the model was fitted with an exposure; name its column in --exposure")
         if needs_target:
-            file.require(role_columns.values())
+            _require_roles(file, role_columns)
         yield NewRows(file, schema, predictors, role_columns)
 
 
@@ -88,13 +88,22 @@ class NewRows:
 
     def labelled(self, batch: Batch) -> Labelled:
         """The role columns, in the rows that have a target."""
-        self.file.require(self.role_columns.values())
+        _require_roles(self.file, self.role_columns)
         table = self._matcher.read(batch, list(self.role_columns.values()))
         return Labelled.of(self.file.label, table, self.role_columns, batch.start)
 
     def note_reading(self, rows: str = "row") -> None:
         note_layout(self.file)
         note_unseen(self._matcher, rows)
+
+
+def _require_roles(file: DataFile, role_columns: Mapping[str, str]) -> None:
+    file.require(name for role, name in role_columns.items() if role != "weight")
+    if (weight := role_columns.get("weight")) and weight not in file.names:
+        raise InputError(
+            f"{file.label} has no column {weight!r}, which weighted the training rows; "
+            "name another with --weight, or add --weight '' to count all rows alike"
+        )
 
 
 def _predictors(schema: Schema, file: DataFile, taken: set[str]) -> list[str]:

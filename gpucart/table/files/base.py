@@ -38,6 +38,7 @@ class Layout:
     plain_utf8: bool = True
     remarks: list[str] = field(default_factory=list)  # how the file differs from a plain one
     header_advice: str = ""  # the options that change which columns are found
+    quotes_text: bool = False  # as R does, so that an unquoted NA is surely missing
 
 
 class Source(Protocol):

@@ -157,7 +157,8 @@ class Batch:
             return pa.table(list(each(column, wanted)), names=list(wanted))
 
     def _refusal(self, name: str, cell: BadCell, way_out: str | None) -> InputError:
-        value = str(self.data[name][cell.row].as_py()).strip()[:60]
+        found = self.data[name][cell.row].as_py()
+        value = "NA" if found is None else str(found).strip()[:60]
         place = f"row {self.start + cell.row + 1:,} of {self.file.label}"
         if not self.file.layout.stores_types:
             cells = (column[cell.row].as_py() for column in self.cells.columns[:40])

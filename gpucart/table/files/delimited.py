@@ -58,11 +58,12 @@ class Delimited:
         remarks += [f"header on line {ends[at] + 1}"] * (ends[at] > 0)
         plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
         header = _as_wide_as(rows[at], rows[at + 1])
-        if delimiter != "," and _have_row_names(header, rows[at + 1 :]):
+        quoted = [line.startswith('"') for line in first[ends[at] - skipped :]]
+        # Between commas, a field too many may as well be half of 1,234.
+        if (delimiter != "," or all(quoted)) and _have_row_names(header, rows[at + 1 :]):
             header = ["", *header]
-        self.layout = Layout(
-            header, False, delimiter, plain, remarks, "--delimiter and --skip-rows"
-        )
+        advice = "--delimiter and --skip-rows"
+        self.layout = Layout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
         self._quotes_are_sound = False
 
     def read(self) -> pa.Table:

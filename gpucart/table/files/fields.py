@@ -25,7 +25,7 @@ from gpucart.table.files.base import (
 )
 from gpucart.table.files.dates import Dates
 from gpucart.table.files.numerals import Numerals, are_codes, are_digits, merges, plain_numbers
-from gpucart.table.marks import is_among, marks_of
+from gpucart.table.marks import Marks, is_among, marks_of
 
 # What a column has to be. Days are dates that keep the day of their own zone. Times are numbers or
 # dates. Labels are plain numbers, booleans or text, and are never refused.
@@ -64,9 +64,12 @@ class Fields:
             missing = pc.or_(missing, pc.and_(pc.equal(trimmed, "NA"), pc.not_equal(cells, "NA")))
         return _composed(without(trimmed, missing))
 
+    def marks(self, name: str) -> Marks:
+        return marks_of(name, self._reading.missing)
+
     def unmarked(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Without the values that the user has declared missing."""
-        if not (marks := marks_of(name, self._reading.missing)).texts:
+        if not (marks := self.marks(name)).texts:
             return column
         kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
         if is_arrow_text(kind):

@@ -57,7 +57,7 @@ def column_names(
 
 
 def _trimmed(name: str) -> str:
-    return re.sub(PADDED_QUOTES, r"\1", name).strip()
+    return (re.sub(PADDED_QUOTES, r"\1", name) if '"' in name else name).strip()
 
 
 def _key(name: str) -> str:

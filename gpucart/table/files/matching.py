@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from gpucart.errors import InputError
 from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
 from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.files.base import BadCell
+from gpucart.table.files.base import BadCell, first_row
 from gpucart.table.files.data_file import Batch
 from gpucart.table.files.fields import Fields, Kind
 from gpucart.table.files.numerals import are_digits, plain_numbers
@@ -48,6 +48,7 @@ class Matcher:
         self.unseen_rows = Counter[str]()
         self.unseen_example: dict[str, Any] = {}
         self._spellings: dict[str, dict[str, str]] = {}
+        self._na_is_settled: set[str] = set()
 
     def read(self, batch: Batch, names: list[str]) -> pa.Table:
         def convert(name: str, cells: pa.ChunkedArray, known: Known) -> pa.ChunkedArray:
@@ -62,6 +63,8 @@ class Matcher:
     ) -> pa.ChunkedArray:
         if pa.types.is_null(cells.type):
             cells = cells.cast(pa.string())
+        if is_text(levels) and cells.null_count:
+            self._check_na(batch, name, levels)
         encoded = cells.dictionary_encode().combine_chunks()
         place = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
         distinct = pa.chunked_array([encoded.dictionary])
@@ -93,6 +96,19 @@ class Matcher:
                 labels = [label + 0 for label in (*labels, example)]  # booleans become numbers
         column = pa.DictionaryArray.from_arrays(pa.array(by_row, mask=by_row < 0), _array(labels))
         return pa.chunked_array([column.dictionary_decode() if name == self.target else column])
+
+    def _check_na(self, batch: Batch, name: str, levels: np.ndarray) -> None:
+        """pandas and Excel write the level NA without quotes, just as R writes a missing value."""
+        layout = batch.file.layout
+        if layout.stores_types or layout.quotes_text or name in self._na_is_settled:
+            return
+        cells = batch.cells.column(batch.file.names.index(name))
+        is_level = "NA" in levels and "NA" not in batch.fields.marks(name).texts
+        if not is_level or pc.any(pc.equal(cells, "NA")).as_py():  # the file quotes the level
+            self._na_is_settled.add(name)
+        elif cells.null_count:
+            advice = f"add --missing '' for the level, or --missing {name}=NA"
+            raise BadCell(first_row(cells.is_null()), "may be a level or missing", advice)
 
     def _respelled(
         self, batch: Batch, name: str, distinct: pa.ChunkedArray, levels: np.ndarray

@@ -27,6 +27,7 @@ _CALENDAR = "|".join(
     ]
 )
 _DATE = rf"({_CALENDAR})(,?[t ]{_TIME})?|{_TIME}"
+_MAY_BE_EITHER = r"(?s).*\d.*|[+-]?(inf|infinity|nan)"
 
 _TOTAL = r"\s*((grand )?totals?|sum|summe|gesamt):?\s*"
 _LAST_ROWS = 1000  # spreadsheets leave empty rows below the totals
@@ -46,6 +47,8 @@ def looks_like(encoded: pa.ChunkedArray) -> str | None:
         rows = pc.sum(counts.filter(chosen), min_count=0).as_py()
         return 2 * chosen.true_count >= len(values) or 2 * rows > pc.sum(counts).as_py()
 
+    if not mostly(matches(values, _MAY_BE_EITHER)):  # the patterns below are slow to compile
+        return None
     if mostly(matches(values, _DATE)):
         return "dates"
     numbers, measures = matches(values, _NUMBER), matches(values, _MEASURE)

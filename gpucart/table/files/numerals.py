@@ -45,6 +45,8 @@ class Numerals:
         """The numbers, or None if some field is not one. `plain` is from `plain_numbers`."""
         if plain is not None and pa.types.is_integer(plain.type):
             return plain
+        if plain is None and not re.search(r"(?i)\d|inf|nan", pc.first(fields).as_py() or "0"):
+            return None  # as the patterns would find, but they are slow to compile
         readings = {}
         for mark in self._possible(name, is_plain=plain is not None):
             numbers = plain if mark == "." and plain is not None else _read(fields, mark)
