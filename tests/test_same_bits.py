@@ -185,7 +185,7 @@ def test_memory_layout_does_not_matter(engine):
 def test_the_finer_round_of_bounds_on_the_cpu(seed):
     _, fit = analyser(seed, 8000, max_depth=3, cv=None)
     always = mock.patch.multiple(
-        refine, _ROW_COST=0, _BIN_COST=0, _ROWS_PER_CELL_BYTE=0, PARTS_COST=0
+        refine, _PASS_COST=0, _ROW_COST=0, _BIN_COST=0, _ROWS_PER_CELL_BYTE=0, PARTS_COST=0
     )
     with always, tuned("cpu", subtree_rows=256):
         assert_same_bits(fit("cpu"), fit("numpy"))

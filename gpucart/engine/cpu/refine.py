@@ -31,7 +31,7 @@ COLUMNS_AT_ONCE = 32
 _HISTOGRAM_BYTES = 2 << 20  # of one task
 _AHEAD = 24
 # Measured, in units of gathering and sorting one cell.
-_ROW_COST, _BIN_COST = 0.1, 16
+_PASS_COST, _ROW_COST, _BIN_COST = 0.5, 0.06, 16  # per row of a node, and of each column; per bin
 PARTS_COST = 0.08  # of giving a cell its part, which is put off until that would have paid
 _ROWS_PER_CELL_BYTE = 256  # with fewer, the histogram would outweigh the rows
 
@@ -54,7 +54,8 @@ def plan_refinement(
     alive = highest.reshape(*bar.shape, N_BINS)[large] >= bar[large, :, None]
     cells = inside.reshape(*bar.shape, N_BINS)[large]
     saving = ((cells - _BIN_COST) * alive).sum(axis=2) - facts["n"][large, None] * _ROW_COST
-    work = (saving > 0).sum(axis=1) * facts["n"][large]
+    net = np.maximum(saving, 0).sum(axis=1) - facts["n"][large] * _PASS_COST
+    work = (saving > 0).sum(axis=1) * facts["n"][large] * (net > 0)
     at_once = min(max(_HISTOGRAM_BYTES // (N_BINS * PARTS * cell_bytes), 1), COLUMNS_AT_ONCE)
     tasks = []
     for which in np.flatnonzero(work).tolist():
@@ -64,7 +65,7 @@ def plan_refinement(
         for group in np.array_split(columns, n_groups):
             tasks.append([large[which], *group, *[-1] * (COLUMNS_AT_ONCE - len(group))])
     table = np.array(tasks, np.int64).reshape(-1, 1 + COLUMNS_AT_ONCE)
-    return Plan(table, float(saving[saving > 0].sum()))
+    return Plan(table, float(net[net > 0].sum()))
 
 
 @kernel
