@@ -75,11 +75,7 @@ class SQLite(_ReadsText):
 
 class Standard(_ReadsText):
     title = "SQLite, PostgreSQL and DuckDB"
-    # What is missing sorts above 0, and casts to the same as 'NaN' does, which in SQLite is 0.
-    as_number = (
-        "NULLIF(CAST({0} AS FLOAT8), "
-        "CASE WHEN {0} > CAST(0 AS FLOAT8) THEN CAST('NaN' AS FLOAT8) END)"
-    )
+    as_number = "NULLIF(CAST({0} AS FLOAT8), 'NaN')"
     as_text = f"{_TEXT} || ''"  # in SQLite, || sheds the column's collation
     as_time = _ReadsText.as_date.replace(" END", f" ELSE {NO_TIME} END")
     as_result = "CAST({0} AS FLOAT8)"
@@ -105,6 +101,8 @@ class Standard(_ReadsText):
         return until if cut.operator == "<=" else f"NOT {until}"
 
     def _fault(self, kind: Kind) -> tuple[str, str] | None:
+        if kind in ("number", "float"):  # reading marks of a gap would double every condition
+            return _NOT_NUMBER, "holds text"
         if kind != "text":
             return super()._fault(kind)
         # No collation has one name in all three, so one that is loose can only be refused.
