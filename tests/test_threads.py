@@ -31,3 +31,26 @@ def test_a_table_outlives_an_interrupt_while_a_thread_reads_it():
         assert alive() is not None
     finally:
         released.set()
+
+
+def test_the_caller_does_the_work_if_no_thread_can_start():
+    threads = KernelThreads(3)
+    threads.close()  # as Python does when the main thread ends before the one that fits
+    assert threads.each(abs, [-1, -2, -3]) == [1, 2, 3]
+    assert list(threads.behind(abs, [-1, -2, -3], 2)) == [1, 2, 3]
+
+
+def test_a_failure_on_another_thread_reaches_the_caller():
+    threads, started = KernelThreads(2), threading.Event()
+
+    def fail_elsewhere(_):
+        if threading.current_thread() is not threading.main_thread():
+            started.set()
+            raise MemoryError
+        started.wait(30)
+
+    with pytest.raises(MemoryError):
+        threads.run(2, fail_elsewhere)
+    with pytest.raises(ZeroDivisionError):
+        list(threads.behind(lambda item: 1 / item, [1, 0, 2], 1))
+    threads.close()

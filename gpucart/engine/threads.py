@@ -5,6 +5,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,8 +34,7 @@ class Threads:
         queue = np.zeros(1, np.int64)
         try:
             others = [
-                self._pool.submit(self._work, work, queue, *args)
-                for _ in range(min(self.count, n_tasks) - 1)
+                self._offer([work, queue, *args]) for _ in range(min(self.count, n_tasks) - 1)
             ]
             work(queue, *args)
             for other in others:
@@ -43,8 +43,20 @@ class Threads:
         finally:
             queue[0] = _ALL_CLAIMED  # after Ctrl-C, the others stop at their next claim
 
-    def _work(self, work: Callable[..., Result], *args: Any) -> Result:
-        return work(*args)  # a method, so that its thread holds whatever a subclass pins
+    def _offer(self, call: list[Any]) -> Future[Any]:
+        """`call` is a function and its arguments. Perhaps no thread will ever take it."""
+        future: Future[Any] = Future()
+        with suppress(RuntimeError):  # the main thread has ended, or the system has no more threads
+            self._pool.submit(self._work, call, future)
+        return future
+
+    def _work(self, call: list[Any], future: Future[Any]) -> None:
+        """A method, so that its thread holds whatever a subclass pins."""
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(_make(call))
+            except BaseException as error:
+                future.set_exception(error)
 
     def each(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         tickets, results = itertools.count(), {}
@@ -64,14 +76,26 @@ class Threads:
         if at_once == 0:
             yield from map(function, items)
             return
-        running: deque[Future[Result]] = deque()
+        offered: deque[tuple[list[Any], Future[Result]]] = deque()
+
+        def oldest() -> Result:
+            call, future = offered.popleft()
+            return _make(call) if future.cancel() else future.result()
+
         for item in items:
-            if len(running) == at_once:
-                yield running.popleft().result()
-            running.append(self._pool.submit(self._work, function, item))
+            if len(offered) == at_once:
+                yield oldest()
+            offered.append((call := [function, item], self._offer(call)))
             del item
-        while running:
-            yield running.popleft().result()
+        while offered:
+            yield oldest()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False)
+
+
+def _make(call: list[Any]) -> Any:
+    """The call is emptied, so that its arguments do not last while its result waits."""
+    function, *args = call
+    call.clear()
+    return function(*args)
