@@ -6,7 +6,7 @@ import cupy
 import numpy as np
 import pytest
 
-from gpucart import CARTClassifier, CARTRegressor, DeviceError
+from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor, DeviceError
 from gpucart.engine.cuda import sources
 from gpucart.engine.cuda.launch import launch, matrix_struct
 from tests.conftest import REAL_GPU
@@ -67,6 +67,12 @@ def test_every_kernel_runs():
                 for device in ("cuda", "numpy")
             )
             assert_same_bits(found, expected)
+        boosting = {"n_estimators": 1, "max_features": 3, "subsample": 0.8, "max_depth": 2}
+        found, expected = (
+            BoostingClassifier(device=device, **boosting).fit(X, y // 8, w).predict_proba(X)
+            for device in ("cuda", "numpy")
+        )
+        assert found.tobytes() == expected.tobytes()
     assert REAL_GPU or counters.launches.keys() == sources.signatures().keys()
 
 
