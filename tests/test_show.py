@@ -153,14 +153,15 @@ def test_a_deep_chain_has_short_rules():
 
 
 @pytest.mark.parametrize(
-    ("step", "cut", "in_json"),
+    ("step", "zone", "cut", "in_json"),
     [
-        ("D", "2024-01-02", "2024-01-02"),
-        ("h", "2024-01-01 01:30:00 UTC", "2024-01-01T01:30:00.000000Z"),
+        ("D", None, "2024-01-02", "2024-01-02"),
+        ("h", None, "2024-01-01 01:30:00", "2024-01-01T01:30:00.000000"),
+        ("h", "UTC", "2024-01-01 01:30:00 UTC", "2024-01-01T01:30:00.000000Z"),
     ],
 )
-def test_dates_print_as_dates(show, step, cut, in_json):
-    when = pd.Series(pd.date_range("2024-01-01", periods=4, freq=step))
+def test_dates_print_as_dates(show, step, zone, cut, in_json):
+    when = pd.Series(pd.date_range("2024-01-01", periods=4, freq=step, tz=zone))
     model = grown(pd.DataFrame({"when": when.dt.date if step == "D" else when}), [0, 0, 1, 1])
     for part in ("--tree", "--rules", "--node=root"):
         assert f"when <= {cut}" in show(model, part).stdout

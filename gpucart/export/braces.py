@@ -80,11 +80,13 @@ class Braces(ABC):
         if isinstance(rule := question.plain, Among):
             return self.is_in(rule.column, rule.yes)
         if rule and rule.column.kind == "number":  # any comparison with NaN is false
-            return self.compare(rule)
+            return " && ".join(map(self.compare, [rule, *rule.column.marked("!=")]))
         lines = []
         for rule in question.rules:
             if isinstance(rule, Cut):
-                lines.append(f"{self.is_present(rule.column)} ? {self.compare(rule)} :")
+                unmarked = map(self.compare, rule.column.marked("!="))
+                present = " && ".join([self.is_present(rule.column), *unmarked])
+                lines.append(f"{present} ? {self.compare(rule)} :")
             else:
                 lines.append(f"{self.is_in(rule.column, rule.yes)} ? {self.booleans[True]} :")
                 lines.append(f"{self.is_in(rule.column, rule.no)} ? {self.booleans[False]} :")

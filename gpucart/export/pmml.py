@@ -51,7 +51,13 @@ def _dictionary(source: Source, target: str) -> Iterator[str]:
         optype = "categorical" if column.levels else "continuous"
         unit = f" <!-- {_UNITS[column.kind]} -->" if column.kind in _UNITS else ""
         attributes = f'name="{_text(column.name)}" optype="{optype}"'
-        yield f'  <DataField {attributes} dataType="{_data_type(column)}"/>{unit}'
+        opening = f'  <DataField {attributes} dataType="{_data_type(column)}"'
+        if not column.marks:
+            yield f"{opening}/>{unit}"
+            continue
+        yield f"{opening}>{unit}"
+        yield from (f'    <Value value="{mark!r}" property="missing"/>' for mark in column.marks)
+        yield "  </DataField>"
     yield f'  <DataField name="{target}" {_target_type(source)}>'
     yield from (f'    <Value value="{_text(label)}"/>' for label in source.classes)
     yield "  </DataField>\n  </DataDictionary>"

@@ -84,6 +84,8 @@ def write(source: Source) -> Iterator[str]:
     for column, variable in variables.items():
         value = f"row[{column.name if named else column.position!r}]"
         yield f"{_INDENT}{variable} = {_READ[_kind(column)].format(value)}"
+        if marks := ", ".join(map(_cut, column.marked("=="))):
+            yield f"{_INDENT}{variable} = None if {variable} in {{{marks}}} else {variable}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
     for step in Walk(source).steps():
         indent = _INDENT * (step.level + 1)

@@ -61,11 +61,13 @@ def _answer(rule: Cut | Among) -> str:
         sides = map(rule.column.spellings, (rule.yes, rule.no))
         yes, no = (", ".join(map(spell, levels)) for levels in sides)
         return f"ifn({name} in ({yes}), 1, ifn({name} in ({no}), 0, .))"
-    value = _literal(rule.value) if rule.column.kind == "number" else _moment(rule)
-    return f"ifn(missing({name}), ., {name} {rule.operator} {value})"
+    marked = "".join(f" or {name} = {_bound(mark)}" for mark in rule.column.marked("="))
+    return f"ifn(missing({name}){marked}, ., {name} {rule.operator} {_bound(rule)})"
 
 
-def _moment(cut: Cut) -> str:
+def _bound(cut: Cut) -> str:
+    if cut.column.kind == "number":
+        return _literal(cut.value)
     moment = datetime.fromisoformat(str(cut.moment))
     day = f"{moment.day:02}{_MONTHS[moment.month - 1]}{moment.year:04}"
     return f"'{day}'d" if cut.column.kind == "date" else f"'{day}:{moment:%H:%M:%S.%f}'dt"

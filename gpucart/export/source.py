@@ -15,6 +15,7 @@ from gpucart.export.spellings import numbers_of, other_spellings
 from gpucart.model.model import Model
 from gpucart.model.tables import rule_levels
 from gpucart.report.text import counted
+from gpucart.table.marks import marks_of
 
 Label: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]
@@ -28,6 +29,10 @@ class Column:
     name: str
     kind: Kind  # the last four are categories, by the type of their levels
     levels: tuple[Label, ...]
+    marks: tuple[float, ...] = ()  # values declared missing; among levels, they are just unseen
+
+    def marked(self, operator: str) -> list["Cut"]:
+        return [Cut(self, operator, mark) for mark in self.marks]
 
     @cached_property
     def fits_double(self) -> bool:
@@ -152,11 +157,15 @@ class Source:
         if position not in self._columns:
             columns = self.model.schema.columns
             column = Column(position, columns.name(position), "number", ())
+            marks = marks_of(column.name, columns.marks)
             if (labels := columns.levels[position]) is not None:
                 levels = _plain_labels(labels)
                 column = replace(column, kind=_kind_of(levels), levels=tuple(levels))
             elif unit := columns.time_units.get(position):
-                column = replace(column, kind="date" if unit == "D" else "time")
+                kind: Kind = "date" if unit == "D" else "time"
+                column = replace(column, kind=kind, marks=tuple(marks.ticks(unit)))
+            else:
+                column = replace(column, marks=tuple(_spellable(column.name, marks.numbers)))
             self._columns[position] = column
         return self._columns[position]
 
@@ -196,6 +205,12 @@ class Source:
             operator, cut = "<", -sys.float_info.max
         above = (side == RIGHT) != (int(rule["kind"]) == ABOVE)
         return Cut(column, _OPPOSITE[operator] if above else operator, cut)
+
+
+def _spellable(name: str, marks: tuple[float, ...]) -> Iterator[float]:
+    if any(map(math.isinf, marks)):
+        raise InputError(f"exported code cannot take infinity for missing, as {name!r} does")
+    return (mark for mark in marks if not math.isnan(mark))
 
 
 def _plain_labels(labels: np.ndarray) -> list[Label]:

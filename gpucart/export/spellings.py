@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from gpucart.table.levels import _value_of
+from gpucart.table.levels import value_of
 from gpucart.table.times import parse_time
 
 # How `time_labels` writes a category of dates or times.
@@ -13,7 +13,7 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d(:\d\d(\.\d{3}|\.\d{6})?)?Z?)?"
 
 def numbers_of(levels: Sequence[str]) -> dict[str, float]:
     """The levels that are alone in spelling a number, as "007" spells 7."""
-    values = {level: _value_of(level) for level in levels}
+    values = {level: value_of(level) for level in levels}
     uses = Counter(values.values())
     return {level: v for level, v in values.items() if v is not None and uses[v] == 1}
 
@@ -32,7 +32,7 @@ def other_spellings(levels: Sequence[str]) -> dict[str, list[str]]:
 def _number_texts(value: float) -> list[str]:
     texts = [str(value), str(value).lower()] if isinstance(value, bool) else []
     texts += [f"{value:.0f}" if isinstance(value, float) else f"{value:d}", str(float(value))]
-    return [text for text in texts if _value_of(text) == value]
+    return [text for text in texts if value_of(text) == value]
 
 
 def _moment_texts(level: str) -> list[str]:

@@ -156,4 +156,5 @@ def _cut(model: Model, feature: int, cut: Any) -> Any:
     columns = model.schema.columns
     if feature not in columns.time_units or cut is None:
         return cut
-    return np.datetime_as_string(columns.moment(feature, cut), timezone="UTC")
+    moment = columns.moment(feature, cut)
+    return np.datetime_as_string(moment, timezone="UTC" if feature in columns.zoned else "naive")

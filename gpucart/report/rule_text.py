@@ -56,7 +56,8 @@ class Phrasing:
             moment = str(columns.moment(feature, cut))
             if "T" not in moment:
                 return moment
-            return moment.replace("T", " ").rstrip("0").removesuffix(".") + " UTC"
+            zone = " UTC" * (feature in columns.zoned)
+            return moment.replace("T", " ").rstrip("0").removesuffix(".") + zone
         if self._falls_short(feature, cut):
             cut = math.nextafter(cut, math.inf)
         text = repr(cut).removesuffix(".0")

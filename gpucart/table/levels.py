@@ -85,7 +85,7 @@ def per_row(labels: Labels, per_label: np.ndarray) -> Array:
 
 
 def is_word(text: str) -> bool:
-    return _value_of(text) is None
+    return value_of(text) is None
 
 
 def _sorting_order(labels: np.ndarray) -> np.ndarray:
@@ -107,7 +107,7 @@ def _as_values(known: list[Any], found: list[Any], name: str) -> tuple[list[Any]
     """Read the side that is text as values, since file readers turn "007" into 7 and back."""
     fitted_on_text = isinstance(known[0], str)
     texts = known if fitted_on_text else found
-    values = [_value_of(text) for text in texts]
+    values = [value_of(text) for text in texts]
     if all(value is None for value in values):
         raise InputError(
             f"column {name!r} holds values such as {found[0]!r}, "
@@ -133,13 +133,13 @@ def _respelled(known: list[str], found: list[str]) -> list[str]:
     unseen = set(found).difference(known)
     if not unseen or any(map(is_word, known)):
         return found
-    spelling = {_value_of(text): text for text in known}
+    spelling = {value_of(text): text for text in known}
     if len(spelling) < len(known):
         return found
-    return [spelling.get(_value_of(text), text) if text in unseen else text for text in found]
+    return [spelling.get(value_of(text), text) if text in unseen else text for text in found]
 
 
-def _value_of(text: str) -> float | None:
+def value_of(text: str) -> float | None:
     text = text.strip().lower()
     if _INTEGER.fullmatch(text):
         return int(text)

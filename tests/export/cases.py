@@ -1,7 +1,7 @@
 """Trees to export, each with rows that probe every way through it."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -182,6 +182,24 @@ def _dates():
     return grown(X, 20.0 * days + ticks + 30 * (ticks > 0))
 
 
+def _marks():
+    """As after `gpucart fit --missing`, with codes at either end and among the values."""
+    X, y = mixed(150)
+    X = pd.concat([X.select_dtypes(float).iloc[:, :2], _dates().rows[:150]], axis=1)
+    rows = grown(X, y + X["day"].dt.day.fillna(0) % 3 + X["at"].dt.microsecond.fillna(0) % 4)
+    codes = dict.fromkeys(X, (-999.0, 0.5, 999.0))
+    codes["day"] = "0001-01-01", "1970-01-02", "9999-12-31"
+    codes["at"] = "0001-01-01", "2024-02-29 12:00:00", "9999-12-31"
+    rng, marked, marks = np.random.default_rng(7), rows.rows.copy(), []
+    for name, values in codes.items():
+        marks += [f"{name}={value}" for value in values]
+        picked = rng.choice(np.array(values, X[name].dtype), len(marked))
+        marked[name] = marked[name].mask(rng.random(len(marked)) < 0.3, picked)
+    fitted = rows.model._fitted
+    schema = replace(fitted.schema, columns=replace(fitted.schema.columns, marks=tuple(marks)))
+    return Case(rows.model._with(replace(fitted, schema=schema)), marked)
+
+
 def _bushy():
     """Complete to depth 10, which is more than SQL Server nests, and many methods in Java."""
     x = np.arange(1024.0)
@@ -222,6 +240,7 @@ _BUILDERS = {
     "doubles": _doubles,
     "narrow_types": _narrow_types,
     "dates": _dates,
+    "marks": _marks,
     "bushy": _bushy,
     "deep_chain": lambda: hard("deep_chain", CARTClassifier),
     **{

@@ -53,3 +53,7 @@ def test_the_input_is_not_replaced():
 def test_text_classes_are_not_cut_short():
     example = grown(pd.DataFrame({"x": [1.0, 2]}), ["a", "süß"], CARTClassifier)
     assert "length PREDICTION $ 5;" in example.code("sas", probabilities=False)
+
+
+def test_values_declared_missing():
+    assert "missing('day'n) or 'day'n = '01JAN0001'd or " in case("marks").code("sas")

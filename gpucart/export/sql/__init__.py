@@ -92,7 +92,7 @@ def _condition(question: Question, sql: Dialect, indent: str) -> str:
 def _answer(rule: Cut | Among, sql: Dialect, indent: str) -> str:
     """True, false or NULL."""
     if isinstance(rule, Cut):
-        return sql.compare(rule)
+        return sql.answer(rule)
     return f"CASE {_branches(rule, sql, indent + ' ' * len('CASE '))} END"
 
 
@@ -104,5 +104,5 @@ def _branches(rule: Cut | Among, sql: Dialect, indent: str) -> str:
 
 def _test(rule: Cut | Among, answer: bool, sql: Dialect) -> str:
     if isinstance(rule, Cut):
-        return sql.compare(rule) if answer else f"NOT ({sql.compare(rule)})"
+        return sql.answer(rule) if answer else f"NOT ({sql.answer(rule)})"
     return sql.is_in(rule.column, rule.yes if answer else rule.no)

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 from gpucart.errors import InputError
 from gpucart.export.decimals import safe_decimal
 from gpucart.export.source import Column, Cut, Label
+from gpucart.table.times import YEARS_1_TO_9999
 
 # Beside this a column has microseconds, so that DuckDB does not round a cut to whole seconds.
 NO_TIME = "CAST(NULL AS TIMESTAMP)"
+_UNKNOWN = "NULLIF(0, 0) = 0"  # not every database takes NULL for a condition
 
 
 class Dialect:
@@ -47,6 +49,23 @@ class Dialect:
         digits = safe_decimal(value)
         return digits if "e" in digits else f"{digits}e0"  # without an exponent it is a DECIMAL
 
+    def answer(self, cut: Cut) -> str:
+        """True or false, or unknown if the value is missing or is marked so."""
+        answer = self.compare(cut)
+        if cut.column.kind == "number":  # `_value` has taken its marks
+            return answer
+        for mark in cut.column.marked("<="):
+            # By bounds, since a column may hold times of day, or text in several forms.
+            bounds = [mark] if mark.moment + 1 < YEARS_1_TO_9999[1] else []
+            if mark.moment > YEARS_1_TO_9999[0]:
+                bounds.append(Cut(cut.column, ">", int(mark.value) - 1))
+            is_mark = " AND ".join(map(self.compare, bounds))
+            if (mark.value <= cut.value) == (cut.operator == "<="):
+                answer = f"({answer} AND (NOT ({is_mark}) OR {_UNKNOWN}))"
+            else:
+                answer = f"({answer} OR ({is_mark} AND {_UNKNOWN}))"
+        return answer
+
     def compare(self, cut: Cut) -> str:
         value, operator = self._value(cut.column), cut.operator
         if cut.column.kind == "number":
@@ -73,7 +92,10 @@ class Dialect:
 
     def _value(self, column: Column) -> str:
         form = self.as_number if column.kind == "float" else getattr(self, f"as_{column.kind}")
-        return form.format(self._reference(column))
+        value = form.format(self._reference(column))
+        for mark in column.marks if column.kind == "number" else ():
+            value = f"NULLIF({value}, {self.literal(mark)})"
+        return value
 
     def _reference(self, column: Column) -> str:
         # Unqualified, a name that the table lacks would be a string to SQLite.
