@@ -11,7 +11,7 @@ from gpucart.export.walk import Walk
 _INDENT = "    "
 _RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
 _READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "code": "_code({})"}
-_READ |= {"text": "_text({})"}
+_READ |= {"text": "_text({})", "zoned": "_time({}, zoned=True)"}
 
 # Each reads text too, as the csv module gives it.
 _NUMBER = """
@@ -58,8 +58,10 @@ def _date(value):
     return moment and moment.date()
 
 
-def _time(value):
+def _time(value, zoned=False):
     moment = _moment(value)
+    if moment and bool(moment.tzinfo) != zoned:
+        raise ValueError(f"{value} must have {'a' if zoned else 'no'} time zone, as in training")
     return moment and moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
 """
 
@@ -82,8 +84,9 @@ def write(source: Source) -> Iterator[str]:
     holds = "maps column names to values" if named else "lists the columns' values in order"
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
     for column, variable in variables.items():
+        kind = "zoned" if column.position in source.model.schema.columns.zoned else _kind(column)
         value = f"row[{column.name if named else column.position!r}]"
-        yield f"{_INDENT}{variable} = {_READ[_kind(column)].format(value)}"
+        yield f"{_INDENT}{variable} = {_READ[kind].format(value)}"
         if marks := ", ".join(map(_cut, column.marked("=="))):
             yield f"{_INDENT}{variable} = None if {variable} in {{{marks}}} else {variable}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.

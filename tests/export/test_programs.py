@@ -74,8 +74,13 @@ def test_python_takes_rows_by_position_if_the_columns_had_no_names():
 def test_python_reads_zoned_times_as_predict_does():
     example = case("dates")
     rows = example.rows.apply(lambda times: times.dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5"))
-    zoned = Case(example.model, rows)
+    in_training = example.rows.assign(at=rows["at"].dt.tz_convert("Asia/Tokyo"))
+    model = CARTRegressor(**LARGEST).fit(in_training, example.model.predict(example.rows))
+    zoned = Case(model, rows)
     zoned.check(in_python(zoned))
+    for mismatch in (Case(example.model, rows), Case(model, example.rows)):
+        with pytest.raises(ValueError, match="time zone, as in training"):
+            in_python(mismatch)
 
 
 def test_c_refuses_fast_math():
