@@ -151,15 +151,19 @@ def _many_counts(
 
 @inlined
 def _agreement(space: Space, order: Any, n: int, totals: Any, by_cut: bool) -> float:
-    """Here the excess is a row's weight if it went left, and minus that if it went right."""
-    excess, went_left, went_right = pointer(space.excess, 0), totals[2], totals[3]
-    lead, highest, lowest = excess[order[0]], -np.inf, np.inf
-    for i in range(1, n - 2):
-        lead += excess[order[i]]
-        highest, lowest = _larger(highest, lead), lowest if lowest < lead else lead
+    """Here the excess is a row's weight if it went left, and minus that if it went right.
+
+    From either end, agreement exceeds half the weight by the sum's distance from half its total.
+    """
+    excess, hopes, half = pointer(space.excess, 0), pointer(space.hopes, 0), totals[1] / 2
+    middle, best = (totals[2] - totals[3]) / 2, 0.0
+    low, high = excess[order[0]] - middle, excess[order[n - 1]] - middle
+    for i in range(1, n >> 1):
+        low, high = low + excess[order[i]], high + excess[order[n - 1 - i]]
+        best = _larger(best, _larger(abs(low), abs(high)))
         if by_cut:
-            pointer(space.hopes, i)[0] = _larger(lead + went_right, went_left - lead)
-    return _larger(highest + went_right, went_left - lowest)
+            hopes[i], hopes[n - 2 - i] = half + abs(low), half + abs(high)
+    return half + best
 
 
 @inlined

@@ -79,7 +79,9 @@ def _find(
     row, side, columns = pointer(rows.row, 0), pointer(rows.side, 0), pointer(bins, first_column)
     starts, reaches, n_hits = pointer(ranges, 0), pointer(ranges, BYTE_LANES), 0
     while begin < end and n_hits < _HITS:
-        prefetch(pointer(columns, row[min(begin + _AHEAD, end - 1)] * bins.shape[1]))
+        ahead = pointer(columns, row[min(begin + _AHEAD, end - 1)] * bins.shape[1])
+        prefetch(ahead)
+        prefetch(pointer(ahead, BYTE_LANES - 1))
         codes = pointer(columns, row[begin] * bins.shape[1])
         lanes = wanted & bytes_in_range(codes, starts, reaches)
         while lanes:
@@ -89,8 +91,8 @@ def _find(
             lanes &= lanes - 1
         begin += 1
     for h in range(n_hits):
-        ahead, hit = pointer(hits, 3 * min(h + _AHEAD, n_hits - 1)), pointer(hits, 3 * h)
-        prefetch(address_of(X, row[ahead[0]], first_column + (ahead[1] >> 8)))
+        later, hit = pointer(hits, 3 * min(h + _AHEAD, n_hits - 1)), pointer(hits, 3 * h)
+        prefetch(address_of(X, row[later[0]], first_column + (later[1] >> 8)))
         hit[2] = sort_key(value_at(X, row[hit[0]], first_column + (hit[1] >> 8)))
     return begin, n_hits
 

@@ -19,7 +19,7 @@ from gpucart.engine.staged.stages import N_BINS
 SPARE_BINS = 4
 _GROUP = 4
 CHUNK_ROWS, _CHUNK_COLUMNS = 8192 + 16, 64  # no power of two, for the same reason
-_AHEAD = 32  # rows between a prefetch and its use
+_AHEAD = 64  # rows between a prefetch and its use
 
 
 class Chunk(NamedTuple):
