@@ -1,6 +1,7 @@
 """Clusters of worker processes on loopback, and tables cut into partitions for them."""
 
 import logging
+import pickle
 from contextlib import contextmanager
 from dataclasses import replace
 from unittest import mock
@@ -11,7 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 from distributed import Client
 
-from gpucart.cluster import crew, narrowing, reading
+from gpucart.cluster import analysis, crew, narrowing, reading, traffic
 from gpucart.cluster.local import local_cluster
 from tests import emulator
 
@@ -29,6 +30,43 @@ def started(n_workers, **options):
 def _emulate_cuda():
     emulator.install()
     logging.getLogger("gpucart").setLevel(logging.ERROR)
+
+
+class _InlineCrew(crew.Crew):
+    """Runs each task at once, which is far cheaper than Dask's round trips.
+
+    With `moving`, all that a task takes and gives is copied, as if Dask had moved it.
+    """
+
+    def __init__(self, n_workers, device, moving):
+        self.seats = [crew.Seat(f"worker {i}", device, 1 + i % 2, i) for i in range(n_workers)]
+        self.memory = np.inf
+        self._copy = (lambda value: pickle.loads(pickle.dumps(value))) if moving else self.share
+
+    def submit(self, address, function, *args):
+        return self._copy(function(*self._copy(args)))
+
+    def share(self, value):
+        return value
+
+    def start(self, lazy):
+        return list(dask.compute(*lazy, scheduler="sync"))
+
+    def holders(self, futures):
+        return [set()] * len(futures)
+
+    def gather(self, futures, kind="other"):
+        traffic.count(kind, futures)
+        return list(futures)
+
+
+@contextmanager
+def inline(n_workers, moving=False):
+    def make(_, device, n_jobs):
+        return _InlineCrew(n_workers, device, moving)
+
+    with mock.patch.multiple(analysis, Crew=make, current_client=lambda: None):
+        yield
 
 
 @contextmanager
@@ -68,10 +106,20 @@ def uneven(n_rows, seed=0, n_parts=5):
     return (0, lengths[0], 0, *lengths[1:])
 
 
+def spread(arguments, lengths):
+    """The arguments of `fit`, all cut alike."""
+    return {name: cut(value, lengths) for name, value in arguments.items() if value is not None}
+
+
+def sent(steps, kind):
+    return sum(counts[kind] for _, counts in steps)
+
+
 def cut(values, lengths):
     """A Dask array, frame or series with partitions of these lengths."""
     if isinstance(values, np.ndarray):
         return da.from_array(values, (lengths, *values.shape[1:]))
     ends = np.cumsum(lengths).tolist()
     parts = [dask.delayed(values.iloc[end - n : end]) for end, n in zip(ends, lengths, strict=True)]
-    return dd.from_delayed(parts, meta=values.iloc[:0], verify_meta=False)
+    with dask.config.set({"dataframe.convert-string": False}):  # which would make text of objects
+        return dd.from_delayed(parts, meta=values.iloc[:0], verify_meta=False)

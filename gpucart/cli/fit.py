@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from gpucart.cli import spelling
+from gpucart.cli.cluster_options import wants_cluster
 from gpucart.cli.ensembles import fit_and_report, judgements
 from gpucart.cli.file_options import DATA, saved_reading, take_reading
 from gpucart.cli.fit_options import (
@@ -22,14 +23,16 @@ from gpucart.cli.new_rows import SAVED_ROLES
 from gpucart.cli.options import SectionedCommand, chosen, note
 from gpucart.cli.outputs import check_outputs, write_held_out
 from gpucart.cli.time_folds import time_folds
-from gpucart.cli.training import Training, read_training_files
+from gpucart.cli.training import Training, read_training_files, role_columns_of
 from gpucart.errors import InputError
 from gpucart.model.analysis import analyse
+from gpucart.model.model import Model
 from gpucart.model.settings import Settings, check_count
 from gpucart.model.storage import save_model
 from gpucart.report.paths import split_at
 from gpucart.report.summary import summarise
 from gpucart.report.text import counted
+from gpucart.table.files.base import Reading
 from gpucart.table.files.output import check_format
 
 
@@ -47,27 +50,49 @@ def fit(data: Path, **values: Any) -> None:
     if options.held_out_predictions:
         check_format(options.held_out_predictions)
     check_outputs([options.out, options.held_out_predictions], [data, options.test])
+    named = role_columns_of(options)
+    saved = {role: named[role] for role in SAVED_ROLES if role in named} | saved_reading(reading)
+    if wants_cluster(options):
+        model = _final(_fit_on_cluster(data, reading, options), options, paths, saved)
+        click.echo(summarise(model, options.target, options.full))
+        return
+
     training = read_training_files(data, reading, options, stated_task(options))
     check_fits_task(training.task)
-
-    named = training.train.role_columns
-    saved = {role: named[role] for role in SAVED_ROLES if role in named} | saved_reading(reading)
     arguments = _arguments(training)
     with rows_as_in_files(training.train, training.test):
         settings = _settings(training, options)
         if options.model != "tree":
             fit_and_report(settings, arguments, options, saved)
             return
-        model = chosen(analyse(settings, *arguments), options.leaves, options.depth)
-    if paths:
-        model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
-    if options.out:
-        save_model(model, options.out, saved)
+        model = _final(analyse(settings, *arguments), options, paths, saved)
     if options.held_out_predictions:
         write_held_out(model, (training.test or training.train).rows, options.held_out_predictions)
     click.echo(summarise(model, options.target, options.full))
     for paragraph in judgements(model, settings, arguments, options):
         click.echo(f"\n{paragraph}")
+
+
+def _fit_on_cluster(data: Path, reading: Reading, options: SimpleNamespace) -> Model:
+    from gpucart.cli.cluster import SpreadFiles, connected
+
+    task = stated_task(options)
+    with connected(options):
+        files = SpreadFiles(data, reading, options, task)
+        check_fits_task(files.training.task)
+        return files.analyse(_settings(files.training, options))
+
+
+def _final(
+    model: Model, options: SimpleNamespace, paths: list[str], saved: dict[str, str]
+) -> Model:
+    """With the tree that the options choose. It is saved if they say so."""
+    model = chosen(model, options.leaves, options.depth)
+    if paths:
+        model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
+    if options.out:
+        save_model(model, options.out, saved)
+    return model
 
 
 def _arguments(training: Training) -> tuple[Any, ...]:
@@ -87,7 +112,7 @@ def _settings(training: Training, options: SimpleNamespace) -> Settings:
         "penalties": spelling.parse_penalties(options.penalty, training.predictors),
     }
     if training.task == "classification":
-        classes = train.column("target").unique().to_pylist()
+        classes = training.targets.unique().to_pylist()
         values["priors"] = spelling.parse_priors(options.priors, classes)
         values["costs"] = spelling.parse_costs(options.costs, classes)
     if options.fold_column is not None:

@@ -6,6 +6,7 @@ from typing import Any
 import click
 from click import option
 
+from gpucart.cli.cluster_options import cluster_section
 from gpucart.cli.ensemble_options import check_ensemble_options, ensemble_section, judging_section
 from gpucart.cli.file_options import reading_section
 from gpucart.cli.options import (
@@ -134,6 +135,7 @@ _SECTIONS = [
     ),
     reading_section,
     engine_section,
+    cluster_section,
 ]
 
 

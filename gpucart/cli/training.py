@@ -12,7 +12,7 @@ from gpucart.cli.options import note
 from gpucart.errors import InputError
 from gpucart.table import roles
 from gpucart.table.files.base import Reading
-from gpucart.table.files.data_file import DataFile, open_data
+from gpucart.table.files.data_file import Batch, DataFile, open_data
 from gpucart.table.files.fields import Kind
 from gpucart.table.files.matching import Known, Matcher, known_from_rows
 from gpucart.table.marks import marked_columns
@@ -36,13 +36,23 @@ class Training:
     predictors: list[str]
     categorical: list[str]  # as declared; text is categorical without that
     task: str
+    targets: pa.ChunkedArray  # every class is among them
 
 
-def read_training_files(
-    path: Path, reading: Reading, options: SimpleNamespace, task: str | None
-) -> Training:
-    role_columns, target = _role_columns(options), options.target
-    with open_data(path, reading, role_columns.values()) as file:
+@dataclass(frozen=True)
+class Wanted:
+    """The columns of a file that the options ask for, and as what."""
+
+    role_columns: dict[str, str]
+    candidates: list[str]  # those that may predict
+    categorical: set[str]
+    orders: dict[str, list[str]]
+    kinds: dict[str, Kind]
+    ways_out: dict[str, str]
+
+    @classmethod
+    def of(cls, file: DataFile, reading: Reading, options: SimpleNamespace, task: str | None) -> "Wanted":
+        role_columns = role_columns_of(options)
         file.require(marked_columns(reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)
         declared = {*categorical, *orders}
@@ -51,28 +61,52 @@ def read_training_files(
         for role, name in role_columns.items():
             kinds[name] = _KIND_OF_TARGET[task] if role == "target" else _KIND_OF_ROLE[role]
         if task is None:
-            ways_out[target] = "--task classification also settles it"
+            ways_out[options.target] = "--task classification also settles it"
         indexes = [n for n in candidates if roles.is_index(n) and not options.features]
         kinds |= dict.fromkeys(indexes, "labels")
-        table = file_notes.read_whole(file).typed(kinds, ways_out)
+        return cls(role_columns, candidates, categorical, orders, kinds, ways_out)
+
+    def only(self, names: list[str]) -> "Wanted":
+        return replace(self, kinds={name: self.kinds[name] for name in names})
+
+    def typed(self, batch: Batch) -> pa.Table:
+        table = batch.typed(self.kinds, self.ways_out)
+        for name in self.orders.keys() & self.kinds.keys():
+            column = roles.in_order(table[name], name, self.orders[name])
+            table = table.set_column(table.schema.get_field_index(name), name, column)
+        return table
+
+    def predictors(self, train: Labelled, options: SimpleNamespace) -> tuple[list[str], set[str]]:
+        """Also which of them are categories. It tells the user of both."""
+        table, names, declared = train.table, self.candidates, {*self.categorical, *self.orders}
+        if not options.features:
+            names = _without_row_labels(table, names, declared)
+        if not names:
+            raise InputError(f"{train.label} has no predictor columns")
+        categories = {n for n in names if n in declared or spelling.is_category(table[n].type)}
+        file_notes.note_columns(table.select(names), categories, options.full)
+        file_notes.note_twins(table.select([*names, options.target]))
+        return names, categories
+
+
+def inferred_task(targets: pa.ChunkedArray, name: str) -> str:
+    task, reason = roles.infer_task(targets, name)
+    note(f"The task is {task}, because {name!r} {reason}; --task overrides that.")
+    return task
+
+
+def read_training_files(
+    path: Path, reading: Reading, options: SimpleNamespace, task: str | None
+) -> Training:
+    role_columns, target = role_columns_of(options), options.target
+    with open_data(path, reading, role_columns.values()) as file:
+        wanted = Wanted.of(file, reading, options, task)
+        table = wanted.typed(file_notes.read_whole(file))
     pa.default_memory_pool().release_unused()  # the cells' text, before the fit needs the room
     file_notes.note_layout(file)
-
-    for name in declared.intersection(candidates).intersection(orders):
-        column = roles.in_order(table[name], name, orders[name])
-        table = table.set_column(table.schema.get_field_index(name), name, column)
     train, test = Labelled.of_file(file.label, table, role_columns), None
-    predictors = candidates
-    if not options.features:
-        predictors = _without_row_labels(train.table, candidates, declared)
-    if not predictors:
-        raise InputError(f"{file.label} has no predictor columns")
-    categories = {n for n in predictors if n in declared or spelling.is_category(table[n].type)}
-    file_notes.note_columns(train.table.select(predictors), categories, options.full)
-    file_notes.note_twins(train.table.select([*predictors, target]))
-    if task is None:
-        task, reason = roles.infer_task(train.column("target"), target)
-        note(f"The task is {task}, because {target!r} {reason}; --task overrides that.")
+    predictors, categories = wanted.predictors(train, options)
+    task = task or inferred_task(train.column("target"), target)
 
     if options.test:
         labels = {*categories, *[target] * (task == "classification")}
@@ -84,10 +118,11 @@ def read_training_files(
             side = "train" if marked.all() else "test"
             raise InputError(f"the column {options.test_column!r} leaves no rows to {side} on")
         train, test = train.where(~marked), train.where(marked)
-    return Training(train, test, predictors, [n for n in predictors if n in categorical], task)
+    categorical = [name for name in predictors if name in wanted.categorical]
+    return Training(train, test, predictors, categorical, task, train.column("target"))
 
 
-def _role_columns(options: SimpleNamespace) -> dict[str, str]:
+def role_columns_of(options: SimpleNamespace) -> dict[str, str]:
     named = {role: getattr(options, role) for role in ("target", "weight", "exposure")}
     named |= {r: getattr(options, f"{r}_column") for r in ("fold", "test", "group", "time")}
     role_of: dict[str, str] = {}

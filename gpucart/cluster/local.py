@@ -15,6 +15,6 @@ def local_cluster(n_workers: int, n_threads: int, **options: Any) -> LocalCluste
         host="127.0.0.1",
         dashboard_address=None,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.ERROR,
+        silence_logs=logging.CRITICAL,  # it logs errors as it closes; those of tasks are raised
         **options,
     )

@@ -19,7 +19,7 @@ from gpucart.table.files.base import BadCell, Reading, Source, without
 from gpucart.table.files.delimited import Delimited
 from gpucart.table.files.fields import Fields, Kind
 from gpucart.table.files.header import column_names
-from gpucart.table.files.parquet import PARQUET_SUFFIXES, Parquet
+from gpucart.table.files.parquet import Parquet, Piece, is_parquet
 from gpucart.table.files.streams import READ_ERRORS, STANDARD_STREAM, rereadable
 from gpucart.table.files.workbook import WORKBOOK_SUFFIXES, Workbook
 
@@ -34,11 +34,12 @@ def open_data(path: Path, reading: Reading, wanted: Collection[str] = ()) -> Ite
     label = "the input" if path == STANDARD_STREAM else str(path)
     with ExitStack() as stack:
         with _reporting(label):
-            path, suffix = stack.enter_context(rereadable(path)), path.suffix.lower()
+            parquet, suffix = is_parquet(path), path.suffix.lower()
+            path = stack.enter_context(rereadable(path))
             if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
                 raise InputError(f"--sheet is for a workbook, which {label} is not")
             source: Source
-            if path.is_dir() or suffix in PARQUET_SUFFIXES:
+            if parquet:
                 source = Parquet(path, label)
             else:
                 reader = Workbook if suffix in WORKBOOK_SUFFIXES else Delimited
@@ -100,6 +101,25 @@ class DataFile:
                 start += len(cells)
         if not start:
             raise InputError(f"{self.label} has no rows")
+
+    def pieces(self) -> list[Piece]:
+        """Of Parquet files, which alone can be read in any order."""
+        assert isinstance(self._source, Parquet)
+        with _reporting(self.label):
+            if pieces := self._source.pieces():
+                return pieces
+        raise InputError(f"{self.label} has no rows")
+
+    def read_pieces(
+        self, pieces: list[Piece], names: Collection[str], most_rows: int | None = None
+    ) -> "Batch":
+        """These columns of pieces that follow one another."""
+        assert isinstance(self._source, Parquet)
+        columns = [j for j, name in enumerate(self.names) if name in names]
+        with _reporting(self.label):
+            cells = pa.concat_tables(self._source.read_piece(p, columns, most_rows) for p in pieces)
+        data = cells[:most_rows].rename_columns([self.names[j] for j in columns])
+        return Batch(self, Fields(data, self.layout, self._reading), data, data, pieces[0].start)
 
     def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "Batch":
         if not len(cells):

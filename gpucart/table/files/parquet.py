@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -13,11 +13,25 @@ from gpucart.table.predictors import MAX_ROWS
 
 PARQUET_SUFFIXES = ".parquet", ".pq", ".parq"
 BATCH_BYTES = 32 << 20  # a scored batch becomes a row group, so it must not be small
+_PIECE_BYTES = 64 << 20
+
+
+def is_parquet(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in PARQUET_SUFFIXES
+
+
+class Piece(NamedTuple):
+    """Row groups of one file, for a worker to read."""
+
+    part: int
+    row_groups: list[int]
+    start: int  # the place of its first row among all the files' rows
+    n_rows: int
 
 
 class Parquet:
     def __init__(self, path: Path, label: str) -> None:
-        self._label = label
+        self._label, path = label, path.absolute()  # a cluster's workers have other folders
         if path.is_dir():
             self._parts, self._schema = _list_folder(path)
         else:
@@ -42,16 +56,48 @@ class Parquet:
                 for batch in file.iter_batches(batch_rows(file.metadata)):
                     yield self._completed(pa.Table.from_batches([batch]), keys)
 
-    def _completed(self, part: pa.Table, keys: dict[str, Any]) -> pa.Table:
+    def pieces(self) -> list[Piece]:
+        pieces, start = [], 0
+        for part, (path, _) in enumerate(self._parts):
+            with _open(path) as file:
+                metadata = file.metadata
+            if not metadata.num_rows:
+                continue
+            sizes = [metadata.row_group(i).num_rows for i in range(metadata.num_row_groups)]
+            step = max(1, batch_rows(metadata) * _PIECE_BYTES // BATCH_BYTES // max(sizes))
+            for first in range(0, len(sizes), step):
+                groups = list(range(len(sizes))[first : first + step])
+                if n_rows := sum(sizes[first : first + step]):
+                    pieces.append(Piece(part, groups, start, n_rows))
+                start += n_rows
+        return pieces
+
+    def read_piece(self, piece: Piece, columns: list[int], most_rows: int | None) -> pa.Table:
+        path, keys = self._parts[piece.part]
+        schema = pa.schema([self._schema.field(column) for column in columns])
+        with _open(path, buffer_size=1 << 20, pre_buffer=False) as file:
+            names = [name for name in schema.names if name in file.schema_arrow.names]
+            if most_rows is None:
+                return self._completed(file.read_row_groups(piece.row_groups, names), keys, schema)
+            batches = file.iter_batches(most_rows, piece.row_groups, names)
+            first = [next(batches)]
+            while sum(map(len, first)) < min(most_rows, piece.n_rows):
+                first.append(next(batches))
+            return self._completed(pa.Table.from_batches(first), keys, schema)
+
+    def _completed(
+        self, part: pa.Table, keys: dict[str, Any], schema: pa.Schema | None = None
+    ) -> pa.Table:
         """With the columns that only its folder's name or other parts have."""
-        if part.schema == self._schema:
+        schema = self._schema if schema is None else schema
+        if part.schema == schema:
             return part
         stored = set(part.column_names)
         columns = [
             part[name] if name in stored else pa.repeat(pa.scalar(keys.get(name), kind), len(part))
-            for name, kind in zip(self._schema.names, self._schema.types, strict=True)
+            for name, kind in zip(schema.names, schema.types, strict=True)
         ]
-        return pa.table(columns, names=self._schema.names).cast(self._schema)
+        return pa.table(columns, names=schema.names).cast(schema)
 
 
 def batch_rows(metadata: Any) -> int:
