@@ -20,7 +20,7 @@ from gpucart import CARTRegressor
 from gpucart.cluster import traffic as wire
 from gpucart.cluster.local import local_cluster
 
-_WARM_UP_ROWS = 300_000  # enough for shared nodes, so that every process loads all its code
+_WARM_UP_ROWS = 600_000  # enough for shared nodes, so that every process loads all its code
 _KINDS = "histograms", "finer histograms", "cells", "requests", "other", "rows", "trees"
 _TABLES = "friedman", "noise"
 
@@ -51,12 +51,12 @@ def main() -> None:
 def _client(workers: int, **options: Any) -> Iterator[Client]:
     threads = max(1, cores() // workers)
     with local_cluster(workers, threads, **options) as cluster, Client(cluster) as client:
-        _fit(*_made("noise", _WARM_UP_ROWS, 20, _WARM_UP_ROWS // workers // 2), depth=8)
+        _fit(_made("noise", _WARM_UP_ROWS, 20, _WARM_UP_ROWS // workers // 2), depth=8)
         yield client
 
 
-def _fit(X: Any, y: Any, depth: int) -> CARTRegressor:
-    return CARTRegressor(max_depth=depth, cv=None, device="cpu").fit(X, y)
+def _fit(table: Any, depth: int) -> CARTRegressor:
+    return CARTRegressor(max_depth=depth, cv=None, device="cpu").fit(*table)
 
 
 def _part(name: str, rows: int, columns: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +93,7 @@ def overhead(rows: int, columns: int, depth: int, workers: int, table: str, repe
         spread = dask.persist(*_made(table, rows, columns, -(-rows // (8 * workers))))
         wait(spread)
         tables = {"one process": dask.compute(*spread), f"{workers} workers": spread}
-        _fit(*(array[:_WARM_UP_ROWS] for array in tables["one process"]), depth)
+        _fit([array[:_WARM_UP_ROWS] for array in tables["one process"]], depth)
 
         def clocks() -> np.ndarray:
             workers_cpu = sum(client.run(_cpu_seconds).values())
@@ -102,7 +102,7 @@ def overhead(rows: int, columns: int, depth: int, workers: int, table: str, repe
         best, models = dict.fromkeys(tables, np.full(2, np.inf)), {}
         for name in list(tables) * repeats:
             start = clocks()
-            models[name] = _fit(*tables[name], depth)
+            models[name] = _fit(tables[name], depth)
             best[name] = np.minimum(best[name], clocks() - start)
     one, many = (model.nodes() for model in models.values())
     if any(one[name].tobytes() != many[name].tobytes() for name in ("n", "threshold", "value")):
@@ -122,7 +122,7 @@ def traffic(rows: int, columns: int, depth: int, workers: int, tables: list[str]
     with _client(workers):
         for name in tables:
             with wire.recorded() as steps:
-                _fit(*_made(name, rows, columns, -(-rows // (4 * workers))), depth)
+                _fit(_made(name, rows, columns, -(-rows // (4 * workers))), depth)
             merged: dict[str, Counter[str]] = {}
             for step, counts in steps:
                 merged.setdefault(step, Counter()).update(counts)
@@ -133,7 +133,9 @@ def traffic(rows: int, columns: int, depth: int, workers: int, tables: list[str]
             for step, counts in merged.items():
                 if counts.total():
                     sizes = " | ".join(f"{counts[kind] / 1e6:.2f}" for kind in _KINDS)
-                    click.echo(f"| {step} | {counts['nodes']} | {counts['round trips']} | {sizes} |")
+                    click.echo(
+                        f"| {step} | {counts['nodes']} | {counts['round trips']} | {sizes} |"
+                    )
             _project(total, merged["subtrees"]["rows"] if "subtrees" in merged else 0, rows)
 
 
@@ -162,7 +164,7 @@ def memory(columns: int, depth: int, workers: int, limit: int) -> None:
     rows = math.ceil(2 * limit * 1e6 / (4 * columns))
     with _client(workers, memory_limit=limit * 10**6) as client:
         before = {"client and scheduler": reset_peak_memory(), **client.run(reset_peak_memory)}
-        model = _fit(*_made("friedman", rows, columns, rows // (16 * workers) + 1), depth)
+        model = _fit(_made("friedman", rows, columns, rows // (16 * workers) + 1), depth)
         peaks = {"client and scheduler": _peak_bytes(), **client.run(_peak_bytes)}
     if peaks.keys() != before.keys():
         raise click.ClickException("a worker was restarted, so its peak is unknown")

@@ -22,7 +22,7 @@ from gpucart.cluster import crew, traffic
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.stages import ClusterStages
 from gpucart.errors import DeviceError, InputError
-from tests.clusters import cut, first_workers, sent, shared, spread, started, uneven
+from tests.clusters import cut, first_workers, inline, sent, shared, spread, started, uneven
 from tests.engines import assert_same_bits
 from tests.mixed import as_classes, mixed
 from tests.tables import friedman
@@ -31,6 +31,9 @@ from tests.test_scoring import run
 
 @pytest.fixture(scope="module")
 def cluster():
+    X, y = mixed(3000)
+    with inline(2), shared(1100):  # compiles here, or else every worker would
+        CARTRegressor(cv=2, max_depth=6).fit(cut(X, (1500, 1500)), y)
     with started(3) as client:
         yield client
 

@@ -9,6 +9,7 @@ import pytest
 from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor, ForestRegressor
 from gpucart.cluster import traffic
 from gpucart.cluster.budget import make_budget
+from gpucart.cluster.shard_stages import ShardStages
 from gpucart.errors import DeviceError, InputError
 from gpucart.table.sample import read_training
 from tests.clusters import cut, inline, sent, shared, spread, uneven
@@ -26,6 +27,10 @@ def assert_same_analysis(found, expected):
         for name in ("method", "root_loss", "is_test_sample"):
             assert getattr(ours.errors, name) == getattr(theirs.errors, name)
         np.testing.assert_array_equal(ours.errors.choices, theirs.errors.choices)
+
+
+def _no_histograms(*_):
+    return None
 
 
 def check(kind, settings, arguments, n_workers=3, device="cpu", moving=False, seed=0):
@@ -58,7 +63,10 @@ def test_the_cuda_engine_as_workers(seed):
 
 
 @pytest.mark.parametrize("target", ["numbers", "ties", "classes", "counts"])
-def test_in_noise_the_survivors_are_binned_again_until_few_are_left(target):
+@pytest.mark.parametrize("refining", [True, False], ids=["cpu", "as a gpu"])
+def test_in_noise_the_survivors_are_binned_again_until_few_are_left(target, refining, monkeypatch):
+    if not refining:
+        monkeypatch.setattr(ShardStages, "finer_histograms", _no_histograms)
     rng, n = np.random.default_rng(1), 30_000
     X = np.column_stack([rng.normal(size=n), rng.standard_cauchy(n), rng.integers(0, 2000, n)])
     X[:50, 1] = np.repeat([-np.inf, np.inf], 25)
@@ -206,5 +214,5 @@ def test_the_budget_follows_the_workers_memory():
     tight = make_budget(outline, [10**7] * 8, 3e9)
     assert not tight.fits_whole
     assert 0 < tight.subtree_rows < 10**6
-    with pytest.raises(DeviceError, match="10,000,000 rows, but has 1.00 GB"):
+    with pytest.raises(DeviceError, match=r"10,000,000 rows, but has 1\.00 GB"):
         make_budget(outline, [10**7] * 8, 1e9)

@@ -129,7 +129,9 @@ class SpreadFiles:
                 role: name for role, name in wanted.role_columns.items() if role in _TEST_ROLES
             }
             other = _open(options.test, reading, kinds)
-            self._test = _Source(other, other.pieces(), replace(self._train.wanted, role_columns=named))
+            self._test = _Source(
+                other, other.pieces(), replace(self._train.wanted, role_columns=named)
+            )
         self._is_tested = bool(options.test or options.test_column is not None)
 
         rows = Labelled.of(file.label, head, wanted.role_columns)

@@ -51,7 +51,9 @@ class Wanted:
     ways_out: dict[str, str]
 
     @classmethod
-    def of(cls, file: DataFile, reading: Reading, options: SimpleNamespace, task: str | None) -> "Wanted":
+    def of(
+        cls, file: DataFile, reading: Reading, options: SimpleNamespace, task: str | None
+    ) -> "Wanted":
         role_columns = role_columns_of(options)
         file.require(marked_columns(reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)

@@ -11,7 +11,7 @@ _POSITION_BYTES = 56  # per row: both halves of the positions, a job's own weigh
 _TREE_BYTES = 100  # per row, of a full tree with its rules
 _CELL_BYTES = 64  # a gathered cell, with its temporaries
 _NODES_PER_WORKER = 4  # with fewer subtrees each, some workers would finish long before others
-_SMALL_NODE = 1 << 16  # rows; one worker is done with these before a level's round trips are
+_SMALL_NODE = 1 << 23  # cells; one worker splits such a node in the time of a level's round trips
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Budget:
 def make_budget(outline: Sample, shard_rows: list[int], memory: float) -> Budget:
     """`memory` is the least that a worker has. Refuses shards that it cannot hold."""
     n_rows, n_workers, n_columns = sum(shard_rows), len(shard_rows), outline.X.shape[1]
-    working = row_bytes(outline) + n_columns + _POSITION_BYTES
+    working = row_bytes(outline) + 2 * n_columns + _POSITION_BYTES  # bins, and their parts
     needed = _PROCESS_BYTES + max(shard_rows) * working
     if needed > _AT_MOST * memory:
         raise DeviceError(
@@ -37,7 +37,7 @@ def make_budget(outline: Sample, shard_rows: list[int], memory: float) -> Budget
     spare = min(max(_USABLE * memory - needed, memory / 50), 2.0**50)
     # A row that moves is copied once to be sent, and once to join the others of its node.
     room = int(spare / (working + 2 * row_bytes(outline) + _TREE_BYTES))
-    share = max(n_rows // (_NODES_PER_WORKER * n_workers), _SMALL_NODE)
+    share = max(n_rows // (_NODES_PER_WORKER * n_workers), _SMALL_NODE // n_columns)
     cells = min(n_workers * spare / _CELL_BYTES, max(n_rows * n_columns / 10, 1 << 20))
     return Budget(n_rows <= room, max(min(share, room // 2), 1), n_workers * room // 2, int(cells))
 

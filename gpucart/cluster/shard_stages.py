@@ -13,6 +13,7 @@ from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.tiles import merge_tiles
 from gpucart.engine.arithmetic import AGREEMENT
 from gpucart.engine.base import Job
+from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.stages import (
     FACTS,
@@ -119,6 +120,12 @@ class ShardStages:
 
     def histograms(self, batch: Batch) -> np.ndarray:
         return to_host(self._stages.histograms(self._own(batch)))
+
+    def finer_histograms(self, batch: Batch, tasks: np.ndarray) -> np.ndarray | None:
+        """None from a GPU."""
+        if not isinstance(self._stages, CpuStages):
+            return None
+        return self._stages.finer_histograms(self._own(batch), tasks)
 
     def gather(self, batch: Batch, slots: np.ndarray, counts: np.ndarray) -> Cells:
         """`counts` are this shard's rows in each of the slots."""

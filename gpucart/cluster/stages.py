@@ -18,13 +18,16 @@ from gpucart.cluster.subtrees import finish_subtrees
 from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.cluster.tiles import merge_tiles
 from gpucart.engine.base import Job
+from gpucart.engine.cpu.binning import PARTS
 from gpucart.engine.cpu.histograms import SPARE_BINS
+from gpucart.engine.cpu.refine import plan_refinement
+from gpucart.engine.cpu.refine_shared import first_histograms, lower_bounds
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.grown import Grown
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.search import rank_within
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning
+from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning, batches
 from gpucart.table.predictors import MAX_ROWS
 
 _HISTOGRAM_BYTES = 32 << 20
@@ -46,7 +49,7 @@ class ClusterStages(CpuStages):
         tuning = Tuning(budget.subtree_rows, MAX_ROWS, *sizes, forest_rows=0)
         super().__init__(table.outline, threads, tuning, edges)
         self._table, self._edges, self._picked, self._make_job = table, edges, rows, make_job
-        self._depth = 0
+        self._depth, self._can_refine = 0, True
         # By a node's first position: its first position and its rows in each shard.
         self._ranges = {0: np.stack([np.zeros_like(rows.counts), rows.counts])}
         self._counts: dict[int, np.ndarray] = {}  # by shard: its rows in the batch's slots
@@ -121,7 +124,21 @@ class ClusterStages(CpuStages):
         return total
 
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
-        return False  # `scan` does, as often as it takes
+        """The CPU engine's one round, which gathers nothing. `scan` goes on from there."""
+        cell_bytes, n_threads = 8 * batch.cell[0] * batch.cell[1], self._table.seats[0].n_threads
+        planned = batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, n_threads
+        tasks, _ = plan_refinement(*planned)
+        sizes = np.diff(first_histograms(tasks)) * N_BINS * PARTS * cell_bytes
+        for run in batches(sizes, _HISTOGRAM_BYTES) if self._can_refine else ():
+            request = ShardStages.finer_histograms, _to_send(batch), tasks[run]
+            found = self._gather(self._submit_all(batch.tiles, *request), "finer histograms")
+            self._can_refine = all(histograms is not None for histograms in found)
+            if not self._can_refine:
+                break
+            where = tasks[run], batch.first_column, first_histograms(tasks[run]), sum(found)
+            results = np.ascontiguousarray(bar), batch.floors, bounds.through, bounds.highest
+            self._run(len(where[0]), lower_bounds, *self._judged(batch), *where, *results)
+        return len(tasks) > 0
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Any, ...]:
         """The slots that have cells worth trying, and by shard, the future of its cells."""

@@ -1,13 +1,14 @@
 """The staged algorithm's inner loops, run on threads."""
 
 import threading
+from functools import cache, partial
 from types import ModuleType
 
 import numpy as np
 
 from gpucart.engine.arithmetic import AGREEMENT
 from gpucart.engine.base import Job, Recipe
-from gpucart.engine.cpu import binning, refine, sides
+from gpucart.engine.cpu import binning, refine, refine_shared, sides
 from gpucart.engine.cpu.bounds import bound_bins
 from gpucart.engine.cpu.common import Rows
 from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
@@ -44,7 +45,6 @@ class CpuStages:
         self.tuning, self.threads = tuning, threads
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         self._positions = make_positions(np, 0, False)  # kept from one load to the next
-        self._parts: np.ndarray | None = None
         self._saving_forgone = 0.0
         self._finishers: dict[int, Finisher] = {}  # by thread
         if edges or len(sample.X) > tuning.subtree_rows:
@@ -57,6 +57,8 @@ class CpuStages:
                 self._bins = padded[: sample.X.size].reshape(sample.X.shape)
                 self._upper = upper
                 binning.assign_bins(self._X, upper, self._bins, threads)
+                table = self._X, upper, self._bins, threads
+                self._parts = cache(partial(binning.assign_parts, *table))
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -137,12 +139,19 @@ class CpuStages:
         self._saving_forgone += saving
         if len(tasks) == 0 or self._saving_forgone < refine.PARTS_COST * self._bins.size:
             return False
-        if self._parts is None:
-            self._parts = binning.assign_parts(self._X, self._upper, self._bins, self.threads)
-        table = self._bins, self._parts, *self._judged(batch), batch.cell
+        table = self._bins, self._parts(), *self._judged(batch), batch.cell
         where = tasks, batch.first_column, np.ascontiguousarray(bar), batch.floors
         self._run(len(tasks), refine.refine_bounds, *table, *where, bounds.through, bounds.highest)
         return True
+
+    def finer_histograms(self, batch: Batch, tasks: np.ndarray) -> np.ndarray:
+        """This worker's half of `refine` on a cluster."""
+        first = refine_shared.first_histograms(tasks)
+        out = np.zeros((first[-1], N_BINS * binning.PARTS, *batch.cell), np.int64)
+        table = self._bins, self._parts(), self._judged(batch)[0], batch.facts
+        where = tasks, batch.first_column, first
+        self._run(len(tasks), refine_shared.fill_histograms, *table, *where, out)
+        return out
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
         cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)

@@ -1,0 +1,74 @@
+"""`refine` in two halves, for a node whose rows lie on several workers.
+
+Each worker fills the finer histograms, and their sum is then bounded. The histograms of a task's
+columns begin at its entry in `first`.
+"""
+
+import numpy as np
+
+from gpucart.compiling import kernel
+from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.common import Rows, raise_floor
+from gpucart.engine.cpu.gains import make_judge
+from gpucart.engine.cpu.histograms import CHUNK_ROWS, make_chunk
+from gpucart.engine.cpu.refine import COLUMNS_AT_ONCE, _add_chunk, _bound_parts, _read_chunk
+from gpucart.engine.cpu.threads import claim
+from gpucart.engine.staged.stages import N_BINS
+
+
+def first_histograms(tasks: np.ndarray) -> np.ndarray:
+    """By task, and one past."""
+    return np.concatenate([[0], (tasks[:, 1:] >= 0).sum(axis=1).cumsum()])
+
+
+@kernel
+def fill_histograms(
+    queue: np.ndarray,
+    bins: np.ndarray,
+    parts: np.ndarray,
+    rows: Rows,
+    facts: np.ndarray,
+    tasks: np.ndarray,
+    first_column: int,
+    first: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    chunk, places = make_chunk(0), np.empty((COLUMNS_AT_ONCE, CHUNK_ROWS), np.uint16)
+    for t in claim(queue, len(tasks)):
+        node, histograms = facts[tasks[t, 0]], out[first[t] : first[t + 1]]
+        columns, end = tasks[t, 1 : 1 + len(histograms)], node["begin"] + node["n"]
+        for begin in range(node["begin"], end, CHUNK_ROWS):
+            stop = min(begin + CHUNK_ROWS, end)
+            n = _read_chunk(
+                bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
+            )
+            _add_chunk(chunk, places, n, histograms)
+
+
+@kernel
+def lower_bounds(
+    queue: np.ndarray,
+    rows: Rows,
+    recipe: Recipe,
+    units: np.ndarray,
+    facts: np.ndarray,
+    tasks: np.ndarray,
+    first_column: int,
+    first: np.ndarray,
+    histograms: np.ndarray,
+    bar: np.ndarray,
+    floors: np.ndarray,
+    through: np.ndarray,
+    highest: np.ndarray,
+) -> None:
+    running = np.empty((2, through.shape[1]), np.int64)
+    for t in claim(queue, len(tasks)):
+        index, node = tasks[t, 0], facts[tasks[t, 0]]
+        judge = make_judge(recipe, node, through.shape[1] - 2, units)
+        for which in range(first[t + 1] - first[t]):
+            column, histogram = tasks[t, 1 + which], histograms[first[t] + which]
+            slot, least = (index * bar.shape[1] + column) * N_BINS, bar[index, column]
+            best = _bound_parts(
+                judge, rows, node, histogram, slot, least, running, through, highest
+            )
+            raise_floor(floors, index, first_column + column, best)
