@@ -16,7 +16,7 @@ from bench import machine
 from bench.__main__ import COUNT, POSITIVE, names_option
 from bench.child import PEER_WARM_UP_ROWS, reset_peak_memory, to_host
 from bench.ensemble_learners import CONTENDERS, WORKLOADS, EnsembleJob
-from bench.runner import HERE, _watch
+from bench.runner import HERE, watch
 from bench.tables import CLASSES, LEVELS, TABLES, Table, flights_file, make_table
 
 _TEST_SHARE = 0.2  # of the training rows' number
@@ -96,7 +96,7 @@ def _run(job: EnsembleJob, time_limit: float) -> dict[str, Any]:
         subprocess.Popen(command, cwd=HERE.parent, stdout=file, stderr=file) as child,
     ):
         try:
-            failure = _watch(child, cap, time_limit)
+            failure = watch(child, cap, time_limit)
         finally:
             child.kill()
     if failure or child.returncode:

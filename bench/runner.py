@@ -29,7 +29,7 @@ def run_job(job: Job, table: Table, memory_cap: float, time_limit: float) -> Res
             _command(job), cwd=HERE.parent, env=os.environ | threads, stdout=log, stderr=log
         )
     try:
-        failure = _watch(child, memory_cap, time_limit)
+        failure = watch(child, memory_cap, time_limit)
     finally:
         child.kill()
         child.wait()
@@ -54,7 +54,7 @@ def _command(job: Job) -> list[str]:
     return ["Rscript", str(HERE / "rpart.R"), job.folder, *map(str, numbers + more)]
 
 
-def _watch(child: subprocess.Popen, memory_cap: float, time_limit: float) -> str | None:
+def watch(child: subprocess.Popen, memory_cap: float, time_limit: float) -> str | None:
     """Wait until the child ends, or return the limit that it has passed.
 
     Resident memory is polled because an address-space rlimit breaks CUDA and thread pools.

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         BoostingRegressor,
         ForestClassifier,
         ForestRegressor,
+        split_stability,
     )
     from gpucart.estimators.cart import CARTClassifier, CARTRegressor
     from gpucart.estimators.loading import load
@@ -27,6 +28,7 @@ __all__ = [
     "InputError",
     "UnseenLevelWarning",
     "load",
+    "split_stability",
 ]
 
 # Imported at first use: scikit-learn takes most of a second, and the command line does without it.
@@ -38,6 +40,7 @@ _MODULES = {
     "ForestClassifier": "ensemble.estimators",
     "ForestRegressor": "ensemble.estimators",
     "load": "estimators.loading",
+    "split_stability": "ensemble.estimators",
 }
 
 

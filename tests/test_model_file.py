@@ -104,6 +104,15 @@ def test_files_of_version_1_open(kind):
         assert model.predict_proba(rows)[:, 0] == pytest.approx(rows["probability_p"], rel=1e-12)
 
 
+@pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
+def test_stored_ensembles_predict_as_they_did():
+    rows, expected = read(STORED / "rows.csv"), read(STORED / "ensembles.csv")
+    forest, boosting = load(STORED / "forest-1.cart"), load(STORED / "boosting-1.cart")
+    assert forest.predict(rows).tolist() == expected["forest"].tolist()
+    assert forest.predict_proba(rows)[:, 0].tolist() == expected["forest_p"].tolist()
+    assert boosting.predict(rows).tolist() == expected["boosting"].tolist()
+
+
 @pytest.mark.parametrize(
     "labels",
     [

@@ -83,14 +83,14 @@ def encode_subset(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
 def pick_subsets(levels: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A pool of just the subsets at these offsets, and their offsets in it."""
     old = cuts.astype(np.int64)
-    picked, new = _spans(old, levels[old].astype(np.int64) + 1)
-    return levels[picked], new
+    lengths = levels[old].astype(np.int64) + 1
+    return levels[spans(old, lengths)], np.cumsum(lengths) - lengths
 
 
-def _spans(firsts: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The indices in these runs, and where each run begins among them."""
-    starts = np.cumsum(lengths) - lengths
-    return np.repeat(firsts - starts, lengths) + np.arange(lengths.sum()), starts
+def spans(firsts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The indices in these runs, one run after another."""
+    starts = np.cumsum(lengths, dtype=np.int64) - lengths
+    return np.repeat(firsts - starts, lengths) + np.arange(lengths.sum(dtype=np.int64))
 
 
 def raw(records: np.ndarray) -> np.ndarray:
@@ -112,8 +112,8 @@ def cut_out(forest: Grown, span: slice) -> Grown:
     nodes, rules, levels = forest.nodes[span], forest.rules, forest.levels
     if len(rules):
         counts = nodes["n_competitors"].astype(np.int64) + nodes["n_surrogates"]
-        picked, first = _spans(nodes["first_rule"], counts)
-        rules, nodes["first_rule"] = rules.take(picked), first * (counts > 0)
+        rules = rules.take(spans(nodes["first_rule"], counts))
+        nodes["first_rule"] = (np.cumsum(counts) - counts) * (counts > 0)
     if len(levels):
         own, others = nodes["kind"] == SUBSET, rules["kind"] == SUBSET
         cuts = np.concatenate([nodes["cut"][own], rules["cut"][others]])

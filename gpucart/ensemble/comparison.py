@@ -14,7 +14,7 @@ from gpucart.ensemble.settings import EnsembleSettings
 from gpucart.ensemble.summary import error_name, error_text, r_squared
 from gpucart.ensemble.testing import Truth
 from gpucart.errors import InputError
-from gpucart.model.assessment.predictions import _probabilities, held_out_stops
+from gpucart.model.assessment.predictions import fold_probabilities, held_out_stops
 from gpucart.model.model import Model
 from gpucart.progress import Progress
 from gpucart.report.text import aligned, counted, wrapped
@@ -133,7 +133,7 @@ def _tree_estimates(
     if model.schema.classes is None:
         return fold.values[None, stops]
     if by_brier:
-        return _probabilities(fold, stops).T
+        return fold_probabilities(fold, stops).T
     return fold.values[stops] == np.arange(len(model.schema.classes))[:, None]
 
 

@@ -149,7 +149,7 @@ def stability_lines(model: Model, table: ResultTable, n_samples: int) -> list[st
             "-" if line["rival"] is None else f"{literal(line['rival'])} {line['rival_share']:.0%}"
         )
         shares = (f"{line[name]:.0%}" for name in ("same_variable", "with_ancestors"))
-        rows.append([line["path"], rule_text(model, split, False, False), *shares, where, rival])
+        rows.append([line["path"], rule_text(model, split, False), *shares, where, rival])
     return [
         f"Stability of the top splits in {counted(n_samples, 'bootstrap sample')}",
         *aligned(rows, "<<>><<"),

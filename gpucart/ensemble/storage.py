@@ -10,12 +10,12 @@ import zipfile
 import numpy as np
 
 from gpucart.engine.ensemble.packed import STEP, Packed
-from gpucart.engine.grown import RIGHT, SUBSET, UNDECIDED
+from gpucart.engine.grown import RIGHT, SUBSET, UNDECIDED, spans
 from gpucart.ensemble.model import Ensemble, History, Root, Test
 from gpucart.errors import InputError
 from gpucart.model.archive import (
-    _HEADER,
-    _UNREADABLE,
+    HEADER,
+    UNREADABLE,
     Archive,
     FilePath,
     Inconsistent,
@@ -24,7 +24,7 @@ from gpucart.model.archive import (
     write_archive,
 )
 from gpucart.model.storage import put_schema, read_schema
-from gpucart.model.stored_tree import _check_rules, _read_records, _read_subsets, _spans
+from gpucart.model.stored_tree import check_rules, read_records, read_subsets
 from gpucart.table.columns import Columns
 
 _KINDS = "forest", "boosting"
@@ -42,8 +42,8 @@ def holds_ensemble(path: FilePath) -> bool:
     """Reads the header alone. Whatever is wrong with a file is left for loading to report."""
     try:
         with zipfile.ZipFile(path) as file:
-            return json.loads(file.read(_HEADER))["ensemble"] in _KINDS
-    except (*_UNREADABLE, KeyError, TypeError):
+            return json.loads(file.read(HEADER))["ensemble"] in _KINDS
+    except (*UNREADABLE, KeyError, TypeError):
         return False
 
 
@@ -52,7 +52,7 @@ def save_ensemble(ensemble: Ensemble, path: FilePath, roles: dict[str, str]) -> 
     trees, root, history, tests = ensemble.trees, ensemble.root, ensemble.history, ensemble.tests
     is_subset = trees.steps["kind"] == SUBSET
     first = trees.steps["cut"][is_subset].astype(np.int64)
-    entries = trees.levels[_spans(first + 1, trees.levels[first])]
+    entries = trees.levels[spans(first + 1, trees.levels[first])]
     header = {
         "ensemble": ensemble.kind,
         "engine": ensemble.engine_name,
@@ -135,17 +135,17 @@ def _read_trees(archive: Archive, columns: Columns, n_outputs: int) -> Packed:
     starts = np.cumsum(np.vstack([[0, 0], sizes]), axis=0)
     n_steps, n_entries = starts[-1].tolist()
     archive.array("step_kind", "u1", n_steps)  # before any room is made for so many
-    steps = _read_records(archive, _STEP_ARRAYS, STEP, n_steps)
+    steps = read_records(archive, _STEP_ARRAYS, STEP, n_steps)
     for name, _, _ in _STEP_ARRAYS:
         del archive.arrays[name]  # they are most of a forest's size
-    _check_rules(steps, columns, "step")
+    check_rules(steps, columns, "step")
     require((steps["fallback"] >= UNDECIDED) & (steps["fallback"] <= RIGHT), "step_fallback")
     amounts = archive.array("entry_amount", "<f8", n_entries)
     outputs = archive.array("entry_output", "<i4", n_entries)
     require(np.isfinite(amounts), "entry_amount")
     require((outputs >= -n_outputs) & (outputs < n_outputs), "entry_output")
     trees = Packed(
-        starts, steps, amounts, outputs, _read_subsets(archive, steps, steps[:0], columns)
+        starts, steps, amounts, outputs, read_subsets(archive, steps, steps[:0], columns)
     )
     for number in range(len(trees)):
         _check_walks(trees.part(number, number + 1))

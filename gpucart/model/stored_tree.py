@@ -6,7 +6,7 @@ The file holds no offsets, and nothing that compiled code follows is taken from 
 import numpy as np
 
 from gpucart.engine.base import MAX_RULES
-from gpucart.engine.grown import ABOVE, BELOW, NODE, RULE, SUBSET
+from gpucart.engine.grown import ABOVE, BELOW, NODE, RULE, SUBSET, spans
 from gpucart.model.archive import Archive, require
 from gpucart.table.columns import Columns
 from gpucart.table.times import YEARS_1_TO_9999
@@ -44,14 +44,14 @@ _RULE_ARRAYS = [
 def tree_arrays(tree: Tree) -> dict[str, np.ndarray]:
     """Only what the tree uses of its pools, in preorder, whichever engine filled them."""
     splits = tree.nodes.take(tree.shape.inner)
-    rules = tree.rules.take(_spans(splits["first_rule"], _rule_counts(splits)))
+    rules = tree.rules.take(spans(splits["first_rule"], _rule_counts(splits)))
     offsets = []
     for records in (splits, rules):
         is_subset = records["kind"] == SUBSET
         offsets.append(records["cut"][is_subset].astype(np.int64))
         records["cut"][is_subset] = 0
     first = np.concatenate(offsets)
-    entries = tree.levels[_spans(first + 1, tree.levels[first])]
+    entries = tree.levels[spans(first + 1, tree.levels[first])]
 
     tables = (tree.nodes, _NODE_ARRAYS), (splits, _SPLIT_ARRAYS), (rules, _RULE_ARRAYS)
     return {
@@ -69,21 +69,21 @@ def tree_arrays(tree: Tree) -> dict[str, np.ndarray]:
 
 def read_tree(archive: Archive, columns: Columns, n_classes: int) -> Tree:
     shape = _read_shape(archive)
-    nodes = _read_records(archive, _NODE_ARRAYS, NODE, len(shape.size))
+    nodes = read_records(archive, _NODE_ARRAYS, NODE, len(shape.size))
     class_weight = archive.array("node_class_weight", "<f8", len(nodes), n_classes)
     _check_nodes(archive.arrays, n_classes)
 
-    splits = _read_records(archive, _SPLIT_ARRAYS, NODE, len(shape.inner))
+    splits = read_records(archive, _SPLIT_ARRAYS, NODE, len(shape.inner))
     require(splits["default_side"] <= 1, "split_default")
     require(splits["n_competitors"] <= MAX_RULES, "split_competitors")
     require(splits["n_surrogates"] <= MAX_RULES, "split_surrogates")
     require(splits["kind"] != ABOVE, "split_kind")
     counts = _rule_counts(splits)
     splits["first_rule"] = np.cumsum(counts) - counts
-    rules = _read_records(archive, _RULE_ARRAYS, RULE, int(counts.sum()))
-    _check_rules(splits, columns, "split")
-    _check_rules(rules, columns, "rule")
-    levels = _read_subsets(archive, splits, rules, columns)
+    rules = read_records(archive, _RULE_ARRAYS, RULE, int(counts.sum()))
+    check_rules(splits, columns, "split")
+    check_rules(rules, columns, "rule")
+    levels = read_subsets(archive, splits, rules, columns)
 
     nodes["feature"] = -1
     for field in [*(field for _, _, field in _SPLIT_ARRAYS), "first_rule"]:
@@ -91,7 +91,7 @@ def read_tree(archive: Archive, columns: Columns, n_classes: int) -> Tree:
     return Tree(nodes, class_weight, rules, levels)
 
 
-def _read_records(
+def read_records(
     archive: Archive, names: list[tuple[str, str, str]], record: np.dtype, count: int
 ) -> np.ndarray:
     records = np.zeros(count, record)
@@ -123,7 +123,7 @@ def _check_nodes(arrays: dict[str, np.ndarray], n_classes: int) -> None:
         require(arrays["node_class_weight"].any(axis=1), "node_class_weight")
 
 
-def _check_rules(rules: np.ndarray, columns: Columns, prefix: str) -> None:
+def check_rules(rules: np.ndarray, columns: Columns, prefix: str) -> None:
     feature, kind = rules["feature"].copy(), rules["kind"].copy()
     require((feature >= 0) & (feature < columns.count), f"{prefix}_feature")
     is_cut = (kind == BELOW) | (kind == ABOVE)
@@ -135,7 +135,7 @@ def _check_rules(rules: np.ndarray, columns: Columns, prefix: str) -> None:
         require((cuts >= first) & (cuts <= last), f"{prefix}_cut")
 
 
-def _read_subsets(
+def read_subsets(
     archive: Archive, splits: np.ndarray, rules: np.ndarray, columns: Columns
 ) -> np.ndarray:
     """The pool of levels. The splits and rules are pointed at it."""
@@ -159,9 +159,3 @@ def _read_subsets(
 
 def _rule_counts(splits: np.ndarray) -> np.ndarray:
     return splits["n_competitors"].astype(np.int64) + splits["n_surrogates"]
-
-
-def _spans(first: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """The ranges that start at `first` and are `counts` long, one after another."""
-    before = np.cumsum(counts, dtype=np.int64) - counts
-    return np.repeat(first - before, counts) + np.arange(counts.sum(dtype=np.int64))

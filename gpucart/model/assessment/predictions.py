@@ -19,13 +19,13 @@ def held_out_predictions(model: Model) -> ResultTable:
     values = np.concatenate([fold.values[at] for fold, at in stops])[order]
     table = ResultTable(row=row[order], fold=number[order], prediction=model.labelled(values))
     if model.schema.classes is not None:
-        shares = np.concatenate([_probabilities(fold, at) for fold, at in stops])
+        shares = np.concatenate([fold_probabilities(fold, at) for fold, at in stops])
         for label, column in zip(model.schema.classes.tolist(), shares.T, strict=True):
             table[f"probability_{label}"] = column[order]
     return table
 
 
-def _probabilities(fold: TestedFold, at: np.ndarray) -> np.ndarray:
+def fold_probabilities(fold: TestedFold, at: np.ndarray) -> np.ndarray:
     reached, place = np.unique(at, return_inverse=True)
     return fold.probabilities(reached)[place]
 
