@@ -25,17 +25,10 @@ _KINDS = "histograms", "finer histograms", "cells", "requests", "other", "rows",
 _TABLES = "friedman", "noise"
 
 
-def _sizes(rows: int | None, workers: int) -> Any:
-    options = [
-        *[click.option("--rows", default=rows)] * (rows is not None),
-        click.option("--columns", default=20),
-        click.option("--depth", default=10),
-        click.option("--workers", default=workers),
-    ]
-
+def _sizes(columns: int, workers: int) -> Any:
     def decorate(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
+        for name, default in {"workers": workers, "depth": 10, "columns": columns}.items():
+            command = click.option(f"--{name}", default=default)(command)
         return command
 
     return decorate
@@ -84,7 +77,8 @@ def _cpu_seconds() -> float:
 
 
 @main.command()
-@_sizes(10_000_000, cores())
+@click.option("--rows", default=10_000_000)
+@_sizes(20, cores())
 @click.option("--table", type=click.Choice(_TABLES), default="friedman")
 @click.option("--repeats", default=3)
 def overhead(rows: int, columns: int, depth: int, workers: int, table: str, repeats: int) -> None:
@@ -115,7 +109,8 @@ def overhead(rows: int, columns: int, depth: int, workers: int, table: str, repe
 
 
 @main.command()
-@_sizes(10_000_000, 8)
+@click.option("--rows", default=10_000_000)
+@_sizes(20, 8)
 @click.option("--table", "tables", type=click.Choice(_TABLES), multiple=True, default=_TABLES)
 def traffic(rows: int, columns: int, depth: int, workers: int, tables: list[str]) -> None:
     """Megabytes sent in each step, and what they come to for a billion rows on as many workers."""
@@ -145,7 +140,7 @@ def _project(total: Counter[str], moved: int, rows: int) -> None:
     search = total["finer histograms"] + total["cells"]
     click.echo(
         f"\nProjection for 1,000,000,000 rows, if memory allows the same {total['round trips']} "
-        f"round trips: {total['histograms'] / 1e9:.2f} GB of histograms, which do not grow; "
+        f"round trips: {total['histograms'] / 1e6:,.0f} MB of histograms, which do not grow; "
         f"{moved * growth / 1e9:.0f} GB of rows between workers, which grow in proportion; and "
         f"about {search * math.sqrt(growth) / 1e9:.1f} GB of finer histograms and cells, if they "
         "grow as the square root."
@@ -157,11 +152,12 @@ def _peak_bytes() -> int:
 
 
 @main.command()
-@_sizes(None, 8)
-@click.option("--limit", default=1000, help="Of each worker's memory, in MB.")
-def memory(columns: int, depth: int, workers: int, limit: int) -> None:
-    """Each process's peak memory, on a table whose predictors are twice one worker's limit."""
-    rows = math.ceil(2 * limit * 1e6 / (4 * columns))
+@_sizes(50, 10)
+@click.option("--limit", default=1500, help="Of each worker's memory, in MB.")
+@click.option("--times", default=2.0, help="The size of the predictors, in such limits.")
+def memory(columns: int, depth: int, workers: int, limit: int, times: float) -> None:
+    """Each process's peak memory, on a table that is larger than one worker's limit."""
+    rows = math.ceil(times * limit * 1e6 / (4 * columns))
     with _client(workers, memory_limit=limit * 10**6) as client:
         before = {"client and scheduler": reset_peak_memory(), **client.run(reset_peak_memory)}
         model = _fit(_made("friedman", rows, columns, rows // (16 * workers) + 1), depth)

@@ -98,15 +98,16 @@ def test_workers_with_the_cuda_engine(client):
 
 
 @contextmanager
-def killing(client, stage, call):
-    """The worker that holds the first shard dies just before a call of a stage."""
+def killing(client, stage, call, everyone=False):
+    """The worker that holds the first shard dies, or everyone, just before a call of a stage."""
     original, calls = getattr(ClusterStages, stage), []
 
     def fatal(self, *args):
         calls.append(stage)
         if len(calls) == call:
-            address = self._table.seats[0].address
-            os.kill(client.run(os.getpid, workers=[address])[address], signal.SIGKILL)
+            doomed = None if everyone else [self._table.seats[0].address]
+            for process in client.run(os.getpid, workers=doomed).values():
+                os.kill(process, signal.SIGKILL)
         return original(self, *args)
 
     with mock.patch.object(ClusterStages, stage, fatal):
@@ -114,11 +115,13 @@ def killing(client, stage, call):
     assert len(calls) >= call
 
 
-@pytest.mark.parametrize(("stage", "call"), [("partition", 2), ("finish", 1)])
-def test_a_killed_worker_leaves_the_same_tree(client, stage, call):
+@pytest.mark.parametrize(
+    ("stage", "call", "everyone"), [("partition", 2, False), ("finish", 1, True)]
+)
+def test_a_killed_worker_leaves_the_same_tree(client, stage, call, everyone):
     X, y = friedman(4000)
     settings = {"test_fraction": 0.2, "max_depth": 7, "max_surrogates": 1}
-    with shared(1500), killing(client, stage, call):
+    with shared(1500), killing(client, stage, call, everyone):
         found = CARTRegressor(**settings).fit(cut(X, (1000,) * 4), cut(y, (1000,) * 4))
     assert_same_bits(found, CARTRegressor(device="numpy", **settings).fit(X, y))
 
@@ -139,12 +142,12 @@ def test_rows_that_cannot_be_made_again_are_an_error_not_another_tree(client):
 
 
 def test_a_cluster_without_workers_is_an_error_not_a_hang(monkeypatch):
-    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.3)
     with local_cluster(0, 1) as empty, Client(empty, set_as_default=False) as client:
         with pytest.raises(DeviceError, match="no workers"):
             crew.Crew(client, "cpu", None)
         left = object.__new__(crew.Crew)  # as if all its workers had gone
-        left._client = client
+        left._client, left._addresses = client, {"gone"}
         with pytest.raises(DeviceError, match="no workers left"):
             left.gather([client.submit(time.time)])
 

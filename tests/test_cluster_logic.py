@@ -211,7 +211,7 @@ def test_faults_are_named_as_in_the_whole_table():
 def test_the_budget_follows_the_workers_memory():
     outline, _ = read_training(np.zeros((1, 20), np.float32), [0.0], None, None, "squared")
     assert make_budget(outline, [10**6] * 2, 8e9).fits_whole
-    tight = make_budget(outline, [10**7] * 8, 3e9)
+    tight = make_budget(outline, [10**7] * 8, 4e9)
     assert not tight.fits_whole
     assert 0 < tight.subtree_rows < 10**6
     with pytest.raises(DeviceError, match=r"10,000,000 rows, but has 1\.00 GB"):

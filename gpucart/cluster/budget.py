@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from gpucart.errors import DeviceError
 from gpucart.table.sample import Sample
 
-_PROCESS_BYTES = 250e6  # Python and its libraries
-_USABLE, _AT_MOST = 0.7, 0.8  # from these shares of its limit, a worker spills, and then pauses
+_PROCESS_BYTES = 400e6  # Python, its libraries and the compiled engine, as measured
+_USABLE = 0.7  # of a worker's limit; beyond that, Dask would spill its shard again and again
+_AT_MOST = 0.65  # for the shard itself, so that some is left to work in
 _POSITION_BYTES = 56  # per row: both halves of the positions, a job's own weights, and its pile
 _TREE_BYTES = 100  # per row, of a full tree with its rules
 _CELL_BYTES = 64  # a gathered cell, with its temporaries
@@ -34,7 +35,7 @@ def make_budget(outline: Sample, shard_rows: list[int], memory: float) -> Budget
             f"{max(shard_rows):,} rows, but has {memory / 1e9:,.2f} GB; add workers or memory, "
             "or use smaller partitions"
         )
-    spare = min(max(_USABLE * memory - needed, memory / 50), 2.0**50)
+    spare = min(_USABLE * memory - needed, 2.0**50)
     # A row that moves is copied once to be sent, and once to join the others of its node.
     room = int(spare / (working + 2 * row_bytes(outline) + _TREE_BYTES))
     share = max(n_rows // (_NODES_PER_WORKER * n_workers), _SMALL_NODE // n_columns)

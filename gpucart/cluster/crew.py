@@ -1,7 +1,7 @@
 """The workers of one fit, and the only calls to Dask's client."""
 
 import os
-from collections import Counter
+from collections import Counter, deque
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,8 @@ from gpucart.engine.choice import choose_engine
 from gpucart.errors import DeviceError, InputError
 from gpucart.table.arrays import Array
 
-PATIENCE_SECONDS = 30.0  # between looks at a cluster that does not answer
+PATIENCE_SECONDS = 60.0  # with a cluster that has no workers, or a paused one
+_LOOKS = 60  # at it in that time
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,11 @@ class Crew:
     def __init__(self, client: Client, device: str, n_jobs: int | None) -> None:
         self._client = client
         try:
-            client.wait_for_workers(1, 2 * PATIENCE_SECONDS)
+            client.wait_for_workers(1, PATIENCE_SECONDS)
         except TimeoutError:
             raise DeviceError("the cluster has no workers") from None
         workers = self._workers()
+        self._addresses = set(workers)
         self.memory = min(worker["memory_limit"] or np.inf for worker in workers.values())
         visible = [self.submit(address, os.getenv, "CUDA_VISIBLE_DEVICES") for address in workers]
         self.seats, turns = [], Counter[object]()
@@ -95,22 +97,31 @@ class Crew:
 
     def _wait(self, futures: list[Future]) -> None:
         """Dask would wait for ever for a worker to appear, or to find memory."""
-        fault = None
-        while True:
+        faults: deque[str | None] = deque(maxlen=_LOOKS)
+        while not (len(faults) == _LOOKS and all(faults)):
             try:
-                wait(futures, PATIENCE_SECONDS)
+                wait(futures, PATIENCE_SECONDS / _LOOKS)
                 return
             except TimeoutError:
-                before, fault = fault, self._fault()
-            if fault and fault == before:
-                raise DeviceError(fault)
+                workers = self._workers()
+            if self._addresses - workers.keys():
+                self._client.run_on_scheduler(_adopt_orphans)
+            faults.append(_fault(workers))
+        raise DeviceError(faults[-1])
 
-    def _fault(self) -> str | None:
-        workers = self._workers()
-        for address, worker in workers.items():
-            if worker["status"] == "paused":
-                return f"the worker at {address} is out of memory; add workers or memory"
-        return None if workers else "the cluster has no workers left"
+
+def _fault(workers: dict[str, Any]) -> str | None:
+    for address, worker in workers.items():
+        if worker["status"] == "paused":
+            return f"the worker at {address} is out of memory; add workers or memory"
+    return None if workers else "the cluster has no workers left"
+
+
+def _adopt_orphans(dask_scheduler: Any) -> None:
+    """Dask forgets that a lost worker's task may run elsewhere, if no worker ran at that moment."""
+    orphans = [task.key for task in dask_scheduler.unrunnable if task.loose_restrictions]
+    if dask_scheduler.running:
+        dask_scheduler.transitions(dict.fromkeys(orphans, "processing"), "gpucart-orphans")
 
 
 @dataclass(frozen=True)
