@@ -1,5 +1,6 @@
 """What a cluster computes, with its tasks run in this process. test_cluster.py uses real ones."""
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -167,6 +168,9 @@ def test_predictions_are_lazy():
         assert isinstance(lazy, kind)
         assert kind is not da.Array or (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
         np.testing.assert_array_equal(np.asarray(lazy.compute(scheduler="sync")), expected)
+    unknown = dd.from_array(np.column_stack([numbers, target]), 70).to_dask_array()
+    with dask.config.set(scheduler="sync"):
+        assert regressor.score(unknown[:, :-1], unknown[:, -1]) == regressor.score(numbers, target)
     frame = dd.from_pandas(X, npartitions=3)
     scored = frame.assign(NODE=model.apply(frame)).compute(scheduler="sync")
     np.testing.assert_array_equal(scored["NODE"], model.apply(X))

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gpucart.errors import UnseenLevelWarning
-from gpucart.table.arrays import to_host
+from gpucart.table.arrays import is_lazy, to_host
 from gpucart.table.sample import Schema
 
 
@@ -37,6 +37,10 @@ def warn_of_unseen(column: str, levels: list[Any]) -> None:
         UnseenLevelWarning,
         stacklevel=depth,
     )
+
+
+def _in_memory(values: Any) -> Any:
+    return values.compute() if is_lazy(values) else to_host(values)
 
 
 class Estimator(BaseEstimator, Generic[M]):
@@ -98,8 +102,8 @@ class Regressor(RegressorMixin):
         """R² about the mean of `y`, as in scikit-learn. The arrays may lie on a GPU."""
         from sklearn.metrics import r2_score
 
-        predicted = to_host(self.predict(X))
-        return float(r2_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+        predicted = _in_memory(self.predict(X))
+        return float(r2_score(_in_memory(y), predicted, sample_weight=_in_memory(sample_weight)))
 
 
 class Classifier(ClassifierMixin):
@@ -109,8 +113,10 @@ class Classifier(ClassifierMixin):
         """The share of rows that are predicted right. The arrays may lie on a GPU."""
         from sklearn.metrics import accuracy_score
 
-        predicted = to_host(self.predict(X))
-        return float(accuracy_score(to_host(y), predicted, sample_weight=to_host(sample_weight)))
+        predicted = _in_memory(self.predict(X))
+        return float(
+            accuracy_score(_in_memory(y), predicted, sample_weight=_in_memory(sample_weight))
+        )
 
     @property
     def classes_(self) -> np.ndarray:
