@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Everything that needs a real GPU: the tests, compute-sanitizer, and the benchmark.
-# Arguments choose among: tests memcheck racecheck bench scale. Logs go to $OUT.
+# Arguments choose among: tests memcheck racecheck bench scale ensembles. Logs go to $OUT.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 PYTHON=${PYTHON:-python3}
@@ -28,11 +28,12 @@ step() {
                     --contenders gpucart-cuda --json "$OUT/scale-$rows.json" || return
             done
             ;;
+        ensembles) "$PYTHON" -m bench.ensembles --rows 1000000 --contenders gpucart-cuda,xgboost-cuda ;;
         *) echo "unknown step: $1" && return 2 ;;
     esac
 }
 
-[ $# -gt 0 ] || set -- tests memcheck racecheck bench scale
+[ $# -gt 0 ] || set -- tests memcheck racecheck bench scale ensembles
 failed=()
 for name in "$@"; do
     echo "== $name"

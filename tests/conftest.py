@@ -32,6 +32,11 @@ def _check_races():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _forget_earlier_fits(monkeypatch):
+    monkeypatch.setattr("gpucart.engine.choice._small_work", 0.0)
+
+
 @pytest.fixture
 def emulated():
     if REAL_GPU:

@@ -280,7 +280,7 @@ def test_bad_settings_are_named(model, message):
 
 def test_a_forest_too_large_for_memory_is_refused_after_one_tree():
     with (
-        mock.patch.object(growth, "_physical_memory", return_value=1e8),
+        mock.patch.object(growth, "physical_memory", return_value=1e8),
         pytest.raises(InputError, match="1,000,000 trees need about"),
     ):
         ForestRegressor(n_estimators=10**6, device="numpy").fit(*friedman(30))

@@ -18,6 +18,8 @@ from gpucart.table.sample import Sample
 # could even load from its cache. The second is a guess at when starting CUDA pays.
 _CPU_FROM = 1.5
 _GPU_FROM = 100.0
+_PATIENCE = 5.0  # once small jobs add up to this, as in a grid search, Numba is worth loading too
+_small_work = 0.0
 
 
 def fitting_work(sample: Sample, n_trees: int, recipe: Recipe) -> float:
@@ -56,11 +58,17 @@ def choose_engine(
             engine = _cuda_engine(None, n_jobs, turn)
             if engine.has_room_for(X):
                 return engine
-    if device == "numpy" or (device == "auto" and work < _CPU_FROM):
+    if device == "numpy" or (device == "auto" and _is_small(work)):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
     return CpuEngine(count_threads(n_jobs))
+
+
+def _is_small(work: float) -> bool:
+    global _small_work
+    _small_work += work * (work < _CPU_FROM)
+    return work < _CPU_FROM and _small_work < _PATIENCE
 
 
 def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:

@@ -17,7 +17,7 @@ from gpucart.ensemble.scoring import estimates_on
 from gpucart.ensemble.settings import EnsembleSettings
 from gpucart.ensemble.testing import Truth
 from gpucart.errors import InputError
-from gpucart.model.analysis import _design
+from gpucart.model.analysis import local_design
 from gpucart.model.resolving import resolve_penalties
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
 from gpucart.progress import Progress
@@ -51,7 +51,7 @@ class Study:
             sample, schema = read_training(
                 X, y, weights, exposure, target, tree.categorical_features
             )
-            design = _design(tree, sample, schema, X, y, groups, test)
+            design = local_design(tree, sample, schema, X, y, groups, test)
             if groups is not None:
                 _, groups = np.unique(read_groups(groups, len(sample.X)), return_inverse=True)
         usable = resolve_penalties(tree.penalties, schema.columns) > 0

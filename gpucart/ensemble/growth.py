@@ -13,7 +13,7 @@ from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.sampling import tree_seed
 from gpucart.ensemble.settings import EnsembleSettings, columns_drawn
 from gpucart.errors import InputError
-from gpucart.model.growing import _physical_memory, check_class_tables, make_plan
+from gpucart.model.growing import check_class_tables, make_plan, physical_memory
 from gpucart.model.settings import draw_seed
 from gpucart.model.stored_settings import plain_settings
 from gpucart.sequence.classification import class_totals
@@ -79,7 +79,7 @@ def ensemble_work(settings: EnsembleSettings, sample: Sample, schema: Schema) ->
 
 
 def check_memory(needed: float, what: str, remedy: str) -> None:
-    if needed > (memory := _physical_memory()):
+    if needed > (memory := physical_memory()):
         raise InputError(
             f"{what} need about {needed / 1e9:,.1f} GB, but the machine has "
             f"{memory / 1e9:,.1f} GB; {remedy}"

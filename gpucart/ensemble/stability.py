@@ -11,7 +11,7 @@ from gpucart.engine.grown import SUBSET, Grown
 from gpucart.ensemble.fitting import Study
 from gpucart.ensemble.sampling import RowDraws
 from gpucart.errors import InputError
-from gpucart.model.analysis import _engine_for
+from gpucart.model.analysis import fitting_engine
 from gpucart.model.growing import TreeGrowth, make_plan
 from gpucart.model.model import Model
 from gpucart.model.settings import Settings, check_count, draw_seed
@@ -79,7 +79,7 @@ def stability(model: Model, study: Study, settings: Settings, n_samples: int) ->
     tree, plan = model.tree, make_plan(settings, study.schema)
     top = [entry for entry in walk(tree.shape, LEVELS - 1) if tree.shape.size[entry[0]] > 1]
     plan = replace(plan, recipe=plan.recipe._replace(max_depth=LEVELS))
-    engine = _engine_for(settings, plan, study.sample, n_samples)
+    engine = fitting_engine(settings, plan, study.sample, n_samples)
     chosen = np.full((len(top), n_samples), -1)
     agreeing: list[list[Grown]] = [[] for _ in top]
     with engine.running(), Progress() as progress:

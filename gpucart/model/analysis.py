@@ -52,8 +52,8 @@ def analyse(
         )
         plan = make_plan(settings, schema)
         check_class_tables(train, plan.recipe)
-        design = _design(settings, train, schema, X, y, groups, test)
-    engine = _engine_for(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
+        design = local_design(settings, train, schema, X, y, groups, test)
+    engine = fitting_engine(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
 
     with engine.running(), Progress() as progress:
         source = test_source = LocalRows(engine, train.moved(engine.place))
@@ -76,14 +76,14 @@ def concluded(model: Model, settings: Settings, notes: list[str]) -> Model:
     return model.pruned(select=settings.select) if model.errors else model
 
 
-def _engine_for(settings: Settings, plan: Plan, train: Sample, n_trees: int) -> Engine:
+def fitting_engine(settings: Settings, plan: Plan, train: Sample, n_trees: int) -> Engine:
     if plan.recipe.criterion == ABSOLUTE_ERROR:
         return absolute_error_engine(settings.device, settings.n_jobs, train.X)
     work = fitting_work(train, n_trees, plan.recipe)
     return choose_engine(settings.device, settings.n_jobs, train.X, work, may_copy=True)
 
 
-def _design(
+def local_design(
     settings: Settings, train: Sample, schema: Schema, X: Any, y: Any, groups: Any, test: Any
 ) -> Design[Sample]:
     return make_design(settings, LocalDealer(train, schema, X, y, groups), test)

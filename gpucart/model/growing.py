@@ -77,7 +77,7 @@ def check_class_tables(sample: Sample, recipe: Recipe) -> None:
 def check_tree_size(rows: int, n_classes: int, recipe: Recipe) -> None:
     """Every node holds a weight per class, so refuse a tree that plainly cannot fit."""
     nodes = min(2 * rows, 4 * rows // recipe.min_split, 2 ** min(recipe.max_depth + 1, 32))
-    needed, memory = nodes * n_classes * 8 * _LIVE_CLASS_TABLES, _physical_memory()
+    needed, memory = nodes * n_classes * 8 * _LIVE_CLASS_TABLES, physical_memory()
     if needed > memory:
         raise InputError(
             f"about {nodes:,} nodes with {n_classes:,} classes need {needed / 1e9:,.1f} GB, "
@@ -90,10 +90,10 @@ def folds_at_once(largest: Tree) -> int:
     if len(largest.nodes) < _SMALL_TREE:
         return 0
     fold_bytes = _LIVE_CLASS_TABLES * largest.class_weight.nbytes + 4 * largest.nodes.nbytes
-    return int(min(_FOLDS_AT_ONCE, _physical_memory() / 8 / fold_bytes))
+    return int(min(_FOLDS_AT_ONCE, physical_memory() / 8 / fold_bytes))
 
 
-def _physical_memory() -> float:
+def physical_memory() -> float:
     try:
         pages = os.sysconf("SC_PHYS_PAGES")
         return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else np.inf

@@ -26,8 +26,8 @@ def default_tuning(sample: Sample, n_threads: int) -> Tuning:
     n_rows, n_columns = sample.X.shape
     return Tuning(
         subtree_rows=int(np.clip(_SUBTREE_CELLS // n_columns, 2048, 16384)),
-        tile_rows=32768,
-        histogram_bytes=8 << 20,
+        tile_rows=int(np.clip(n_rows // (4 * n_threads), 8192, 32768)),
+        histogram_bytes=max(2, n_threads) << 22,
         gather_cells=max(1 << 18, n_rows * n_columns // 10),
         subtree_batch_rows=n_threads << 18,
         forest_rows=n_threads << 18,

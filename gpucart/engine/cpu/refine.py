@@ -95,10 +95,10 @@ def refine_bounds(
         histograms = np.zeros((count, N_BINS * PARTS, cell[0], cell[1]), np.int64)
         for begin in range(node["begin"], end, CHUNK_ROWS):
             stop = min(begin + CHUNK_ROWS, end)
-            n = _read_chunk(
+            n = read_parts(
                 bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
             )
-            _add_chunk(chunk, places, n, histograms)
+            add_parts(chunk, places, n, histograms)
 
         judge = make_judge(recipe, node, through.shape[1] - 2, units)
         for which in range(count):
@@ -106,14 +106,14 @@ def refine_bounds(
                 (index * bar.shape[1] + columns[which]) * N_BINS,
                 bar[index, columns[which]],
             )
-            best = _bound_parts(
+            best = bound_parts(
                 judge, rows, node, histograms[which], first, least, running, through, highest
             )
             raise_floor(floors, index, first_column + columns[which], best)
 
 
 @helper
-def _read_chunk(
+def read_parts(
     bins: np.ndarray,
     parts: np.ndarray,
     rows: Rows,
@@ -140,7 +140,7 @@ def _read_chunk(
 
 
 @helper
-def _add_chunk(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray) -> None:
+def add_parts(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray) -> None:
     _, _, n_bands, fields = histograms.shape
     bands, amounts, weights = (
         pointer(chunk.bands, 0),
@@ -155,7 +155,7 @@ def _add_chunk(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray)
 
 
 @helper
-def _bound_parts(
+def bound_parts(
     judge: Judge,
     rows: Rows,
     node: np.void,

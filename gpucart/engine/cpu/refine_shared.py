@@ -11,7 +11,7 @@ from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Rows, raise_floor
 from gpucart.engine.cpu.gains import make_judge
 from gpucart.engine.cpu.histograms import CHUNK_ROWS, make_chunk
-from gpucart.engine.cpu.refine import COLUMNS_AT_ONCE, _add_chunk, _bound_parts, _read_chunk
+from gpucart.engine.cpu.refine import COLUMNS_AT_ONCE, add_parts, bound_parts, read_parts
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
 
@@ -39,10 +39,10 @@ def fill_histograms(
         columns, end = tasks[t, 1 : 1 + len(histograms)], node["begin"] + node["n"]
         for begin in range(node["begin"], end, CHUNK_ROWS):
             stop = min(begin + CHUNK_ROWS, end)
-            n = _read_chunk(
+            n = read_parts(
                 bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
             )
-            _add_chunk(chunk, places, n, histograms)
+            add_parts(chunk, places, n, histograms)
 
 
 @kernel
@@ -68,7 +68,5 @@ def lower_bounds(
         for which in range(first[t + 1] - first[t]):
             column, histogram = tasks[t, 1 + which], histograms[first[t] + which]
             slot, least = (index * bar.shape[1] + column) * N_BINS, bar[index, column]
-            best = _bound_parts(
-                judge, rows, node, histogram, slot, least, running, through, highest
-            )
+            best = bound_parts(judge, rows, node, histogram, slot, least, running, through, highest)
             raise_floor(floors, index, first_column + column, best)

@@ -1,16 +1,14 @@
-"""Send rows down a tree, to predict or to sum held-out losses."""
+"""Send rows down a tree, and find those that pass each node."""
 
 import numpy as np
 
 from gpucart.compiling import kernel
-from gpucart.engine.arithmetic import fixed_amount, fixed_scale, loss
-from gpucart.engine.cpu.common import Matrix, fallback_side, key_value, side_by, sort_key, value_at
+from gpucart.engine.cpu.common import Matrix, fallback_side, side_by, value_at
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import UNDECIDED
 
 BLOCK_ROWS = 256
-BLOCK_NODES = 64
 
 
 @kernel
@@ -69,41 +67,3 @@ def node_ranges(routes: np.ndarray, sorted_leaves: np.ndarray, ranges: np.ndarra
             while row and sorted_leaves[row - 1] == node:
                 row -= 1
         ranges[node, 0] = row
-
-
-@kernel
-def sum_losses(
-    queue: np.ndarray,
-    ranges: np.ndarray,
-    values: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    exposures: np.ndarray,
-    root: float,
-    kind: int,
-    out: np.ndarray,
-) -> None:
-    y, w, t = pointer(targets, 0), pointer(weights, 0), pointer(exposures, 0)
-    for block in claim(queue, -(-len(values) // BLOCK_NODES)):
-        first = block * BLOCK_NODES
-        for node in range(first, min(first + BLOCK_NODES, len(values))):
-            begin, end, value = ranges[node, 0], ranges[node, 1], values[node]
-            top_loss = top_square = top_product = 0
-            for i in range(begin, end):
-                error = loss(kind, y[i], t[i], value)
-                top_loss = max(top_loss, sort_key(w[i] * error))
-                top_square = max(top_square, sort_key(w[i] * error * error))
-                top_product = max(
-                    top_product, sort_key(w[i] * error * loss(kind, y[i], t[i], root))
-                )
-            loss_scale = fixed_scale(key_value(top_loss), len(targets))
-            square_scale = fixed_scale(key_value(top_square), len(targets))
-            product_scale = fixed_scale(key_value(top_product), len(targets))
-            losses = squares = products = 0
-            for i in range(begin, end):
-                error = loss(kind, y[i], t[i], value)
-                losses += fixed_amount(w[i] * error, loss_scale)
-                squares += fixed_amount(w[i] * error * error, square_scale)
-                products += fixed_amount(w[i] * error * loss(kind, y[i], t[i], root), product_scale)
-            out[node, 0], out[node, 1] = losses / loss_scale, squares / square_scale
-            out[node, 2] = products / product_scale

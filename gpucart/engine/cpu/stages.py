@@ -51,9 +51,7 @@ class CpuStages:
             with timed("binning"):
                 upper, self._single = edges or choose_edges(sample.X, sample.n_levels)
                 self._only_value = np.where(self._single, upper, np.nan)
-                padded = np.empty(
-                    sample.X.size + BYTE_LANES, np.uint8
-                )  # for reads of whole vectors
+                padded = np.empty(sample.X.size + BYTE_LANES, np.uint8)  # for whole vectors
                 self._bins = padded[: sample.X.size].reshape(sample.X.shape)
                 self._upper = upper
                 binning.assign_bins(self._X, upper, self._bins, threads)
@@ -71,7 +69,7 @@ class CpuStages:
         if len(self._positions.weight if weighted else self._positions.row) < 2 * n:
             self._positions = make_positions(np, n, weighted)
         self.resume(jobs[0], self._positions)
-        fill_positions(self._sample, jobs, self.upload, self._positions)
+        fill_positions(self._sample, jobs, self.upload, self._positions, self.threads)
 
     def resume(self, job: Job, positions: Positions) -> None:
         sample, self._job = self._sample, job

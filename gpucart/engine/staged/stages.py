@@ -20,6 +20,7 @@ from gpucart.table.sample import Sample
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
+_FILLED_AT_ONCE = 1 << 17  # positions, by one thread
 
 # A stretch of one node's positions: the unit of parallel work.
 TILE = np.dtype([("node", np.int64), ("begin", np.int64), ("end", np.int64)])
@@ -217,21 +218,32 @@ def make_positions(xp: ModuleType, n_rows: int, weighted: bool) -> Positions:
 
 
 def fill_positions(
-    sample: Sample, jobs: list[Job], upload: Callable[[np.ndarray], Array], positions: Positions
+    sample: Sample,
+    jobs: list[Job],
+    upload: Callable[[np.ndarray], Array],
+    positions: Positions,
+    threads: Threads | None = None,
 ) -> None:
-    """What `load` does to the positions, wherever they lie."""
-    end = 0
-    for job in jobs:
-        begin, end = end, end + job.count_rows(sample)
-        row, target, weight = (array[begin:end] for array in positions[:3])
+    """What `load` does to the positions, wherever they lie. Threads are for the host's memory."""
+
+    def fill(piece: tuple[Job, int, slice]) -> None:
+        job, origin, span = piece
+        row, target, weight = (array[origin:][span] for array in positions[:3])
         if job.rows is None:
-            row[:] = namespace(row).arange(len(row), dtype=np.int32)
+            row[:] = namespace(row).arange(span.start, span.stop, dtype=np.int32)
         else:
-            row[:] = upload(job.rows)
-        chosen = slice(None) if job.rows is None else row
+            row[:] = upload(job.rows[span])
+        chosen = span if job.rows is None else row
         target[:] = job.target[chosen]
         if job.weight is not None:
             weight[:] = job.weight[chosen]
+
+    pieces, origin, step = [], 0, _FILLED_AT_ONCE if threads else 2**31
+    for job in jobs:
+        n = job.count_rows(sample)
+        pieces += [(job, origin, slice(i, min(i + step, n))) for i in range(0, n, step)]
+        origin += n
+    (threads or Threads(1)).each(fill, pieces)
 
 
 def histogram_shape(n_classes: int, weighted: bool) -> tuple[int, int]:
