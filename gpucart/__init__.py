@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 from gpucart.errors import DeviceError, GpucartError, InputError, UnseenLevelWarning
 
 if TYPE_CHECKING:
-    from gpucart.ensemble.estimators import (
+    from gpucart.estimators.cart import CARTClassifier, CARTRegressor
+    from gpucart.estimators.ensembles import (
         BoostingClassifier,
         BoostingRegressor,
         ForestClassifier,
         ForestRegressor,
         split_stability,
     )
-    from gpucart.estimators.cart import CARTClassifier, CARTRegressor
     from gpucart.estimators.loading import load
 
 __all__ = [
@@ -33,14 +33,14 @@ __all__ = [
 
 # Imported at first use: scikit-learn takes most of a second, and the command line does without it.
 _MODULES = {
-    "BoostingClassifier": "ensemble.estimators",
-    "BoostingRegressor": "ensemble.estimators",
+    "BoostingClassifier": "estimators.ensembles",
+    "BoostingRegressor": "estimators.ensembles",
     "CARTClassifier": "estimators.cart",
     "CARTRegressor": "estimators.cart",
-    "ForestClassifier": "ensemble.estimators",
-    "ForestRegressor": "ensemble.estimators",
+    "ForestClassifier": "estimators.ensembles",
+    "ForestRegressor": "estimators.ensembles",
     "load": "estimators.loading",
-    "split_stability": "ensemble.estimators",
+    "split_stability": "estimators.ensembles",
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucart.ensemble.estimators import (
+from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,
     ForestClassifier,

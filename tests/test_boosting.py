@@ -7,8 +7,8 @@ from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegress
 from sklearn.metrics import log_loss
 
 from gpucart import InputError
-from gpucart.ensemble.estimators import BoostingClassifier, BoostingRegressor
 from gpucart.ensemble.fitting import fit_ensemble
+from gpucart.estimators.ensembles import BoostingClassifier, BoostingRegressor
 from tests.ensembles import assert_same_ensemble
 from tests.mixed import as_classes
 from tests.tables import friedman

@@ -19,7 +19,7 @@ from gpucart.engine.ensemble.base import loops_of
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.ensemble import growth
-from gpucart.ensemble.estimators import (
+from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,
     ForestClassifier,

@@ -9,8 +9,8 @@ from sklearn.metrics import r2_score
 
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
-from gpucart.ensemble.estimators import ForestClassifier, ForestRegressor
 from gpucart.ensemble.sampling import RowDraws
+from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
 from gpucart.table.sample import read_training
 from tests.ensembles import estimates, table_for
 from tests.tables import DATA, friedman, read

@@ -10,14 +10,14 @@ from sklearn.model_selection import KFold, TimeSeriesSplit
 from gpucart import CARTClassifier, CARTRegressor, InputError
 from gpucart.ensemble import comparison
 from gpucart.ensemble.comparison import compare, comparison_lines
-from gpucart.ensemble.estimators import (
+from gpucart.ensemble.fitting import Study, fit_ensemble
+from gpucart.ensemble.stability import stability_lines
+from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,
     ForestRegressor,
     split_stability,
 )
-from gpucart.ensemble.fitting import Study, fit_ensemble
-from gpucart.ensemble.stability import stability_lines
 from tests.engines import assert_same_table
 from tests.mixed import as_classes, mixed
 from tests.tables import friedman

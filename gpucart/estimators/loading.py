@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gpucart.ensemble.estimators import load_estimator
 from gpucart.ensemble.storage import holds_ensemble
 from gpucart.estimators.cart import CARTClassifier, CARTRegressor
+from gpucart.estimators.ensembles import load_estimator
 from gpucart.model.archive import FilePath
 from gpucart.model.storage import load_model
 from gpucart.model.stored_settings import restored_settings

@@ -5,8 +5,9 @@ import numpy as np
 from gpucart.engine.base import Job
 from gpucart.engine.cpu.common import Rows, matrix_of
 from gpucart.engine.cpu.presort import presort
+from gpucart.engine.cpu.subtree_rules import Output
 from gpucart.engine.cpu.subtree_space import make_space
-from gpucart.engine.cpu.subtrees import Output, grow_subtree
+from gpucart.engine.cpu.subtrees import grow_subtree
 from gpucart.engine.grown import NODE, RULE, Grown
 from gpucart.table.sample import Sample
 
