@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -18,6 +19,7 @@ from distributed import Client
 
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import cluster as cli_cluster
+from gpucart.cli import cluster_source
 from gpucart.cluster import crew, traffic
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.stages import ClusterStages
@@ -152,6 +154,15 @@ def test_a_cluster_without_workers_is_an_error_not_a_hang(monkeypatch):
             left.gather([client.submit(time.time)])
 
 
+def test_a_scheduler_that_differs_inside_is_an_error_not_a_hang(client, monkeypatch):
+    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(crew, "_adopt_orphans", lambda dask_scheduler: dask_scheduler.renamed)
+    left = crew.Crew(client, "cpu", None)
+    left._addresses.add("gone")
+    with pytest.raises(DeviceError, match="its tasks cannot be moved"):
+        left.gather([client.submit(time.time, resources={"that no worker has": 1})])
+
+
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """Sorted by its class, with gaps in the target, numbers as text, and a column of IDs."""
@@ -183,7 +194,7 @@ def folder(tmp_path, monkeypatch):
     ],
 )
 def test_the_command_line_reads_parquet_on_the_workers(client, folder, options, monkeypatch):
-    monkeypatch.setattr(cli_cluster, "HEAD_ROWS", 150 if "kind --" in options else 1000)
+    monkeypatch.setattr(cluster_source, "SAMPLE_ROWS", 150 if "kind --" in options else 1000)
     fit = f"fit rows {options} --max-depth 2"
     found = run(f"{fit} --scheduler {client.scheduler.address} --out found.cart")
     expected = run(f"{fit} --out expected.cart")
@@ -213,6 +224,14 @@ def test_the_command_line_names_a_faulty_row_by_its_place_in_the_files(client, f
 )
 def test_the_command_line_refuses_by_name(folder, options, message):
     assert message in run(f"fit rows --target y --workers 2 {options}", 1).stderr
+
+
+def test_a_scheduler_that_is_not_there(folder, monkeypatch):
+    monkeypatch.setattr(cli_cluster, "CONNECT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+    printed = run(f"fit rows --target y --scheduler {address}", 1).stderr
+    assert f"cannot reach a Dask scheduler at {address}" in printed
 
 
 def test_the_command_line_starts_workers_of_its_own(folder):

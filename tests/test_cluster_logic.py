@@ -128,6 +128,7 @@ def test_levels_classes_and_dates_are_those_of_the_whole_table():
             "code": np.where(late, 2.5, rng.integers(3, 6, n)),
             "flag": late | (rng.random(n) < 0.5),
             "when": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 50, n), "D"),
+            "sent": pd.to_datetime(rng.integers(0, 50, n), unit="D", utc=True),
             "id": [f"row {i}" for i in range(n)],
         }
     )
@@ -148,6 +149,23 @@ def test_levels_classes_and_dates_are_those_of_the_whole_table():
     assert "Test" in found.summary()
     with pytest.raises(InputError, match="fitted on a cluster"):
         found.held_out_predictions()
+
+
+def test_a_lazy_test_sample_alone_goes_to_the_cluster():
+    X, y = friedman(200)
+    with inline(2):
+        found = CARTRegressor().fit(X[:120], y[:120], test=(cut(X[120:], (30, 50)), y[120:]))
+    assert_same_analysis(found, CARTRegressor().fit(X[:120], y[:120], test=(X[120:], y[120:])))
+
+
+def test_a_score_pairs_each_row_with_its_own_target_though_their_order_varies():
+    table, seeds = pd.DataFrame({"x": np.arange(50.0), "y": np.arange(50.0)}), iter(range(9))
+    model = CARTRegressor(cv=None, min_samples_split=2, min_samples_leaf=1)
+    model.fit(table[["x"]], table["y"])
+    shuffled = dask.delayed(lambda: table.sample(frac=1, random_state=next(seeds)))()
+    frame = dd.from_delayed([shuffled], meta=table[:0])
+    with dask.config.set(scheduler="sync"):
+        assert model.score(frame[["x"]], frame["y"]) == 1
 
 
 def test_predictions_are_lazy():
@@ -200,6 +218,7 @@ def test_faults_are_named_as_in_the_whole_table():
         ((lazy, np.where(row == 70, np.nan, y)), "the target is missing in row 71"),
         ((lazy, y, np.where(row == 31, -1, 1)), r"negative \(-1\) in row 32"),
         ((lazy, y, 0 * y), "every weight is zero"),
+        ((lazy, y, 2.0), "sample_weight needs one value for each of 90 rows"),
         ((lazy, y[1:]), "y needs one value for each of 90 rows"),
         ((lazy, cut(pd.Series(y), (45, 45))), "X has 3 partitions, but y has 2"),
         ((lazy[:0], y[:0]), "no rows"),
@@ -210,6 +229,17 @@ def test_faults_are_named_as_in_the_whole_table():
             CARTRegressor().fit(*arguments)
     with inline(2), pytest.raises(InputError, match="missing in row 71 of the test sample"):
         CARTRegressor().fit(lazy, y, test=(lazy, np.where(row == 70, np.nan, y)))
+
+
+@pytest.mark.parametrize("container", [np.array, lambda X: pd.DataFrame(X, columns=["x0"])])
+def test_integers_that_collide_only_across_partitions_are_refused(container):
+    apart, y = 2**60 + 1024 * np.arange(40)[:, None], np.arange(80.0)
+    with inline(3), pytest.raises(InputError, match="'x0' has values that float64 cannot tell"):
+        CARTRegressor().fit(cut(container(np.vstack([apart, apart + 1])), (40, 0, 40)), y)
+    X = container(np.vstack([apart, apart]))
+    with inline(3):
+        found = CARTRegressor(cv=None).fit(cut(X, (40, 0, 40)), y)
+    assert_same_bits(found, CARTRegressor(cv=None).fit(X, y))
 
 
 def test_the_budget_follows_the_workers_memory():

@@ -11,6 +11,12 @@ from gpucart.table import roles
 from gpucart.table.files import delimited
 from gpucart.table.files.base import Reading
 from gpucart.table.files.data_file import open_data
+from gpucart.table.profile import Profile
+
+
+def numbers_rows(name, values):
+    column = pa.chunked_array([values])
+    return roles.numbers_rows(name, column.type, lambda _: Profile.of(column))
 
 
 @pytest.fixture
@@ -221,17 +227,17 @@ def test_the_task(column, fields, task):
     [("a|b|c|", True), ("001|002|003", True), ("a|b|a", False), ("a|||", False), ("1|2|3", False)],
 )
 def test_text_that_differs_in_every_row_is_a_label(column, fields, expected):
-    assert roles.numbers_rows(pa.table({"c": column(fields)}), "c") is expected
+    assert numbers_rows("c", column(fields)) is expected
 
 
 @pytest.mark.parametrize("name", ["X", "V1", "level_0", "customerid", "id_cliente", "ID2", "uid"])
 def test_counters_as_programs_and_people_name_them(name):
-    assert roles.numbers_rows(pa.table({name: range(1, 31)}), name)
+    assert numbers_rows(name, range(1, 31))
 
 
 @pytest.mark.parametrize(("name", "step"), [("X", 2), ("x", 1), ("paid", 1), ("idle", 1)])
 def test_measurements_may_rise_too(name, step):
-    assert not roles.numbers_rows(pa.table({name: range(0, 60, step)}), name)
+    assert not numbers_rows(name, range(0, 60, step))
 
 
 def test_thousands_points_between_commas_are_not_taken_for_decimals(column):

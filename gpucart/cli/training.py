@@ -1,5 +1,6 @@
 """From the files that `gpucart fit` names to checked training and test rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,6 +17,7 @@ from gpucart.table.files.data_file import Batch, DataFile, open_data
 from gpucart.table.files.fields import Kind
 from gpucart.table.files.matching import Known, Matcher, known_from_rows
 from gpucart.table.marks import marked_columns
+from gpucart.table.profile import Profile
 
 _KIND_OF_ROLE: dict[str, Kind] = {
     **dict.fromkeys(("weight", "exposure"), "numbers"),
@@ -78,11 +80,13 @@ class Wanted:
             table = table.set_column(table.schema.get_field_index(name), name, column)
         return table
 
-    def predictors(self, train: Labelled, options: SimpleNamespace) -> tuple[list[str], set[str]]:
+    def predictors(
+        self, train: Labelled, options: SimpleNamespace, profile_of: Callable[[str], Profile]
+    ) -> tuple[list[str], set[str]]:
         """Also which of them are categories. It tells the user of both."""
         table, names, declared = train.table, self.candidates, {*self.categorical, *self.orders}
         if not options.features:
-            names = _without_row_labels(table, names, declared)
+            names = _without_row_labels(table, names, declared, profile_of)
         if not names:
             raise InputError(f"{train.label} has no predictor columns")
         categories = {n for n in names if n in declared or spelling.is_category(table[n].type)}
@@ -107,7 +111,9 @@ def read_training_files(
     pa.default_memory_pool().release_unused()  # the cells' text, before the fit needs the room
     file_notes.note_layout(file)
     train, test = Labelled.of_file(file.label, table, role_columns), None
-    predictors, categories = wanted.predictors(train, options)
+    predictors, categories = wanted.predictors(
+        train, options, lambda name: Profile.of(train.table[name])
+    )
     task = task or inferred_task(train.column("target"), target)
 
     if options.test:
@@ -151,10 +157,14 @@ def _named_columns(
     return [name for name in file.names if name in wanted], set(categorical), orders
 
 
-def _without_row_labels(table: pa.Table, names: list[str], declared: set[str]) -> list[str]:
+def _without_row_labels(
+    table: pa.Table, names: list[str], declared: set[str], profile_of: Callable[[str], Profile]
+) -> list[str]:
     # Spreadsheets save empty columns beyond the data.
     names = [n for n in names if not (roles.is_index(n) and table[n].null_count == len(table))]
-    labels = [name for name in names if name not in declared and roles.numbers_rows(table, name)]
+    labels = [
+        n for n in names if n not in declared and roles.numbers_rows(n, table[n].type, profile_of)
+    ]
     if labels == names:  # something must predict, and text is likelier meant to than a counter
         texts = [name for name in names if roles.holds_text(table[name].type)]
         labels = [name for name in names if texts and name not in texts]

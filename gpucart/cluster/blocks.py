@@ -41,6 +41,7 @@ class Survey:
     is_double: bool = False
     incomplete: np.ndarray | None = None  # by column
     has_values: np.ndarray | None = None
+    rounded: frozenset[int] = frozenset()  # columns with values that float64 may round
     largest: float = 0.0  # target, by size
     heaviest: float = 0.0
     weight: float = 0.0
@@ -54,9 +55,10 @@ class Block:
     survey: Survey
     # By role: X, y, w, exposure, group and fold. Labels are places among the survey's.
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    unrounded: dict[int, np.ndarray] = field(default_factory=dict)  # by column, distinct
 
     def __sizeof__(self) -> int:
-        return self.survey.n_bytes
+        return self.survey.n_bytes + sum(values.nbytes for values in self.unrounded.values())
 
 
 def read_block(reader: Reader, given: dict[str, Any]) -> Block:
@@ -66,7 +68,7 @@ def read_block(reader: Reader, given: dict[str, Any]) -> Block:
     """
     survey = Survey(len(given["X"]), roles=frozenset(given))
     try:
-        return Block(survey, _read(reader, given, survey) if survey.n_given else {})
+        return _read(reader, given, survey) if survey.n_given else Block(survey)
     except InputError as error:
         if isinstance(error, RowError) and "place" in given:
             placed = RowError(error.problem, int(given["place"][error.row]))
@@ -78,9 +80,16 @@ def survey_of(block: Block) -> Survey:
     return block.survey
 
 
-def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> dict[str, np.ndarray]:
-    n = survey.n_given
-    X, survey.columns = read_predictors(given["X"], reader.fitted, reader.categorical)
+def unrounded_of(block: Block, column: int) -> np.ndarray:
+    return block.unrounded[column]
+
+
+def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> Block:
+    n, unrounded = survey.n_given, dict[int, np.ndarray]()
+    X, survey.columns = read_predictors(
+        given["X"], reader.fitted, reader.categorical, on_rounded=unrounded.__setitem__
+    )
+    survey.rounded = frozenset(unrounded)
     arrays = {"X": to_host(X)}
     if reader.target == "classes":
         survey.labels["y"], arrays["y"] = read_classes(given.get("y"), n)
@@ -110,7 +119,7 @@ def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> dict[str, np
     for role in LABEL_ROLES.keys() & given.keys():
         survey.label_counts[role] = np.bincount(arrays[role], minlength=len(survey.labels[role]))
     survey.checksum = tuple(map(_checksum, arrays.values()))
-    return arrays
+    return Block(survey, arrays, unrounded)
 
 
 def _checksum(array: np.ndarray) -> int:

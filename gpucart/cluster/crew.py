@@ -104,9 +104,13 @@ class Crew:
                 return
             except TimeoutError:
                 workers = self._workers()
+            fault = _fault(workers)
             if self._addresses - workers.keys():
-                self._client.run_on_scheduler(_adopt_orphans)
-            faults.append(_fault(workers))
+                try:
+                    self._client.run_on_scheduler(_adopt_orphans)
+                except Exception as error:  # another Dask may differ inside, and may not need it
+                    fault = fault or f"a worker was lost, and its tasks cannot be moved ({error!r})"
+            faults.append(fault)
         raise DeviceError(faults[-1])
 
 

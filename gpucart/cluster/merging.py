@@ -85,7 +85,7 @@ def _merged_columns(surveys: list[Survey]) -> Columns:
     if len({(columns.count, columns.names) for columns in read}) > 1:
         raise InputError("the partitions of X differ in their columns")
     has_values = np.array([survey.has_values for survey in surveys])
-    levels, ordered, time_units = [], [], dict[int, TimeUnit]()
+    levels, ordered, time_units, zoned = [], [], dict[int, TimeUnit](), set()
     for j in range(read[0].count):
         name, telling = read[0].name(j), [read[i] for i in np.flatnonzero(has_values[:, j])]
         kinds = {_kind(columns, j) for columns in telling}
@@ -99,11 +99,18 @@ def _merged_columns(surveys: list[Survey]) -> Columns:
         levels.append(_merged_levels(own, ordered[-1], name) if own else None)
         if kinds == {"dates"}:
             time_units[j] = "D" if {columns.time_units[j] for columns in telling} == {"D"} else "us"
-    return Columns(read[0].count, read[0].names, tuple(levels), tuple(ordered), time_units)
+        if kinds == {"zoned times"}:
+            time_units[j] = "us"
+            zoned.add(j)
+    return Columns(
+        read[0].count, read[0].names, tuple(levels), tuple(ordered), time_units, frozenset(zoned)
+    )
 
 
 def _kind(columns: Columns, j: int) -> str:
     if (levels := columns.levels[j]) is None:
+        if j in columns.zoned:
+            return "zoned times"
         return "dates" if j in columns.time_units else "numbers"
     return "ordered levels" if columns.ordered[j] else "text" if is_text(levels) else "levels"
 

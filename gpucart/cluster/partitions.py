@@ -43,6 +43,15 @@ def partitions_of(X: Any, **vectors: Any) -> list[dict[str, Any]]:
     return [dict(zip(parts, part, strict=True)) for part in zip(*parts.values(), strict=True)]
 
 
+def computed_together(vectors: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The lazy ones as arrays, from one run: after a shuffle or a join, each has another order."""
+    parts = dask.compute(*(_delayed(vector) if is_lazy(vector) else [] for vector in vectors))
+    return tuple(
+        np.concatenate([part for part in own if len(part)] or own) if own else vector
+        for vector, own in zip(vectors, parts, strict=True)
+    )
+
+
 def whole_rows(X: Any) -> Any:
     """An array whose chunks each hold all the columns."""
     if X.ndim != 2:
@@ -60,7 +69,7 @@ def _knows_lengths(collection: Any) -> bool:
 
 
 def _cut(vector: Any, lengths: tuple[int, ...], role: str) -> list[Any]:
-    _check_length(len(vector), lengths, role)
+    _check_length(len(vector) if hasattr(vector, "__len__") else 1, lengths, role)
     rows, ends = getattr(vector, "iloc", vector), np.cumsum(lengths).tolist()
     pieces = (rows[end - n : end] for end, n in zip(ends, lengths, strict=True))
     return [dask.delayed(piece, traverse=False) for piece in pieces]

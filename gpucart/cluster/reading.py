@@ -6,12 +6,14 @@ import dask
 import numpy as np
 
 from gpucart.cluster import traffic
-from gpucart.cluster.blocks import Reader, Survey, read_block, survey_of
+from gpucart.cluster.blocks import Reader, Survey, read_block, survey_of, unrounded_of
+from gpucart.cluster.buckets import regrouped
 from gpucart.cluster.budget import make_budget
 from gpucart.cluster.crew import Crew, Seat
 from gpucart.cluster.merging import check_surveys, merge
 from gpucart.cluster.shard import Pick, empty_shard, filled
 from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.table.assembly import refuse_merged_values
 from gpucart.table.sample import Schema
 
 
@@ -24,6 +26,7 @@ def read_table(
     futures = crew.start([*lazy, *map(dask.delayed(survey_of), lazy)])
     surveys: list[Survey] = crew.gather(futures[len(lazy) :])
     check_surveys(surveys)
+    _check_rounding(crew, lazy, surveys)
     blocks = [block for block, survey in zip(futures, surveys, strict=False) if survey.n_given]
     surveys = [survey for survey in surveys if survey.n_given]
     merged = merge(surveys, reader.target, fitted)
@@ -56,6 +59,17 @@ def read_table(
         sum(survey.weight / n_rows.sum() for survey in surveys),
         all(survey.whole_weights for survey in surveys),
     )
+
+
+def _check_rounding(crew: Crew, blocks: list[Any], surveys: list[Survey]) -> None:
+    """Large integers that are apart in each block may still collide with another block's."""
+    for j in sorted({j for survey in surveys for j in survey.rounded}):
+        having = [i for i, survey in enumerate(surveys) if j in survey.rounded]
+        columns: Any = surveys[having[0]].columns
+        values = [dask.delayed(unrounded_of)(blocks[i], j) for i in having]
+        check = dask.delayed(refuse_merged_values)
+        buckets = regrouped(values, len(crew.seats))
+        crew.gather(crew.start([check(bucket, columns.name(j)) for bucket in buckets]))
 
 
 def _share_out(

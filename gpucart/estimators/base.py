@@ -39,8 +39,12 @@ def warn_of_unseen(column: str, levels: list[Any]) -> None:
     )
 
 
-def _in_memory(values: Any) -> Any:
-    return values.compute() if is_lazy(values) else to_host(values)
+def _in_memory(*vectors: Any) -> list[Any]:
+    if any(map(is_lazy, vectors)):
+        from gpucart.cluster.partitions import computed_together
+
+        vectors = computed_together(vectors)
+    return [to_host(vector) for vector in vectors]
 
 
 class Estimator(BaseEstimator, Generic[M]):
@@ -102,8 +106,8 @@ class Regressor(RegressorMixin):
         """R² about the mean of `y`, as in scikit-learn. The arrays may lie on a GPU."""
         from sklearn.metrics import r2_score
 
-        predicted = _in_memory(self.predict(X))
-        return float(r2_score(_in_memory(y), predicted, sample_weight=_in_memory(sample_weight)))
+        y, predicted, weights = _in_memory(y, self.predict(X), sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
 
 
 class Classifier(ClassifierMixin):
@@ -113,10 +117,8 @@ class Classifier(ClassifierMixin):
         """The share of rows that are predicted right. The arrays may lie on a GPU."""
         from sklearn.metrics import accuracy_score
 
-        predicted = _in_memory(self.predict(X))
-        return float(
-            accuracy_score(_in_memory(y), predicted, sample_weight=_in_memory(sample_weight))
-        )
+        y, predicted, weights = _in_memory(y, self.predict(X), sample_weight)
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     @property
     def classes_(self) -> np.ndarray:

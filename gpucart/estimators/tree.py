@@ -63,7 +63,7 @@ class TreeEstimator(Settings, Estimator[Model]):
         -------
         self
         """
-        if is_lazy(X):
+        if is_lazy(X) or (isinstance(test, tuple | list) and any(map(is_lazy, test[:1]))):
             from gpucart.cluster.analysis import analyse_lazy
 
             self._model = analyse_lazy(self, X, y, sample_weight, groups, exposure, test)

@@ -19,6 +19,8 @@ from gpucart.table.times import Times, parse_time
 _THREADS_FROM = 100_000  # rows; a shorter column is done before a thread could take it
 _MOST_THREADS = 8  # more would only wait for memory, and each holds a column twice
 
+OnRounded = Callable[[int, np.ndarray], None]  # is told a column, and values that float64 may round
+
 
 @dataclass(frozen=True)
 class Converted:
@@ -38,6 +40,7 @@ class Reading:
     categories: set[int]  # to be read as such, whatever their type
     fitting: bool
     on_unseen: OnUnseen | None
+    on_rounded: OnRounded | None
 
     def convert(self, cells: Cells, j: int) -> Converted:
         name, levels = self.columns.name(j), self.columns.levels[j]
@@ -58,6 +61,17 @@ class Reading:
             ticks = _as_ticks(cells, unit, j in self.columns.zoned, name)
             return Converted(without_codes(ticks, marks.ticks(unit)))
         return Converted(_as_numbers(cells, name))
+
+    def check_rounding(self, values: Array, converted: Array, j: int) -> None:
+        if values.dtype.kind == "f":
+            may_merge = values.dtype.itemsize > 8
+        else:
+            may_merge = len(values) > 0 and float(abs(converted).max()) >= 2.0**53
+        if may_merge:
+            distinct = np.unique(to_host(values))
+            refuse_merged_values(distinct, self.columns.name(j))
+            if self.on_rounded:
+                self.on_rounded(j, distinct)
 
     def report_unseen(self, converted: Converted, j: int) -> None:
         if self.on_unseen and converted.unseen:
@@ -80,7 +94,7 @@ def assemble(
             matrix[numbers.missing, j] = np.nan
             present = ~numbers.missing
         if reading.fitting:
-            refuse_merged_values(numbers.values[present], matrix[present, j], columns.name(j))
+            reading.check_rounding(numbers.values[present], matrix[present, j], j)
 
     # Arrow's count heeds OMP_NUM_THREADS, which joblib sets in its workers.
     n_threads = min(pa.cpu_count(), _MOST_THREADS) if n_rows >= _THREADS_FROM else 1
@@ -157,13 +171,9 @@ def float_type(values: Array) -> type:
     return np.float32 if values.dtype.itemsize <= exact_bytes else np.float64
 
 
-def refuse_merged_values(values: Array, converted: Array, name: str) -> None:
+def refuse_merged_values(values: np.ndarray, name: str) -> None:
     """Integers beyond 2^53 may collide in float64, which would hide cuts between them."""
-    if values.dtype.kind == "f":
-        may_merge = values.dtype.itemsize > 8
-    else:
-        may_merge = len(values) > 0 and float(abs(converted).max()) >= 2.0**53
-    if may_merge and len(np.unique(to_host(converted))) < len(np.unique(to_host(values))):
+    if len(np.unique(values.astype(np.float64))) < len(np.unique(values)):
         raise InputError(
             f"column {name!r} has values that float64 cannot tell apart; "
             "subtract its smallest value first"

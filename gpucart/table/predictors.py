@@ -6,7 +6,8 @@ days or microseconds since 1970.
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, adopted, is_lazy, namespace, to_host
-from gpucart.table.assembly import Reading, assemble, float_type, refuse_merged_values
+from gpucart.table.assembly import OnRounded, Reading, assemble, float_type
 from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
 from gpucart.table.levels import MAX_LEVELS, OnUnseen
@@ -42,6 +43,7 @@ def read_predictors(
     fitted: Columns | None = None,
     categorical: Any = None,
     on_unseen: OnUnseen | None = None,
+    on_rounded: OnRounded | None = None,
 ) -> tuple[Array, Columns]:
     """Check `X` and return it as a matrix, with no copy if it is a numeric float matrix already.
 
@@ -58,9 +60,10 @@ def read_predictors(
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _named_twice(getattr(X, "column_names", X.columns)) from None
+    reading_of = partial(_reading, fitted, categorical, on_unseen, on_rounded)
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame, fitted, categorical, on_unseen)
-    return _from_array(adopted(X), fitted, categorical, on_unseen)
+        return _from_frame(frame, fitted, reading_of)
+    return _from_array(adopted(X), fitted, reading_of)
 
 
 def incomplete_columns(matrix: Array) -> np.ndarray:
@@ -91,7 +94,7 @@ def _as_frame(X: Any) -> Any:
 
 
 def _from_frame(
-    frame: nw.DataFrame[Any], fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
+    frame: nw.DataFrame[Any], fitted: Columns | None, reading_of: Callable[[Columns], Reading]
 ) -> tuple[np.ndarray, Columns]:
     # pandas allows names of any type. With no text among them, they are taken for positions.
     named = any(isinstance(name, str) for name in frame.columns)
@@ -105,9 +108,7 @@ def _from_frame(
                 raise InputError(f"the data has no column {name!r}, which the model was fitted on")
         frame = frame[:, [place[name] for name in fitted.names]]
     _check_shape(frame.shape, fitted)
-    reading = _reading(
-        fitted or Columns.numeric(frame.shape[1], names), fitted, categorical, on_unseen
-    )
+    reading = reading_of(fitted or Columns.numeric(frame.shape[1], names))
     columns = reading.columns
 
     is_plain = not (reading.categories or columns.time_units or columns.marks)
@@ -120,7 +121,7 @@ def _from_frame(
 
 
 def _from_array(
-    X: Any, fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
+    X: Any, fitted: Columns | None, reading_of: Callable[[Columns], Reading]
 ) -> tuple[Array, Columns]:
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise InputError("X is a lazy frame, which holds no rows yet; collect it first")
@@ -133,7 +134,7 @@ def _from_array(
     if array.ndim == 0:
         raise InputError(f"X must be an array or a data frame, not {type(X).__name__}")
     _check_shape(array.shape, fitted)
-    reading = _reading(fitted or Columns.numeric(array.shape[1]), fitted, categorical, on_unseen)
+    reading = reading_of(fitted or Columns.numeric(array.shape[1]))
     columns = reading.columns
 
     if array.dtype.kind not in "biuf" or columns.time_units:
@@ -166,7 +167,7 @@ def _from_numbers(array: Array, reading: Reading) -> tuple[Array, Columns]:
         matrix = array.astype(float_type(array))
         for j in range(columns.count):
             if reading.fitting and j not in reading.categories:
-                refuse_merged_values(array[:, j], matrix[:, j], columns.name(j))
+                reading.check_rounding(array[:, j], matrix[:, j], j)
     for j in range(columns.count if columns.marks else 0):
         marked = is_among(array[:, j], marks_of(columns.name(j), columns.marks).numbers)
         matrix[:, j] = namespace(matrix).where(marked, np.nan, matrix[:, j])
@@ -181,10 +182,14 @@ def _from_numbers(array: Array, reading: Reading) -> tuple[Array, Columns]:
 
 
 def _reading(
-    columns: Columns, fitted: Columns | None, categorical: Any, on_unseen: OnUnseen | None
+    fitted: Columns | None,
+    categorical: Any,
+    on_unseen: OnUnseen | None,
+    on_rounded: OnRounded | None,
+    columns: Columns,
 ) -> Reading:
     categories = _categories(columns, None if fitted else categorical)
-    return Reading(columns, categories, not fitted, on_unseen)
+    return Reading(columns, categories, not fitted, on_unseen, on_rounded)
 
 
 def _named_twice(names: Iterable[Any]) -> InputError:

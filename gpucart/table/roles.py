@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 from gpucart.errors import InputError, RowError
 from gpucart.table.cells import is_arrow_number, is_arrow_text
 from gpucart.table.files.numerals import plain_numbers
+from gpucart.table.profile import Profile
 
 _FEW_VALUES = 10  # this many whole numbers could be class codes, or counts
 _INDEX_NAME = re.compile(r"Unnamed: \d+(\.\d+)?|__index_level_\d+__|\.\.\.\d+")  # pandas' and R's
@@ -74,35 +76,34 @@ def is_index(name: str) -> bool:
     return bool(_INDEX_NAME.fullmatch(name))
 
 
-def numbers_rows(table: pa.Table, name: str) -> bool:
+def numbers_rows(name: str, kind: pa.DataType, profile_of: Callable[[str], Profile]) -> bool:
     """Whether a column only labels rows. That leaks the target if they were once sorted by it."""
-    column = table[name]
-    if is_index(name) or holds_text(column.type):
-        return is_index(name) or _differs_in_every_row(column)
-    if _REREAD_INDEX_NAME.fullmatch(name) and is_arrow_number(column.type):
-        values = column.cast(pa.float64(), safe=False).to_numpy()
-        return len(values) >= _ROWS_PER_REPEAT and values[0] in (0, 1) and _counts_up(values)
-    named = _ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)
-    if not (named and is_arrow_number(column.type) and _differs_in_every_row(column)):
+    if is_index(name) or holds_text(kind):
+        return is_index(name) or _differs_in_every_row(profile_of(name))
+    if not is_arrow_number(kind):
         return False
-    values = column.drop_null().cast(pa.float64(), safe=False).to_numpy()
-    if (values != np.floor(values)).any():
+    if _REREAD_INDEX_NAME.fullmatch(name):
+        return _counts_up(profile_of(name))
+    if not (_ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name)):
+        return False
+    column = profile_of(name)
+    if not (_differs_in_every_row(column) and column.is_whole):
         return False
     # A price index may differ in every row too, but it neither only rises nor fills a range.
-    counts = (values[1:] >= values[:-1]).all() or values.max() - values.min() < 2 * len(values)
+    counts = column.least_step >= 0 or np.ptp(column.extremes) < 2 * column.n_present
     return bool(counts or _ID_NAME.fullmatch(name))
 
 
-def _counts_up(values: np.ndarray) -> bool:
-    """By ones, but for the few rows that were dropped for having no target."""
-    steps = np.diff(values)
-    return bool((steps >= 1).all() and (steps == 1).mean() > 0.5)
+def _counts_up(column: Profile) -> bool:
+    """From 0 or 1 by ones, but for the few rows that were dropped for having no target."""
+    if not (column.n_present == column.n_rows >= _ROWS_PER_REPEAT and column.ends[0] in (0, 1)):
+        return False
+    return bool(column.least_step >= 1 and 2 * column.unit_steps > column.n_rows - 1)
 
 
-def _differs_in_every_row(column: pa.ChunkedArray) -> bool:
-    present = len(column) - column.null_count
-    repeats = present - len(column.unique().drop_null())
-    return present >= 3 and 2 * present > len(column) and repeats <= present // _ROWS_PER_REPEAT
+def _differs_in_every_row(column: Profile) -> bool:
+    present, repeats = column.n_present, column.n_present - column.n_distinct
+    return present >= 3 and 2 * present > column.n_rows and repeats <= present // _ROWS_PER_REPEAT
 
 
 def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
@@ -111,7 +112,7 @@ def infer_task(column: pa.ChunkedArray, name: str) -> tuple[str, str]:
     if pa.types.is_temporal(kind):
         raise InputError(f"the target {name!r} holds dates; it must hold numbers or classes")
     if not is_arrow_number(kind):
-        if len(column) >= _ROWS_PER_REPEAT and _differs_in_every_row(column):
+        if len(column) >= _ROWS_PER_REPEAT and _differs_in_every_row(Profile.of(column)):
             raise InputError(
                 f"the target {name!r} differs in nearly every row, so it looks like an ID; "
                 "choose another target, or add --task classification"

@@ -1,5 +1,6 @@
 """A data file of any format: its columns by name, and its rows whole or in batches."""
 
+import copy
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ from gpucart.table.files.base import BadCell, Reading, Source, without
 from gpucart.table.files.delimited import Delimited
 from gpucart.table.files.fields import Fields, Kind
 from gpucart.table.files.header import column_names
+from gpucart.table.files.numerals import EVIDENCE_ROWS
 from gpucart.table.files.parquet import Parquet, Piece, is_parquet
 from gpucart.table.files.streams import READ_ERRORS, STANDARD_STREAM, rereadable
 from gpucart.table.files.workbook import WORKBOOK_SUFFIXES, Workbook
@@ -110,16 +112,29 @@ class DataFile:
                 return pieces
         raise InputError(f"{self.label} has no rows")
 
-    def read_pieces(
-        self, pieces: list[Piece], names: Collection[str], most_rows: int | None = None
-    ) -> "Batch":
-        """These columns of pieces that follow one another."""
+    def look_at_start(self, pieces: list[Piece]) -> None:
+        """Before rows are read out of order, since the first show how numbers are written."""
+        first = [piece for piece in pieces if piece.start < EVIDENCE_ROWS]
+        data = pa.concat_tables(self._piece(p, self.names, EVIDENCE_ROWS) for p in first)
+        text = data.select([field.name for field in data.schema if is_arrow_text(field.type)])
+        self._fields = Fields(text, self.layout, self._reading)
+
+    def scattered(self, data: pa.Table, places: np.ndarray) -> "Batch":
+        """Rows from all over the file. Pieces keep to the forms of numbers and dates in them."""
+        assert self._fields
+        return Batch(self, self._fields, data, data, 0, places)
+
+    def read_piece(self, piece: Piece, names: Collection[str]) -> "Batch":
+        assert self._fields
+        data = self._piece(piece, names, None)
+        return Batch(self, copy.deepcopy(self._fields), data, data, piece.start)
+
+    def _piece(self, piece: Piece, names: Collection[str], most_rows: int | None) -> pa.Table:
         assert isinstance(self._source, Parquet)
         columns = [j for j, name in enumerate(self.names) if name in names]
         with _reporting(self.label):
-            cells = pa.concat_tables(self._source.read_piece(p, columns, most_rows) for p in pieces)
-        data = cells[:most_rows].rename_columns([self.names[j] for j in columns])
-        return Batch(self, Fields(data, self.layout, self._reading), data, data, pieces[0].start)
+            cells = self._source.read_piece(piece, columns, most_rows)
+        return cells.rename_columns([self.names[j] for j in columns])
 
     def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "Batch":
         if not len(cells):
@@ -146,6 +161,7 @@ class Batch:
     cells: pa.Table  # as they were
     data: pa.Table  # the same by name, with any totals emptied
     start: int  # the place of its first row in the file
+    places: np.ndarray | None = None  # of each row, if they do not follow one another
 
     @property
     def end(self) -> int:
@@ -179,7 +195,8 @@ class Batch:
     def _refusal(self, name: str, cell: BadCell, way_out: str | None) -> InputError:
         found = self.data[name][cell.row].as_py()
         value = "NA" if found is None else str(found).strip()[:60]
-        place = f"row {self.start + cell.row + 1:,} of {self.file.label}"
+        row = self.start + cell.row if self.places is None else self.places[cell.row]
+        place = f"row {row + 1:,} of {self.file.label}"
         if not self.file.layout.stores_types:
             cells = (column[cell.row].as_py() for column in self.cells.columns[:40])
             line = self.file.layout.delimiter.join("NA" if c is None else c for c in cells)

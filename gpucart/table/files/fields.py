@@ -9,6 +9,7 @@ numbers or dates: then it is refused. Parquet's own types and text are kept.
 import unicodedata
 from typing import Any, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,6 +33,8 @@ from gpucart.table.marks import Marks, is_among, marks_of
 Kind = Literal["any", "numbers", "dates", "days", "times", "labels"]
 
 _DATE_KINDS = "dates", "days"
+# Any text; no digit; a code's start; either decimal mark; what no number has; what no date has.
+_TELLING = ".", r"\D", r"^0[\dxX]", r"\.", ",", r"[^-+\d.,eE]", r"^\D+$"
 
 
 class Fields:
@@ -63,6 +66,14 @@ class Fields:
             # The parser has taken the bare unquoted NA, so one left without padding was quoted.
             missing = pc.or_(missing, pc.and_(pc.equal(trimmed, "NA"), pc.not_equal(cells, "NA")))
         return _composed(without(trimmed, missing))
+
+    def telling_rows(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
+        """A few rows of text, of which any one could change the type of the whole column."""
+        distinct = pa.chunked_array([cells.unique()])
+        fields = self.unmarked(name, self.tidied(distinct.cast(pa.string())))
+        fields = without(fields, pc.equal(fields, "NA"))
+        firsts = {first_row(pc.match_substring_regex(fields, form)) for form in _TELLING} - {-1}
+        return np.array([pc.index(cells, distinct[i]).as_py() for i in firsts], np.int64)
 
     def marks(self, name: str) -> Marks:
         return marks_of(name, self._reading.missing)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gpucart.table.files.base import PROBE_ROWS, BadCell, all_match, contents, first_row, matches
 
-_EVIDENCE_ROWS = 10_000
+EVIDENCE_ROWS = 10_000
 _THOUSANDS = {".": r"[,'\x{2019}\pZ]", ",": r"[.'\x{2019}\pZ]"}  # by decimal mark
 _NUMERAL = {
     mark: rf"[-+−]?(((\d+|[1-9]\d?\d?({gap}\d\d\d)+)([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?"
@@ -32,7 +32,7 @@ class Numerals:
     """Settles the decimal mark of each column of a file, and keeps to it in later batches."""
 
     def __init__(self, cells: pa.Table, delimiter: str, stated: str | None) -> None:
-        self._first_cells, self._delimiter, self._stated = cells[:_EVIDENCE_ROWS], delimiter, stated
+        self._first_cells, self._delimiter, self._stated = cells[:EVIDENCE_ROWS], delimiter, stated
         self._marks: dict[str, str] = {}
 
     @property
