@@ -226,10 +226,11 @@ def test_the_command_line_refuses_by_name(folder, options, message):
     assert message in run(f"fit rows --target y --workers 2 {options}", 1).stderr
 
 
-def test_a_scheduler_that_is_not_there(folder, monkeypatch):
+@pytest.mark.parametrize("scheme", ["tcp", "tpc"])
+def test_a_scheduler_that_is_not_there(folder, scheme, monkeypatch):
     monkeypatch.setattr(cli_cluster, "CONNECT_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as server:
-        address = f"tcp://127.0.0.1:{server.getsockname()[1]}"
+        address = f"{scheme}://127.0.0.1:{server.getsockname()[1]}"
     printed = run(f"fit rows --target y --scheduler {address}", 1).stderr
     assert f"cannot reach a Dask scheduler at {address}" in printed
 

@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 from distributed import Client
+from distributed.comm import resolve_address
 from distributed.system import MEMORY_LIMIT
 
 from gpucart.cli import file_notes
@@ -46,14 +47,18 @@ def connected(options: SimpleNamespace) -> Iterator[None]:
             stack.enter_context(cluster)
             options.n_jobs = n_threads
         try:
-            if (
-                options.scheduler
-            ):  # apart, since a client keeps its timeout for a busy scheduler too
-                Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False).close()
+            if options.scheduler:
+                _knock(options.scheduler)
             stack.enter_context(Client(cluster))
         except (OSError, ValueError) as error:
             raise DeviceError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
         yield
+
+
+def _knock(address: str) -> None:
+    """With a client of its own, since that keeps its timeout when the scheduler is merely busy."""
+    resolve_address(address)  # a client that is given a malformed address cannot even be closed
+    Client(address, timeout=CONNECT_SECONDS, set_as_default=False).close()
 
 
 class SpreadFiles:
