@@ -52,7 +52,7 @@ def _estimator(kinds: list[Any], job: Any, **more: Any) -> Learner:
 
 
 def gpucart(job: Any, device: str = "cpu") -> Learner:
-    from gpucart.ensemble import estimators as ours
+    from gpucart.estimators import ensembles as ours
 
     kinds: list[Any] = [ours.ForestRegressor, ours.ForestClassifier]
     kinds += [ours.BoostingRegressor, ours.BoostingClassifier]
