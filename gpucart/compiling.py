@@ -22,14 +22,19 @@ _SOURCES = [Path(__file__), *sorted((_PACKAGE / "engine").rglob("*.py"))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile an entry point. It releases the GIL, and is cached across processes."""
     versioned = FunctionType(function.__code__, function.__globals__)
     versioned.__qualname__ = f"{function.__qualname__}_{_DIGEST}"
-    compiled = _njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    compiled = _njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no writable folder: compile in every process
         compiled.enable_caching()
     return compiled
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """One that cannot allocate. With many short tasks, threads would fight over reference counts."""
+    return kernel(function, _nrt=False)
 
 
 def helper(function: Callable[..., Any], inline: bool = False) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.compiling import helper, inlined, kernel
+from gpucart.compiling import helper, inlined, lean_kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     GINI,
@@ -27,7 +27,7 @@ from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 
 
-@kernel
+@lean_kernel
 def bound_bins(
     queue: np.ndarray,
     rows: Rows,
@@ -38,13 +38,14 @@ def bound_bins(
     first_column: int,
     wanted: np.ndarray,
     single: np.ndarray,
+    nothing: np.ndarray,
     floors: np.ndarray,
     through: np.ndarray,
     highest: np.ndarray,
     inside: np.ndarray,
 ) -> None:
-    """One task per node and column."""
-    n_columns, nothing = wanted.shape[1], np.zeros(through.shape[1], np.int64)
+    """One task per node and column. `nothing` holds the sums of no rows."""
+    n_columns = wanted.shape[1]
     for task in claim(queue, wanted.size):
         index, column = task // n_columns, first_column + task % n_columns
         for slot in range(task * N_BINS, (task + 1) * N_BINS):

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from gpucart.compiling import helper, kernel
+from gpucart.compiling import helper, lean_kernel
 from gpucart.engine.cpu.common import Matrix, Rows, fallback_side
 from gpucart.engine.cpu.machine import atomic_add, pointer
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.grown import UNDECIDED
 
 
-@kernel
+@lean_kernel
 def partition_rows(
     queue: np.ndarray,
     X: Matrix,

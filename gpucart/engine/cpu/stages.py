@@ -121,8 +121,8 @@ class CpuStages:
         through = np.empty((n_tasks * N_BINS, 2 + batch.n_sums), np.int64)
         highest, inside = np.empty(len(through)), np.empty(len(through), np.int32)
         columns = histograms, batch.first_column, self._numeric(batch), self._single
-        outputs = batch.floors, through, highest, inside
-        self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *outputs)
+        sums = np.zeros(through.shape[1], np.int64), batch.floors, through, highest, inside
+        self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *sums)
         return Bounds(through, highest, inside)
 
     def _numeric(self, batch: Batch) -> np.ndarray:
