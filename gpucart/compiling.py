@@ -33,7 +33,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def lean_kernel(function: Callable[..., Any]) -> Any:
-    """One that cannot allocate. With many short tasks, threads would fight over reference counts."""
+    """One that cannot allocate. In short tasks, threads would fight over reference counts."""
     return kernel(function, _nrt=False)
 
 
