@@ -14,6 +14,7 @@ import pytest
 
 import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
+from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.model.archive import Archive, read_archive, write_archive
 from gpucart.model.storage import load_model, save_model
 from gpucart.table.writing import atomic_path
@@ -171,6 +172,17 @@ def test_roles_are_kept(path):
     with np.load(path, allow_pickle=False) as plain:
         assert json.loads(plain["header.json"])["version"] == 1
         assert plain["node_rows"][0] == 120
+
+
+@pytest.mark.parametrize(
+    ("kind", "save", "reopen"),
+    [("poisson", save_model, load_model), ("forest", save_ensemble, load_ensemble)],
+)
+def test_roles_outlast_a_visit_to_python(kind, save, reopen, path):
+    roles = {"target": "claims", "weight": "policies"}
+    save(reopen(STORED / f"{kind}-1.cart")[0], path, roles)
+    load(path).save(path)
+    assert reopen(path)[1] == roles
 
 
 def test_cut_off_and_corrupted_files(path):

@@ -66,6 +66,7 @@ class Ensemble:
     notes: tuple[str, ...] = ()
     # Estimates (outputs, rows). It holds something of every row, so it is never saved.
     out_of_bag: np.ndarray | None = field(default=None, repr=False)
+    roles: dict[str, str] = field(default_factory=dict)  # as in the file that it came from
 
     @property
     def trees_per_round(self) -> int:

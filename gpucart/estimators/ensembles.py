@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -50,7 +51,7 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
 
     def save(self, path: FilePath) -> None:
         """Write a file that `load` opens. Out-of-bag predictions are left out of it."""
-        save_ensemble(self._fitted, path, {})
+        save_ensemble(self._fitted, path, self._fitted.roles)
 
     def get_n_leaves(self) -> int:
         """In all trees together."""
@@ -248,11 +249,11 @@ def split_stability(
 
 
 def load_estimator(path: FilePath) -> EnsembleEstimator:
-    ensemble, _ = load_ensemble(path)
+    ensemble, roles = load_ensemble(path)
     wanted = settings.KINDS[ensemble.kind, ensemble.schema.classes is not None]
     estimators = ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier
     kind: Any = next(kind for kind in estimators if issubclass(kind, wanted))
-    return kind(**restored_settings(ensemble.settings, kind))._with(ensemble)
+    return kind(**restored_settings(ensemble.settings, kind))._with(replace(ensemble, roles=roles))
 
 
 def _beside(X: Any, values: np.ndarray) -> Array:

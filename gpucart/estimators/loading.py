@@ -1,5 +1,6 @@
 """Open a model file as an estimator."""
 
+from dataclasses import replace
 from typing import Any
 
 from gpucart.ensemble.storage import holds_ensemble
@@ -29,6 +30,6 @@ def load(path: FilePath) -> Any:
     """
     if holds_ensemble(path):
         return load_estimator(path)
-    model, _ = load_model(path)
+    model, roles = load_model(path)
     kind = CARTRegressor if model.schema.classes is None else CARTClassifier
-    return kind(**restored_settings(model.settings, kind))._with(model)
+    return kind(**restored_settings(model.settings, kind))._with(replace(model, roles=roles))

@@ -199,7 +199,7 @@ class TreeEstimator(Settings, Estimator[Model]):
 
     def save(self, path: FilePath) -> None:
         """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
-        save_model(self._fitted, path, {})
+        save_model(self._fitted, path, self._fitted.roles)
 
     def translate(self, to: str, **options: Any) -> str:
         """The chosen tree as code that gives each row's prediction and NODE.

@@ -59,6 +59,7 @@ class Model:
     choice: Choice = Choice()
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)  # of the fit, from `plain_settings`
+    roles: dict[str, str] = field(default_factory=dict)  # as in the file that it came from
 
     @cached_property
     def kept(self) -> np.ndarray:
