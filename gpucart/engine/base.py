@@ -27,12 +27,8 @@ class Recipe(NamedTuple):
     min_weight: float = 0.0
     level_penalty: float = 0.0
     # Columns that a node draws, and draws again while none can split it; 0 for all. Among equal
-    # gains the first drawn wins.
+    # gains the first drawn wins, so drawing every column breaks ties at random, unlike 0.
     max_features: int = 0
-
-    def draws(self, n_columns: int) -> int:
-        """Drawing every column still breaks ties at random, unlike a `max_features` of 0."""
-        return min(self.max_features, n_columns)
 
 
 @dataclass(frozen=True)

@@ -91,14 +91,9 @@ def refine_bounds(
         index, node, count = tasks[t, 0], facts[tasks[t, 0]], 0
         while count < COLUMNS_AT_ONCE and tasks[t, 1 + count] >= 0:
             count += 1
-        columns, end = tasks[t, 1 : 1 + count], node["begin"] + node["n"]
+        columns = tasks[t, 1 : 1 + count]
         histograms = np.zeros((count, N_BINS * PARTS, cell[0], cell[1]), np.int64)
-        for begin in range(node["begin"], end, CHUNK_ROWS):
-            stop = min(begin + CHUNK_ROWS, end)
-            n = read_parts(
-                bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
-            )
-            add_parts(chunk, places, n, histograms)
+        fill_parts(bins, parts, rows, node, first_column, columns, chunk, places, histograms)
 
         judge = make_judge(recipe, node, through.shape[1] - 2, units)
         for which in range(count):
@@ -113,7 +108,27 @@ def refine_bounds(
 
 
 @helper
-def read_parts(
+def fill_parts(
+    bins: np.ndarray,
+    parts: np.ndarray,
+    rows: Rows,
+    node: np.void,
+    first_column: int,
+    columns: np.ndarray,
+    chunk: Chunk,
+    places: np.ndarray,
+    histograms: np.ndarray,
+) -> None:
+    """Add a node's rows to these columns' finer histograms. `chunk` and `places` are scratch."""
+    end = node["begin"] + node["n"]
+    for begin in range(node["begin"], end, CHUNK_ROWS):
+        stop = min(begin + CHUNK_ROWS, end)
+        n = _read_chunk(bins, parts, rows, begin, stop, node, first_column, columns, chunk, places)
+        _add_chunk(chunk, places, n, histograms)
+
+
+@helper
+def _read_chunk(
     bins: np.ndarray,
     parts: np.ndarray,
     rows: Rows,
@@ -140,7 +155,7 @@ def read_parts(
 
 
 @helper
-def add_parts(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray) -> None:
+def _add_chunk(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray) -> None:
     _, _, n_bands, fields = histograms.shape
     bands, amounts, weights = (
         pointer(chunk.bands, 0),

@@ -11,7 +11,7 @@ from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Rows, raise_floor
 from gpucart.engine.cpu.gains import make_judge
 from gpucart.engine.cpu.histograms import CHUNK_ROWS, make_chunk
-from gpucart.engine.cpu.refine import COLUMNS_AT_ONCE, add_parts, bound_parts, read_parts
+from gpucart.engine.cpu.refine import COLUMNS_AT_ONCE, bound_parts, fill_parts
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
 
@@ -36,13 +36,8 @@ def fill_histograms(
     chunk, places = make_chunk(0), np.empty((COLUMNS_AT_ONCE, CHUNK_ROWS), np.uint16)
     for t in claim(queue, len(tasks)):
         node, histograms = facts[tasks[t, 0]], out[first[t] : first[t + 1]]
-        columns, end = tasks[t, 1 : 1 + len(histograms)], node["begin"] + node["n"]
-        for begin in range(node["begin"], end, CHUNK_ROWS):
-            stop = min(begin + CHUNK_ROWS, end)
-            n = read_parts(
-                bins, parts, rows, begin, stop, node, first_column, columns, chunk, places
-            )
-            add_parts(chunk, places, n, histograms)
+        columns = tasks[t, 1 : 1 + len(histograms)]
+        fill_parts(bins, parts, rows, node, first_column, columns, chunk, places, histograms)
 
 
 @kernel

@@ -42,7 +42,7 @@ COLUMN = np.dtype(
 
 
 class Space(NamedTuple):
-    n_drawn: int  # as from `Recipe.draws`
+    n_drawn: int  # the recipe's `max_features`
     min_split: int
     keeps_lists: bool  # or else a node sorts the columns it draws, into the start of their lists
     drawn: np.ndarray  # all columns, in the order of the node's draws
@@ -86,7 +86,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         weight=np.empty(2 * n_members * rows.weighted),
         side=np.empty(2 * n_members, np.int8),
     )
-    n_drawn = job.recipe.draws(n_columns)
+    n_drawn = job.recipe.max_features
     keeps_lists = not 0 < n_drawn * SORTING_COST < n_columns or (
         job.recipe.max_surrogates > 0 and bool(job.wants_surrogates.any())
     )

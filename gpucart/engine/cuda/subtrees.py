@@ -71,8 +71,7 @@ def finish(
     columns = np.empty(len(sample.n_levels), _COLUMN)
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"] = sample.n_levels > 0
-    room = 2 * subtrees["n"] - 1
-    recipe = job.recipe._replace(max_features=job.recipe.draws(len(columns)))
+    room, recipe = 2 * subtrees["n"] - 1, job.recipe
     settings = struct("Recipe", *recipe), upload(columns), upload_units(job)
     work = upload(subtrees), upload(np.cumsum(room) - room), len(subtrees)
 

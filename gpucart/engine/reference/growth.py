@@ -85,7 +85,7 @@ class NumpyGrower(Grower):
     ) -> list[Candidate]:
         recipe, n_columns = job.recipe, len(job.column_factor)
         search = job.column_factor, recipe.level_penalty, 1 + recipe.max_competitors
-        if not (count := recipe.draws(n_columns)):
+        if not (count := recipe.max_features):
             return best_splits(problem, self.sample, rows, np.arange(n_columns), *search)
         for first in range(0, n_columns, count):
             columns = draws.drawn_columns(key, n_columns, first, count)[0]

@@ -91,7 +91,7 @@ class Splitter:
         sample, job, n_columns = self.sample, self.job, len(self.sample.n_levels)
         columns = sample.n_levels, job.column_factor, 1 + job.recipe.max_competitors
         question = Question(job.recipe, sample.n_classes, job.weight is not None, *columns)
-        if not (count := job.recipe.draws(n_columns)):
+        if not (count := job.recipe.max_features):
             return best_splits(self.stages, question, facts)
         rounds, levels, waiting = [], np.empty(0, np.int32), np.arange(len(facts))
         for first in range(0, n_columns, count):
