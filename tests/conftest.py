@@ -1,11 +1,13 @@
 """Runs the CUDA engine on a real GPU where there is one, and in the emulator otherwise."""
 
 import os
+import re
 import subprocess
 import sys
 
 import pytest
 
+from gpucart.engine.cuda import sources
 from tests import emulator
 from tests.engines import ENGINES, using
 
@@ -15,11 +17,20 @@ def _has_gpu():
     return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
 
+ON_THE_GPU = re.compile(r"cuda(-forced|:\d+)?|cupy")
 REAL_GPU = _has_gpu()
 if os.environ.get("GPUCART_REQUIRE_GPU") and not REAL_GPU:
     pytest.exit("GPUCART_REQUIRE_GPU is set, but CuPy finds no usable GPU", 1)
 if not REAL_GPU:
     emulator.install()
+
+
+def pytest_itemcollected(item):
+    """Mark `gpu` what asks for the CUDA engine by a parameter, such as `engine`, or a fixture."""
+    given = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    names = [value for value in given if isinstance(value, str)]
+    if "emulated" in getattr(item, "fixturenames", ()) or any(map(ON_THE_GPU.fullmatch, names)):
+        item.add_marker("gpu")
 
 
 def pytest_report_header():
@@ -33,6 +44,16 @@ def _check_races():
 
 
 @pytest.fixture(autouse=True)
+def _demand_the_gpu_marker(request):
+    """Without the marker, a test of the kernels would never reach a real GPU."""
+    emulator.counters.reset()
+    yield
+    is_marked = request.node.get_closest_marker("gpu")
+    if not is_marked and emulator.counters.launches.keys() & sources.signatures().keys():
+        pytest.fail("this test runs the CUDA engine, so it needs @pytest.mark.gpu")
+
+
+@pytest.fixture(autouse=True)
 def _forget_earlier_fits(monkeypatch):
     monkeypatch.setattr("gpucart.engine.choice._small_work", 0.0)
 
@@ -41,7 +62,6 @@ def _forget_earlier_fits(monkeypatch):
 def emulated():
     if REAL_GPU:
         pytest.skip("needs the emulator's counters or memory limit")
-    emulator.counters.reset()
     return emulator
 
 

@@ -9,12 +9,15 @@ import time
 from contextlib import contextmanager
 from unittest import mock
 
+import pytest
+
+pytest.importorskip("distributed")
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import pytest
 from distributed import Client
 
 from gpucart import CARTClassifier, CARTRegressor, load
@@ -85,6 +88,7 @@ def _launches():
     return dict(counters.launches)
 
 
+@pytest.mark.gpu
 def test_workers_with_the_cuda_engine(client):
     from tests.conftest import REAL_GPU
 

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+pytest.importorskip("distributed")
+
 from gpucart import load
 from gpucart.cli import cluster, cluster_source
 from gpucart.cluster import analysis

@@ -1,11 +1,14 @@
 """What a cluster computes, with its tasks run in this process. test_cluster.py uses real ones."""
 
+import pytest
+
+pytest.importorskip("distributed")
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-import pytest
 
 from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor, ForestRegressor
 from gpucart.cluster import traffic
@@ -57,6 +60,7 @@ def test_awkward_tables_give_one_machines_bits(seed):
 
 
 @pytest.mark.parametrize("seed", [2, 4, 13])
+@pytest.mark.gpu
 def test_the_cuda_engine_as_workers(seed):
     classify, arguments, settings = awkward_analysis(seed, 2000)
     settings |= {"max_depth": 3, "cv": None}

@@ -14,6 +14,8 @@ from tests.engines import assert_same_bits, tuned
 from tests.gpu_traffic import per_level
 from tests.tables import friedman
 
+pytestmark = pytest.mark.gpu
+
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int32])
 @pytest.mark.parametrize("device", ["auto", "cuda:0", "cpu", "numpy"])

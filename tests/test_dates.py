@@ -4,7 +4,6 @@ from datetime import UTC, date, datetime, timedelta, timezone
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
@@ -12,6 +11,8 @@ from numpy.testing import assert_array_equal
 from gpucart import CARTRegressor, InputError, load
 from gpucart.table.predictors import read_predictors
 from tests.engines import assert_same_table
+
+pl = pytest.importorskip("polars")
 
 DAYS = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=40)})
 STEP = (np.arange(40) > 19) * 1.0  # it rises after 2020-01-20

@@ -57,6 +57,7 @@ def test_no_driver_or_no_gpu(devices):
     assert "finds no GPU (CUDA status 100)" in devices(status=100)
 
 
+@pytest.mark.gpu
 def test_a_gpu_that_works(devices):
     assert devices(installed=["cupy-cuda13x"]).splitlines()[2:] == [
         "NVIDIA driver: for CUDA up to 13.2",

@@ -1,16 +1,19 @@
 """Arrays that offer nothing but DLPack, on the host and on the GPU."""
 
 import sys
+from functools import partial
+from operator import attrgetter, methodcaller
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import StratifiedKFold
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
 from gpucart.table.arrays import to_host
 from gpucart.table.predictors import read_predictors
+from tests.conftest import REAL_GPU
 from tests.engines import assert_same_bits
 from tests.tables import friedman
 
@@ -95,6 +98,42 @@ def test_rows_to_predict_never_visit_the_host(emulated):
     emulated.counters.reset()
     assert model.predict(table).shape == (1200,)
     assert emulated.counters.bytes_downloaded < 100
+
+
+def assert_round_trip(convert, place_of, device):
+    """A real library's arrays give NumPy's bits, and predictions return to where they lie."""
+    arrays = [array.astype(np.float32) for array in (X, Y, W)]
+    expected = CARTRegressor(cv=2, device="numpy").fit(*arrays)
+    given = [convert(array) for array in arrays]
+    model = CARTRegressor(cv=2).fit(*given)
+    assert model.device_ == ("numpy" if device == "cpu" else "cuda")
+    assert_same_bits(model, expected)
+    for table in given[0], given[0][::2]:
+        found = model.predict(table)
+        assert (type(found), place_of(found)) == (type(table), place_of(table))
+        assert_allclose(
+            to_host(found), expected.predict(to_host(table)), rtol=1e-7
+        )  # JAX's float32
+        assert_array_equal(to_host(model.apply(table)), expected.apply(to_host(table)))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_pytorch(device):
+    torch = pytest.importorskip("torch")
+    if device == "cuda" and not (REAL_GPU and torch.cuda.is_available()):
+        pytest.skip("PyTorch has no GPU")
+    convert = partial(torch.tensor, device=device, requires_grad=True)
+    assert_round_trip(convert, attrgetter("device"), device)
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_jax(device, monkeypatch):
+    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # or it takes most of the GPU
+    jax = pytest.importorskip("jax")
+    if device == "cuda" and not (REAL_GPU and jax.default_backend() == "gpu"):
+        pytest.skip("JAX has no GPU")
+    convert = partial(jax.device_put, device=jax.devices(device)[0])
+    assert_round_trip(convert, methodcaller("devices"), device)
 
 
 def test_arrays_that_cannot_be_shared():

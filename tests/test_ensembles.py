@@ -110,6 +110,7 @@ def test_scoring_in_many_tasks_and_batches(engine):
 
 
 @each_kind
+@pytest.mark.gpu
 def test_device_arrays_come_back_on_the_device(kind):
     import cupy
 

@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+pytest.importorskip("clevercsv")
+
 from gpucart.errors import InputError
 from gpucart.table import roles
 from gpucart.table.files import delimited

@@ -8,11 +8,12 @@ import threading
 import zipfile
 from datetime import date, datetime, timedelta
 
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
+
+pytest.importorskip("clevercsv")
 
 from gpucart.cli import commands
 from gpucart.errors import InputError
@@ -138,7 +139,7 @@ def test_pipes(tmp_path):
 
 
 def test_workbook(tmp_path):
-    book = openpyxl.Workbook()
+    book = pytest.importorskip("openpyxl").Workbook()
     book.active.title = "Empty"
     sheet, other = book.create_sheet("Data"), book.create_sheet("Other")
     for row in (["Sales"], [], list(TABLE), *zip(*TABLE.values(), strict=True)):

@@ -5,10 +5,11 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+
+pytest.importorskip("clevercsv")
 
 from gpucart import CARTRegressor, load
 from gpucart.table.arrays import to_host
@@ -52,6 +53,7 @@ def test_python_agrees_with_the_command_line(tables, data):
     load("m.cart").save("again.cart")
     scores = pd.read_csv(io.StringIO(run(f"score again.cart {data}").stdout))
     assert_array_equal(scores["NODE"], expected)
+    pl = pytest.importorskip("polars")
     for X in (
         coded,
         pl.from_pandas(coded),
@@ -64,6 +66,7 @@ def test_python_agrees_with_the_command_line(tables, data):
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.gpu
 def test_arrays_are_unmarked_but_not_modified(tables, kind):
     import cupy
 

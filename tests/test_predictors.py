@@ -300,6 +300,7 @@ def test_a_numeric_column_at_scoring():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.gpu
 def test_categories_on_the_device(dtype):
     import cupy
 
@@ -314,6 +315,7 @@ def test_categories_on_the_device(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.int64, np.uint8, bool])
+@pytest.mark.gpu
 def test_whole_numbers_on_the_device(dtype):
     import cupy
 

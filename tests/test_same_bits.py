@@ -38,6 +38,7 @@ def test_cpu_on_awkward_tables(seed):
 
 
 @pytest.mark.parametrize("seed", range(100))
+@pytest.mark.gpu
 def test_cuda_on_awkward_tables(seed):
     table = awkward_table(seed, max_rows=200)
     fit = fitter(*table)
@@ -123,6 +124,7 @@ def test_subsets_beyond_the_room_first_set_aside(device, monkeypatch):
 
 
 @pytest.mark.parametrize("classify", [False, True])
+@pytest.mark.gpu
 def test_default_sizes_on_a_larger_table(classify):
     X, y = friedman(70_000)
     fit = fitter(X, y // 8 if classify else y, None, classify, {"cv": 2, "min_samples_split": 200})

@@ -7,7 +7,6 @@ import warnings
 import joblib
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import sklearn
@@ -153,7 +152,11 @@ def test_a_notebook_shows_the_summary_and_tables_as_text():
     assert "choices_" not in dict(inspect.getmembers(model))
 
 
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def polars_frame(table):
+    return pytest.importorskip("polars").DataFrame(table)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, polars_frame, pa.table])
 def test_result_tables_count_rows_and_become_frames(convert):
     model = CARTRegressor(cv=None, max_surrogates=0).fit(FRAME, Y)
     for table, n_rows in ((model.nodes(), 7), (model.surrogates(), 0), (model.importances(), 4)):

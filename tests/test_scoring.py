@@ -14,6 +14,8 @@ import pytest
 from click.testing import CliRunner
 from sklearn import metrics
 
+pytest.importorskip("clevercsv")
+
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import commands
 from gpucart.model.assessment.least_squares import NodeRegression
