@@ -14,11 +14,14 @@ from typing import Any
 import numba
 from numba.core import event
 
+from gpucart.compile_cache import HealingCache
+
 _njit: Any = numba.njit  # its type hints lack the options that shorten compiles
+_INLINED: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
 _PACKAGE = Path(__file__).parent
 
 # Numba checks only the file of a cached function, not those of the functions it calls.
-_SOURCES = [Path(__file__), *sorted((_PACKAGE / "engine").rglob("*.py"))]
+_SOURCES = sorted([*_PACKAGE.glob("compil*.py"), *(_PACKAGE / "engine").rglob("*.py")])
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 
 
@@ -28,7 +31,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     versioned.__qualname__ = f"{function.__qualname__}_{_DIGEST}"
     compiled = _njit(versioned, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled.enable_caching()
+        compiled._cache = HealingCache(versioned)
     return compiled
 
 
@@ -49,8 +52,13 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def make_callable(function: Callable[..., Any]) -> None:
     """Let compiled code call a plain function, which stays as it is for Python."""
-    options: Any = {"error_model": "numpy", "forceinline": True, "_nrt": False}
-    numba.extending.register_jitable(**options)(function)
+    numba.extending.register_jitable(**_INLINED)(function)
+
+
+def compile_as(function: Callable[[Any], Any], twin: Callable[[Any], Any]) -> None:
+    """Where compiled code calls `function`, which Numba cannot compile, it gets `twin`."""
+    twin.__qualname__ = function.__qualname__  # it names the machine code
+    numba.extending.overload(function, _INLINED)(lambda x: twin)
 
 
 def allocating(function: Callable[..., Any]) -> Any:

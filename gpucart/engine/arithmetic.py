@@ -17,31 +17,48 @@ ORDERING_CLASSES = 8  # past that, levels are ordered by each of this many heavi
 LEAST_ASSOCIATION = 1e-10
 
 
+def as_float(x: Any) -> Any:
+    """np.float64(x), which before NumPy 2.4 turns an array of one into a scalar."""
+    return x.astype(np.float64, copy=False) if isinstance(x, np.ndarray) else np.float64(x)
+
+
+def as_int(x: Any) -> Any:
+    return x.astype(np.int64, copy=False) if isinstance(x, np.ndarray) else np.int64(x)
+
+
+def bits_of(x: Any) -> Any:
+    return as_float(x).view(np.int64)
+
+
+def float_with_bits(bits: Any) -> Any:
+    return as_int(bits).view(np.float64)
+
+
 def fixed_scale(largest: Any, n_terms: Any) -> Any:
     """The power of two that lifts `largest` as far as lets `n_terms` of it stay below 2^62."""
-    exponent = (np.float64(largest).view(np.int64) >> 52) - 1022
+    exponent = (bits_of(largest) >> 52) - 1022
     shift = np.minimum(62 - bit_length(n_terms) - exponent, 1000)
-    return np.int64((shift + 1023) << 52).view(np.float64)
+    return float_with_bits((shift + 1023) << 52)
 
 
 def bit_length(count: Any) -> Any:
-    return (np.float64(count).view(np.int64) >> 52) - 1022
+    return (bits_of(count) >> 52) - 1022
 
 
 def fixed_weight(weight: Any, scale: Any) -> Any:
     """Rounded up, so that no row weighs nothing even where the product underflows."""
-    return np.maximum(np.int64(np.ceil(weight * scale)), 1)
+    return np.maximum(as_int(np.ceil(weight * scale)), 1)
 
 
 def fixed_amount(amount: Any, scale: Any) -> Any:
-    return np.int64(np.rint(amount * scale))
+    return as_int(np.rint(amount * scale))
 
 
 def log(x: Any) -> Any:
     """The natural logarithm, since libraries differ in the last bit. It is finite at 0."""
-    bits = np.float64(x).view(np.int64)
+    bits = bits_of(x)
     exponent = (bits - 0x3FE6A09E667F3BCD) >> 52  # leaves a mantissa between √½ and √2
-    mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
+    mantissa = float_with_bits(bits - (exponent << 52))
     s = (mantissa - 1) / (mantissa + 1)
     z = s * s
     series = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19 + z * (1 / 21))))
@@ -73,13 +90,13 @@ def split_gain(criterion: int, terms: Any, left: Any, right: Any) -> Any:
 def agreements(went_left: Any, left_weight: Any, all_went_left: Any, total_weight: Any) -> Any:
     """The weight that a cut places as the primary split did: as it stands, and turned round."""
     straight = went_left + (total_weight - left_weight) - (all_went_left - went_left)
-    return np.float64(straight), np.float64(total_weight - straight)
+    return as_float(straight), as_float(total_weight - straight)
 
 
 def association(agreeing: Any, went_left: Any, went_right: Any) -> Any:
     """How much of the way from sending all rows to the heavier side to perfect agreement."""
     heavier, lighter = np.maximum(went_left, went_right), np.minimum(went_left, went_right)
-    return (agreeing - np.float64(heavier)) / np.float64(lighter)
+    return (agreeing - as_float(heavier)) / as_float(lighter)
 
 
 def level_factor(penalty: float, n_levels: int, n_rows: int) -> float:
@@ -96,7 +113,7 @@ def unscaled_gain(criterion: int, gain: Any, weight_scale: Any, amount_scale: An
 
 
 def node_mean(centre: Any, total: Any, weight: Any, weight_scale: Any, amount_scale: Any) -> Any:
-    return centre + np.float64(total) / np.float64(weight) * (weight_scale / amount_scale)
+    return centre + as_float(total) / as_float(weight) * (weight_scale / amount_scale)
 
 
 def threshold_between(lower: float, upper: float) -> float:

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.engine.arithmetic import as_int
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -34,7 +36,7 @@ def node_key(start_key: Any, depth: int) -> Any:
 def shuffle_partner(key: Any, turn: int, n_columns: int) -> Any:
     """The place, from `turn` on, whose column comes next in a Fisher-Yates shuffle."""
     fraction = hashed(key, np.uint64(turn)) >> np.uint64(32)
-    return turn + np.int64((fraction * np.uint64(n_columns - turn)) >> np.uint64(32))
+    return turn + as_int((fraction * np.uint64(n_columns - turn)) >> np.uint64(32))
 
 
 def drawn_columns(keys: np.ndarray, n_columns: int, first: int, count: int) -> np.ndarray:

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import inlined, make_callable
+from gpucart.compiling import compile_as, inlined, make_callable
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight
 from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
 from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED
 
-for _formula in vars(arithmetic).values():
-    if isinstance(_formula, FunctionType):
+_FOR_SCALARS = {
+    "as_float": lambda x: np.float64(x),
+    "as_int": lambda x: np.int64(x),
+    "bits_of": lambda x: np.float64(x).view(np.int64),
+    "float_with_bits": lambda x: np.int64(x).view(np.float64),
+}
+for _name, _formula in vars(arithmetic).items():
+    if _name in _FOR_SCALARS:
+        compile_as(_formula, _FOR_SCALARS[_name])
+    elif isinstance(_formula, FunctionType):
         make_callable(_formula)
 for _formula in (draws.mix, draws.hashed, draws.node_key, draws.shuffle_partner):
     make_callable(_formula)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.engine.arithmetic import as_int, float_with_bits
+
 
 def exp(x: Any) -> Any:
     """For x <= 0. Below -700 it stays at about 1e-304, so it is never 0 or subnormal."""
@@ -14,4 +16,4 @@ def exp(x: Any) -> Any:
     series = 1.0
     for n in range(13, 0, -1):
         series = 1 + r * (1 / n) * series
-    return series * np.int64((np.int64(halvings) + 1023) << 52).view(np.float64)
+    return series * float_with_bits((as_int(halvings) + 1023) << 52)
