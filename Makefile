@@ -18,8 +18,9 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-bench
 	$(BIN)/python -m bench $(ARGS)
 
-gpu-check: $(VENV)/installed-dev
-	PYTHON=$(BIN)/python bench/gpu-check.sh
+# Installs nothing, since a GPU machine may have no network: PYTHON must have what the script needs.
+gpu-check:
+	PYTHON=$(PYTHON) bench/gpu-check.sh
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
