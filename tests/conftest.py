@@ -9,7 +9,7 @@ import pytest
 
 from gpucart.engine.cuda import sources
 from tests import emulator
-from tests.engines import ENGINES, using
+from tests.engines import ENGINES, emulate, using
 
 
 def _has_gpu():
@@ -22,7 +22,7 @@ REAL_GPU = _has_gpu()
 if os.environ.get("GPUCART_REQUIRE_GPU") and not REAL_GPU:
     pytest.exit("GPUCART_REQUIRE_GPU is set, but CuPy finds no usable GPU", 1)
 if not REAL_GPU:
-    emulator.install()
+    emulate()
 
 
 def pytest_itemcollected(item):
@@ -63,6 +63,25 @@ def emulated():
     if REAL_GPU:
         pytest.skip("needs the emulator's counters or memory limit")
     return emulator
+
+
+@pytest.fixture
+def self_check(monkeypatch, tmp_path):
+    """Turns the self-check on, with nothing remembered. Calling it is like starting a process."""
+    from gpucart.engine import choice
+    from gpucart.engine.self_check import verdicts
+
+    def restart():
+        verdicts.find_fault.cache_clear()
+        choice._explain_once.cache_clear()
+        emulator.counters.reset()
+
+    monkeypatch.delenv("GPUCART_SELF_CHECK")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    restart()
+    with emulator.configure(check_races=False):
+        yield restart
+    verdicts.find_fault.cache_clear()
 
 
 @pytest.fixture(params=ENGINES)

@@ -1,10 +1,17 @@
 """Selecting engines, forcing their rare paths, and comparing their results."""
 
+import os
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+
+from tests import emulator
+
+# Only its own tests pay for it. Worker processes inherit this.
+os.environ["GPUCART_SELF_CHECK"] = "off"
 
 # Sends even a small table through histograms, shared nodes and several batches.
 FORCED = {
@@ -16,6 +23,14 @@ FORCED = {
     "forest_rows": lambda rows: 3 * rows,
 }
 ENGINES = ["numpy", "cpu", "cpu-forced", "cuda", "cuda-forced"]
+
+
+def emulate():
+    """Install the emulator, with the versions that the self-check asks for."""
+    cupy = emulator.install()
+    cupy.__version__ = "emulated"
+    cupy.cuda.runtime.driverGetVersion = lambda: 13000
+    cupy.cuda.nvrtc = SimpleNamespace(getVersion=lambda: (13, 0))
 
 
 @contextmanager

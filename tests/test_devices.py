@@ -58,12 +58,23 @@ def test_no_driver_or_no_gpu(devices):
 
 
 @pytest.mark.gpu
-def test_a_gpu_that_works(devices):
+def test_a_gpu_that_works(devices, self_check):
     assert devices(installed=["cupy-cuda13x"]).splitlines()[2:] == [
         "NVIDIA driver: for CUDA up to 13.2",
         "CuPy: cupy-cuda13x 14.0",
-        "cuda:0 (Card, 80 GiB, compute capability 9.0): ready",
+        "cuda:0 (Card, 80 GiB, compute capability 9.0): ready; it passed the self-check",
     ]
+
+
+@pytest.mark.gpu
+def test_a_gpu_that_fails_the_self_check(devices, self_check, monkeypatch):
+    monkeypatch.setattr("gpucart.engine.self_check.trial.find_difference", lambda _: "node 5")
+    output = devices(installed=["cupy-cuda13x"])
+    assert "9.0): not usable: the GPU failed gpucart's self-check" in output
+    assert "node 5" in output
+    assert "pip install" not in output
+    monkeypatch.setenv("GPUCART_SELF_CHECK", "off")
+    assert "ready; self-check off" in devices(installed=["cupy-cuda13x"])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from importlib import metadata
 import click
 import numpy as np
 
-from gpucart.engine.choice import choose_engine
+from gpucart.engine.choice import SelfCheckError, choose_engine, self_check_is_on
 from gpucart.errors import DeviceError
 
 _CAPABILITY = 75, 76  # the driver's numbers for its major and minor part
@@ -38,14 +38,13 @@ def devices() -> None:
     click.echo(f"NVIDIA driver: for CUDA up to {version[0]}.{version[1]}")
     click.echo(f"CuPy: {packages or 'not installed'}")
     faults = [_fault(index) for index in range(len(gpus))]
+    ready = "ready; " + ("it passed the self-check" if self_check_is_on() else "self-check off")
     for index, (gpu, fault) in enumerate(zip(gpus, faults, strict=True)):
         capability = ".".join(map(str, gpu.capability))
         about = f"{gpu.name}, {gpu.memory / 2**30:.0f} GiB, compute capability {capability}"
-        state = (
-            f"not usable: {fault}" if fault and installed else "needs CuPy" if fault else "ready"
-        )
+        state = f"not usable: {fault}" if fault and installed else "needs CuPy" if fault else ready
         click.echo(f"cuda:{index} ({about}): {state}")
-    if all(faults):
+    if all(fault and not isinstance(fault, SelfCheckError) for fault in faults):
         click.echo(f"\n{_advice(version[0], gpus, installed)}")
 
 
@@ -80,12 +79,12 @@ def _ask_driver() -> tuple[tuple[int, int], list[_Gpu]]:
     return divmod(number("cuDriverGetVersion") // 10, 100), gpus
 
 
-def _fault(index: int) -> str | None:
-    """An engine starts only if a kernel really runs on its GPU."""
+def _fault(index: int) -> DeviceError | None:
+    """An engine starts only if its GPU runs the kernels, and gets them right."""
     try:
         choose_engine(f"cuda:{index}", 1, np.empty((0, 0)), 0, may_copy=False)
     except DeviceError as error:
-        return str(error)
+        return error
     return None
 
 

@@ -22,6 +22,10 @@ _PATIENCE = 5.0  # once small jobs add up to this, as in a grid search, Numba is
 _small_work = 0.0
 
 
+class SelfCheckError(DeviceError):
+    """The GPU runs gpucart's kernels, but not correctly."""
+
+
 def fitting_work(sample: Sample, n_trees: int, recipe: Recipe) -> float:
     n_rows, n_columns = sample.X.shape
     levels = min(recipe.max_depth, n_rows.bit_length()) + 1
@@ -51,12 +55,15 @@ def choose_engine(
     """
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
-            return _cuda_engine(int(device.removeprefix("cuda:")), n_jobs)
-        return _cuda_engine(device_index(X) if on_device(X) else None, n_jobs, turn)
-    if device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable(turn):
+            engine = _cuda_engine(int(device.removeprefix("cuda:")), n_jobs)
+        else:
+            engine = _cuda_engine(device_index(X) if on_device(X) else None, n_jobs, turn)
+        if _passes_self_check(engine, required=device != "auto"):
+            return engine
+    elif device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable(turn):
         with suppress(DeviceError):  # the GPU may have filled up since, or the process forked
             engine = _cuda_engine(None, n_jobs, turn)
-            if engine.has_room_for(X):
+            if engine.has_room_for(X) and _passes_self_check(engine, required=False):
                 return engine
     if device == "numpy" or (device == "auto" and _is_small(work)):
         return NumpyEngine()
@@ -93,6 +100,28 @@ def _cuda_engine(index: int | None, n_jobs: int | None = 1, turn: int | None = N
     return CudaEngine(index, count_threads(n_jobs), turn)
 
 
+def self_check_is_on() -> bool:
+    return os.environ.get("GPUCART_SELF_CHECK") != "off"
+
+
+def _passes_self_check(engine: Engine, required: bool) -> bool:
+    if not self_check_is_on():
+        return True
+    from gpucart.engine.self_check.verdicts import find_fault
+
+    fault = find_fault(int(engine.name.partition(":")[2] or 0))
+    if fault and required:
+        raise SelfCheckError(fault)
+    if fault:
+        _explain_once(fault)
+    return not fault
+
+
+@functools.cache
+def _explain_once(reason: str) -> None:
+    logging.getLogger("gpucart").warning("Using the CPU: %s.", reason)
+
+
 @functools.cache
 def _gpu_is_usable(turn: int | None = None) -> bool:
     """Says why not, once, if a GPU seems to be present."""
@@ -102,7 +131,7 @@ def _gpu_is_usable(turn: int | None = None) -> bool:
     try:
         _cuda_engine(None, turn=turn)
     except DeviceError as error:
-        logging.getLogger("gpucart").warning("Using the CPU: %s.", error)
+        _explain_once(str(error))
         return False
     return True
 

@@ -1,0 +1,124 @@
+"""A small table through every kernel, compared with the NumPy engine bit for bit."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gpucart.engine.arithmetic import GINI, POISSON, SQUARED_ERROR
+from gpucart.engine.base import Engine, Grower, Job, Recipe
+from gpucart.engine.cuda.engine import CudaEngine
+from gpucart.engine.cuda.stages import CudaStages
+from gpucart.engine.ensemble.base import loops_of
+from gpucart.engine.ensemble.packed import STEP, Packed
+from gpucart.engine.grown import ABOVE, BELOW, LEFT, SUBSET, UNDECIDED, cut_out, encode_subset
+from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.engine.staged.growth import StagedGrower
+from gpucart.table.arrays import Array, to_host
+from gpucart.table.predictors import incomplete_columns
+from gpucart.table.sample import Sample
+
+_ROWS, _CLASSES = 700, 3  # more rows than bins, so that some cuts lie inside a bin
+_LEVELS = np.array([0, 0, 0, 0, 6, 400], np.int64)  # the last has more levels than bins
+_SMALL_SIZES = {"subtree_rows": 128, "tile_rows": 300}  # the first levels count as large nodes
+
+Results = Iterator[tuple[str, Array]]
+
+
+class Case(NamedTuple):
+    criterion: int
+    weighted: bool
+    dtype: type
+    is_forest: bool
+
+
+# Few, because kernels are compiled afresh for a criterion, with weights and without.
+CASES = (
+    Case(SQUARED_ERROR, weighted=False, dtype=np.float32, is_forest=False),
+    Case(GINI, weighted=False, dtype=np.float64, is_forest=False),
+    Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True),
+)
+
+
+def find_difference(index: int, cases: Iterable[Case] = CASES) -> str | None:
+    """The first number on which this GPU and the NumPy engine disagree, in words."""
+    gpu, reference = CudaEngine(index), NumpyEngine()
+    with gpu.running():
+        for number, case in enumerate(cases, 1):
+            sample = _sample(case)
+            placed = sample.moved(gpu.place)
+            tuning = replace(gpu.stages(placed).tuning, **_SMALL_SIZES)
+            grower = StagedGrower(CudaStages(placed, gpu.threads, tuning), placed)
+            # In step, so that a wrong tree is reported before any row is sent down it.
+            for (what, found), (_, expected) in zip(
+                _results(gpu, grower, placed, case),
+                _results(reference, reference.grower(sample), sample, case),
+                strict=True,
+            ):
+                if difference := _describe(to_host(found), expected):
+                    return f"case {number}, {what}{difference}"
+    return None
+
+
+def _sample(case: Case) -> Sample:
+    rng = np.random.default_rng(0)
+    X = rng.random((_ROWS, len(_LEVELS)))
+    X[:, 1] += 3 * X[:, 0]  # a surrogate
+    y = 9 * X[:, 0] * X[:, 2] + 3 * X[:, 3] + 2 * (X[:, 4] > 0.5) + rng.random(_ROWS)
+    X[:, 3] = (X[:, 3] - 0.5) * 2.0**-140  # subnormal as float32, which a GPU may take for zero
+    X[:, 4:] = np.floor(X[:, 4:] * _LEVELS[4:])
+    X[::7, 0] = X[::9, 4] = np.nan
+    n_classes = 0 if case.criterion in (SQUARED_ERROR, POISSON) else _CLASSES
+    y = np.minimum(y // 3, n_classes - 1) if n_classes else y
+    w = 0.1 + rng.random(_ROWS) if case.weighted else None
+    return Sample(X.astype(case.dtype), y, w, None, n_classes, _LEVELS, incomplete_columns(X))
+
+
+def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Results:
+    yield "columns with gaps", incomplete_columns(sample.X)
+    rows = np.arange(_ROWS, dtype=np.int32)
+    recipe = Recipe(case.criterion, 6, 10, 2, 2, 2, level_penalty=1.0)
+    everywhere = np.ones(len(_LEVELS), bool)
+    jobs = [Job(recipe, None, sample.y, sample.w, 1.0 * everywhere, everywhere, np.empty(0))]
+    if case.is_forest:
+        drawing = replace(jobs[0], recipe=recipe._replace(max_features=3))
+        jobs = [replace(drawing, rows=rows[rows % 4 != seed], seed=seed) for seed in (1, 2)]
+    for grown in grower.grow_all(jobs):
+        tree = cut_out(grown, slice(None))  # puts the rules and levels in one order
+        for part in ("nodes", "class_weight", "rules", "levels"):
+            yield part, getattr(tree, part)
+        yield "leaves", (leaves := engine.route(tree, sample.X))
+        yield "losses", engine.node_losses(tree, leaves, sample, rows, 1.0, SQUARED_ERROR)
+    if case.is_forest:
+        yield from _ensemble_results(engine, sample.X)
+
+
+def _ensemble_results(engine: Engine, X: Array) -> Results:
+    loops, scores = loops_of(engine), engine.place(np.zeros((_CLASSES, _ROWS)))
+    loops.add_trees(_packed_tree(), X, None, scores)
+    yield "scores", scores
+    shares, losses = loops.softmax(scores, engine.place(np.arange(_ROWS) % float(_CLASSES)))
+    yield "probabilities", shares
+    yield "log losses", losses
+    groups = engine.place(np.arange(_ROWS, dtype=np.int32) % 5)
+    yield "group sums", loops.group_sums(groups, 5, losses, _ROWS)
+
+
+def _packed_tree() -> Packed:
+    """A cut with a surrogate, and a subset on its right. The first leaf has two entries."""
+    steps = [(0.5, 0, ~0, 2, BELOW, UNDECIDED), (2, 1, ~0, 2, ABOVE, LEFT)]
+    steps += [(0, 4, ~2, ~3, SUBSET, LEFT)]
+    amounts, outputs = np.array([0.3, -1.7, 2.9, 0.1]), np.array([~0, 1, 2, 0], np.int32)
+    starts = np.array([[0, 0], [len(steps), len(amounts)]], np.int64)
+    levels = encode_subset(np.arange(5), np.arange(5) % 2)
+    return Packed(starts, np.array(steps, STEP), amounts, outputs, levels)
+
+
+def _describe(found: np.ndarray, expected: np.ndarray) -> str | None:
+    if (found.dtype, found.shape) != (expected.dtype, expected.shape):
+        return f": shape {found.shape}, not {expected.shape}"
+    if found.tobytes() == expected.tobytes():
+        return None
+    at = next(i for i in np.ndindex(found.shape) if found[i].tobytes() != expected[i].tobytes())
+    return f"{list(at)}: {found[at].item()}, not {expected[at].item()}"
