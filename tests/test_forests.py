@@ -9,10 +9,10 @@ from sklearn.metrics import r2_score
 
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
-from gpucart.ensemble.sampling import RowDraws
+from gpucart.ensemble.sampling import RowDraws, bootstrap
 from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
 from gpucart.table.sample import read_training
-from tests.ensembles import estimates, table_for
+from tests.ensembles import assert_same_ensemble, estimates, table_for
 from tests.tables import DATA, friedman, read
 
 # Pruned by error, even the largest tree would lack splits that change no class.
@@ -89,6 +89,61 @@ def test_the_bootstrap_is_poisson_and_independent(rate):
     assert_allclose(shares, np.exp(-rate) * rate ** np.arange(4) / [1, 1, 2, 6], atol=0.005)
     for other in (second.weight, np.roll(first.weight, 1), draws(n, n, seed=1).draw(0).weight):
         assert abs(np.corrcoef(first.weight, other)[0, 1]) < 0.012
+
+
+def weighted_draws(w, expected):
+    sample, _ = read_training(np.zeros((len(w), 1)), np.zeros(len(w)), w, None, "squared")
+    return bootstrap(NumpyEngine(), sample, None, 0, expected), sample.w
+
+
+@pytest.mark.parametrize("rate", [1, 0.3])
+def test_weights_steer_the_draw_and_count_once(rate):
+    kinds = np.repeat([0, 1, 2], [100_000, 60_000, 40_000])
+    w = np.array([1, 4, 30])[kinds]
+    drawing, scaled = weighted_draws(w, rate * len(w))
+    weight = drawing.draw(0).weight
+    for kind in range(3):
+        own = kinds == kind
+        times = min(rate * w[own][0] / w.mean(), 2.3)
+        assert (weight[own] == 0).mean() == pytest.approx(np.exp(-times), abs=0.007)
+        assert weight[own].mean() == pytest.approx(rate * scaled[own][0], rel=0.05)
+
+
+def test_a_few_outsized_weights_crowd_no_row_out():
+    w = np.r_[np.full(3, 1e9), np.ones(997)]
+    assert len(weighted_draws(w, 1000)[0].draw(0).rows) == pytest.approx(632, abs=50)
+
+
+def test_equal_weights_are_as_none():
+    X, y = friedman(60)
+    plain, weighted = (ForestRegressor(n_estimators=3).fit(X, y, w) for w in (None, [4] * 60))
+    assert_array_equal(weighted.predict(X), plain.predict(X))
+
+
+def test_weighted_forests_have_the_same_bits(engine):
+    X, y = table_for(ForestClassifier, 90)
+    w = np.random.default_rng(0).lognormal(0, 2, 90) * (np.arange(90) % 7 > 0)
+    forest = functools.partial(ForestClassifier, n_estimators=3, max_depth=3, oob_score=True)
+    assert_same_ensemble(forest(**engine).fit(X, y, w), forest(device="numpy").fit(X, y, w))
+
+
+def test_full_trees_follow_weights_and_out_of_bag_rows_say_how_well():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(8000, 2))
+    y = X[:, 0] + rng.normal(size=8000) > 1.2
+    w = np.where(y, 20, 1)
+    forest = ForestClassifier(oob_score=True, device="cpu")
+    forest.fit(X[:4000], y[:4000], w[:4000])
+    assert forest.predict(X[4000:])[y[4000:]].mean() > 0.75
+    held_out = forest.score(X[4000:], y[4000:], w[4000:])
+    assert forest.oob_score_ == pytest.approx(held_out, abs=0.06)
+
+
+def test_out_of_bag_error_makes_up_for_heavy_rows_being_scored_seldom():
+    y = np.arange(4000) % 5 == 0
+    stump = ForestClassifier(n_estimators=1, oob_score=True)
+    stump.fit(np.zeros((4000, 1)), y, np.where(y, 16, 1))  # the fifth has 80% of the weight
+    assert stump.oob_score_ == pytest.approx(0.8, abs=0.05)
 
 
 def test_a_subsample_takes_its_share_and_is_never_empty():

@@ -12,7 +12,7 @@ from gpucart.engine.ensemble.packed import Packed
 from gpucart.ensemble.growth import Growth, check_memory
 from gpucart.ensemble.model import Ensemble, History, Root, Test
 from gpucart.ensemble.packing import join, pack
-from gpucart.ensemble.sampling import RowDraws
+from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap, bootstrap
 from gpucart.ensemble.scoring import first_scores
 from gpucart.ensemble.settings import ForestSettings, amount_of
 from gpucart.ensemble.testing import Truth
@@ -27,11 +27,11 @@ def grow_forest(growth: Growth, rows: np.ndarray | None, report: Report) -> Ense
     settings, sample, root = growth.settings, growth.sample, growth.root(rows)
     assert isinstance(settings, ForestSettings)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
-    out_of_bag = _OutOfBag(growth, rows, root) if settings.oob_score else None
+    expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
+    draws = bootstrap(growth.engine, sample, rows, growth.seed, expected)
+    out_of_bag = _OutOfBag(growth, rows, root, draws) if settings.oob_score else None
 
     def jobs() -> Iterator[Job]:
-        expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
-        draws = RowDraws(growth.engine, sample, rows, growth.seed, expected, with_replacement=True)
         for number in range(n_trees):
             drawn, weight = draws.draw(number) if settings.bootstrap else (rows, sample.w)
             if out_of_bag:
@@ -73,8 +73,10 @@ def _level_notes(forest: Ensemble) -> tuple[str, ...]:
 class _OutOfBag:
     """Scores each training row with the trees that did not draw it."""
 
-    def __init__(self, growth: Growth, rows: np.ndarray | None, root: Root) -> None:
-        self._growth, self._root, X = growth, root, growth.sample.X
+    def __init__(
+        self, growth: Growth, rows: np.ndarray | None, root: Root, draws: RowDraws
+    ) -> None:
+        self._growth, self._root, self._draws, X = growth, root, draws, growth.sample.X
         self._rows = growth.engine.place(growth.sample.all_if_none(rows))
         self._scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
         self._times = namespace(X).zeros(len(X))
@@ -92,6 +94,8 @@ class _OutOfBag:
             scored = np.flatnonzero(to_host(self._times))
             if len(scored):
                 truth, estimates = Truth.of(sample, scored), self._estimates()[:, scored]
+                if isinstance(self._draws, WeightedBootstrap):  # heavy rows go unscored more often
+                    truth = truth._replace(w=truth.w / self._draws.chance_left_out(n_trees)[scored])
                 self._tests[n_trees] = truth.test(OUT_OF_BAG, estimates, self._root)
 
     def _estimates(self) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucart.engine.arithmetic import log
 from gpucart.engine.base import Engine
 from gpucart.engine.draws import hashed, seed_key
 from gpucart.engine.ensemble.exponential import exp
@@ -12,11 +13,13 @@ from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample
 
 _MOST_TIMES = 18  # at a rate of 1, more has a chance below 2^-53
+_HIGHEST_RATE = 2.3  # so that a tenth of the trees leave out even the heaviest row, and can test it
+_OUTSIZED = 10  # so few rows must not crowd all others out of the draw, whatever they weigh
 
 
 class Draw(NamedTuple):
     rows: np.ndarray  # those drawn at least once
-    weight: Array  # for every row of the table: its own weight times how often it was drawn
+    weight: Array  # for every row of the table: in proportion to how often it was drawn
 
 
 def tree_seed(seed: int, number: int) -> int:
@@ -42,33 +45,89 @@ class RowDraws:
         groups: np.ndarray | None = None,
     ) -> None:
         self._engine, self._sample, self._seed = engine, sample, seed
+        self._worth = sample.w  # what one draw of each row weighs
         self._rows = None if rows is None else engine.place(rows)
         n_rows = len(sample.X if rows is None else rows)
         self._numbers = namespace(sample.y).arange(n_rows, dtype=np.uint64)
         if groups is not None:
             _, numbers = np.unique(groups[sample.all_if_none(rows)], return_inverse=True)
             self._numbers = engine.place(numbers.astype(np.uint64))
-        rate = max(expected, 1) / n_rows
+        self._rate = rate = max(expected, 1) / n_rows
         chances = np.array([1 - rate])  # of being drawn no more than 0, 1, 2... times
         if with_replacement:
             chances = np.cumsum(np.cumprod([exp(-rate), *rate / np.arange(1, _MOST_TIMES)]))
         self._ladder = engine.place((chances * 2.0**53).astype(np.uint64))
 
     def draw(self, number: int) -> Draw:
-        sample, xp = self._sample, namespace(self._numbers)
+        xp = namespace(self._numbers)
         for attempt in itertools.count(1):  # a tree needs a row
             key = self._engine.place(seed_key(tree_seed(self._seed, number) + attempt))
-            luck = hashed(key, self._numbers) >> np.uint64(11)
-            if len(drawn := xp.flatnonzero(is_drawn := luck > self._ladder[:1])):
+            times = self._times(hashed(key, self._numbers) >> np.uint64(11))
+            if len(drawn := xp.flatnonzero(times)):
                 break
-        times = is_drawn if len(self._ladder) == 1 else xp.searchsorted(self._ladder, luck)
         weight = times.astype(np.float64)
         if self._rows is not None:
-            drawn, by_place, weight = self._rows[drawn], weight, xp.zeros(len(sample.X))
+            drawn, by_place, weight = self._rows[drawn], weight, xp.zeros(len(self._sample.X))
             weight[self._rows] = by_place
-        if sample.w is not None:
-            weight *= sample.w
+        if self._worth is not None:
+            weight *= self._worth
         return Draw(to_host(drawn.astype(np.int32)), weight)
+
+    def _times(self, luck: Array) -> Array:
+        """How often each row is drawn, given its luck from 0 to 2^53."""
+        if len(self._ladder) == 1:
+            return luck > self._ladder
+        return namespace(luck).searchsorted(self._ladder, luck)
+
+
+class WeightedBootstrap(RowDraws):
+    """Draws rows in proportion to their weights, and all draws then weigh alike.
+
+    Weighting an even draw would not do: a tree grown until its leaves are pure predicts by which
+    rows it has, whatever they weigh. Weight above a ceiling does multiply a row's draws, so a
+    row's expected weight is always in proportion to its own.
+    """
+
+    def __init__(
+        self, engine: Engine, sample: Sample, rows: np.ndarray | None, seed: int, expected: float
+    ) -> None:
+        super().__init__(engine, sample, rows, seed, expected, with_replacement=True)
+        w = to_host(sample.w)
+        ordered = np.sort(w[sample.all_if_none(rows)])
+        ceiling = ordered[-1 - min(_OUTSIZED, len(ordered) // _OUTSIZED)]
+        mean = np.minimum(ordered, ceiling).cumsum()[-1] / len(ordered)  # in one order everywhere
+        ceiling = min(ceiling, mean * (_HIGHEST_RATE / self._rate))
+        self._worth = engine.place(np.maximum(w, ceiling) * (mean / ceiling))
+        self.rates = np.minimum(w, ceiling) / mean * self._rate  # for every row of the table
+        rates = self.rates[sample.all_if_none(rows)]
+        self._rates, self._never = engine.place(rates), engine.place(exp(-rates) * 2.0**53)
+
+    def _times(self, luck: Array) -> Array:
+        """Climbs each row's own ladder of Poisson chances, with ever fewer rows."""
+        xp = namespace(luck)
+        times, climbing = xp.zeros(len(luck)), xp.arange(len(luck))
+        left, step = luck.astype(np.float64), self._never
+        for count in range(1, _MOST_TIMES):
+            left = left - step
+            if not len(higher := xp.flatnonzero(left > 0)):
+                break
+            climbing, left = climbing[higher], left[higher]
+            times[climbing] = count
+            step = step[higher] * self._rates[climbing] * (1 / count)
+        return times
+
+    def chance_left_out(self, n_trees: int) -> np.ndarray:
+        """For every row of the table: that at least one of so many trees does not draw it."""
+        return 1 - exp(n_trees * log(1 - exp(-self.rates)))
+
+
+def bootstrap(
+    engine: Engine, sample: Sample, rows: np.ndarray | None, seed: int, expected: float
+) -> RowDraws:
+    """A forest's draws."""
+    if sample.w is None or np.ptp(to_host(sample.w)[sample.all_if_none(rows)]) == 0:
+        return RowDraws(engine, sample, rows, seed, expected, with_replacement=True)
+    return WeightedBootstrap(engine, sample, rows, seed, expected)
 
 
 def weights_on(engine: Engine, sample: Sample, rows: np.ndarray | None) -> Array | None:
