@@ -3,10 +3,13 @@
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from gpucart.cli import process
 from gpucart.errors import GpucartError
 
 # Each is a function in the module of the same name, which is imported only when it is needed.
@@ -14,8 +17,6 @@ _COMMANDS = "fit", "show", "evaluate", "score", "verify", "translate", "report",
 
 
 class _Commands(click.Group):
-    """Turns every expected failure into one sentence."""
-
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for name in _COMMANDS if importlib.util.find_spec(f"{__name__}.{name}")]
 
@@ -24,18 +25,32 @@ class _Commands(click.Group):
             return None
         return getattr(importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _failing_in_a_sentence():  # --help loads the commands, and prints
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
+        with _failing_in_a_sentence():
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+
+
+@contextmanager
+def _failing_in_a_sentence() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as stop:
         try:
-            return super().invoke(ctx)
-        except GpucartError as error:
-            raise click.ClickException(
-                f"{error}".rstrip(".") + "." * (str(error)[-1] != "?")
-            ) from None
-        except MemoryError:
-            raise click.ClickException("there is not enough memory for this table.") from None
-        except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
-            os._exit(130)  # a normal exit would wait for threads that may be compiling
+        finally:  # a normal exit would wait for threads that may be compiling
+            os._exit(stop.status if isinstance(stop, process.Stopped) else 130)
+    except GpucartError as error:
+        raise click.ClickException(f"{error}".rstrip(".") + "." * (str(error)[-1] != "?")) from None
+    except Exception as error:
+        if process.is_lack_of_memory(error):
+            raise click.ClickException("there is not enough memory for this job.") from None
+        raise
 
 
 @click.group(cls=_Commands)
@@ -45,6 +60,6 @@ def commands() -> None:
 
 
 def main() -> None:
-    if hasattr(sys.stdout, "reconfigure"):
-        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals without ± and ²
+    process.guard_standard_output()
+    process.unwind_on_signals()
     commands()
