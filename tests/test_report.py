@@ -155,3 +155,16 @@ def test_a_test_sample_names_its_baseline(tmp_path):
 def test_weights_far_from_1_are_noted(weight, cv, noted):
     model = CARTRegressor(cv=cv, device="numpy").fit(X, NOISE, np.full(40, weight))
     assert (f"The mean weight is {weight}. Standard errors" in words(model)) == noted
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_full_report_grows_with_the_nodes_plus_the_levels_not_their_product(ordered):
+    rng, names = np.random.default_rng(0), [f"store{i:04}" for i in range(1000)]
+    store = pd.Categorical.from_codes(np.arange(2000) // 2, names, ordered)
+    table = pd.DataFrame({"store": store, "x": rng.normal(size=2000)})
+    y = 9 * (store.codes < 500) + table["x"]
+    model = CARTRegressor(cv=None, max_surrogates=0, max_competitors=ordered * 1, device="numpy")
+    report = model.fit(table, y).summary(full=True)
+    assert len(report) < 1000 * model.get_n_leaves() + 100 * len(names)
+    whole = "{store0000, " if ordered else "{" + ", ".join(names[:500]) + "}"
+    assert whole in report

@@ -9,14 +9,14 @@ from gpucart.model.model import Model
 from gpucart.report.conditions import Rule, narrowed, node_rules
 from gpucart.report.measures import loss_text, prediction_text, wording
 from gpucart.report.paths import ROOT, way_to
-from gpucart.report.rule_text import Phrasing
+from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
 from gpucart.report.text import aligned, amount, counted, literal, number
 
 _MAX_PATH = 60  # letters
 
 
 def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]:
-    phrasing, nodes = Phrasing(model, None), model.tree.nodes
+    phrasing, nodes = full_phrasing(model), model.tree.nodes
     for index in indices:
         way = way_to(model.tree.shape, index)
         rule: Rule = {}
@@ -26,7 +26,8 @@ def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]
 
 
 def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[list[str]]:
-    phrasing, shape, paths = Phrasing(model, None), model.tree.shape, [""]
+    """A rule abridges a long list of levels, which the split that it comes from gives whole."""
+    phrasing, shape, paths = Phrasing(model, LONG_LIST), model.tree.shape, [""]
     for index, rule, _ in node_rules(model):
         path = paths.pop()
         if shape.size[index] > 1:
@@ -96,11 +97,11 @@ def _share(share: float) -> str:
     return f"{share:.1%}" if share >= 0.0005 else "under 0.1%"
 
 
-def _node_lines(phrasing: Phrasing, index: int, path: str, rule: Rule) -> list[str]:
-    model = phrasing.model
+def _node_lines(in_rule: Phrasing, index: int, path: str, rule: Rule) -> list[str]:
+    model, phrasing = in_rule.model, full_phrasing(in_rule.model)
     node, leaf = model.tree.nodes[index], model.tree.shape.leaf_numbers[index]
     place = (path or ROOT) if len(path) <= _MAX_PATH else f"depth {node['depth']:,}"
-    facts = [("Rule", " and ".join(map(phrasing.condition, rule.values())) or "all rows")]
+    facts = [("Rule", " and ".join(map(in_rule.condition, rule.values())) or "all rows")]
     facts += node_facts(model, index)
     if (classes := model.schema.classes) is not None:
         shares = [f"{literal(classes[k])} {share:.1%}" for k, share in class_shares(model, index)]

@@ -12,6 +12,7 @@ from gpucart.report.conditions import Condition, side_of
 from gpucart.report.text import literal
 
 _LEVELS_WIDTH = 40  # characters
+LONG_LIST = 200  # even a full report abridges one beyond this, where that loses nothing
 # Past nine digits, a brief cut shows six, or as many as reach the first decimal.
 _LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
 _BRIEF_DIGITS = 6
@@ -22,6 +23,7 @@ _UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
 class Phrasing:
     model: Model
     levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
+    range_width: int | None = None  # likewise for an ordered category, if it differs
     brief: bool = False  # long cuts trail off
     typeset: bool = False  # ≤ in place of <=
 
@@ -43,9 +45,11 @@ class Phrasing:
             if cut is not None:
                 sign = self._sign(signs[self._falls_short(feature, cut)])
                 return f"{sign} {self.cut(feature, cut)}"
-        labels = self.model.schema.columns.levels[feature]
+        columns = self.model.schema.columns
+        labels = columns.levels[feature]
         assert labels is not None
-        return f"in {self._level_set(labels[condition.codes])}"
+        width = (columns.ordered[feature] and self.range_width) or self.levels_width
+        return f"in {self._level_set(labels[condition.codes], width)}"
 
     def name(self, feature: int) -> str:
         return literal(self.model.schema.columns.name(feature))
@@ -72,9 +76,9 @@ class Phrasing:
     def _sign(self, sign: str) -> str:
         return {"<=": "≤", ">=": "≥"}.get(sign, sign) if self.typeset else sign
 
-    def _level_set(self, labels: np.ndarray) -> str:
+    def _level_set(self, labels: np.ndarray, most: int | None) -> str:
         """An abridged list keeps its last level, where an ordered category's range ends."""
-        texts, width, most = [], 0, self.levels_width
+        texts, width = [], 0
         for label in labels:
             texts.append(_level(label))
             width += len(texts[-1]) + 2
@@ -87,6 +91,11 @@ class Phrasing:
 def rule_text(model: Model, rule: np.void, right: bool, whole: bool = False) -> str:
     """What sends a row to one side. `whole` lists every level."""
     return Phrasing(model, None if whole else _LEVELS_WIDTH).side(rule, right)
+
+
+def full_phrasing(model: Model) -> Phrasing:
+    """Lists every level, except that the ends of a long range stand for it."""
+    return Phrasing(model, None, range_width=LONG_LIST)
 
 
 def brief_phrasing(model: Model, splits: np.ndarray) -> Phrasing:

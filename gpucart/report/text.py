@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Iterable, Sequence
 
 _WIDTH = 96
+_WIDEST_COLUMN = 160
 
 
 def literal(value: object) -> str:
@@ -23,8 +24,14 @@ def counted(count: int, singular: str, plural: str = "") -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
-    """Lines of a table, with a `<` or `>` in `alignment` for each column."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    """Lines of a table, with a `<` or `>` in `alignment` for each column.
+
+    An outsized cell, such as a list of many levels, sticks out and does not pad every other line.
+    """
+    widths = [
+        max((n for n in map(len, column) if n <= _WIDEST_COLUMN), default=0)
+        for column in zip(*rows, strict=True)
+    ]
     return [
         "  ".join(
             f"{c:{side}{w}}" for c, side, w in zip(row, alignment, widths, strict=True)

@@ -7,7 +7,7 @@ from gpucart.model.model import Model
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.node_text import surrogates_of
 from gpucart.report.paths import ROOT, walk
-from gpucart.report.rule_text import Phrasing, brief_phrasing
+from gpucart.report.rule_text import brief_phrasing, full_phrasing
 from gpucart.report.text import aligned, counted, literal
 
 _MAX_LINES = 150
@@ -22,7 +22,7 @@ def tree_lines(model: Model, full: bool) -> list[str]:
         shown_depth = int(np.count_nonzero(np.cumsum(np.bincount(shape.depth)) <= _MAX_LINES)) - 1
     splits = nodes[(shape.depth < shown_depth) & (shape.size > 1)]
     any_missing = bool(splits["n_missing"].any())
-    phrasing = Phrasing(model, None) if full else brief_phrasing(model, splits)
+    phrasing = full_phrasing(model) if full else brief_phrasing(model, splits)
     shares = None if model.schema.classes is None else model.classification.probabilities(tree)
 
     headings = [wording(model).value, *["Share"] * (shares is not None)]
