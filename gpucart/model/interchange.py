@@ -8,6 +8,7 @@ import numpy as np
 from gpucart.engine.grown import LEFT, SUBSET
 from gpucart.errors import InputError
 from gpucart.model.model import Model
+from gpucart.model.shap_codes import with_codes_as_gaps
 from gpucart.model.tables import child_rows
 from gpucart.tree.shape import Shape
 
@@ -54,7 +55,7 @@ def shap_model(model: Model) -> dict[str, Any]:
         "node_sample_weight": model.schema.units.weight(nodes["weight"]),
     }
     return {
-        "trees": [arrays],
+        "trees": [with_codes_as_gaps(arrays, model.schema.columns)],
         "input_dtype": np.float64,
         "internal_dtype": np.float64,
         "tree_output": "raw_value" if is_regression else "probability",
