@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpucart.estimators.base import Classifier, Regressor
+from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.estimators.tree import TreeEstimator
 from gpucart.model import assessment
 from gpucart.model.assessment import ClassReport

@@ -16,7 +16,8 @@ from gpucart.ensemble.stability import stability
 from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
-from gpucart.estimators.base import Classifier, Estimator, Regressor, warn_of_unseen
+from gpucart.estimators.base import Estimator, warn_of_unseen
+from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.estimators.tree import TreeEstimator
 from gpucart.model.archive import FilePath
 from gpucart.model.stored_settings import restored_settings
@@ -68,10 +69,18 @@ class _EnsembleClassifier(Classifier, EnsembleEstimator):
         """The classes' probabilities, in the order of `classes_`."""
         return _beside(X, next(self._estimates(X)).T)
 
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`; -inf for a class that no tree votes for."""
+        with np.errstate(divide="ignore"):
+            return _beside(X, np.log(next(self._estimates(X)).T))
+
 
 class _Forest(EnsembleEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the trees. The arguments are as for `CARTRegressor.fit`."""
+        """Grow the trees. The arguments are as for `CARTRegressor.fit`.
+
+        The bootstrap draws rows in proportion to their weights.
+        """
         return self._fit(X, y, sample_weight)
 
     @property

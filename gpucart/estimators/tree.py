@@ -10,6 +10,7 @@ from gpucart.model import assessment, tables
 from gpucart.model.analysis import analyse
 from gpucart.model.archive import FilePath
 from gpucart.model.assessment import Evaluation
+from gpucart.model.assessment.marked import without_marked_targets
 from gpucart.model.interchange import path_matrix, shap_model
 from gpucart.model.model import Model
 from gpucart.model.settings import Settings
@@ -153,7 +154,8 @@ class TreeEstimator(Settings, Estimator[Model]):
     ) -> Evaluation:
         """The error of every tree in the sequence, and of each leaf, on new labelled data.
 
-        The parameters are as for `fit`.
+        The parameters are as for `fit`. A row whose target is one of the model's `--missing`
+        codes is left out.
 
         Returns
         -------
@@ -161,8 +163,9 @@ class TreeEstimator(Settings, Estimator[Model]):
             The tables `sequence`, `depths` and `leaves`, the chosen tree's `error` and
             `mean_loss`, and for classes a report in `classes`.
         """
-        where = self.device, self.n_jobs
-        return assessment.evaluate(self._fitted, X, y, sample_weight, exposure, *where)
+        model = self._fitted
+        outcomes = without_marked_targets(model.schema, model.roles, y, sample_weight, exposure)
+        return assessment.evaluate(model, X, *outcomes, self.device, self.n_jobs)
 
     def held_out_predictions(self) -> ResultTable:
         """What the folds' counterparts of the chosen tree predict for the rows they never saw."""
