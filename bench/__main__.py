@@ -3,7 +3,6 @@
 import json
 import platform
 import tempfile
-from collections.abc import Callable, Collection
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,20 +12,9 @@ import click
 from bench import machine, report
 from bench.contenders import CONTENDERS
 from bench.jobs import WORKLOADS, Job, Result
-from bench.runner import run_job
+from bench.options import COUNT, POSITIVE, names_option
+from bench.runner import fail_if_any, run_job
 from bench.tables import CLASSES, LEVELS, TABLES, flights_file, make_table
-
-COUNT = click.IntRange(min=1)
-POSITIVE = click.FloatRange(min=0, min_open=True)
-
-
-def names_option(flag: str, choices: Collection[str], default: str) -> Callable:
-    def parse(context: click.Context, option: click.Parameter, value: str) -> list[str]:
-        names = choices if value == "all" else dict.fromkeys(value.split(","))
-        return [click.Choice(list(choices)).convert(name, option, context) for name in names]
-
-    listed = f"'all', or some of these joined by commas: {', '.join(choices)}."
-    return click.option(flag, default=default, callback=parse, help=listed)
 
 
 @click.command(context_settings={"show_default": True})
@@ -82,6 +70,7 @@ def main(
     click.echo("\n".join(report.heading(facts)))
 
     blocks: list[dict[str, Any]] = []
+    failures = 0
     for name in (name for name in tables if name not in skipped):
         table, classes = make_table(name, rows, columns), CLASSES.get(name, 0)
         (height, width), categories = table.X.shape, len(LEVELS.get(name, ()))
@@ -101,6 +90,7 @@ def main(
                         continue
                     job = Job(who, workload, folder, classes, categories, threads, repeats, stages)
                     results.append(run_job(job, table, cap, time_limit))
+                    failures += results[-1].failure is not None
                 click.echo("\n".join(report.block(results, workload, classes)))
                 blocks.append(
                     {"table": name, "rows": height, "columns": width, "workload": workload}
@@ -108,6 +98,7 @@ def main(
                 )
                 if out:  # after every block, so that an interrupted run keeps what it measured
                     out.write_text(json.dumps(facts | {"blocks": blocks}, indent=2) + "\n")
+    fail_if_any(failures)
 
 
 if __name__ == "__main__":

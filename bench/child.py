@@ -8,11 +8,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bench.contenders import CONTENDERS
 from bench.jobs import Job
-from bench.machine import proc_bytes
+from bench.machine import proc_bytes, to_host
 from bench.tables import Table
 
 # gpucart needs enough rows to reach every compiled stage; peers only start their threads.
@@ -30,16 +28,12 @@ def reset_peak_memory() -> int:
     return proc_bytes("self/status", "VmRSS")
 
 
-def to_host(array: Any) -> np.ndarray:
-    return np.asarray(array.get() if hasattr(array, "get") else array, dtype=np.float64)
-
-
-def memory_floors(model: Any, columns: int) -> dict[str, float]:
+def memory_floors(model: Any, table: Table, classes: int) -> dict[str, float]:
     from bench import floors
-    from gpucart.engine.cuda.subtrees import SHARED_ROWS
+    from bench.tuning import gpu_tuning
 
-    nodes = model.nodes()
-    moved = floors.stage_bytes(nodes["n"], nodes["leaf"] == 0, columns, max(SHARED_ROWS))
+    nodes, subtree_rows = model.nodes(), gpu_tuning(table, classes).subtree_rows
+    moved = floors.stage_bytes(nodes["n"], nodes["leaf"] == 0, table.X.shape[1], subtree_rows)
     bandwidth = floors.device_bandwidth()
     return {stage: count / bandwidth for stage, count in moved.items()}
 
@@ -51,7 +45,7 @@ def measure(job: Job) -> None:
     if contender.gpu:
         import cupy
     if contender.device_input:
-        table = Table(*(None if a is None else cupy.asarray(a) for a in vars(table).values()))
+        table = table.on_gpu()
 
     ours, predicting = contender.library == "gpucart", job.workload == "predict"
     sample = table.head(WARM_UP_ROWS if ours else PEER_WARM_UP_ROWS)
@@ -84,7 +78,7 @@ def measure(job: Job) -> None:
             learner.fit(table)
         result["stages"] = dict(seconds)
         if contender.gpu and not job.folds:
-            result["floors"] = memory_floors(model, table.X.shape[1])
+            result["floors"] = memory_floors(model, table, job.classes)
     (folder / "result.json").write_text(json.dumps(result))
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from bench import learners
-from bench.jobs import DEPTHS, WORKLOADS, Job
+from bench.jobs import WORKLOADS, Job
 from bench.learners import DEEP, DEEP_LEAF, LIGHTGBM_MAX_LEAVES, Learner
 
-ONE_TREE = (*DEPTHS, "unlimited")
+ONE_TREE = ("depth-8", "depth-12", "unlimited")
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ CONTENDERS = {
         None,
         "one thread only; float64 input; cp=0 drops splits that leave the loss unchanged; "
         "draws its own folds",
-        (*ONE_TREE, "surrogates", "bare-analysis", "analysis"),
+        (*ONE_TREE, "depth-8-surrogates", "surrogates", "bare-analysis", "analysis"),
         depth_cap=30,
         mixed=True,
     ),

@@ -155,16 +155,38 @@ def xgboost(job: Any, device: str = "cpu") -> Learner:
     return Learner(lambda t: kind(**settings).fit(t.X, t.y, sample_weight=t.weights))
 
 
+def cuml(job: Any) -> Learner:
+    from cuml.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    kind = RandomForestClassifier if job.classes else RandomForestRegressor
+
+    def fit(table: Table) -> Any:
+        # Older releases have no sample_weight argument at all.
+        weights = {} if table.weights is None else {"sample_weight": table.weights}
+        return kind(max_depth=DEEP, **job.scikit_learn_settings).fit(table.X, table.y, **weights)
+
+    return Learner(fit)
+
+
+_contender = partial(Contender, workloads=tuple(WORKLOADS))
 _BINNED = f"a forest's trees stop at depth {DEEP}, and draw 63% of the rows with no replacement"
 _ON_DEVICE: dict[str, Any] = {"gpu": True, "device_input": True}
 CONTENDERS = {
-    "gpucart": Contender("gpucart", "exact", gpucart),
-    "gpucart-cuda": Contender("gpucart", "exact", partial(gpucart, device="cuda"), **_ON_DEVICE),
-    "scikit-learn": Contender("sklearn", "exact", scikit_learn, "its booster has one thread"),
-    "ydf": Contender(
+    "gpucart": _contender("gpucart", "exact", gpucart),
+    "gpucart-cuda": _contender("gpucart", "exact", partial(gpucart, device="cuda"), **_ON_DEVICE),
+    "scikit-learn": _contender("sklearn", "exact", scikit_learn, "its booster has one thread"),
+    "ydf": _contender(
         "ydf", "exact", ydf, "splits classes by entropy; a leaf's rows count as often as drawn"
     ),
-    "lightgbm": Contender("lightgbm", "binned", lightgbm, f"255 bins; {_BINNED}"),
-    "xgboost": Contender("xgboost", "binned", xgboost, f"256 bins; {_BINNED}"),
-    "xgboost-cuda": Contender("xgboost", "binned", partial(xgboost, device="cuda"), **_ON_DEVICE),
+    "lightgbm": _contender("lightgbm", "binned", lightgbm, f"255 bins; {_BINNED}"),
+    "xgboost": _contender("xgboost", "binned", xgboost, f"256 bins; {_BINNED}"),
+    "xgboost-cuda": _contender("xgboost", "binned", partial(xgboost, device="cuda"), **_ON_DEVICE),
+    "cuml": _contender(
+        "cuml",
+        "binned",
+        cuml,
+        f"128 bins; trees stop at depth {DEEP}",
+        workloads=("forest", "bagging"),
+        **_ON_DEVICE,
+    ),
 }

@@ -1,7 +1,6 @@
 """Time forests and boosting: `python -m bench.ensembles`. Each contender has its own process."""
 
 import json
-import subprocess
 import sys
 import tempfile
 import time
@@ -13,10 +12,10 @@ import click
 import numpy as np
 
 from bench import machine
-from bench.__main__ import COUNT, POSITIVE, names_option
-from bench.child import PEER_WARM_UP_ROWS, reset_peak_memory, to_host
+from bench.child import PEER_WARM_UP_ROWS, reset_peak_memory
 from bench.ensemble_learners import CONTENDERS, WORKLOADS, EnsembleJob
-from bench.runner import HERE, watch
+from bench.options import COUNT, POSITIVE, names_option
+from bench.runner import fail_if_any, run_child
 from bench.tables import CLASSES, LEVELS, TABLES, Table, flights_file, make_table
 
 _TEST_SHARE = 0.2  # of the training rows' number
@@ -49,7 +48,7 @@ def main(
 ) -> None:
     """Time gpucart's forests and boosting beside the other libraries that are installed."""
     click.echo(f"Hardware: {machine.hardware()}\nSettings: {counts}\n{_LEGEND}\n")
-    present, found = [], []
+    present, found, failures = [], [], 0
     for who in contenders:
         contender = CONTENDERS[who]
         if why := machine.why_unavailable(contender):
@@ -71,14 +70,17 @@ def main(
             for workload in workloads:
                 click.echo(f"\n{name}, {height:,} × {width}: {WORKLOADS[workload]}")
                 sizes: dict[str, Any] = counts | {"columns": width}
-                jobs = (EnsembleJob(who, workload, folder, classes, **sizes) for who in present)
+                able = (who for who in present if workload in CONTENDERS[who].workloads)
+                jobs = (EnsembleJob(who, workload, folder, classes, **sizes) for who in able)
                 results = {job.contender: _run(job, time_limit) for job in jobs}
+                failures += sum("failure" in result for result in results.values())
                 click.echo("\n".join(_block(results, classes)))
                 found.append(
                     {"table": name, "rows": height, "workload": workload} | sizes | results
                 )
                 if out:  # after every block, so that an interrupted run keeps what it measured
                     out.write_text(json.dumps(found, indent=2) + "\n")
+    fail_if_any(failures)
 
 
 def _split(table: Table) -> list[Table]:
@@ -91,17 +93,8 @@ def _split(table: Table) -> list[Table]:
 def _run(job: EnsembleJob, time_limit: float) -> dict[str, Any]:
     log, cap = Path(job.folder, "log.txt"), 0.8 * machine.proc_bytes("meminfo", "MemAvailable")
     command = [sys.executable, "-c", _CHILD, json.dumps(asdict(job))]
-    with (
-        log.open("w") as file,
-        subprocess.Popen(command, cwd=HERE.parent, stdout=file, stderr=file) as child,
-    ):
-        try:
-            failure = watch(child, cap, time_limit)
-        finally:
-            child.kill()
-    if failure or child.returncode:
-        last = log.read_text(errors="replace").strip().splitlines()[-1:]
-        return {"failure": failure or f"failed with status {child.returncode}: {''.join(last)}"}
+    if failure := run_child(command, log, cap, time_limit, {}):
+        return {"failure": failure}
     return json.loads(Path(job.folder, "result.json").read_text())
 
 
@@ -113,10 +106,7 @@ def measure(job_json: str) -> None:
     train, test = Table.load(folder / "train"), Table.load(folder / "test")
     new_X = test.X
     if contender.device_input:
-        import cupy
-
-        train = Table(*(None if a is None else cupy.asarray(a) for a in vars(train).values()))
-        new_X = cupy.asarray(new_X)
+        train, new_X = train.on_gpu(), test.on_gpu().X
 
     # gpucart needs the whole table to reach every compiled stage, but few trees.
     warm = contender.learner(replace(job, trees=min(job.trees, 3)))
@@ -130,7 +120,7 @@ def measure(job_json: str) -> None:
         times.append(time.perf_counter() - start)
     extra = max(machine.proc_bytes("self/status", "VmHWM") - resident, 0)
     start = time.perf_counter()
-    predictions = to_host(learner.predict(model, new_X))
+    predictions = machine.to_host(learner.predict(model, new_X))
     result = {"fit": min(times), "predict": time.perf_counter() - start, "extra_bytes": extra}
     (folder / "result.json").write_text(json.dumps(result | {"loss": test.loss(predictions)}))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 WORKLOADS = {
     "depth-8": "one tree of depth 8",
+    "depth-8-surrogates": "one tree of depth 8, with 5 surrogates and 4 competitors",
     "depth-12": "one tree of depth 12",
     "unlimited": "one tree of unlimited depth",
     "surrogates": "one tree of unlimited depth, with 5 surrogates and 4 competitors",
@@ -11,7 +12,7 @@ WORKLOADS = {
     "analysis": "the default: 10-fold cross-validation, with 5 surrogates and 4 competitors",
     "predict": "predicting every row with the unlimited tree",
 }
-DEPTHS = {"depth-8": 8, "depth-12": 12}
+DEPTHS = {"depth-8": 8, "depth-8-surrogates": 8, "depth-12": 12}
 MIN_SAMPLES_SPLIT = 10
 FOLDS = 10
 
@@ -37,7 +38,8 @@ class Job:
 
     @property
     def surrogates_and_competitors(self) -> tuple[int, int]:
-        return (5, 4) if self.workload in ("surrogates", "analysis") else (0, 0)
+        by_default = self.workload in ("depth-8-surrogates", "surrogates", "analysis")
+        return (5, 4) if by_default else (0, 0)
 
 
 @dataclass

@@ -9,6 +9,9 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from bench.contenders import Contender
 
@@ -39,6 +42,10 @@ def _ask(*command: str) -> str | None:
 def gpu() -> str | None:
     probe = "import cupy; print(cupy.cuda.runtime.getDeviceProperties(0)['name'].decode(), end='')"
     return _ask(sys.executable, "-c", probe)
+
+
+def to_host(array: Any) -> np.ndarray:
+    return np.asarray(array.get() if hasattr(array, "get") else array, dtype=np.float64)
 
 
 # A module's distribution may be named otherwise: xgboost-cpu, cupy-cuda13x, cuml-cu12.

@@ -34,6 +34,11 @@ class Table:
         weights = None if self.weights is None else self.weights[:rows]
         return Table(self.X[:rows], self.y[:rows], weights)
 
+    def on_gpu(self) -> "Table":
+        import cupy
+
+        return Table(*(None if a is None else cupy.asarray(a) for a in vars(self).values()))
+
     def loss(self, predictions: np.ndarray) -> float:
         """Return the weighted misclassification rate or mean squared error."""
         errors = predictions != self.y if self.y.dtype.kind == "i" else (predictions - self.y) ** 2

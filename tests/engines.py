@@ -2,13 +2,13 @@
 
 import os
 from contextlib import contextmanager
-from dataclasses import replace
 from types import SimpleNamespace
-from unittest import mock
 
-import numpy as np
-
+from bench.same_bits import assert_same_bits, assert_same_table
+from bench.tuning import tuned
 from tests import emulator
+
+__all__ = ["assert_same_bits", "assert_same_table", "tuned"]
 
 # Only its own tests pay for it. Worker processes inherit this.
 os.environ["GPUCART_SELF_CHECK"] = "off"
@@ -34,20 +34,6 @@ def emulate():
 
 
 @contextmanager
-def tuned(device, **sizes):
-    """Override some of an engine's `Tuning`, with numbers or with functions of the rows."""
-    module = __import__(f"gpucart.engine.{device}.engine", fromlist=["default_tuning"])
-    default = module.default_tuning
-
-    def tuning(sample, *more):
-        chosen = {k: v(len(sample.X)) if callable(v) else v for k, v in sizes.items()}
-        return replace(default(sample, *more), **chosen)
-
-    with mock.patch.object(module, "default_tuning", tuning):
-        yield
-
-
-@contextmanager
 def using(name):
     device, _, forced = name.partition("-")
     if forced:
@@ -55,22 +41,3 @@ def using(name):
             yield {"device": device, "n_jobs": 2}
     else:
         yield {"device": device, "n_jobs": 2}
-
-
-def assert_same_table(found, expected):
-    assert found.keys() == expected.keys()
-    for name, column in expected.items():
-        if column.dtype == object:
-            assert found[name].tolist() == column.tolist(), name
-        else:
-            np.testing.assert_array_equal(found[name], column, err_msg=name, strict=True)
-            assert found[name].tobytes() == column.tobytes(), name  # tells 0.0 from -0.0
-
-
-def assert_same_bits(found, expected):
-    assert_same_table(found.sequence_, expected.sequence_)
-    assert_same_table(found.nodes(), expected.nodes())
-    assert_same_table(found.depth_table_, expected.depth_table_)
-    largest = found.prune(select="largest"), expected.prune(select="largest")
-    for table in ("nodes", "competitors", "surrogates"):
-        assert_same_table(*(getattr(model, table)() for model in largest))

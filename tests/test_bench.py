@@ -21,9 +21,9 @@ from gpucart import CARTRegressor
 TINY = "--tables weighted --rows 500 --columns 5 --workloads depth-8 --contenders scikit-learn"
 
 
-def run_tiny(*options):
+def run_tiny(*options, status=0):
     outcome = CliRunner().invoke(main, [*TINY.split(), *options], catch_exceptions=False)
-    assert outcome.exit_code == 0, outcome.output
+    assert outcome.exit_code == status, outcome.output
     return outcome.output
 
 
@@ -50,7 +50,7 @@ def test_loss_and_leaves_are_those_of_the_fitted_tree(tmp_path):
     ],
 )
 def test_a_child_past_a_limit_is_stopped_and_reported(option, row):
-    assert row in run_tiny(option, "0.01")
+    assert row in run_tiny(option, "0.01", status=1)
 
 
 def test_ratios_are_against_the_fastest_peer_of_each_kind_that_finished():
@@ -71,4 +71,4 @@ def test_memory_floors_count_each_pass_over_a_large_node(emulated):
 
     table = make_table("friedman", 1500, 5)
     model = CARTRegressor(cv=None, max_depth=1).fit(table.X, table.y)
-    assert memory_floors(model, 5).keys() == moved.keys()
+    assert memory_floors(model, table, 0).keys() == moved.keys()
