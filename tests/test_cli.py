@@ -118,10 +118,10 @@ def test_small_answers(fit_text, text, expected):
         ("x,y\n1,2\n", ["--features", "y"], "cannot be a predictor"),
         ("x,y\n1,2\n", ["--cv", "1"], "cv must be at least 2"),
         ("x,y\n" + "1,1\n2,2\n3,3\n" * 3, [], "add --task"),
-        ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(30)) + "1,n/a\n", [], "'n/a'"),
+        ("x,y\n" + "".join(f"1,{i}.5\n" for i in range(30)) + "1,low\n", [], "'low'"),
         ("x,y\n1,2024-01-31\n2,2024-01-30\n", [], "holds dates"),
         ("x,y\n" + "".join(f"1,n{i}\n" for i in range(30)), [], "looks like an ID"),
-        ("x,y\n1,\n2,a\n?,b\n2,a\n", [], "'?' in column 'x' is not a plain number, in row 3"),
+        ("x,y\n1,\n2,a\n-,b\n2,a\n", [], "'-' in column 'x' is not a number, in row 3"),
         ("x,w,y\n1,1,\n2,one,b\n", ["--weight", "w"], "'one' in column 'w'"),
         ("x,y\n1,2\n", ["--encoding", "hex"], "not a known encoding"),
         ("x,y\n1,2\n", ["--delimiter", "::"], "one ASCII character"),
@@ -247,7 +247,7 @@ def test_small_tables_import_neither_scikit_learn_nor_numba(tmp_path):
     ("name", "values", "left_out"),
     [
         *((name, range(1001, 1041), True) for name in ("PassengerId", "customerID", "id")),
-        *((name, range(1, 41), False) for name in ("paid", "ACID")),
+        *((name, range(1, 81, 2), False) for name in ("paid", "ACID")),
         *((name, np.arange(40) * 7 % 40, True) for name in ("Id", "Row Number", "S.No", "#")),
         ("id", np.arange(40) + 0.0, True),
         ("price index", np.arange(40) * 70 % 400, False),
@@ -276,7 +276,7 @@ def test_shuffled_glass_gains_nothing_from_its_row_numbers(tmp_path):
 def test_dates_print_as_dates(fit_text):
     rows = "".join(f"{day}/01/2024,{'ab'[day > 15]}\n" for day in range(1, 31))
     result = fit_text("day,y\n" + rows, "--cv", 0)
-    assert "Dates: day." in result.stderr
+    assert "Dates: day (read as %d/%m/%Y)." in result.stderr
     assert "2024-01-15" in result.stdout
 
 

@@ -2,15 +2,18 @@
 
 import os
 from contextlib import nullcontext
+from datetime import datetime
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 pytest.importorskip("distributed")
 
-from gpucart import load
+from gpucart import CARTRegressor, InputError, load
 from gpucart.cli import cluster, cluster_source
 from gpucart.cluster import analysis
 from gpucart.table.profile import Profile
@@ -85,7 +88,7 @@ def test_columns_are_judged_by_the_whole_table(name, values, kind):
 @pytest.mark.parametrize(
     ("values", "row"),
     [
-        (with_one(thirds("{}.5", "{}.5", "{}.5"), "n/a"), "row 256 of"),
+        (with_one(thirds("{}.5", "{}.5", "{}.5"), "low"), "row 256 of"),
         (with_one(thirds(*["2{}/01/2020"] * 3), "01/25/2020"), "row 256 of"),
         (thirds("2{}/01/2020", "2{}/01/2020", "01/2{}/2020"), "row 201 of"),
         (with_one(thirds("{}.5", "{}.5", "{}.5"), "007"), "row 256 of"),
@@ -117,3 +120,46 @@ def test_joined_profiles_are_that_of_the_whole_column(seed):
     whole, (a, b) = Profile.of(column), np.sort(rng.integers(0, 13, 2))
     parts = [Profile.of(part) for part in (column[:a], column[a:b], column[b:])]
     assert Profile.joined(parts, whole.n_distinct) == whole
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        with_one(thirds("{}", "{}", "{}"), " "),
+        thirds("{}%", "?", "{}.5%"),
+        thirds("{}.234", "{}", "{}.234,5"),
+        thirds("2{}/01/2020", "0{}/02/2020", "0{}/03/2020"),
+        thirds("1{}", "2{}", "PC {}"),
+        thirds("1{}", "2{}", "3{}"),
+    ],
+)
+def test_text_is_read_by_the_whole_table(values):
+    table = write(t=values)
+    assert_as_on_one_machine()
+    lazy, settings = dd.from_pandas(table, npartitions=3), {"cv": None, "max_depth": 3}
+    found = CARTRegressor(**settings).fit(lazy[["x", "t"]], lazy["y"])
+    expected = CARTRegressor(**settings).fit(table[["x", "t"]], table["y"])
+    assert repr(found._model.schema.columns) == repr(expected._model.schema.columns)
+    assert_same_bits(found, expected)
+
+
+def test_a_partitioned_folder_of_mixed_types():
+    for part, kind in enumerate([pa.string(), pa.large_string(), pa.string_view()]):
+        os.makedirs(folder := f"rows/zip=0050{part}")
+        columns = {
+            "t": pa.array(list("ab") * 50, kind),
+            "until": pa.array([datetime(9999 - part, 12, 31)] * 100, pa.timestamp("us")),
+            "y": ROWS[100 * part :][:100] + 0.5,
+        }
+        pq.write_table(pa.table(columns), f"{folder}/0.pq", use_deprecated_int96_timestamps=True)
+    assert assert_as_on_one_machine().levels[2].tolist() == ["00500", "00501", "00502"]
+    os.mkdir("rows/_delta_log")
+    assert "Delta Lake" in run(f"{FIT} --workers 2", 1).stderr
+
+
+def test_a_series_in_another_order_is_refused():
+    table = write()
+    X = dd.from_pandas(table[["x"]], npartitions=3)
+    for y in (table["y"][::-1], dd.from_pandas(table["y"], 3).map_partitions(lambda y: y[::-1])):
+        with pytest.raises(InputError, match="index labels of X in another order"):
+            CARTRegressor(cv=None).fit(X, y)

@@ -14,11 +14,12 @@ from gpucart.table.files import delimited
 from gpucart.table.files.base import Reading
 from gpucart.table.files.data_file import open_data
 from gpucart.table.profile import Profile
+from gpucart.table.row_labels import labels_rows
 
 
 def numbers_rows(name, values):
     column = pa.chunked_array([values])
-    return roles.numbers_rows(name, column.type, lambda _: Profile.of(column))
+    return labels_rows(name, column, lambda _: Profile.of(column))
 
 
 @pytest.fixture
@@ -115,6 +116,11 @@ def test_ambiguity_quotes_the_line_and_names_the_option(column, fields, between,
         column(fields, between=between)
 
 
+def test_a_quoted_comma_beside_decimal_points_may_be_a_list(column):
+    with pytest.raises(InputError, match=r"'1,2' in column 'c'.*--decimal"):
+        column('"1,2"|"1,3"', beside="2.5")
+
+
 def test_later_batches_keep_to_the_forms_of_earlier_ones(column):
     assert column("1,5|2|1.234|3", "numbers", ";", batches=True) == [1.5, 2, 1234, 3]
     assert column("13/01/2020||03/04/2020", "dates", batches=True)[2] == date(2020, 4, 3)
@@ -149,20 +155,23 @@ def test_declared_missing_values(column):
 @pytest.mark.parametrize(
     ("fields", "value", "row"),
     [
-        ("1|2|n/a|3", "n/a", 3),
-        ("5|5||5|?", "?", 5),
-        ("?|?|?|1.5|2.5", "?", 1),
-        ('"NA"|1|2|null', "null", 4),
-        ('"1,5"|"2,5"|x', "x", 3),
-        ("12%|13%", "12%", 1),
-        ("$5|-$6.50|7 €", "$5", 1),
+        ("1|2|-|3", "-", 3),
+        ("5|5||5|low", "low", 5),
+        ("?|1.5|2.5|<0.5", "<0.5", 4),
+        ("|".join(map(str, range(30))) + "|3O", "3O", 31),
+        ("|".join(map(str, range(30))) + "|90+", "90+", 31),
         ("250.1|008.45", "008.45", 2),
         ("1|0|true", "true", 3),
-        ("|".join(f"{i} kg" for i in range(30)), "0 kg", 1),
+        ('"1,5"|"2,5"|x', "x", 3),
+        ("$5|-$6.50|7 €", "7 €", 3),
+        ("12%|13%|0.5", "0.5", 3),
+        ("|".join(f"{i}k" for i in range(30)) + "|900", "900", 31),
+        ("|".join(f"{i} kg" for i in range(30)) + "|7 lb", "7 lb", 31),
         ("2020-02-28|2020-02-30", "2020-02-30", 2),
         ("28/02/2020|13/01/2020|soon", "soon", 3),
         ("|03-Apr-20", "03-Apr-20", 2),
-        ("|12:30", "12:30", 2),
+        ("9:30|12:30|noon", "noon", 3),
+        ("1:02:30|59:10", "59:10", 2),
         ("2020-02-28 10:00Z|2020-02-28 11:00", "2020-02-28 11:00", 2),
         ("2020-02-28 10:00|2020-02-28 25:00", "2020-02-28 25:00", 2),
     ],
@@ -175,7 +184,37 @@ def test_numbers_and_dates_never_silently_become_a_category(column, fields, valu
 
 
 @pytest.mark.parametrize(
-    "fields", ["10-19|20-29", "36 months|60 months", "a|b|1", "1st|2nd", "may|jun", "A1000|B2"]
+    ("fields", "expected"),
+    [
+        ("1|?|#N/A|#DIV/0!|n/a|NULL| null |.|\\N|2", [1, *[None] * 8, 2]),
+        ("TRUE|?|false", [True, None, False]),
+        ("2020-04-03|#N/A", [date(2020, 4, 3), None]),
+        ("13.5%|-7 %|0|?|100%", [0.135, -0.07, 0.0, None, 1.0]),
+        ('"13,5 %"|"1,25 %"', [0.135, 0.0125]),
+        ('"$1,618.50"|-$6|$-7|($8.25)| $ (9.00) |10', [1618.5, -6.0, -7.0, -8.25, -9.0, 10.0]),
+        ('"$1,618"|$7', [1618, 7]),
+        ('"1.618,50 €"|7 €', [1618.5, 7.0]),
+        ("USD 5|USD 07", [5, 7]),
+        ("5|(12)", [5, -12]),
+        ("|".join(f"{i}.5 kg" for i in range(30)), [i + 0.5 for i in range(30)]),
+        ("9:30|00:00:36|23:45:00.0|?", [9.5, 0.01, 23.75, None]),
+        ("12:15 AM|12:15 PM|1:30 pm|9:00 a.m.", [0.25, 12.25, 13.5, 9.0]),
+        ("120:30|45:00", [120.5, 45.0]),
+    ],
+)
+def test_cells_with_one_reading(column, fields, expected):
+    assert repr(column(fields)) == repr(expected)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *("10-19|20-29", "36 months|60 months", "a|b|1", "1st|2nd", "may|jun", "A1000|B2"),
+        *("0|1|2|3+", "2|3|4|5more", "(1)|(2)", "?|?", "a|?|n/a"),
+        "A/5 21171|PC 17599|STON/O2. 3101282|113803|373450|330877|17463|LINE",
+        "250.83|276|648|8|V57|V45|E888",
+        "85123A|71053|84406B|84029G|22752|21730|22633|POST",
+    ],
 )
 def test_levels_may_hold_digits(column, fields):
     assert column(fields) == fields.split("|")
@@ -232,14 +271,33 @@ def test_text_that_differs_in_every_row_is_a_label(column, fields, expected):
     assert numbers_rows("c", column(fields)) is expected
 
 
-@pytest.mark.parametrize("name", ["X", "V1", "level_0", "customerid", "id_cliente", "ID2", "uid"])
+@pytest.mark.parametrize("name", ["level_0", "customerid", "id_cliente", "ID2", "uid"])
 def test_counters_as_programs_and_people_name_them(name):
-    assert numbers_rows(name, range(1, 31))
+    assert numbers_rows(name, range(1, 91, 3))
 
 
-@pytest.mark.parametrize(("name", "step"), [("X", 2), ("x", 1), ("paid", 1), ("idle", 1)])
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (range(1, 31), True),
+        (range(900, 0, -1), True),
+        (np.random.default_rng(0).permutation(300) + 892.0, True),
+        ([*range(20), *range(500, 520)], True),
+        (range(1, 11), False),
+        (range(1950, 2021), False),
+        (range(18, 66), False),
+        (np.arange(60) // 2, False),
+        (np.arange(60) + 0.5, False),
+        (np.random.default_rng(0).permutation(300)[:100], False),
+    ],
+)
+def test_counters_of_any_name(values, expected):
+    assert numbers_rows("instant", values) is expected
+
+
+@pytest.mark.parametrize(("name", "step"), [("X", 2), ("paid", 3), ("idle", 2)])
 def test_measurements_may_rise_too(name, step):
-    assert not numbers_rows(name, range(0, 60, step))
+    assert not numbers_rows(name, range(0, 90, step))
 
 
 def test_thousands_points_between_commas_are_not_taken_for_decimals(column):

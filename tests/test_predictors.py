@@ -205,7 +205,7 @@ def test_naming_categories_wrongly(categorical, message):
 @pytest.mark.parametrize(
     ("X", "message"),
     [
-        (frame([1, None, "?", 2]), r"'c' mixes numbers and text: it is '\?' in row 3"),
+        (frame([1, None, "low", 2]), "'c' mixes numbers and text: it is 'low' in row 3"),
         (frame(["a", "b", 7]), "'c' mixes numbers and text: it is 7 in row 3"),
         ([[1, None], [1, {}]], "'x1' must hold numbers, text or dates.* in row 2"),
         (frame([date(2020, 1, 2), 1, date(2020, 1, 3)]), "'c' mixes dates and other .* in row 2"),
@@ -251,7 +251,7 @@ def test_threads_read_the_same_matrix(monkeypatch):
     assert_array_equal(matrix, expected, strict=True)
     assert repr(columns) == repr(fitted)
     with pytest.raises(InputError, match="'debt' is numeric in the model"):
-        read_predictors(X.assign(debt="?", age="?"), fitted)
+        read_predictors(X.assign(debt="low", age="low"), fitted)
 
 
 def score(trained, scored):
@@ -295,8 +295,8 @@ def test_levels_that_cannot_be_matched(trained, scored, message):
 def test_a_numeric_column_at_scoring():
     fitted = read_predictors(frame([1.5]))[1]
     assert_array_equal(read_one(frame([30, None, 10], "category"), fitted=fitted)[0], [30, NAN, 10])
-    with pytest.raises(InputError, match=r"'c' is numeric in the model.* 'n/a' in row 2"):
-        read_predictors(frame(["1", "n/a"]), fitted)
+    with pytest.raises(InputError, match=r"'c' is numeric in the model.* 'low' .* in row 2"):
+        read_predictors(frame(["1", "low"]), fitted)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -48,6 +48,7 @@ def scored(text, options=""):
 def _in_small_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
+    monkeypatch.setattr(delimited, "_BATCH_ROWS", 1)
     monkeypatch.setattr(parquet, "BATCH_BYTES", 4096)
 
 
@@ -218,8 +219,8 @@ def test_reported_errors_agree_with_scikit_learn(frame):
 
 def test_a_bad_target_does_not_stop_scoring(frame):
     fit("y")
-    frame.assign(y="?").to_csv("new.csv", index=False)
-    assert "not reported, because '?'" in run("score m.cart new.csv --out o.csv").stderr
+    frame.assign(y="low").to_csv("new.csv", index=False)
+    assert "not reported, because 'low'" in run("score m.cart new.csv --out o.csv").stderr
     assert len(pd.read_csv("o.csv")) == len(frame)
 
 
@@ -340,8 +341,8 @@ def test_times_need_a_zone_if_training_had_one():
 
 def test_a_row_of_numbers_is_not_lost_as_the_header():
     CARTRegressor(cv=None, min_samples_split=2).fit([[1, 1], [2, 1]], [5, 7]).save("m.cart")
-    assert "add a row of column names" in run("score m.cart -", 1, "1,3\n2,3\n").stderr
-    assert scored("0,1\n1,3\n2,3\n") == [5, 7]
+    assert "--no-header" in run("score m.cart -", 1, "1,3\n2,3\n").stderr
+    assert scored("1,3\n2,3\n", "--no-header") == scored("0,1\n1,3\n2,3\n") == [5, 7]
 
 
 def test_an_unquoted_na_is_not_guessed_if_na_is_a_level():

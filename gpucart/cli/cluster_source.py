@@ -1,6 +1,6 @@
 """A Parquet file or folder, as the workers read it piece by piece."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import dask
@@ -16,11 +16,12 @@ from gpucart.cluster.crew import Crew
 from gpucart.errors import InputError, RowError
 from gpucart.report.text import counted
 from gpucart.table import roles
-from gpucart.table.cells import is_arrow_text
+from gpucart.table.cells import holds_text, is_arrow_text
 from gpucart.table.files.data_file import DataFile
 from gpucart.table.files.fields import Kind
 from gpucart.table.files.parquet import Piece
 from gpucart.table.profile import Profile
+from gpucart.table.text.notation import Notation, notation_of, noted_field
 from gpucart.table.vectors import MAX_CLASSES
 
 SAMPLE_ROWS = 100_000
@@ -32,6 +33,7 @@ class Source:
     file: DataFile
     pieces: list[Piece]
     wanted: Wanted
+    notations: dict[str, Notation | None] = field(default_factory=dict)  # as the sample showed
 
     @classmethod
     def settled(cls, file: DataFile, wanted: Wanted, crew: Crew) -> tuple["Source", pa.Table]:
@@ -47,7 +49,8 @@ class Source:
         except RowError as error:
             raise RowError(error.problem, int(rows[error.row])) from None
         kinds = {n: _settled(kind, stored[n], sample[n]) for n, kind in wanted.kinds.items()}
-        return replace(source, wanted=replace(wanted, kinds=kinds)), sample
+        notations = {column.name: notation_of(column) for column in sample.schema}
+        return replace(source, wanted=replace(wanted, kinds=kinds), notations=notations), sample
 
     @property
     def n_rows(self) -> int:
@@ -109,14 +112,16 @@ class Source:
                 raise RowError(error.problem, piece.start + error.row) from None
             rows = rows.where(marked[rows.rows - piece.start] == is_test)
         parts = {_ROLES[role]: rows.column(role) for role in named if role in _ROLES}
-        return {"X": rows.table.select(predictors), "place": rows.rows, **parts}
+        X = rows.table.select(predictors)
+        schema = pa.schema(noted_field(f.name, f.type, self.notations[f.name]) for f in X.schema)
+        return {"X": pa.Table.from_arrays(X.columns, schema=schema), "place": rows.rows, **parts}
 
 
 def _settled(kind: Kind, stored: pa.ChunkedArray, typed: pa.ChunkedArray) -> Kind:
     """Text may be read as numbers or dates, and all pieces must agree on that."""
     if kind != "any" or not is_arrow_text(stored.type) or typed.null_count == len(typed):
         return kind
-    if roles.holds_text(typed.type):
+    if holds_text(typed.type):
         return "labels"
     return "dates" if pa.types.is_temporal(typed.type) else "numbers"
 

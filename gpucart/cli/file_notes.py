@@ -1,5 +1,6 @@
 """What the commands say about how they read a file."""
 
+import unicodedata
 from collections.abc import Collection
 
 import pyarrow as pa
@@ -8,12 +9,13 @@ import pyarrow.compute as pc
 from gpucart.cli.options import note
 from gpucart.progress import Progress
 from gpucart.report.text import counted, literal, wrapped
+from gpucart.table.cells import holds_text
 from gpucart.table.files.data_file import Batch, DataFile
 from gpucart.table.files.matching import Matcher
-from gpucart.table.files.misreads import near_twins
-from gpucart.table.roles import holds_text
+from gpucart.table.text.notation import notation_of
 
 _MAX_NAMES = 30
+_MAX_COMPARED = 1000  # levels
 _SLOW_TO_READ = 50 << 20  # bytes
 
 
@@ -40,23 +42,40 @@ def note_columns(predictors: pa.Table, categories: Collection[str], full: bool) 
         )
     for kind, names in kinds.items():
         shown = names if full else names[:_MAX_NAMES]
-        described = [_described(name, predictors[name], name in categories) for name in shown]
+        described = [_described(predictors, name, name in categories) for name in shown]
         rest = f" and {len(names) - len(shown):,} more" * (shown != names)
         if shown:
             note("\n  ".join(wrapped(f"{kind}: {', '.join(described)}{rest}.")))
 
 
-def _described(name: str, column: pa.ChunkedArray, is_category: bool) -> str:
+def _described(table: pa.Table, name: str, is_category: bool) -> str:
+    column, notation = table[name], notation_of(table.field(name))
     facts = [counted(len(column.unique().drop_null()), "level")] if is_category else []
     if missing := pc.sum(pc.is_null(column, nan_is_null=True)).as_py():
         facts.append(f"{missing:,} missing")
+    facts += map(literal, notation.remarks() if notation else [])
     return literal(name) + f" ({', '.join(facts)})" * bool(facts)
+
+
+def note_target(table: pa.Table, name: str) -> None:
+    if (notation := notation_of(table.field(name))) and (remarks := notation.remarks()):
+        note(literal(f"Target: {name} ({', '.join(remarks)})."))
 
 
 def note_twins(table: pa.Table) -> None:
     for name, column in zip(table.column_names, table.columns, strict=True):
-        if holds_text(column.type) and (twins := near_twins(column)):
+        if holds_text(column.type) and (twins := _near_twins(column)):
             note(f"In {name!r}, {twins[0]!r} and {twins[1]!r} are two levels; is one misspelt?")
+
+
+def _near_twins(text: pa.ChunkedArray) -> tuple[str, str] | None:
+    """Two levels that differ only in case, in width or by a full stop, as typing slips do."""
+    seen: dict[str, str] = {}
+    for level in text.unique().drop_null()[:_MAX_COMPARED].to_pylist():
+        key = unicodedata.normalize("NFKC", level).casefold().strip(". ")
+        if len(key) > 1 and seen.setdefault(key, level) != level:
+            return seen[key], level
+    return None
 
 
 def note_unseen(matcher: Matcher, rows: str) -> None:

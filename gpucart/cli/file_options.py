@@ -29,6 +29,7 @@ reading_section = section(
     click.option(
         "--skip-rows", type=click.IntRange(0), metavar="N", help="Lines above the header."
     ),
+    click.option("--no-header", is_flag=True, help="There is none: the columns are V1, V2, ..."),
     click.option("--sheet", metavar="NAME", help="Of a workbook; by default, the first."),
     click.option(
         "--date-format",
@@ -41,7 +42,7 @@ reading_section = section(
         "--missing",
         multiple=True,
         metavar="[COLUMN=]VALUE,...",
-        help="More values that mean missing, such as '?' or age=-1; '' makes NA text. Repeatable.",
+        help="More values that mean missing, such as -999 or age=-1; '' makes NA text. Repeatable.",
     ),
 )
 

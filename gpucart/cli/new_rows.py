@@ -14,12 +14,12 @@ from gpucart.cli.file_options import take_reading
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import Decorator, note, section
 from gpucart.errors import InputError
-from gpucart.table import roles
 from gpucart.table.files.data_file import Batch, DataFile, open_data
 from gpucart.table.files.matching import Known, Matcher, known_from_model
-from gpucart.table.levels import is_word
 from gpucart.table.marks import marked_columns
+from gpucart.table.row_labels import is_index
 from gpucart.table.sample import Schema
+from gpucart.table.text.notation import Notation
 
 _ROLE_HELP = {
     "target": "The true values.",
@@ -75,7 +75,9 @@ class NewRows:
         known |= zip(predictors, known_from_model(schema.columns), strict=True)
         if target and schema.classes is not None:
             known[target] = schema.classes
-        self._matcher = Matcher(known, target)
+        columns, plain = schema.columns, Notation("numbers")
+        notations = {name: columns.notations.get(j, plain) for j, name in enumerate(predictors)}
+        self._matcher = Matcher(known, target, notations, columns.any_precision)
         self.numeric_predictors = {
             n for n in predictors if isinstance(k := known[n], str) and k == "numbers"
         }
@@ -109,17 +111,11 @@ def _require_roles(file: DataFile, role_columns: Mapping[str, str]) -> None:
 def _predictors(schema: Schema, file: DataFile, taken: set[str]) -> list[str]:
     if schema.columns.names is not None:
         return list(schema.columns.names)
-    names = [name for name in file.names if name not in taken and not roles.is_index(name)]
+    names = [name for name in file.names if name not in taken and not is_index(name)]
     if len(names) != schema.columns.count:
         raise InputError(
             f"the model has no column names, so {file.label} must hold just its "
             f"{schema.columns.count} predictors, in order, beside the target; it has {len(names)}"
-        )
-    is_numbered = names == list(map(str, range(len(names))))  # as pandas saves an array
-    if not (file.layout.stores_types or is_numbered or any(map(is_word, names))):
-        raise InputError(
-            f"{file.label} starts with a row of numbers, which would be lost as its header; "
-            "add a row of column names"
         )
     note("The model has no column names, so the predictors are taken in the file's order.")
     return names

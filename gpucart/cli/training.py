@@ -12,12 +12,15 @@ from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import note
 from gpucart.errors import InputError
 from gpucart.table import roles
+from gpucart.table.cells import holds_text
 from gpucart.table.files.base import Reading
 from gpucart.table.files.data_file import Batch, DataFile, open_data
 from gpucart.table.files.fields import Kind
 from gpucart.table.files.matching import Known, Matcher, known_from_rows
 from gpucart.table.marks import marked_columns
 from gpucart.table.profile import Profile
+from gpucart.table.row_labels import is_index, labels_rows
+from gpucart.table.text.notation import Notation, notation_of
 
 _KIND_OF_ROLE: dict[str, Kind] = {
     **dict.fromkeys(("weight", "exposure"), "numbers"),
@@ -66,7 +69,7 @@ class Wanted:
             kinds[name] = _KIND_OF_TARGET[task] if role == "target" else _KIND_OF_ROLE[role]
         if task is None:
             ways_out[options.target] = "--task classification also settles it"
-        indexes = [n for n in candidates if roles.is_index(n) and not options.features]
+        indexes = [n for n in candidates if is_index(n) and not options.features]
         kinds |= dict.fromkeys(indexes, "labels")
         return cls(role_columns, candidates, categorical, orders, kinds, ways_out)
 
@@ -77,7 +80,8 @@ class Wanted:
         table = batch.typed(self.kinds, self.ways_out)
         for name in self.orders.keys() & self.kinds.keys():
             column = roles.in_order(table[name], name, self.orders[name])
-            table = table.set_column(table.schema.get_field_index(name), name, column)
+            field = table.field(name).with_type(column.type)
+            table = table.set_column(table.schema.get_field_index(name), field, column)
         return table
 
     def predictors(
@@ -91,6 +95,7 @@ class Wanted:
             raise InputError(f"{train.label} has no predictor columns")
         categories = {n for n in names if n in declared or spelling.is_category(table[n].type)}
         file_notes.note_columns(table.select(names), categories, options.full)
+        file_notes.note_target(table, options.target)
         file_notes.note_twins(table.select([*names, options.target]))
         return names, categories
 
@@ -119,7 +124,8 @@ def read_training_files(
     if options.test:
         labels = {*categories, *[target] * (task == "classification")}
         known = {n: known_from_rows(train.table[n], n in labels) for n in [*predictors, target]}
-        test = _read_test_file(options.test, reading, known, role_columns)
+        notations = {n: notation_of(table.field(n)) or Notation("numbers") for n in known}
+        test = _read_test_file(options.test, reading, known, notations, role_columns)
     elif options.test_column is not None:
         marked = roles.marked_rows(table[options.test_column], options.test_column)[train.rows]
         if marked.all() or not marked.any():
@@ -161,23 +167,27 @@ def _without_row_labels(
     table: pa.Table, names: list[str], declared: set[str], profile_of: Callable[[str], Profile]
 ) -> list[str]:
     # Spreadsheets save empty columns beyond the data.
-    names = [n for n in names if not (roles.is_index(n) and table[n].null_count == len(table))]
-    labels = [
-        n for n in names if n not in declared and roles.numbers_rows(n, table[n].type, profile_of)
-    ]
-    if labels == names:  # something must predict, and text is likelier meant to than a counter
-        texts = [name for name in names if roles.holds_text(table[name].type)]
-        labels = [name for name in names if texts and name not in texts]
+    names = [n for n in names if not (is_index(n) and table[n].null_count == len(table))]
+    labels = [n for n in names if n not in declared and labels_rows(n, table[n], profile_of)]
+    others = (name for name in names if name not in labels)
+    if labels and not any(len(table[name].unique().drop_null()) > 1 for name in others):
+        # Something must predict, and text is likelier meant to than a counter.
+        texts = [name for name in labels if holds_text(table[name].type)]
+        labels = [name for name in labels if texts and name not in texts]
     for name in labels:
         note(f"Left out {name!r}, which only labels the rows; --features restores it.")
     return [name for name in names if name not in labels]
 
 
 def _read_test_file(
-    path: Path, reading: Reading, known: dict[str, Known], role_columns: dict[str, str]
+    path: Path,
+    reading: Reading,
+    known: dict[str, Known],
+    notations: dict[str, Notation],
+    role_columns: dict[str, str],
 ) -> Labelled:
     amounts = [role_columns[role] for role in ("weight", "exposure") if role in role_columns]
-    matcher = Matcher(known | dict.fromkeys(amounts, "numbers"), role_columns["target"])
+    matcher = Matcher(known | dict.fromkeys(amounts, "numbers"), role_columns["target"], notations)
     with open_data(path, replace(reading, sheet=None), matcher.known) as file:
         file.require(matcher.known)
         table = matcher.read(file_notes.read_whole(file), list(matcher.known))

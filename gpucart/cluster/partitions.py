@@ -8,9 +8,8 @@ import dask.array as da
 import numpy as np
 
 from gpucart.errors import InputError
+from gpucart.table.alignment import NAMES, check_row_order, index_of
 from gpucart.table.arrays import is_lazy
-
-_NAMES = {"y": "y", "w": "sample_weight", "group": "groups", "fold": "cv", "exposure": "exposure"}
 
 
 def partitions_of(X: Any, **vectors: Any) -> list[dict[str, Any]]:
@@ -27,6 +26,8 @@ def partitions_of(X: Any, **vectors: Any) -> list[dict[str, Any]]:
             return X.chunks[0]
         return dask.compute(*map(dask.delayed(len), parts["X"]))
 
+    if hasattr(X, "index") and any(index_of(vector) is not None for vector in vectors.values()):
+        check_row_order(X.index.compute(), **vectors)
     for role, vector in vectors.items():
         if not is_lazy(vector):
             parts[role] = _cut(vector, lengths(), role)
@@ -37,7 +38,7 @@ def partitions_of(X: Any, **vectors: Any) -> list[dict[str, Any]]:
         parts[role] = _delayed(vector)
         if len(parts[role]) != len(parts["X"]):
             raise InputError(
-                f"X has {len(parts['X']):,} partitions, but {_NAMES[role]} has "
+                f"X has {len(parts['X']):,} partitions, but {NAMES[role]} has "
                 f"{len(parts[role]):,}; take both from one frame, or partition them alike"
             )
     return [dict(zip(parts, part, strict=True)) for part in zip(*parts.values(), strict=True)]
@@ -78,5 +79,5 @@ def _cut(vector: Any, lengths: tuple[int, ...], role: str) -> list[Any]:
 def _check_length(length: int, lengths: tuple[int, ...], role: str) -> None:
     if length != sum(lengths):
         raise InputError(
-            f"{_NAMES[role]} needs one value for each of {sum(lengths):,} rows, but has {length:,}"
+            f"{NAMES[role]} needs one value for each of {sum(lengths):,} rows, but has {length:,}"
         )

@@ -1,35 +1,49 @@
 """Read a table's partitions on the workers, and give each worker one shard of it."""
 
+from dataclasses import replace
 from typing import Any
 
 import dask
 import numpy as np
 
 from gpucart.cluster import traffic
-from gpucart.cluster.blocks import Reader, Survey, read_block, survey_of, unrounded_of
+from gpucart.cluster.blocks import Block, Reader, Survey, read_block, survey_of, unrounded_of
 from gpucart.cluster.buckets import regrouped
 from gpucart.cluster.budget import make_budget
 from gpucart.cluster.crew import Crew, Seat
 from gpucart.cluster.merging import check_surveys, merge
 from gpucart.cluster.shard import Pick, empty_shard, filled
 from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.errors import InputError, RowError
+from gpucart.table.alignment import NAMES, check_row_order, index_of
 from gpucart.table.assembly import refuse_merged_values
+from gpucart.table.cells import from_numpy
+from gpucart.table.levels import as_labels
+from gpucart.table.predictors import Part
 from gpucart.table.sample import Schema
+from gpucart.table.spelled import infer_text
+from gpucart.table.text.notation import UNREAD, Notation
 
 
 def read_table(
     crew: Crew, partitions: list[Any], reader: Reader, fitted: Schema | None = None
 ) -> SpreadTable:
     """`fitted` is the training schema, for a test sample."""
-    how = dask.delayed(reader, traverse=False)
-    lazy = [dask.delayed(read_block)(how, partition) for partition in partitions]
-    futures = crew.start([*lazy, *map(dask.delayed(survey_of), lazy)])
-    surveys: list[Survey] = crew.gather(futures[len(lazy) :])
-    check_surveys(surveys)
+    lazy, futures, surveys = _read_blocks(crew, partitions, reader, {})
+    notations, spell_values = ({}, False) if fitted else _settled_notations(surveys)
+    if spell_values:
+        del futures
+        lazy, futures, surveys = _read_blocks(crew, partitions, reader, notations)
     _check_rounding(crew, lazy, surveys)
     blocks = [block for block, survey in zip(futures, surveys, strict=False) if survey.n_given]
     surveys = [survey for survey in surveys if survey.n_given]
     merged = merge(surveys, reader.target, fitted)
+    if not fitted:
+        own: Any = surveys[0].columns
+        columns = replace(
+            merged.schema.columns, notations=notations, has_other_labels=own.has_other_labels
+        )
+        merged = replace(merged, schema=replace(merged.schema, columns=columns))
 
     n_rows = np.array([survey.n_rows for survey in surveys])
     first_rows, holders = np.cumsum(n_rows) - n_rows, crew.holders(blocks)
@@ -59,6 +73,42 @@ def read_table(
         sum(survey.weight / n_rows.sum() for survey in surveys),
         all(survey.whole_weights for survey in surveys),
     )
+
+
+def _read_blocks(
+    crew: Crew, partitions: list[Any], reader: Reader, notations: dict[int, Notation]
+) -> tuple[list[Any], list[Any], list[Survey]]:
+    """The blocks, lazy and as futures, and their surveys."""
+    how = [dask.delayed(shared, traverse=False) for shared in (reader, notations)]
+    lazy = [dask.delayed(_read_part)(*how, partition) for partition in partitions]
+    futures = crew.start([*lazy, *map(dask.delayed(survey_of), lazy)])
+    surveys: list[Survey] = crew.gather(futures[len(lazy) :])
+    check_surveys(surveys)
+    return lazy, futures, surveys
+
+
+def _read_part(reader: Reader, notations: dict[int, Notation], given: dict[str, Any]) -> Block:
+    try:
+        check_row_order(index_of(given["X"]), **{r: given[r] for r in NAMES if r in given})
+    except InputError as error:
+        return Block(Survey(len(given["X"]), error))
+    return read_block(reader, given | {"X": Part(given["X"], notations)})
+
+
+def _settled_notations(surveys: list[Survey]) -> tuple[dict[int, Notation], bool]:
+    """What each column of text spells, by all partitions' levels; and whether any is values."""
+    read = [survey.columns for survey in surveys if survey.columns]
+    notations = {j: notation for own in read for j, notation in own.notations.items()}
+    spell_values = False
+    for j in [j for j, notation in notations.items() if notation == UNREAD]:
+        texts = (own.levels[j] for own in read if own.notations.get(j) == UNREAD)
+        levels = np.concatenate([own for own in texts if own is not None])
+        try:
+            _, notations[j] = infer_text(as_labels(from_numpy(levels, "")), read[0].name(j))
+        except RowError as error:  # which counts levels
+            raise InputError(error.problem.rstrip(",")) from None
+        spell_values |= not notations[j].is_category
+    return dict(sorted(notations.items())), spell_values
 
 
 def _check_rounding(crew: Crew, blocks: list[Any], surveys: list[Survey]) -> None:

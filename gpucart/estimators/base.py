@@ -102,23 +102,9 @@ class Estimator(BaseEstimator, Generic[M]):
 class Regressor(RegressorMixin):
     """Comes before `Estimator` among the bases."""
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² about the mean of `y`, as in scikit-learn. The arrays may lie on a GPU."""
-        from sklearn.metrics import r2_score
-
-        y, predicted, weights = _in_memory(y, self.predict(X), sample_weight)
-        return float(r2_score(y, predicted, sample_weight=weights))
-
 
 class Classifier(ClassifierMixin):
     """Comes before `Estimator` among the bases."""
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows that are predicted right. The arrays may lie on a GPU."""
-        from sklearn.metrics import accuracy_score
-
-        y, predicted, weights = _in_memory(y, self.predict(X), sample_weight)
-        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     @property
     def classes_(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from gpucart.errors import InputError
 from gpucart.model.settings import Settings, draw_seed, is_whole
 from gpucart.sequence.folds import Deck, Folds, LocalDeck, deal_folds, deal_test_rows, given_folds
 from gpucart.sequence.rows import Selection
+from gpucart.table.alignment import check_row_order, index_of
 from gpucart.table.arrays import on_device
 from gpucart.table.sample import Sample, Schema, read_test_sample
 from gpucart.table.vectors import read_groups
@@ -60,6 +61,7 @@ class LocalDealer:
     """`X` and `y` are the arguments of `fit`, which a splitter is handed."""
 
     def __init__(self, train: Sample, schema: Schema, X: Any, y: Any, groups: Any) -> None:
+        check_row_order(index_of(X), group=groups)
         self.train, self._schema, self._X, self._y = train, schema, X, y
         self._groups = None if groups is None else read_groups(groups, len(train.X))
 
@@ -73,5 +75,6 @@ class LocalDealer:
         return LocalDeck(self.train, self._groups)
 
     def given_folds(self, cv: Any) -> Folds:
+        check_row_order(index_of(self._X), fold=cv)
         X = np.empty((len(self.train.X), 0)) if on_device(self._X) else self._X
         return given_folds(self.train, cv, X, self._y, self._groups)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import asdict, replace
 from types import NoneType
 from typing import Any
 
@@ -26,6 +27,7 @@ from gpucart.sequence.pruning import Sequence, Steps
 from gpucart.sequence.regression import Regression
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.sample import Schema, Units
+from gpucart.table.text.notation import Notation
 from gpucart.tree.tree import Tree
 
 _CRITERIA = {target: criterion for criterion, target in RegressionSettings.criteria.values()}
@@ -33,6 +35,7 @@ _LABEL_TYPES = str, int, float, bool  # in an array of objects
 _LABEL_KINDS = "biufSUMm"  # of any other array
 _WIDEST_SHIFT = 2000
 _TIME_UNITS: dict[str, TimeUnit] = {"date": "D", "time": "us", "zoned time": "us"}  # by type
+_READING_FLAGS = "has_other_labels", "any_precision"
 _MARKS = "missing"  # among the roles
 
 
@@ -93,6 +96,10 @@ def put_schema(archive: Archive, schema: Schema) -> None:
         weight_shift=units.weight_shift,
         column_names=columns.names,
         column_types=types,
+        reading={
+            "notations": [[j, asdict(notation)] for j, notation in columns.notations.items()],
+            **{name: getattr(columns, name) for name in _READING_FLAGS},
+        },
     )
     for j, levels in enumerate(columns.levels):
         if levels is not None:
@@ -117,6 +124,7 @@ def read_schema(archive: Archive) -> Schema:
     time_units = {j: _TIME_UNITS[kind] for j, kind in enumerate(types) if kind in _TIME_UNITS}
     zoned = frozenset(j for j, kind in enumerate(types) if kind == "zoned time")
     columns = Columns(len(types), names, levels, ordered, time_units, zoned, _read_marks(archive))
+    columns = _with_reading(archive, columns)
 
     target = archive.entry("target", str)
     require(target in (*_CRITERIA, "classes"), "target")
@@ -128,6 +136,23 @@ def read_schema(archive: Archive) -> Schema:
     has_exposure = archive.entry("has_exposure", bool)
     require(target == "counts" or not has_exposure, "has_exposure")
     return Schema(columns, target, classes, units, has_exposure)
+
+
+def _with_reading(archive: Archive, columns: Columns) -> Columns:
+    if "reading" not in archive.header:  # the model then matches levels exactly
+        return replace(columns, any_precision=False)
+    reading = archive.entry("reading", dict)
+    try:
+        flags = {name: reading[name] for name in _READING_FLAGS}
+        notations = {j: Notation(**fields) for j, fields in reading["notations"]}
+    except (KeyError, TypeError, ValueError):
+        raise Inconsistent("reading") from None
+    require([type(flag) is bool for flag in flags.values()], "reading")
+    types = list(map(type, asdict(Notation("text")).values()))
+    for j, notation in notations.items():
+        require(j in range(columns.count) and notation.decimal in ("", ".", ","), "reading")
+        require(list(map(type, asdict(notation).values())) == types, "reading")
+    return replace(columns, notations=notations, **flags)
 
 
 def marks_role(marks: tuple[str, ...]) -> dict[str, str]:

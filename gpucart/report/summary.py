@@ -14,6 +14,7 @@ from gpucart.report.node_text import every_node_paragraphs
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
 from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
 from gpucart.report.tree_text import tree_lines
+from gpucart.table.columns import Columns
 from gpucart.table.sample import Units
 
 _MAX_VARIABLES = 10
@@ -72,9 +73,23 @@ def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
     return [
         f"{title(model, target)}: {counted(n_rows, 'row')}, {counted(n_columns, 'predictor')}, "
         f"{model.engine_name} engine",
+        *_reading_lines(model.schema.columns, full),
         *([] if model.schema.classes is None else class_lines(model, full)),
         *initial_lines(model),
     ]
+
+
+def _reading_lines(columns: Columns, full: bool) -> list[str]:
+    """Text that became numbers or dates. Of a text file's columns, only those with a unit."""
+    described = [
+        literal(f"{columns.name(j)} as {notation.kind}")
+        + f" ({literal(', '.join(notation.remarks()))})" * bool(notation.remarks())
+        for j, notation in columns.notations.items()
+        if not notation.is_category and (notation.unit or not notation.trimmed)
+    ]
+    shown = described if full else described[:_MAX_VARIABLES]
+    rest = f" and {len(described) - len(shown):,} more" * (shown != described)
+    return wrapped(f"Read from text: {', '.join(shown)}{rest}") if shown else []
 
 
 def ranked_importances(

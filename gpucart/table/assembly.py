@@ -1,8 +1,8 @@
 """Columns of mixed types are converted one by one, and put side by side in a float matrix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +12,11 @@ from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, to_host
 from gpucart.table.cells import Cells, Labels, Numbers, is_text
 from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, is_word, per_row
+from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, per_row
 from gpucart.table.marks import marks_of, without_codes
+from gpucart.table.spelled import infer_text, read_text
+from gpucart.table.text.notation import UNREAD, Notation
+from gpucart.table.text.reader import GAPS
 from gpucart.table.times import Times, parse_time
 
 _THREADS_FROM = 100_000  # rows; a shorter column is done before a thread could take it
@@ -30,6 +33,7 @@ class Converted:
     time_unit: TimeUnit | None = None
     zoned: bool = False
     unseen: list[Any] = field(default_factory=list)
+    notation: Notation | None = None
 
 
 @dataclass(frozen=True)
@@ -41,26 +45,55 @@ class Reading:
     fitting: bool
     on_unseen: OnUnseen | None
     on_rounded: OnRounded | None
+    notations: Mapping[int, Notation] | None = None  # if given, no other text is read as values
 
     def convert(self, cells: Cells, j: int) -> Converted:
-        name, levels = self.columns.name(j), self.columns.levels[j]
-        unit, marks = self.columns.time_units.get(j), marks_of(name, self.columns.marks)
-        cells = marks.removed_from(cells, is_numeric=levels is None and not unit)
-        if levels is not None:
-            codes, unseen = encode_as(as_labels(cells), levels, name)
-            return Converted(Numbers(codes), levels, unseen=unseen)
-        if j in self.categories or (self.fitting and isinstance(cells, Labels)):
+        if not self.fitting:
+            return self._as_fitted(cells, j)
+        name, notation = self.columns.name(j), (self.notations or {}).get(j)
+        if isinstance(cells, Labels) and cells.is_plain_text and j not in self.categories:
+            if self.notations is None:
+                cells, notation = infer_text(cells, name)
+            elif notation and not notation.is_category:
+                cells = read_text(cells, notation, name)
+            else:
+                notation = notation or UNREAD
+        if j in self.categories or isinstance(cells, Labels):
             labels = as_labels(cells)
             codes, levels = encode(labels, name)
-            return Converted(Numbers(codes), levels, levels is not None and labels.ordered)
-        if self.fitting and isinstance(cells, Times):
+            ordered = levels is not None and labels.ordered
+            return Converted(Numbers(codes), levels, ordered, notation=notation)
+        if isinstance(cells, Times):
             unit = cells.unit()
             ticks = Numbers(cells.ticks(unit, name))
-            return Converted(ticks, time_unit=unit, zoned=bool(cells.local))
+            return Converted(ticks, time_unit=unit, zoned=bool(cells.local), notation=notation)
+        return Converted(cells, notation=notation)
+
+    def _as_fitted(self, cells: Cells, j: int) -> Converted:
+        columns, name = self.columns, self.columns.name(j)
+        notation, marks = columns.notations.get(j), marks_of(name, columns.marks)
+        cells = marks.removed_from(cells)
+        if (levels := columns.levels[j]) is not None:
+            trimmed = bool(notation and notation.trimmed)
+            codes, unseen = encode_as(
+                as_labels(cells), levels, name, trimmed, columns.any_precision
+            )
+            if trimmed:  # these were missing in the file too
+                unseen = [level for level in unseen if str(level).strip() not in ("", "NA")]
+            return Converted(Numbers(codes), levels, unseen=unseen)
+        has_text = isinstance(cells, Labels) and is_text(cells.distinct)
+        unit = columns.time_units.get(j)
+        if (
+            isinstance(cells, Labels)
+            and has_text
+            and (not unit or (notation and notation.date_format))
+        ):
+            cells = read_text(cells, notation or Notation("numbers"), name, local=unit == "D")
         if unit:
-            ticks = _as_ticks(cells, unit, j in self.columns.zoned, name)
+            ticks = _as_ticks(cells, unit, j in columns.zoned, name)
             return Converted(without_codes(ticks, marks.ticks(unit)))
-        return Converted(_as_numbers(cells, name))
+        numbers = _as_numbers(cells, name)
+        return Converted(without_codes(numbers, marks.numbers) if has_text else numbers)
 
     def check_rounding(self, values: Array, converted: Array, j: int) -> None:
         if values.dtype.kind == "f":
@@ -84,7 +117,7 @@ def assemble(
     """Fill the matrix with a column to a thread, so that only that many are held twice."""
     columns = reading.columns
     matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
-    levels, ordered, time_units, zoned = [], [], {}, set()
+    levels, ordered, time_units, zoned, notations = [], [], {}, set(), {}
 
     def store(j: int, converted: Converted) -> None:
         numbers = converted.numbers
@@ -118,10 +151,17 @@ def assemble(
                     time_units[j] = converted.time_unit
                 if converted.zoned:
                     zoned.add(j)
+                if converted.notation:
+                    notations[j] = converted.notation
     if not reading.fitting:
         return matrix, columns
-    return matrix, Columns(
-        columns.count, columns.names, tuple(levels), tuple(ordered), time_units, frozenset(zoned)
+    return matrix, replace(
+        columns,
+        levels=tuple(levels),
+        ordered=tuple(ordered),
+        time_units=time_units,
+        zoned=frozenset(zoned),
+        notations=notations,
     )
 
 
@@ -131,16 +171,7 @@ def _as_numbers(cells: Cells, name: str) -> Numbers:
     if isinstance(cells, Times):
         row = first_true(~np.isnat(cells.values))
         raise RowError(f"column {name!r} is numeric in the model, but is a date", row)
-    if not is_text(cells.distinct):
-        return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
-    present = cells.index >= 0
-    if not present.any():
-        return Numbers(np.full(len(present), np.nan, np.float32))
-    # One stray word makes text of a whole column, so show the word if there is one.
-    words = per_row(cells, np.array([*map(is_word, cells.distinct)], np.float32)) > 0
-    row = first_true(words if words.any() else present)
-    text = cells.distinct[cells.index[row]]
-    raise RowError(f"column {name!r} is numeric in the model, but is the text {text!r}", row)
+    return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
 
 
 def _as_ticks(cells: Cells, unit: TimeUnit, zoned: bool, name: str) -> Numbers:
@@ -156,7 +187,8 @@ def _as_ticks(cells: Cells, unit: TimeUnit, zoned: bool, name: str) -> Numbers:
     labels = as_labels(cells)
     values = labels.distinct.tolist()
     moments = [parse_time(value) if isinstance(value, str) else None for value in values]
-    unread = per_row(labels, np.array([moment is None for moment in moments], np.float32)) > 0
+    strays = [not (m or str(v).strip() in GAPS) for v, m in zip(values, moments, strict=True)]
+    unread = per_row(labels, np.array(strays, np.float32)) > 0
     if unread.any():
         row = first_true(unread)
         found = values[labels.index[row]]

@@ -1,6 +1,7 @@
 """One column of any container, as numbers, labels or times."""
 
 from dataclasses import dataclass
+from datetime import time
 from decimal import Decimal
 from numbers import Real
 from typing import Any, TypeAlias
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true
+from gpucart.table.text.reader import GAPS
 from gpucart.table.times import TIME_TYPES, Times
 
 # By name, so that pandas need not be imported.
@@ -29,6 +31,7 @@ class Labels:
     distinct: np.ndarray  # str objects, booleans or numbers; some may not occur
     index: Array  # each row's place in `distinct`, or -1 where it is missing
     ordered: bool = False
+    is_plain_text: bool = False  # so it may spell numbers or dates; a categorical type never does
 
 
 Cells: TypeAlias = Numbers | Labels | Times
@@ -40,6 +43,10 @@ def is_text(labels: np.ndarray) -> bool:
 
 def is_arrow_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def holds_text(kind: pa.DataType) -> bool:
+    return is_arrow_text(kind.value_type if pa.types.is_dictionary(kind) else kind)
 
 
 def is_arrow_number(kind: pa.DataType) -> bool:
@@ -67,7 +74,7 @@ def from_series(series: Any, name: str) -> Cells:
         index = pc.index_in(series.cast(nw.String).to_arrow(), declared)
         return Labels(_to_numpy(declared), _to_index(index), ordered=True)
     column = series.to_native() if series.implementation.is_pyarrow() else series.to_arrow()
-    return _from_arrow(column, name)
+    return from_arrow(column, name)
 
 
 def from_numpy(values: np.ndarray, name: str) -> Cells:
@@ -92,17 +99,20 @@ def from_numpy(values: np.ndarray, name: str) -> Cells:
     return _from_objects(objects, name)
 
 
-def _from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:
+def from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:
     kind = column.type
     if column.null_count == len(column):
         return Numbers(np.full(len(column), np.nan, np.float32))
     if is_arrow_text(kind) or pa.types.is_boolean(kind):
         plain = column.cast(pa.large_string()) if is_arrow_text(kind) else column
         encoded = _one_chunk(plain.dictionary_encode())
-        return Labels(_to_numpy(encoded.dictionary), _to_index(encoded.indices))
+        distinct, index = _to_numpy(encoded.dictionary), _to_index(encoded.indices)
+        return Labels(distinct, index, is_plain_text=is_arrow_text(kind))
+    if pa.types.is_time(kind):
+        return from_arrow(column.cast(pa.string()), name)
     if pa.types.is_dictionary(kind):
         encoded = _one_chunk(column)
-        entries = _from_arrow(encoded.dictionary, name)
+        entries = from_arrow(encoded.dictionary, name)
         return _look_up(entries, _to_index(encoded.indices), kind.ordered)
     if pa.types.is_decimal(kind):  # Arrow's direct cast is not correctly rounded
         return Numbers(_to_numpy(column.cast(pa.string()).cast(pa.float64())))
@@ -154,12 +164,14 @@ def _look_up(entries: Cells, index: np.ndarray, ordered: bool) -> Labels:
 
 def _from_objects(objects: np.ndarray, name: str) -> Cells:
     try:
-        return _from_arrow(pa.array(objects, pa.large_string(), from_pandas=True), name)
+        return from_arrow(pa.array(objects, pa.large_string(), from_pandas=True), name)
     except (pa.ArrowException, UnicodeError):
         pass  # not all text
 
     types = np.fromiter(map(type, objects), object, len(objects))
     absent = {kind for kind in set(types) if kind.__name__ in _MISSING_TYPES}
+    if set(types) - absent - {float} == {time}:
+        return from_arrow(pa.array(objects, from_pandas=True), name)
     known = (str, Real, Decimal, np.bool_, *TIME_TYPES)
     if odd := {kind for kind in set(types) - absent if not issubclass(kind, known)}:
         row = first_true(_among(types, odd))
@@ -167,6 +179,10 @@ def _from_objects(objects: np.ndarray, name: str) -> Cells:
         raise RowError(problem, row)
     missing = _among(types, absent)
     missing[~missing] = objects[~missing] != objects[~missing]
+    if (
+        set(types[~missing]) - {str} and (is_word := _among(types, {str})).any()
+    ):  # as Excel's #N/A arrives
+        missing[is_word] = [word.strip() in GAPS for word in objects[is_word]]
     kinds = set(types[~missing])
 
     def all_are(family: Any, mixture: str) -> bool:
@@ -182,7 +198,7 @@ def _from_objects(objects: np.ndarray, name: str) -> Cells:
         return Times.from_objects(np.where(missing, np.array(None), objects), name)
     if all_are(str, "numbers and text"):
         try:
-            return _from_arrow(pa.array(objects, pa.large_string(), mask=missing), name)
+            return from_arrow(pa.array(objects, pa.large_string(), mask=missing), name)
         except (pa.ArrowException, UnicodeError):
             raise InputError(f"column {name!r} holds text that is not valid Unicode") from None
     values = np.where(missing, 0, objects)

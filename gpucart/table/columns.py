@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpucart.errors import InputError
+from gpucart.table.text.notation import Notation
 
 # A column of dates is split as a number: days since 1970, or microseconds for one with times.
 TimeUnit = Literal["D", "us"]
@@ -24,6 +25,9 @@ class Columns:
     time_units: dict[int, TimeUnit] = field(default_factory=dict)  # by position, for dates
     zoned: frozenset[int] = frozenset()  # those whose times had a zone, and so count in UTC
     marks: tuple[str, ...] = ()  # values that mean missing: see `marks.py`
+    notations: dict[int, Notation] = field(default_factory=dict)  # of those that came as text
+    has_other_labels: bool = False  # whether a frame labelled them, but not with text
+    any_precision: bool = True  # whether the level 1.1 is the same in float32 and in float64
 
     @classmethod
     def numeric(cls, count: int, names: tuple[str, ...] | None = None) -> "Columns":

@@ -1,6 +1,7 @@
 """Labels become codes 0..L-1, with NaN for a label that is missing or unknown to the model."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, namespace, to_float64, to_host
 from gpucart.table.cells import Cells, Labels, is_text, time_labels
+from gpucart.table.text.base import tidied
 from gpucart.table.times import Times
 
 MAX_LEVELS = 10_000_000  # below 2^24, so every code is exact in float32
@@ -43,7 +45,7 @@ def as_labels(cells: Cells) -> Labels:
 
 def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     """The codes as float32, and the levels by code, or None if every row is missing."""
-    distinct, kept = labels.distinct, np.flatnonzero(_occurs(labels))
+    distinct, kept = labels.distinct, np.flatnonzero(occurs(labels))
     if labels.ordered and len(kept):
         kept = np.arange(len(distinct))
     if len(kept) > MAX_LEVELS:
@@ -55,27 +57,39 @@ def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     return per_row(labels, codes), _plain(distinct[kept]) if len(kept) else None
 
 
-def encode_as(labels: Labels, levels: np.ndarray, name: str) -> tuple[Array, list[Any]]:
-    """The codes, as float32, that labels have among a model's `levels`; and those with none."""
+def encode_as(
+    labels: Labels,
+    levels: np.ndarray,
+    name: str,
+    any_padding: bool = False,
+    any_precision: bool = False,
+) -> tuple[Array, list[Any]]:
+    """The codes, as float32, that labels have among a model's `levels`; and those with none.
+
+    One that has no exact match may differ from its level by spaces around it, or as 1.1 in float32
+    differs from 1.1 in float64.
+    """
     known, found = levels.tolist(), labels.distinct.tolist()
     if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
         known, found = _as_values(known, found, name)
     elif is_text(levels):
-        found = _respelled(known, found)
+        found = _respelled(known, _repadded(known, found) if any_padding else found)
+    elif any_precision and levels.dtype.kind == "f":
+        found = _rerounded(known, found)
     code_of = {label: code for code, label in enumerate(known) if label is not None}
     codes = np.array([code_of.get(label, np.nan) for label in found], np.float32)
     if (unseen := np.isnan(codes)).any():
-        unseen &= _occurs(labels)
+        unseen &= occurs(labels)
     return per_row(labels, codes), labels.distinct[unseen].tolist()
 
 
-def _occurs(labels: Labels) -> np.ndarray:
+def occurs(labels: Labels) -> np.ndarray:
     """Which of the distinct labels some row has."""
     if not isinstance(labels.index, np.ndarray):  # labels on a device were found among its rows
         return np.ones(len(labels.distinct), bool)
-    occurs = np.zeros(len(labels.distinct) + 1, bool)
-    occurs[labels.index] = True
-    return occurs[:-1]
+    found = np.zeros(len(labels.distinct) + 1, bool)
+    found[labels.index] = True
+    return found[:-1]
 
 
 def per_row(labels: Labels, per_label: np.ndarray) -> Array:
@@ -123,6 +137,32 @@ def _as_values(known: list[Any], found: list[Any], name: str) -> tuple[list[Any]
                 f"or {text!r}; pass the column as text"
             )
     return values, found
+
+
+def _repadded(known: list[str], found: list[str]) -> list[str]:
+    if (exact := set(known)).issuperset(found):
+        return found
+    tidy_known, tidy_found = (
+        tidied(pa.chunked_array([texts], pa.large_string())).to_pylist() for texts in (known, found)
+    )
+    spelling = dict(zip(tidy_known, known, strict=True)) | dict(zip(known, known, strict=True))
+    pairs = zip(found, tidy_found, strict=True)
+    return [text if text in exact else spelling.get(tidy, tidy) for text, tidy in pairs]
+
+
+def _rerounded(known: list[float], found: list[Any]) -> list[Any]:
+    """A fraction and a level are one if float32 rounds either to the other, and to no other."""
+    if set(known).issuperset(found):
+        return found
+    with np.errstate(over="ignore", invalid="ignore"):
+        narrow_known, narrow_found = (np.array(v).astype("f4").tolist() for v in (known, found))
+    counts = Counter(narrow_known)
+    level_of = {n: level for n, level in zip(narrow_known, known, strict=True) if counts[n] == 1}
+    triples = zip(found, narrow_found, map(level_of.get, narrow_found), strict=True)
+    return [
+        level if level is not None and value % 1 and narrow in (value, level) else value
+        for value, narrow, level in triples
+    ]
 
 
 def _respelled(known: list[str], found: list[str]) -> list[str]:

@@ -13,10 +13,9 @@ import pyarrow as pa
 from gpucart.table.arrays import Array, namespace
 from gpucart.table.cells import Cells, Labels, Numbers, is_text
 from gpucart.table.columns import TimeUnit
-from gpucart.table.files.base import BadCell
-from gpucart.table.files.dates import Dates
-from gpucart.table.files.numerals import plain_numbers
-from gpucart.table.levels import per_row
+from gpucart.table.text.base import BadCell
+from gpucart.table.text.dates import Dates
+from gpucart.table.text.numerals import plain_numbers
 from gpucart.table.times import Times
 
 
@@ -33,28 +32,22 @@ class Marks:
         whole = [(instant, instant.astype(f"M8[{unit}]")) for instant in self.instants]
         return [float(tick.view(np.int64)) for instant, tick in whole if tick == instant]
 
-    def removed_from(self, cells: Cells, is_numeric: bool) -> Cells:
-        """`is_numeric` is of the model's column. Dates are left until they are ticks."""
+    def removed_from(self, cells: Cells) -> Cells:
+        """Dates are left until they are ticks."""
         if isinstance(cells, Times) or not self.texts:
             return cells
         if isinstance(cells, Numbers):
             return without_codes(cells, self.numbers)
         if cells.distinct.dtype == bool:
             return cells
-        if has_text := is_text(cells.distinct):
+        if is_text(cells.distinct):
             kept = np.array([label.strip() not in self.texts for label in cells.distinct], bool)
         else:
             kept = ~is_among(cells.distinct, self.numbers)
         if kept.all():
             return cells
         places = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
-        rest = Labels(cells.distinct[kept], places[cells.index], cells.ordered)
-        if is_numeric and has_text:  # a mark such as "?" has made text of the whole column
-            texts = pa.chunked_array([[text.strip() for text in rest.distinct]], pa.string())
-            if values := plain_numbers(texts):
-                numbers = Numbers(per_row(rest, values.to_numpy().astype(np.float64)))
-                return without_codes(numbers, self.numbers)
-        return rest
+        return Labels(cells.distinct[kept], places[cells.index], cells.ordered)
 
 
 def column_of_mark(mark: str) -> str | None:
@@ -78,7 +71,7 @@ def _parsed(texts: tuple[str, ...]) -> Marks:
         if number := plain_numbers(pa.chunked_array([[text.replace(",", ".")]])):
             numbers.append(float(number[0].as_py()))
         try:
-            if moment := Dates(()).read("", pa.chunked_array([[text]])):
+            if moment := Dates().read(pa.chunked_array([[text]])):
                 instants.append(moment.to_numpy()[0].astype("M8[us]"))
         except BadCell:  # it could be either of two days, so it only matches as text
             continue

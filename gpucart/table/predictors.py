@@ -7,6 +7,7 @@ days or microseconds since 1970.
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
 from gpucart.table.levels import MAX_LEVELS, OnUnseen
 from gpucart.table.marks import is_among, marks_of
+from gpucart.table.text.notation import Notation, notation_of
 
 __all__ = [
     "MAX_COLUMNS",
@@ -36,6 +38,17 @@ MAX_COLUMNS = 1_000_000
 MAX_SPARSE_CELLS = 250_000_000  # 2 GB when dense
 
 _SETTING = "categorical_features"
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some rows of a table. They cannot tell what its text spells, so `notations` must."""
+
+    X: Any
+    notations: Mapping[int, Notation]
+
+    def __len__(self) -> int:
+        return len(self.X)
 
 
 def read_predictors(
@@ -55,12 +68,16 @@ def read_predictors(
             "only a single tree's fit and predictions run on a Dask cluster; for forests, "
             "boosting, evaluate and the rest, bring X into memory with X.compute()"
         )
+    X, notations = (X.X, X.notations) if isinstance(X, Part) else (X, None)
+    if isinstance(X, pa.Table) and not fitted:  # the command line has read its text already
+        noted = {j: notation for j, f in enumerate(X.schema) if (notation := notation_of(f))}
+        notations = noted or notations
     X = _as_frame(X)
     try:
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _named_twice(getattr(X, "column_names", X.columns)) from None
-    reading_of = partial(_reading, fitted, categorical, on_unseen, on_rounded)
+    reading_of = partial(_reading, fitted, categorical, on_unseen, on_rounded, notations)
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame, fitted, reading_of)
     return _from_array(adopted(X), fitted, reading_of)
@@ -96,19 +113,16 @@ def _as_frame(X: Any) -> Any:
 def _from_frame(
     frame: nw.DataFrame[Any], fitted: Columns | None, reading_of: Callable[[Columns], Reading]
 ) -> tuple[np.ndarray, Columns]:
-    # pandas allows names of any type. With no text among them, they are taken for positions.
-    named = any(isinstance(name, str) for name in frame.columns)
-    names = tuple(map(str, frame.columns)) if named else None
-    if names and (not fitted or fitted.names) and len(set(names)) < len(names):
+    labels = frame.columns  # pandas allows any type, and numbers them from 0 by default
+    names, has_text = tuple(map(str, labels)), any(isinstance(label, str) for label in labels)
+    is_unlabelled = not has_text and names == _numbers(len(names))
+    if (not fitted or fitted.names) and len(set(names)) < len(names):
         raise _named_twice(names)
-    if names and fitted and fitted.names and fitted.names != names:
-        place = {name: j for j, name in enumerate(names)}
-        for name in fitted.names:
-            if name not in place:
-                raise InputError(f"the data has no column {name!r}, which the model was fitted on")
-        frame = frame[:, [place[name] for name in fitted.names]]
+    if fitted:
+        frame = _in_fitted_order(frame, names, fitted, has_text, is_unlabelled)
     _check_shape(frame.shape, fitted)
-    reading = reading_of(fitted or Columns.numeric(frame.shape[1], names))
+    own = fitted or Columns.numeric(len(names), None if is_unlabelled else names)
+    reading = reading_of(fitted or replace(own, has_other_labels=not has_text))
     columns = reading.columns
 
     is_plain = not (reading.categories or columns.time_units or columns.marks)
@@ -118,6 +132,29 @@ def _from_frame(
             return native.to_numpy(), columns  # often a view
     series = list(frame.iter_columns())
     return assemble(lambda j: from_series(series[j], columns.name(j)), len(frame), reading)
+
+
+def _in_fitted_order(
+    frame: nw.DataFrame[Any],
+    names: tuple[str, ...],
+    fitted: Columns,
+    has_text: bool,
+    is_unlabelled: bool,
+) -> nw.DataFrame[Any]:
+    """By label. Only if the frame's or the model's columns have none do positions count."""
+    wanted = fitted.names or (_numbers(fitted.count) if fitted.has_other_labels else names)
+    if wanted == names:
+        return frame
+    place = {name: j for j, name in enumerate(names)}
+    if (absent := next((name for name in wanted if name not in place), None)) is None:
+        return frame[:, [place[name] for name in wanted]]
+    if fitted.names and (has_text or (fitted.has_other_labels and not is_unlabelled)):
+        raise InputError(f"the data has no column {absent!r}, which the model was fitted on")
+    return frame
+
+
+def _numbers(count: int) -> tuple[str, ...]:
+    return tuple(map(str, range(count)))
 
 
 def _from_array(
@@ -186,10 +223,11 @@ def _reading(
     categorical: Any,
     on_unseen: OnUnseen | None,
     on_rounded: OnRounded | None,
+    notations: Mapping[int, Notation] | None,
     columns: Columns,
 ) -> Reading:
     categories = _categories(columns, None if fitted else categorical)
-    return Reading(columns, categories, not fitted, on_unseen, on_rounded)
+    return Reading(columns, categories, not fitted, on_unseen, on_rounded, notations)
 
 
 def _named_twice(names: Iterable[Any]) -> InputError:

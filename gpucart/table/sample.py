@@ -1,5 +1,6 @@
 """Labelled rows as the engines take them."""
 
+import logging
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +11,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.table.alignment import check_row_order, index_of
+from gpucart.table.arrays import Array, namespace, on_device, to_host
 from gpucart.table.predictors import Columns, incomplete_columns, read_predictors
+from gpucart.table.row_labels import counters_in
 from gpucart.table.vectors import (
     read_classes,
     read_counts,
@@ -119,6 +122,7 @@ def read_training(
     X: Any, y: Any, weights: Any, exposure: Any, target: TargetKind, categorical: Any = None
 ) -> tuple[Sample, Schema]:
     """Check the arguments of `fit` and bring them into the engines' form."""
+    check_row_order(index_of(X), y=y, w=weights, exposure=exposure)
     matrix, columns = read_predictors(X, categorical=categorical)
     sample, classes = _read_sample(matrix, columns, y, weights, exposure, target, None)
     if sample.n_classes > max(_MANY_CLASSES, len(matrix) / 2):
@@ -126,6 +130,7 @@ def read_training(
             f"the target has {sample.n_classes:,} classes in {len(matrix):,} rows, "
             "so it looks like an ID; choose another target, or merge its classes"
         )
+    _warn_of_counters(matrix, columns)
     weight_shift = 0 if sample.w is None else 1 - math.frexp(float(sample.w.max()))[1]
     units = Units(0, weight_shift)
     if target in ("squared", "absolute"):
@@ -141,6 +146,7 @@ def read_held_out(
     # The reverse is sound: rates fitted with no exposure are per row, which is an exposure of 1.
     if schema.has_exposure and exposure is None:
         raise InputError("an exposure is required, because the model was fitted with one")
+    check_row_order(index_of(X), y=y, w=weights, exposure=exposure)
     matrix, _ = read_predictors(X, schema.columns)
     sample, _ = _read_sample(
         matrix, schema.columns, y, weights, exposure, schema.target, schema.classes
@@ -205,6 +211,15 @@ def _read_sample(
         y = xp.where(to_host(w == 0) if xp is np else xp.asarray(w == 0), 0.0, y)
     n_classes = 0 if classes is None else len(classes)
     return Sample(X, y, w, exposure, n_classes, columns.n_levels, incomplete_columns(X)), classes
+
+
+def _warn_of_counters(matrix: Array, columns: Columns) -> None:
+    if columns.count > 1 and not on_device(matrix) and (names := counters_in(matrix, columns)):
+        logging.getLogger("gpucart").warning(
+            f"{', '.join(map(repr, names[:3]))} only number{'s' * (len(names) == 1)} the rows. If "
+            "they are or once were sorted by the target, that leaks it and the test error is too "
+            "low; leave such a column out, unless it is a measurement."
+        )
 
 
 def _largest(values: Array) -> float:

@@ -6,10 +6,8 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-PROBE_ROWS = 64  # a conversion that fails is slow, so each is tried on a few rows first
-PADDED_QUOTES = r'^ +"([^"]*)" *$'  # as in "a", "b"
+from gpucart.table.text.base import without as without  # for the writers of scored rows
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,7 @@ class Reading:
     no_quotes: bool = False
     decimal: str | None = None
     skip_rows: int | None = None
+    no_header: bool = False
     sheet: str | None = None
     date_formats: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()  # each a VALUE or a COLUMN=VALUE
@@ -51,43 +50,8 @@ class Source(Protocol):
         """The same, a few megabytes at a time."""
 
 
-class BadCell(Exception):
-    """A cell that cannot be read. `data_file` adds its column and its place in the file."""
-
-    def __init__(self, row: int, problem: str, advice: str = "") -> None:
-        super().__init__(row, problem, advice)
-        self.row, self.problem, self.advice = row, problem, advice
-
-
-def matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    return pc.match_substring_regex(text, f"^({pattern})$", ignore_case=True)
-
-
-def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
-    parts = text[:PROBE_ROWS], text
-    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
-
-
 def characters(text: pa.StringArray) -> pa.Buffer:
     """All its cells, end to end. A search of these is far quicker than one of each cell."""
     _, offsets, data = text.buffers()
     bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
     return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")
-
-
-def contents(cells: pa.Table) -> Iterator[bytes]:
-    """The characters of its text columns, piece by piece."""
-    for column in cells.columns:
-        if column.type == pa.string():
-            yield from (characters(chunk).to_pybytes() for chunk in column.chunks if len(chunk))
-
-
-def first_row(mask: pa.ChunkedArray) -> int:
-    """-1 if there is none."""
-    return pc.index(mask, True).as_py()
-
-
-def without(column: pa.ChunkedArray, missing: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pc.any(missing).as_py():
-        return column
-    return pc.if_else(missing, pa.scalar(None, column.type), column)

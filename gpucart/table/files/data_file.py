@@ -15,15 +15,17 @@ import pyarrow as pa
 from gpucart.errors import InputError
 from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
 from gpucart.table.columns import name_hint
-from gpucart.table.files import misreads
-from gpucart.table.files.base import BadCell, Reading, Source, without
+from gpucart.table.files.base import Reading, Source
 from gpucart.table.files.delimited import Delimited
 from gpucart.table.files.fields import Fields, Kind
 from gpucart.table.files.header import column_names
-from gpucart.table.files.numerals import EVIDENCE_ROWS
 from gpucart.table.files.parquet import Parquet, Piece, is_parquet
 from gpucart.table.files.streams import READ_ERRORS, STANDARD_STREAM, rereadable
+from gpucart.table.files.totals import totals_row
 from gpucart.table.files.workbook import WORKBOOK_SUFFIXES, Workbook
+from gpucart.table.text.base import BadCell, without
+from gpucart.table.text.notation import noted_field
+from gpucart.table.text.numerals import EVIDENCE_ROWS
 
 _THREADS_FROM_ROWS = 5000
 
@@ -73,7 +75,7 @@ class DataFile:
     @property
     def has_decimal_commas(self) -> bool:
         """In the columns that were typed so far."""
-        return self._fields is not None and self._fields.numerals.has_decimal_commas
+        return self._fields is not None and self._fields.has_decimal_commas
 
     def require(self, names: Iterable[str]) -> None:
         present = set(self.names)
@@ -134,6 +136,11 @@ class DataFile:
         columns = [j for j, name in enumerate(self.names) if name in names]
         with _reporting(self.label):
             cells = self._source.read_piece(piece, columns, most_rows)
+        # Arrow cannot pick rows from string views, which Polars writes.
+        kinds = [
+            pa.large_string() if kind == pa.string_view() else kind for kind in cells.schema.types
+        ]
+        cells = cells.cast(pa.schema(zip(cells.column_names, kinds, strict=True)))
         return cells.rename_columns([self.names[j] for j in columns])
 
     def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "Batch":
@@ -141,7 +148,7 @@ class DataFile:
             raise InputError(f"{self.label} has no rows")
         data = cells.rename_columns(self.names)
         searched = is_last and not self.layout.stores_types
-        if searched and (row := misreads.totals_row(cells)) is not None:
+        if searched and (row := totals_row(cells)) is not None:
             self.totals_row, totals = start + row, pa.array(np.arange(len(cells)) == row)
             data = pa.table([without(column, totals) for column in data.columns], self.names)
         self._fields = self._fields or Fields(data, self.layout, self._reading)
@@ -151,7 +158,7 @@ class DataFile:
 def _is_usable(kind: pa.DataType) -> bool:
     kind = kind.value_type if pa.types.is_dictionary(kind) else kind
     tests = is_arrow_number, is_arrow_text, is_arrow_time, pa.types.is_boolean, pa.types.is_null
-    return any(test(kind) for test in tests)
+    return pa.types.is_time(kind) or any(test(kind) for test in tests)
 
 
 @dataclass(frozen=True)
@@ -190,7 +197,10 @@ class Batch:
 
         with ThreadPoolExecutor(pa.cpu_count()) as pool:
             each = pool.map if len(self.data) >= _THREADS_FROM_ROWS else map
-            return pa.table(list(each(column, wanted)), names=list(wanted))
+            columns = dict(zip(wanted, each(column, wanted), strict=True))
+        notations = self.fields.notations
+        fields = [noted_field(name, c.type, notations.get(name)) for name, c in columns.items()]
+        return pa.Table.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
     def _refusal(self, name: str, cell: BadCell, way_out: str | None) -> InputError:
         found = self.data[name][cell.row].as_py()
@@ -201,5 +211,5 @@ class Batch:
             cells = (column[cell.row].as_py() for column in self.cells.columns[:40])
             line = self.file.layout.delimiter.join("NA" if c is None else c for c in cells)
             place += f" ({line[:80] + '...' * (len(line) > 80)!r})"
-        advice = "; ".join(filter(None, [cell.advice, way_out]))
-        return InputError(f"{value!r} in column {name!r} {cell.problem}, in {place}; {advice}")
+        fault = f"{value!r} in column {name!r} {cell.problem}, in {place}"
+        return InputError("; ".join(filter(None, [fault, cell.advice, way_out])))

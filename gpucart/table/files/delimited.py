@@ -1,4 +1,7 @@
-"""The cells of CSV and its kin."""
+"""The cells of CSV and its kin.
+
+Arrow parses the rows. Python's `csv` reads what Arrow cannot: the ragged lines around the header.
+"""
 
 import codecs
 import csv
@@ -15,13 +18,14 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpucart.errors import InputError
-from gpucart.table.files.base import Layout, Reading, contents
-from gpucart.table.files.header import SEARCHED_ROWS, find_header
+from gpucart.table.files.base import Layout, Reading, characters
+from gpucart.table.files.header import SEARCHED_ROWS, find_header, table_merit
 from gpucart.table.files.streams import open_bytes
 
 _HEAD_BYTES = 16 << 20  # the encoding and the header are found within these
 _BLOCK_BYTES = 4 << 20  # a row must fit in a block
-_SNIFFED_CHARACTERS = 20_000
+# Each column of a batch has a fixed cost, so a wide file's batches must not have fewer rows.
+_BATCH_ROWS, _MOST_BATCH_BYTES = 2000, 512 << 20
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _QUOTE_ADVICE = "mend the file, or add --no-quotes"
 
@@ -30,39 +34,44 @@ class Delimited:
     def __init__(self, path: Path, label: str, reading: Reading, wanted: Collection[str]) -> None:
         self._path, self._label, self._reading = path, label, reading
         head = _head(path)
-        self._encoding = codecs.lookup(reading.encoding or self._find_encoding(head)).name
+        self._encoding = codecs.lookup(reading.encoding or _encoding_of(head)).name
         skipped = reading.skip_rows or 0
+        csv.field_size_limit(_HEAD_BYTES)
         with self._explaining():
-            lines = self._lines(io.BytesIO(head), skipped)
-            first = list(itertools.islice(lines, SEARCHED_ROWS))
-            if not any(map(str.strip, first)):
+            lines = list(itertools.islice(self._lines(io.BytesIO(head), skipped), SEARCHED_ROWS))
+            if not any(map(str.strip, lines)):
                 raise InputError(f"{label} is empty{' below the skipped rows' * bool(skipped)}")
-            if "\0" in first[0]:
-                raise self._not_text()
-            delimiter = reading.delimiter or self._find_delimiter(first)
-            csv.field_size_limit(_HEAD_BYTES)
-            quoting: Any = csv.QUOTE_NONE if reading.no_quotes else csv.QUOTE_MINIMAL
-            parser = csv.reader(itertools.chain(first, lines), delimiter=delimiter, quoting=quoting)
-            rows, ends = [], [skipped]  # a row may span lines
-            for row in itertools.islice(parser, SEARCHED_ROWS + 1):
-                rows.append(row)
-                ends.append(skipped + parser.line_num)
-
-        at = find_header(rows[:SEARCHED_ROWS], wanted, reading.skip_rows is not None)
-        if at + 1 == len(rows):
+            if "\0" in lines[0]:
+                raise UnicodeError
+            present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
+            tables = {
+                mark: self._first_rows(self._lines(io.BytesIO(head), skipped), mark)
+                for mark in reading.delimiter or present or ","
+            }
+        delimiter, *others = tables
+        if others:
+            delimiter = max(tables, key=lambda mark: table_merit(tables[mark][0], wanted))
+        rows, ends = tables[delimiter]
+        header, first = find_header(rows, wanted, reading, label)
+        if first == len(rows):
             raise InputError(f"{label} has no rows")
-        self._lines_above = ends[at + 1]
-        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, first)))
+        above = ends[first - (not reading.no_header)]  # the lines above the table
+        self._lines_above = skipped + ends[first]
+        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, lines)))
+
         remarks = [self._encoding] * (self._encoding != "utf-8")
         remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
-        remarks += [f"header on line {ends[at] + 1}"] * (ends[at] > 0)
+        if skipped + above:
+            remarks += [
+                f"{'rows from' if reading.no_header else 'header on'} line {skipped + above + 1}"
+            ]
         plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
-        header = _as_wide_as(rows[at], rows[at + 1])
-        quoted = [line.startswith('"') for line in first[ends[at] - skipped :]]
+        header = _as_wide_as(header, rows[first])
+        quoted = [line.startswith('"') for line in lines[above:]]
         # Between commas, a field too many may as well be half of 1,234.
-        if (delimiter != "," or all(quoted)) and _have_row_names(header, rows[at + 1 :]):
+        if (delimiter != "," or all(quoted)) and _have_row_names(header, rows[first:]):
             header = ["", *header]
-        advice = "--delimiter and --skip-rows"
+        advice = "--delimiter, --skip-rows and --no-header"
         self.layout = Layout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
         self._quotes_are_sound = False
 
@@ -74,45 +83,34 @@ class Delimited:
                 for _ in self.batches():
                     pass
                 raise
-        self._check_quotes(cells)
-        return cells
+        return self._checked(cells)
 
     def batches(self) -> Iterator[pa.Table]:
         with self._explaining(), open_bytes(self._path) as stream:
-            for batch in pyarrow.csv.open_csv(stream, **self._options(threads=False)):
-                self._check_quotes(cells := pa.table(batch))
-                yield cells
+            blocks, n_rows = [], 0
+            for block in pyarrow.csv.open_csv(stream, **self._options(threads=False)):
+                blocks.append(block)
+                n_rows, n_bytes = n_rows + len(block), len(blocks) * self._block_bytes
+                if n_rows >= _BATCH_ROWS or n_bytes >= _MOST_BATCH_BYTES:
+                    cells, blocks, n_rows = pa.Table.from_batches(blocks).combine_chunks(), [], 0
+                    yield self._checked(cells)
+            if blocks:
+                yield self._checked(pa.Table.from_batches(blocks).combine_chunks())
 
     def _lines(self, stream: Any, skipped: int) -> Iterator[str]:
         text = io.TextIOWrapper(stream, self._encoding, newline="")
         return (line.removeprefix("\ufeff") for line in itertools.islice(text, skipped, None))
 
-    def _find_encoding(self, head: bytes) -> str:
-        # Tables are no prose, so judging how natural the text looks would only mislead.
-        match = charset_normalizer.from_bytes(
-            head,
-            cp_isolation=["utf_8", "utf_16", "cp1252"],
-            steps=1,
-            chunk_size=1,
-            threshold=math.inf,
-            preemptive_behaviour=False,
-        ).best()
-        if match is None:
-            raise self._not_text()
-        return match.encoding
-
-    def _find_delimiter(self, lines: list[str]) -> str:
-        import clevercsv
-
-        count = max(3, _SNIFFED_CHARACTERS // max(map(len, lines)))
-        sample = "".join(lines[:count]).replace("\0", "")
-        dialect = clevercsv.Detector().detect(sample, delimiters=_DELIMITERS)
-        if dialect is None:
-            raise InputError(
-                f"cannot tell what separates the fields of {self._label}, which starts "
-                f"{lines[0].strip()[:80]!r}; add --delimiter"
-            )
-        return dialect.delimiter or ","  # a single column has none
+    def _first_rows(
+        self, lines: Iterator[str], delimiter: str
+    ) -> tuple[list[list[str]], list[int]]:
+        """Also how many lines lie above each, since a row may span lines."""
+        quoting: Any = csv.QUOTE_NONE if self._reading.no_quotes else csv.QUOTE_MINIMAL
+        parser, rows, ends = csv.reader(lines, delimiter=delimiter, quoting=quoting), [], [0]
+        for row in itertools.islice(parser, SEARCHED_ROWS + 1):
+            rows.append(row)
+            ends.append(parser.line_num)
+        return rows, ends
 
     def _options(self, threads: bool) -> dict[str, Any]:
         names = list(map(str, range(len(self.layout.header))))
@@ -147,19 +145,21 @@ class Delimited:
         self._ragged = row
         return "error"
 
-    def _check_quotes(self, cells: pa.Table) -> None:
+    def _checked(self, cells: pa.Table) -> pa.Table:
         """Arrow lets a stray quote swallow the rows up to the next one, or to the file's end."""
-        if self._quotes_are_sound or not any(b"\n" in p or b"\r" in p for p in contents(cells)):
-            return
+        chunks = (chunk for column in cells.columns for chunk in column.chunks if len(chunk))
+        contents = (characters(chunk).to_pybytes() for chunk in chunks)
+        if self._quotes_are_sound or not any(b"\n" in c or b"\r" in c for c in contents):
+            return cells
         with open_bytes(self._path) as stream:
             lines = self._lines(stream, self._lines_above)
             parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)
             end = 0  # of the last row that was read
-            while True:
+            while not self._quotes_are_sound:
                 try:
                     for _ in parser:
                         end = parser.line_num
-                    break
+                    self._quotes_are_sound = True
                 except csv.Error:  # which loses no row if it is within one line, as in "A" class
                     if parser.line_num > end + 1:
                         raise InputError(
@@ -167,7 +167,7 @@ class Delimited:
                             f"that is never closed; {_QUOTE_ADVICE}"
                         ) from None
                     end = parser.line_num
-        self._quotes_are_sound = True
+        return cells
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -175,7 +175,10 @@ class Delimited:
             yield
         except (UnicodeError, pa.ArrowInvalid) as error:
             if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
-                raise self._undecodable() from None
+                raise InputError(
+                    f"{self._label} is not {self._encoding} text; name its encoding, as in "
+                    "--encoding cp1252, or give it the suffix of its format, such as .xlsx or .gz"
+                ) from None
             if "straddl" in str(error):
                 raise InputError(
                     f"{self._label} has a quote that is never closed, "
@@ -189,23 +192,18 @@ class Delimited:
                 f"{row.text[:80]!r}; mend the file, or see --delimiter and --skip-rows"
             ) from None
 
-    def _undecodable(self) -> InputError:
-        with open_bytes(self._path) as stream:
-            lines = io.TextIOWrapper(stream, self._encoding, errors="replace")
-            try:
-                number, line = next((i, line) for i, line in enumerate(lines) if "\ufffd" in line)
-            except (StopIteration, UnicodeError):
-                return self._not_text()
-        return InputError(
-            f"line {number + 1:,} of {self._label} is not {self._encoding}: {line.strip()[:80]!r}; "
-            "name the encoding, as in --encoding cp1252"
-        )
 
-    def _not_text(self) -> InputError:
-        return InputError(
-            f"cannot read {self._label} as text; add --encoding, "
-            "or name a file with the suffix of its format, such as .parquet, .xlsx or .gz"
-        )
+def _encoding_of(head: bytes) -> str:
+    # Tables are no prose, so judging how natural the text looks would only mislead.
+    match = charset_normalizer.from_bytes(
+        head,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    return match.encoding if match else "utf-8"
 
 
 def _head(path: Path) -> bytes:

@@ -1,12 +1,5 @@
-"""The rule that gives the cells of a column their type.
+"""The cells of a file's columns in their types. Text is read by the rule in `table.text`."""
 
-Spaces around a cell do not count, and an empty cell or an unquoted NA is missing. A column whose
-other cells are all numbers is int64 or float64, unless they are codes such as 007. One that is all
-true or false is boolean, and one of dates is dates. Anything else is text, unless it is mostly
-numbers or dates: then it is refused. Parquet's own types and text are kept.
-"""
-
-import unicodedata
 from typing import Any, Literal
 
 import numpy as np
@@ -14,19 +7,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
-from gpucart.table.files import misreads
-from gpucart.table.files.base import (
-    PADDED_QUOTES,
-    BadCell,
-    Layout,
-    Reading,
-    all_match,
-    first_row,
-    without,
-)
-from gpucart.table.files.dates import Dates
-from gpucart.table.files.numerals import Numerals, are_codes, are_digits, merges, plain_numbers
+from gpucart.table.files.base import Layout, Reading
 from gpucart.table.marks import Marks, is_among, marks_of
+from gpucart.table.text.base import first_row, tidied, without
+from gpucart.table.text.notation import Notation
+from gpucart.table.text.numerals import (
+    EVIDENCE_ROWS,
+    DecimalHints,
+    are_codes,
+    merges,
+    plain_numbers,
+)
+from gpucart.table.text.reader import GAPS, TextReader, booleans
 
 # What a column has to be. Days are dates that keep the day of their own zone. Times are numbers or
 # dates. Labels are plain numbers, booleans or text, and are never refused.
@@ -41,38 +33,37 @@ class Fields:
     """Types the columns of one file. `cells` are its first, which show how numbers are written."""
 
     def __init__(self, cells: pa.Table, layout: Layout, reading: Reading) -> None:
-        self.numerals = Numerals(cells, layout.delimiter, reading.decimal)
-        self._dates = Dates(reading.date_formats)
+        self._hints = DecimalHints(layout.delimiter, reading.decimal, cells[:EVIDENCE_ROWS])
         self._stores_types, self._reading = layout.stores_types, reading
+        self._readers: dict[str, TextReader] = {}
+        self.notations: dict[str, Notation] = {}  # of the columns that were not plain numbers
 
-    def typed(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
+    @property
+    def has_decimal_commas(self) -> bool:
+        return "," in (self._hints.stated, *(reader.decimal for reader in self._readers.values()))
+
+    def typed(
+        self, name: str, cells: pa.ChunkedArray, kind: Kind, fitted: Notation | None = None
+    ) -> pa.ChunkedArray:
         if pa.types.is_dictionary(cells.type) and kind not in ("any", "labels"):
             cells = cells.cast(cells.type.value_type)
-        if kind == "labels" if is_arrow_time(cells.type) else kind in _DATE_KINDS:
-            cells = cells.cast(pa.string())
-        if is_arrow_text(cells.type):
-            cells = self._from_text(name, self.unmarked(name, cells.cast(pa.string())), kind)
-        return self.unmarked(name, cells)
+        is_text = kind == "labels" if is_arrow_time(cells.type) else kind in _DATE_KINDS
+        if is_text or is_arrow_text(cells.type) or pa.types.is_time(cells.type):
+            cells = self._from_text(
+                name, self.unmarked(name, cells.cast(pa.string())), kind, fitted
+            )
+        return widened(self.unmarked(name, cells))
 
     def text(self, name: str, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        return self.unmarked(name, cells if self._stores_types else self.tidied(cells))
-
-    def tidied(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
-        if pc.any(pc.starts_with(cells, ' "')).as_py():  # after a space, the parser leaves quotes
-            cells = pc.replace_substring_regex(cells, PADDED_QUOTES, r"\1")
-        trimmed = pc.utf8_trim_whitespace(cells)
-        missing = pc.equal(trimmed, "")
-        if self._reading.na_is_missing:
-            # The parser has taken the bare unquoted NA, so one left without padding was quoted.
-            missing = pc.or_(missing, pc.and_(pc.equal(trimmed, "NA"), pc.not_equal(cells, "NA")))
-        return _composed(without(trimmed, missing))
+        return self.unmarked(name, cells if self._stores_types else self._tidied(cells))
 
     def telling_rows(self, name: str, cells: pa.ChunkedArray) -> np.ndarray:
         """A few rows of text, of which any one could change the type of the whole column."""
-        distinct = pa.chunked_array([cells.unique()])
-        fields = self.unmarked(name, self.tidied(distinct.cast(pa.string())))
-        fields = without(fields, pc.equal(fields, "NA"))
-        firsts = {first_row(pc.match_substring_regex(fields, form)) for form in _TELLING} - {-1}
+        cells = cells.cast(pa.string())
+        fields = self.unmarked(name, tidied(pa.chunked_array([distinct := cells.unique()])))
+        is_gap = pc.is_in(fields, pa.array(list(GAPS)))
+        found = [is_gap, *(pc.match_substring_regex(without(fields, is_gap), t) for t in _TELLING)]
+        firsts = set(map(first_row, found)) - {-1}
         return np.array([pc.index(cells, distinct[i]).as_py() for i in firsts], np.int64)
 
     def marks(self, name: str) -> Marks:
@@ -93,85 +84,64 @@ class Fields:
             values, codes = column.cast(kind).cast(exact, safe=False).to_numpy(), marks.numbers
         else:
             return column
-        return without(column, pa.array(is_among(values, codes)))
+        return without(widened(column), pa.array(is_among(values, codes)))
 
-    def _from_text(self, name: str, cells: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
-        fields = without(cells, pc.equal(pc.binary_length(cells), 0))
-        plain = plain_numbers(fields)
-        if plain is None:  # so clean numbers are never trimmed
-            fields = self.unmarked(name, self.tidied(fields))
-        text = cells if self._stores_types else fields
-        if plain is None:  # among numbers and dates, quotes mean nothing
-            fields = without(fields, pc.equal(fields, "NA"))
-            plain = plain_numbers(fields)
-        if fields.null_count == len(fields):
-            is_empty = kind in ("numbers", *_DATE_KINDS) or text.null_count == len(text)
-            empty_type = pa.date32() if kind in _DATE_KINDS else pa.float64()
-            return fields.cast(empty_type) if is_empty else text
+    def _tidied(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        text = tidied(cells)
+        if self._stores_types:
+            return text
+        missing = pc.equal(text, "")
+        if self._reading.na_is_missing:
+            # The parser has taken the bare unquoted NA, so one left without padding was quoted.
+            is_padded = pc.not_equal(cells, "NA")
+            missing = pc.or_(missing, pc.and_(pc.equal(text, "NA"), is_padded))
+        return without(text, missing)
+
+    def _from_text(
+        self, name: str, cells: pa.ChunkedArray, kind: Kind, fitted: Notation | None
+    ) -> pa.ChunkedArray:
+        if name not in self._readers:
+            self._readers[name] = TextReader(self._hints, self._reading.date_formats, fitted)
+        reader, is_typed = self._readers[name], self._stores_types
+        fields = cells if is_typed else without(cells, pc.equal(pc.binary_length(cells), 0))
+        if (plain := plain_numbers(fields)) is None:  # so clean numbers are never trimmed
+            fields = self.unmarked(name, self._tidied(fields))
+        text = cells if is_typed else fields
+        if text.null_count == len(text):
+            return text.cast(pa.date32() if kind in _DATE_KINDS else pa.float64())
 
         if kind == "labels":
-            return text if self._stores_types else _as_labels(fields, plain) or text
-        if kind != "numbers" and (dates := self._dates.read_stated(fields, kind == "days")):
-            return dates
-        if kind in _DATE_KINDS:
-            dates = self._dates.read(name, fields, kind == "days")
-            return dates or self._refuse(name, fields, "dates")
-        numbers = self.numerals.read(name, fields, plain)
-        if kind == "times":
-            return numbers or self._from_text(name, cells, "dates")
-        if kind == "numbers":
-            return numbers or _as_booleans(fields) or self._refuse(name, fields, "numbers")
-        return self._inferred(name, fields, numbers, text)
-
-    def _inferred(
-        self,
-        name: str,
-        fields: pa.ChunkedArray,
-        numbers: pa.ChunkedArray | None,
-        text: pa.ChunkedArray,
-    ) -> pa.ChunkedArray:
-        stored_as_codes = self._stores_types and are_digits(fields)
-        if numbers and not (stored_as_codes or are_codes(fields, numbers)):
-            return numbers
-        if not self._stores_types and (booleans := _as_booleans(fields)):
-            return booleans
-        if not numbers and (dates := self._dates.read(name, fields)):
-            return dates
-        text = text.dictionary_encode()  # once, for all that will want its levels
-        if mostly := misreads.looks_like(text):
-            self._refuse(name, fields, mostly)
-        return text
-
-    def _refuse(self, name: str, fields: pa.ChunkedArray, expected: str) -> pa.ChunkedArray:
-        if expected == "dates":
-            advice = "name its form with --date-format, or list it in --missing"
-            raise BadCell(self._dates.first_stray(name, fields), "is not a known date", advice)
-        if (row := self.numerals.first_stray(name, fields)) < 0:
-            row = first_row(pc.match_substring_regex(fields, r"^0\d"))
-            raise BadCell(row, "starts with 0 like a code, among numbers", "mend the file")
-        has_marks = all_match(fields[row : row + 1], r"[-+]?[\d.,]*\d[\d.,]*")
-        advice = "see --decimal" if has_marks else "list it in --missing"
-        raise BadCell(row, "is not a plain number", f"mend the file, or {advice}")
+            values = None if is_typed else _as_labels(without(fields, pc.equal(fields, "NA")))
+        elif kind == "any":
+            values = reader.inferred(fields, plain, is_typed)
+        elif kind == "numbers":
+            values = reader.numbers(fields, plain)
+        elif kind == "times":
+            values = reader.numbers_or_dates(fields, plain)
+        else:
+            values = reader.dates(fields, local=kind == "days")
+        if values is None:
+            self.notations[name] = reader.notation(None, trimmed=not is_typed)
+            # A dictionary is made once, for all that will want the levels.
+            return text.dictionary_encode() if kind == "any" else text
+        if kind != "labels" and values is not plain and not pa.types.is_boolean(values.type):
+            self.notations[name] = reader.notation(values.type, trimmed=not is_typed)
+        return values
 
 
-def _as_labels(fields: pa.ChunkedArray, plain: pa.ChunkedArray | None) -> pa.ChunkedArray | None:
-    if plain is None:
-        return _as_booleans(fields)
+def widened(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow can neither list nor sort the values of its narrowest numeric types."""
+    kind = column.type
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return column.cast(pa.decimal128(kind.precision, kind.scale))
+    return column.cast(pa.float32()) if pa.types.is_float16(kind) else column
+
+
+def _as_labels(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    if fields.null_count == len(fields):
+        return None
+    if (plain := plain_numbers(fields)) is None:
+        return booleans(fields)
     fractional = pa.types.is_floating(plain.type) and pc.any(pc.not_equal(pc.floor(plain), plain))
     versions = fractional and fractional.as_py() and merges(fields, plain)  # as 1.1 and 1.10
     return None if versions or are_codes(fields, plain) else plain
-
-
-def _as_booleans(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    if not all_match(fields, "true|false"):
-        return None
-    return pc.equal(pc.binary_length(fields), len("true"))
-
-
-def _composed(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """An accent may be stored in its letter or after it, and looks the same either way."""
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        return text
-    distinct = text.unique().drop_null()
-    composed = pa.array([unicodedata.normalize("NFC", value) for value in distinct.to_pylist()])
-    return text if composed == distinct else composed.take(pc.index_in(text, distinct))

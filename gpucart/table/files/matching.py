@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from gpucart.errors import InputError
 from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
 from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.files.base import BadCell, first_row
 from gpucart.table.files.data_file import Batch
-from gpucart.table.files.fields import Fields, Kind
-from gpucart.table.files.numerals import are_digits, plain_numbers
+from gpucart.table.files.fields import Fields, Kind, widened
 from gpucart.table.levels import as_labels, encode_as
+from gpucart.table.text.base import BadCell, first_row
+from gpucart.table.text.notation import Notation
+from gpucart.table.text.numerals import are_digits, plain_numbers
 from gpucart.table.times import Times
 
 Known: TypeAlias = Kind | np.ndarray  # a type, or the labels of a category
@@ -43,17 +44,23 @@ def known_from_rows(column: pa.ChunkedArray, is_category: bool) -> Known:
 class Matcher:
     """A level that training never saw becomes missing; a class stays, to count as a mistake."""
 
-    def __init__(self, known: Mapping[str, Known], target: str | None) -> None:
+    def __init__(
+        self,
+        known: Mapping[str, Known],
+        target: str | None,
+        notations: Mapping[str, Notation],
+        any_precision: bool = True,
+    ) -> None:
         self.known, self.target = known, target
+        self._notations, self._any_precision = notations, any_precision
         self.unseen_rows = Counter[str]()
         self.unseen_example: dict[str, Any] = {}
-        self._spellings: dict[str, dict[str, str]] = {}
         self._na_is_settled: set[str] = set()
 
     def read(self, batch: Batch, names: list[str]) -> pa.Table:
         def convert(name: str, cells: pa.ChunkedArray, known: Known) -> pa.ChunkedArray:
             if isinstance(known, str):
-                return batch.fields.typed(name, cells, known)
+                return batch.fields.typed(name, cells, known, self._notations.get(name))
             return self._labels(batch, name, cells, known)
 
         return batch.converted({name: self.known[name] for name in names}, convert)
@@ -61,15 +68,21 @@ class Matcher:
     def _labels(
         self, batch: Batch, name: str, cells: pa.ChunkedArray, levels: np.ndarray
     ) -> pa.ChunkedArray:
-        if pa.types.is_null(cells.type):
+        if pa.types.is_null(cells.type) or is_arrow_text(cells.type):
             cells = cells.cast(pa.string())
         if is_text(levels) and cells.null_count:
             self._check_na(batch, name, levels)
-        encoded = cells.dictionary_encode().combine_chunks()
+        encoded = widened(cells).dictionary_encode().combine_chunks()
         place = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
         distinct = pa.chunked_array([encoded.dictionary])
         if is_arrow_text(distinct.type) or pa.types.is_temporal(distinct.type):
-            distinct = self._respelled(batch, name, distinct.cast(pa.string()), levels)
+            raw = distinct.cast(pa.string())
+            distinct = batch.fields.text(name, raw)
+            if not is_text(levels):
+                distinct = _as_numbers(batch.fields, name, distinct)
+            elif not distinct.equals(raw):  # a model fitted in Python may have padded levels
+                is_level = pc.and_(pc.is_in(raw, pa.array(levels)), distinct.is_valid())
+                distinct = pc.if_else(is_level, raw, distinct)
         else:
             distinct = batch.fields.unmarked(name, distinct)
 
@@ -77,7 +90,8 @@ class Matcher:
         values = distinct.take(present).to_numpy()
         codes = np.full(len(distinct) + 1, -1, np.int32)  # the last is for nulls
         if len(values):
-            found, _ = encode_as(as_labels(from_numpy(values, name)), levels, name)
+            rules = not batch.file.layout.stores_types, self._any_precision
+            found, _ = encode_as(as_labels(from_numpy(values, name)), levels, name, *rules)
             codes[present] = np.nan_to_num(found, nan=len(levels))
         by_row, labels = codes[place], levels.tolist()
 
@@ -110,27 +124,6 @@ class Matcher:
             advice = f"add --missing '' for the level, or --missing {name}=NA"
             raise BadCell(first_row(cells.is_null()), "may be a level or missing", advice)
 
-    def _respelled(
-        self, batch: Batch, name: str, distinct: pa.ChunkedArray, levels: np.ndarray
-    ) -> pa.ChunkedArray:
-        """Text as the model has it: one fitted in Python may have levels with spaces around."""
-        fields = batch.fields
-        text = fields.text(name, distinct)
-        if not is_text(levels):
-            return _as_numbers(fields, name, text)
-        if batch.file.layout.stores_types:
-            return text
-        if name not in self._spellings:
-            self._spellings[name] = _untidy_spellings(fields, levels.tolist())
-        if not (spellings := self._spellings[name]):
-            return text
-        exact = set(levels.tolist())
-        respelled = [
-            tidy if tidy is None else cell if cell in exact else spellings.get(tidy, tidy)
-            for cell, tidy in zip(distinct.to_pylist(), text.to_pylist(), strict=True)
-        ]
-        return pa.chunked_array([respelled], pa.string())
-
 
 def _as_numbers(fields: Fields, name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Or still text, which `encode_as` reads level by level, if there are words or long codes."""
@@ -140,14 +133,6 @@ def _as_numbers(fields: Fields, name: str, text: pa.ChunkedArray) -> pa.ChunkedA
         return text
     rounded = pa.types.is_floating(numbers.type) and are_digits(text)
     return text if rounded else fields.unmarked(name, numbers)
-
-
-def _untidy_spellings(fields: Fields, levels: list[str]) -> dict[str, str]:
-    tidy = fields.tidied(pa.chunked_array([levels], pa.string())).to_pylist()
-    if tidy == levels:
-        return {}
-    spellings = dict(zip(tidy, levels, strict=True))
-    return spellings | {level: level for level in levels}
 
 
 def _array(labels: list[Any]) -> pa.Array:

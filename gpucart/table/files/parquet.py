@@ -1,6 +1,5 @@
 """The cells of a Parquet file, or of a folder of them."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from gpucart.errors import InputError
 from gpucart.table.files.base import Layout
+from gpucart.table.files.folders import Keys, common_schema, list_parts
 from gpucart.table.predictors import MAX_ROWS
 
 PARQUET_SUFFIXES = ".parquet", ".pq", ".parq"
@@ -32,11 +32,9 @@ class Piece(NamedTuple):
 class Parquet:
     def __init__(self, path: Path, label: str) -> None:
         self._label, path = label, path.absolute()  # a cluster's workers have other folders
-        if path.is_dir():
-            self._parts, self._schema = _list_folder(path)
-        else:
-            with _open(path) as file:
-                self._parts, self._schema = [(str(path), {})], file.schema_arrow
+        self._parts = list_parts(path) if path.is_dir() else [(path, {})]
+        schemas = [_schema_of(part) for part, _ in self._parts]
+        self._schema = common_schema(schemas, [keys for _, keys in self._parts], label)
         remarks = [f"{len(self._parts):,} files"] * (len(self._parts) > 1)
         self.layout = Layout(self._schema.names, stores_types=True, remarks=remarks)
 
@@ -85,19 +83,18 @@ class Parquet:
                 first.append(next(batches))
             return self._completed(pa.Table.from_batches(first), keys, schema)
 
-    def _completed(
-        self, part: pa.Table, keys: dict[str, Any], schema: pa.Schema | None = None
-    ) -> pa.Table:
+    def _completed(self, part: pa.Table, keys: Keys, schema: pa.Schema | None = None) -> pa.Table:
         """With the columns that only its folder's name or other parts have."""
         schema = self._schema if schema is None else schema
         if part.schema == schema:
             return part
-        stored = set(part.column_names)
-        columns = [
-            part[name] if name in stored else pa.repeat(pa.scalar(keys.get(name), kind), len(part))
-            for name, kind in zip(schema.names, schema.types, strict=True)
-        ]
-        return pa.table(columns, names=schema.names).cast(schema)
+        stored, columns = set(part.column_names), []
+        for name, kind in zip(schema.names, schema.types, strict=True):
+            column = part[name] if name in stored else pa.repeat(keys.get(name), len(part))
+            if pa.types.is_dictionary(column.type) and column.type != kind:
+                column = column.cast(column.type.value_type)
+            columns.append(column.cast(kind))
+        return pa.Table.from_arrays(columns, schema=schema)
 
 
 def batch_rows(metadata: Any) -> int:
@@ -109,24 +106,10 @@ def batch_rows(metadata: Any) -> int:
 def _open(path: Path | str, **options: Any) -> Any:
     from pyarrow import parquet
 
-    return parquet.ParquetFile(path, **options)
+    # As nanoseconds, which is Arrow's default, Spark's 9999-12-31 would wrap round to 1816.
+    return parquet.ParquetFile(path, coerce_int96_timestamp_unit="us", **options)
 
 
-def _list_folder(folder: Path) -> tuple[list[tuple[str, dict[str, Any]]], pa.Schema]:
-    """Each file with the values in its path, as in year=2024/, and the columns of them all."""
-    from pyarrow import dataset
-
-    found = dataset.dataset(folder, format="parquet", partitioning="hive")
-    parts = sorted(found.get_fragments(), key=lambda part: _numbers_in_order(part.path))
-    if not parts:
-        raise InputError(f"the folder {folder} holds no Parquet files")
-    schemas = [found.schema, *(part.physical_schema for part in parts)]
-    return (
-        [(part.path, dataset.get_partition_keys(part.partition_expression)) for part in parts],
-        pa.unify_schemas(schemas, promote_options="permissive"),
-    )
-
-
-def _numbers_in_order(path: str) -> str:
-    """A key that sorts part-2 before part-10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path)
+def _schema_of(path: Path) -> pa.Schema:
+    with _open(path) as file:
+        return file.schema_arrow

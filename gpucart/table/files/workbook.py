@@ -21,18 +21,18 @@ class Workbook:
         rows = [[_text(cell, mark) for cell in row] for row in sheet[reading.skip_rows :]]
         if not rows:
             raise InputError(f"{label} is empty")
-        at = find_header(rows[:SEARCHED_ROWS], wanted, reading.skip_rows is not None)
-        if above := at + (reading.skip_rows or 0):
-            remarks.append(f"header in row {above + 1}")
+        header, first = find_header(rows[: SEARCHED_ROWS + 1], wanted, reading, label)
+        if not reading.no_header and (number := first + (reading.skip_rows or 0)) > 1:
+            remarks.append(f"header in row {number}")
         advice = f"--sheet {others[0]!r}" if others else "--skip-rows"
-        self.layout = Layout(rows[at], plain_utf8=False, remarks=remarks, header_advice=advice)
+        self.layout = Layout(header, plain_utf8=False, remarks=remarks, header_advice=advice)
         na = "NA" if reading.na_is_missing else None
         self._cells = pa.table(
             {
                 str(j): pa.array([None if row[j] == na else row[j] for row in rows], pa.string())
-                for j in range(len(rows[at]))
+                for j in range(len(header))
             }
-        )[at + 1 :]
+        )[first:]
 
     def read(self) -> pa.Table:
         return self._cells

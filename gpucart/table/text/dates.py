@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.table.files.base import PROBE_ROWS, BadCell, first_row
+from gpucart.table.text.base import PROBE_ROWS, BadCell, first_cell, first_row, matches
 
 _ISO = "%Y-%m-%d"
 _INSTANT, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
@@ -20,18 +20,31 @@ _FORMATS = (
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d%b%Y", "%b %Y", "%B %Y"),
     *("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"),
 )
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR = r"[0-3]?\d(st|nd|rd|th)?", r"(1[6-9]|2[01])\d\d"
+# Those forms, and their kin that only --date-format can read.
+_SHAPE = (
+    rf"(\d{{4}}[-/.][01]?\d[-/.]{_DAY}|{_YEAR}[-/](0?\d|1[0-2])|[01]?\d/{_YEAR}"
+    rf"|{_DAY}[-/.] ?{_DAY}[-/.] ?(\d\d)?\d\d"
+    rf"|([a-z]+, )?({_DAY}[-/. ]*{_MONTH}|{_MONTH}([-/ ]+{_DAY})?),?[-/ ]*(\d\d)?\d\d)"
+    r"(,?[t ]+\d\d?:\d\d.*)?"
+)
 _DAY_AND_TIME = r"(?s)^(?P<day>.*?)(?:,?[T ]+(?P<time>\d\d?:\d\d.*))?$"
 
 
 class Dates:
-    """Narrows down the form of each column of a file, batch by batch.
+    """Narrows down the form of one column, batch by batch.
 
     Times with an offset become zoned, in UTC. If `local`, they keep what their clocks showed.
     """
 
-    def __init__(self, stated: Sequence[str]) -> None:
-        self._stated = stated
-        self._formats: dict[str, list[str]] = {}
+    def __init__(self, stated: Sequence[str] = (), fitted: str = "") -> None:
+        # With %d/%m/%Y named, a column that only %m/%d/%Y can read holds a mistake.
+        swapped = {form.replace("%d", "%_").replace("%m", "%d") for form in stated}
+        ruled_out = {form.replace("%_", "%m").split()[0] for form in swapped if form.strip()}
+        self._possible = [form for form in _FORMATS if form not in ruled_out]
+        self._stated = [*stated, *[fitted] * (fitted not in ("", *_FORMATS))]
+        self._fitted, self.format = fitted, ""
 
     def read_stated(self, fields: pa.ChunkedArray, local: bool) -> pa.ChunkedArray | None:
         """The dates, if all are in one of the forms that the user has named."""
@@ -39,61 +52,49 @@ class Dates:
             kind = _ZONED if "%z" in form and not local else _INSTANT
             parse = partial(_moment, form, keep_zone=not local)
             if (moments := _each_distinct(fields, parse, kind)) is not None:
+                self.format = form
                 return moments if re.search("%[HIcX]", form) else moments.cast(pa.date32())
         return None
 
-    def read(
-        self, name: str, fields: pa.ChunkedArray, local: bool = False
-    ) -> pa.ChunkedArray | None:
+    def read(self, fields: pa.ChunkedArray, local: bool = False) -> pa.ChunkedArray | None:
         """The dates, or None if some field is not one."""
+        if not re.search(r"\d{4}", first := first_cell(fields)):
+            return None
         if (moments := _read_iso(fields, local)) is not None:
             return moments
-        if not self._may_be_date(name, _first(fields)):
-            return None
+        if not (first.isdigit() or resemble_dates(pa.array([first]))[0].as_py()):
+            return None  # which spares a column of other text the pattern that splits it
         days, times = _split(fields)
         readings = {}
-        for form in self._possible(name):
+        for form in self._possible:
             if (moments := _each_distinct(days, partial(_moment, form), _INSTANT)) is not None:
                 readings[form] = moments
         if not readings:
             return None
+        if self._fitted in readings:
+            readings = {self._fitted: readings[self._fitted]}
         (form, moments), *others = readings.items()
         for other_form, other in others:
             if (row := first_row(pc.not_equal(moments, other))) >= 0:
                 advice = f"add --date-format {form} or --date-format {other_form}"
                 raise BadCell(row, "may have the day or the month first", advice)
-        self._formats[name] = list(readings)
+        self._possible, self.format = list(readings), "" if form == _ISO or others else form
         if pc.all(pc.equal(times, "")).as_py():
             return moments.cast(pa.date32())
         return _with_times(moments, times, local)
 
-    def first_stray(self, name: str, fields: pa.ChunkedArray) -> int:
+    def first_stray(self, fields: pa.ChunkedArray) -> int:
         """The row of the first field that is no date, in the form that reads furthest."""
         days, times = _split(fields)
         strays = [_first_failure(fields, partial(_moment, form)) for form in self._stated]
         bad_time = _first_failure(times, _clock)
-        for form in self._possible(name):
+        for form in self._possible:
             strays.append(min(bad_time, _first_failure(days, partial(_moment, form))))
         return min(max(strays), len(fields) - 1)
 
-    def _may_be_date(self, name: str, field: str) -> bool:
-        """Spares a column of other text the pattern that splits it."""
-        if not re.search(r"\d{4}", field):
-            return False
-        day, _ = _split(pa.chunked_array([[field]]))
-        return any(_first_failure(day, partial(_moment, form)) for form in self._possible(name))
 
-    def _possible(self, name: str) -> Sequence[str]:
-        if name in self._formats:
-            return self._formats[name]
-        # With %d/%m/%Y named, a column that only %m/%d/%Y can read holds a mistake.
-        swapped = {form.replace("%d", "%_").replace("%m", "%d") for form in self._stated}
-        ruled_out = {form.replace("%_", "%m").split()[0] for form in swapped if form.strip()}
-        return [form for form in _FORMATS if form not in ruled_out]
-
-
-def _first(fields: pa.ChunkedArray) -> str:
-    return pc.first(fields).as_py() or ""
+def resemble_dates(fields: pa.ChunkedArray) -> pa.ChunkedArray:
+    return matches(fields, _SHAPE)
 
 
 def _split(fields: pa.ChunkedArray) -> list[pa.ChunkedArray]:
@@ -129,7 +130,7 @@ def _each_distinct(
     fields: pa.ChunkedArray, parse: Callable[[str], Any], kind: pa.DataType
 ) -> pa.ChunkedArray | None:
     try:
-        parse(_first(fields))
+        parse(first_cell(fields))
         distinct = fields.unique().drop_null()
         parsed = pa.array([parse(text) for text in distinct.to_pylist()], kind)
     except ValueError:

@@ -1,0 +1,30 @@
+"""Rows are paired by position, so a pandas index must not pair them another way."""
+
+from typing import Any
+
+from gpucart.errors import InputError
+
+NAMES = {"y": "y", "w": "sample_weight", "group": "groups", "fold": "cv", "exposure": "exposure"}
+
+
+def index_of(table: Any) -> Any:
+    """That of a pandas frame or series, or else None."""
+    return (
+        table.index
+        if type(table).__module__.startswith("pandas") and hasattr(table, "iloc")
+        else None
+    )
+
+
+def check_row_order(index: Any, **vectors: Any) -> None:
+    """Refuse a series that has the labels of X's `index` in another order. Vectors go by role."""
+    for role, vector in vectors.items():
+        own = index_of(vector)
+        if index is None or own is None or len(own) != len(index) or own.equals(index):
+            continue
+        if own.nlevels == index.nlevels and own.isin(index).all() and index.isin(own).all():
+            name = NAMES[role]
+            raise InputError(
+                f"{name} has the index labels of X in another order; pass {name}.loc[X.index] to "
+                f"pair the rows by label, or {name}.to_numpy() to pair them by position"
+            )

@@ -1,0 +1,54 @@
+"""Small operations on columns of text."""
+
+import unicodedata
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+PROBE_ROWS = 64  # a conversion that fails is slow, so each is tried on a few rows first
+FEW_LEVELS = 20  # so few values lose little as a category, even if they have an order
+PADDED_QUOTES = r'^ +"([^"]*)" *$'  # as in "a", "b"
+
+
+class BadCell(Exception):
+    """A cell that cannot be read. Whoever knows its column and its place adds them."""
+
+    def __init__(self, row: int, problem: str, advice: str = "") -> None:
+        super().__init__(row, problem, advice)
+        self.row, self.problem, self.advice = row, problem, advice
+
+
+def matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(text, f"^({pattern})$", ignore_case=True)
+
+
+def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
+    parts = (text[:PROBE_ROWS], text) if len(text) > PROBE_ROWS else (text,)
+    return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
+
+
+def first_row(mask: pa.ChunkedArray) -> int:
+    """-1 if there is none."""
+    return pc.index(mask, True).as_py()
+
+
+def first_cell(text: pa.ChunkedArray) -> str:
+    return pc.first(text).as_py() or ""
+
+
+def without(column: pa.ChunkedArray, missing: pa.ChunkedArray) -> pa.ChunkedArray:
+    if not pc.any(missing).as_py():
+        return column
+    return pc.if_else(missing, pa.scalar(None, column.type), column)
+
+
+def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With no spaces around a cell, and each accent stored in its letter rather than after it."""
+    if pc.any(pc.starts_with(text, ' "')).as_py():  # after a space, CSV parsers leave the quotes
+        text = pc.replace_substring_regex(text, PADDED_QUOTES, r"\1")
+    text = pc.utf8_trim_whitespace(text)
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    distinct = text.unique().drop_null()
+    composed = pa.array([unicodedata.normalize("NFC", value) for value in distinct.to_pylist()])
+    return text if composed == distinct else composed.take(pc.index_in(text, distinct))
