@@ -17,6 +17,7 @@ from gpucart.ensemble.storage import load_ensemble, save_ensemble
 from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
 from gpucart.estimators.base import Estimator, warn_of_unseen
+from gpucart.estimators.notebook import ShowsSummary
 from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.estimators.tree import TreeEstimator
 from gpucart.model.archive import FilePath
@@ -26,7 +27,7 @@ from gpucart.table.dlpack import like
 from gpucart.tree.results import ResultTable
 
 
-class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
+class EnsembleEstimator(settings.EnsembleSettings, ShowsSummary, Estimator[Ensemble]):
     def _fit(self, X: Any, y: Any, weights: Any, **more: Any) -> Self:
         self._model = fit_ensemble(self, adopted(X), y, weights, **more)
         for note in self._model.notes:

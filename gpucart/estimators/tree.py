@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from gpucart.estimators.base import Estimator, warn_of_unseen
+from gpucart.estimators.notebook import ShowsSummary
 from gpucart.model import assessment, tables
 from gpucart.model.analysis import analyse
 from gpucart.model.archive import FilePath
@@ -32,7 +33,7 @@ class Page(str):
         return f"<tree navigator: {len(self):,} characters of HTML>"
 
 
-class TreeEstimator(Settings, Estimator[Model]):
+class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
     def fit(
         self,
         X: Any,
