@@ -28,7 +28,7 @@ def gpucart(line, model, before="", **options):
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
 @pytest.mark.parametrize(
-    "line", ["--version", "show MODEL", "show MODEL --sequence --csv", "score MODEL DATA"]
+    "line", ["--help", "show MODEL", "show MODEL --sequence --csv", "score MODEL DATA"]
 )
 def test_a_full_standard_output_is_one_sentence(model, line):
     with open("/dev/full", "w") as full:
