@@ -99,3 +99,11 @@ def test_a_weight_that_is_a_code_is_refused(coded):
         model.evaluate(clean, clean["y"], np.r_[1, 99, np.ones(48)])
     with pytest.raises(InputError, match="in every row"):
         model.score(clean, np.full(50, 99))
+
+
+@pytest.mark.parametrize("method", ["score", "evaluate"])
+def test_a_target_in_another_order_is_refused_with_or_without_codes(coded, method):
+    model, table, clean = coded("--task regression", "-999")
+    for rows in (table, clean):
+        with pytest.raises(InputError, match="index"):
+            getattr(model, method)(rows[::-1], rows["y"])

@@ -7,6 +7,7 @@ import numpy as np
 from gpucart.errors import InputError
 from gpucart.estimators import base
 from gpucart.model.assessment.marked import without_marked_targets
+from gpucart.table.alignment import check_row_order, index_of
 from gpucart.table.vectors import read_classes, read_weights
 
 
@@ -32,6 +33,7 @@ class Classifier(base.Classifier):
 
 
 def _scored(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, np.ndarray, Any]:
+    check_row_order(index_of(X), y=y, w=weights)
     y, predicted, weights = base._in_memory(y, estimator.predict(X), weights)
     model = estimator._fitted
     y, weights, _ = without_marked_targets(model.schema, model.roles, y, weights)

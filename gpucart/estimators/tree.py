@@ -17,6 +17,7 @@ from gpucart.model.model import Model
 from gpucart.model.settings import Settings
 from gpucart.model.storage import save_model
 from gpucart.report.summary import summarise
+from gpucart.table.alignment import check_row_order, index_of
 from gpucart.table.arrays import Array, adopted, is_lazy, to_host
 from gpucart.tree.results import ResultTable
 
@@ -165,6 +166,7 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
             `mean_loss`, and for classes a report in `classes`.
         """
         model = self._fitted
+        check_row_order(index_of(X), y=y, w=sample_weight, exposure=exposure)
         outcomes = without_marked_targets(model.schema, model.roles, y, sample_weight, exposure)
         return assessment.evaluate(model, X, *outcomes, self.device, self.n_jobs)
 
