@@ -88,7 +88,7 @@ def test_scores_equal_those_of_python(frame, data, out):
     result = (
         pd.read_parquet(out)
         if "parquet" in out
-        else pd.read_csv(out, sep="\t" if "tsv" in out else ",", float_precision="round_trip")
+        else pd.read_csv(out, sep="\t" if "tsv" in out else ",")
     )
     added = ["PREDICTION", "NODE", "PROBABILITY_-1", "PROBABILITY_1"]
     assert list(result) == [*frame, *added]

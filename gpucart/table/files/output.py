@@ -2,6 +2,7 @@
 
 import codecs
 import sys
+import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -20,6 +21,7 @@ from gpucart.table.files.workbook import WORKBOOK_SUFFIXES
 from gpucart.table.writing import atomic_path
 
 _SAMPLE_ROWS = 10_000
+_ROWS_AT_ONCE = 1 << 16
 _UNWRITTEN = *WORKBOOK_SUFFIXES, ".json", ".jsonl", ".feather", ".arrow", ".orc"
 
 
@@ -43,15 +45,20 @@ def check_format(path: Path) -> None:
 
 def write_rows(path: Path, batches: Iterable[pa.Table], dialect: Dialect | None = None) -> None:
     """Each batch is written while the next is made. They must all have the same columns."""
-    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect or Dialect())
+    ended = threading.Event()  # so that a run that is stopped need not compress a whole batch first
+    dialect = dialect or Dialect()
+    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect, ended)
     with writer as write, ThreadPoolExecutor(1) as thread:
         writing: Future[None] | None = None
-        for batch in batches:
+        try:
+            for batch in batches:
+                if writing:
+                    writing.result()
+                writing = thread.submit(write, batch)
             if writing:
                 writing.result()
-            writing = thread.submit(write, batch)
-        if writing:
-            writing.result()
+        finally:
+            ended.set()
 
 
 @contextmanager
@@ -87,7 +94,7 @@ def worth_a_dictionary(rows: pa.Table) -> list[str]:
 
 
 @contextmanager
-def _text_writer(path: Path, dialect: Dialect) -> Iterator[Any]:
+def _text_writer(path: Path, dialect: Dialect, ended: threading.Event) -> Iterator[Any]:
     suffix, started = format_suffix(path), False
     delimiter = "," if (suffix, dialect.delimiter) == (".csv", "\t") else dialect.delimiter
     delimiter = "\t" if suffix in (".tsv", ".tab") else delimiter
@@ -99,7 +106,9 @@ def _text_writer(path: Path, dialect: Dialect) -> Iterator[Any]:
             mark = codecs.BOM_UTF8 * (dialect.byte_order_mark and path != STANDARD_STREAM)
             stream.write(mark + (delimiter.join(names) + "\n").encode())
             started = True
-        for part in batch.to_batches():
+        for part in batch.to_batches(_ROWS_AT_ONCE):
+            if ended.is_set():
+                return
             stream.write(_lines(part, delimiter, dialect))
 
     to_file = path != STANDARD_STREAM
