@@ -92,7 +92,7 @@ def test_columns_are_judged_by_the_whole_table(name, values, kind):
         (with_one(thirds(*["2{}/01/2020"] * 3), "01/25/2020"), "row 256 of"),
         (thirds("2{}/01/2020", "2{}/01/2020", "01/2{}/2020"), "row 201 of"),
         (with_one(thirds("{}.5", "{}.5", "{}.5"), "007"), "row 256 of"),
-        (thirds("unknown", "{}.5", "{}.5"), "row 1 of"),
+        (thirds("none yet", "{}.5", "{}.5"), "row 1 of"),
     ],
 )
 def test_a_row_that_does_not_fit_is_named(values, row):

@@ -14,12 +14,12 @@ from gpucart.table.files import delimited
 from gpucart.table.files.base import Reading
 from gpucart.table.files.data_file import open_data
 from gpucart.table.profile import Profile
-from gpucart.table.row_labels import labels_rows
+from gpucart.table.row_labels import row_labels
 
 
 def numbers_rows(name, values):
     column = pa.chunked_array([values])
-    return labels_rows(name, column, lambda _: Profile.of(column))
+    return row_labels({name: column}, lambda _: Profile.of(column)) == [name]
 
 
 @pytest.fixture
@@ -196,6 +196,7 @@ def test_numbers_and_dates_never_silently_become_a_category(column, fields, valu
         ('"1.618,50 €"|7 €', [1618.5, 7.0]),
         ("USD 5|USD 07", [5, 7]),
         ("5|(12)", [5, -12]),
+        ("\uff11\uff0e\uff15|2", [1.5, 2.0]),
         ("|".join(f"{i}.5 kg" for i in range(30)), [i + 0.5 for i in range(30)]),
         ("9:30|00:00:36|23:45:00.0|?", [9.5, 0.01, 23.75, None]),
         ("12:15 AM|12:15 PM|1:30 pm|9:00 a.m.", [0.25, 12.25, 13.5, 9.0]),
@@ -210,7 +211,15 @@ def test_cells_with_one_reading(column, fields, expected):
     "fields",
     [
         *("10-19|20-29", "36 months|60 months", "a|b|1", "1st|2nd", "may|jun", "A1000|B2"),
-        *("0|1|2|3+", "2|3|4|5more", "(1)|(2)", "?|?", "a|?|n/a"),
+        *(
+            "0|1|2|3+|3+|3+",
+            "8|9|10|J|Q|J",
+            "001|002|136A",
+            "0x1F|0x20",
+            "(1)|(2)",
+            "?|?",
+            "a|?|n/a",
+        ),
         "A/5 21171|PC 17599|STON/O2. 3101282|113803|373450|330877|17463|LINE",
         "250.83|276|648|8|V57|V45|E888",
         "85123A|71053|84406B|84029G|22752|21730|22633|POST",
@@ -298,6 +307,12 @@ def test_counters_of_any_name(values, expected):
 @pytest.mark.parametrize(("name", "step"), [("X", 2), ("paid", 3), ("idle", 2)])
 def test_measurements_may_rise_too(name, step):
     assert not numbers_rows(name, range(0, 90, step))
+
+
+def test_several_shuffled_counters_are_ranks():
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(86), (2, 1)), axis=1)
+    columns = {name: pa.chunked_array([order]) for name, order in zip("ab", orders, strict=True)}
+    assert row_labels(columns, lambda name: Profile.of(columns[name])) == []
 
 
 def test_thousands_points_between_commas_are_not_taken_for_decimals(column):

@@ -179,6 +179,7 @@ def test_times_of_day_in_parquet_are_hours(tmp_path):
         "|1x3 note\n25,Private,7,no\n38,State,9,y\n28,Private,12,no\n44,Private,10,no\n",
         "5.1,3.5,1.4,0.2,a\n4.9,3.0,1.4,0.2,b\n",
         "p,x,y,n\ne,x,y,w\np,b,s,n\n",
+        "1,0,A/5 21171,22.5\n2,1,113803,38\n3,1,PC 17599,26\n",
         "6;148;0,627;1\n1;85;0,351;0\n",
     ],
 )
@@ -207,9 +208,9 @@ def test_a_wide_files_batches_have_as_many_rows_as_a_narrow_ones(tmp_path, monke
     monkeypatch.setattr(delimited, "_BATCH_ROWS", 100)
     for width in (5, 50):
         names = ",".join(f"x{j}" for j in range(width))
-        (path := tmp_path / "d.csv").write_text(names + "\n" + ("1.5," * width + "\n") * 290)
+        (path := tmp_path / "d.csv").write_text(names + "\n" + ("1.5," * width + "\n") * 2000)
         with open_data(path, Reading()) as file:
-            assert len(list(file.batches())) == 3
+            assert min(len(batch.cells) for batch in list(file.batches())[:-1]) >= 100
 
 
 def test_row_names_from_r(read):

@@ -25,7 +25,7 @@ SPELLINGS = {
     "money": (lambda v: f"${v:,}.50", "amounts in $"),
     "euros": (lambda v: f"{v:,} €".replace(",", ".").replace(" €", ",5 €"), "amounts in €"),
     "weights": (lambda v: f"{v} kg", "amounts in kg"),
-    "clock": (lambda v: f"{v // 100}:{v % 100 // 2:02}", "9:30 read as 9.5 hours"),
+    "clock": (lambda v: f"{v // 100}:{v % 100 // 2:02}", "9:30 read as 9.5"),
     "dates": (lambda v: f"{pd.Timestamp(v, unit='D'):%d/%m/%Y}", "read as %d/%m/%Y"),
     "iso": (lambda v: f"{pd.Timestamp(v, unit='h')}", "Dates: c (1 missing"),
     "tickets": (lambda v: f"{'PC ' * (v % 4 == 0)}{v // 50}", "codes"),
@@ -172,3 +172,10 @@ def test_a_row_counter_is_used_and_pointed_out(caplog):
     assert largest().fit(X, np.sort(VALUES)).nodes()["feature_name"][0] == "instant"
     assert "'instant' only numbers the rows" in caplog.text
     assert "'x'" not in caplog.text
+
+
+def test_a_files_padded_classes_are_known_in_python():
+    table = pd.DataFrame({"x": VALUES, "y": np.where(VALUES > 1700, " high", " low")})
+    table.to_csv("d.csv", index=False)
+    run(f"fit d.csv --target y {LARGEST} --out m.cart")
+    assert load("m.cart").evaluate(table, table["y"]).error == 0

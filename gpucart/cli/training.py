@@ -19,7 +19,7 @@ from gpucart.table.files.fields import Kind
 from gpucart.table.files.matching import Known, Matcher, known_from_rows
 from gpucart.table.marks import marked_columns
 from gpucart.table.profile import Profile
-from gpucart.table.row_labels import is_index, labels_rows
+from gpucart.table.row_labels import is_index, row_labels
 from gpucart.table.text.notation import Notation, notation_of
 
 _KIND_OF_ROLE: dict[str, Kind] = {
@@ -168,7 +168,7 @@ def _without_row_labels(
 ) -> list[str]:
     # Spreadsheets save empty columns beyond the data.
     names = [n for n in names if not (is_index(n) and table[n].null_count == len(table))]
-    labels = [n for n in names if n not in declared and labels_rows(n, table[n], profile_of)]
+    labels = row_labels({name: table[name] for name in names if name not in declared}, profile_of)
     others = (name for name in names if name not in labels)
     if labels and not any(len(table[name].unique().drop_null()) > 1 for name in others):
         # Something must predict, and text is likelier meant to than a counter.

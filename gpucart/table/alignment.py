@@ -3,17 +3,14 @@
 from typing import Any
 
 from gpucart.errors import InputError
+from gpucart.table.arrays import is_lazy
 
 NAMES = {"y": "y", "w": "sample_weight", "group": "groups", "fold": "cv", "exposure": "exposure"}
 
 
 def index_of(table: Any) -> Any:
-    """That of a pandas frame or series, or else None."""
-    return (
-        table.index
-        if type(table).__module__.startswith("pandas") and hasattr(table, "iloc")
-        else None
-    )
+    """That of a frame or series like pandas', or else None."""
+    return table.index if hasattr(table, "iloc") and not is_lazy(table) else None
 
 
 def check_row_order(index: Any, **vectors: Any) -> None:

@@ -73,7 +73,7 @@ def encode_as(
     if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
         known, found = _as_values(known, found, name)
     elif is_text(levels):
-        found = _respelled(known, _repadded(known, found) if any_padding else found)
+        found = _respelled(known, repadded(known, found) if any_padding else found)
     elif any_precision and levels.dtype.kind == "f":
         found = _rerounded(known, found)
     code_of = {label: code for code, label in enumerate(known) if label is not None}
@@ -139,7 +139,8 @@ def _as_values(known: list[Any], found: list[Any], name: str) -> tuple[list[Any]
     return values, found
 
 
-def _repadded(known: list[str], found: list[str]) -> list[str]:
+def repadded(known: list[str], found: list[str]) -> list[str]:
+    """The labels as `known` spells them, if they differ only as `tidied` would put right."""
     if (exact := set(known)).issuperset(found):
         return found
     tidy_known, tidy_found = (

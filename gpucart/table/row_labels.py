@@ -1,7 +1,7 @@
 """Columns that only label the rows. They leak the target of a table that was once sorted by it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -30,33 +30,48 @@ def is_index(name: str) -> bool:
     return bool(_INDEX_NAME.fullmatch(name))
 
 
-def labels_rows(name: str, column: pa.ChunkedArray, profile_of: Callable[[str], Profile]) -> bool:
-    """`column` may be a sample of the rows. A profile is of them all, and costs a pass."""
-    if is_index(name) or holds_text(column.type):
-        return is_index(name) or differs_in_every_row(profile_of(name))
-    if not is_arrow_number(column.type):
-        return False
-    is_id, is_counter = _ID_NAME.fullmatch(name), _COUNTER_NAME.fullmatch(name)
-    first = column[:_PROBE_ROWS].cast(pa.float64(), safe=False).to_numpy()
-    if not (is_id or is_counter or _may_count(first[:, None])[0]):
-        return False
-    profile = profile_of(name)
-    if not (differs_in_every_row(profile) and profile.is_whole):
-        return False
-    # A price index may differ in every row too, but it neither only rises nor fills a range.
-    counts = profile.least_step >= 0 or np.ptp(profile.extremes) < 2 * profile.n_present
-    return bool(is_id or (is_counter and counts) or _counts_rows(profile))
+def row_labels(
+    columns: Mapping[str, pa.ChunkedArray], profile_of: Callable[[str], Profile]
+) -> list[str]:
+    """The `columns` may be a sample of the rows. A profile is of them all, and costs a pass."""
+    found, shuffled = set(), set()
+    for name, column in columns.items():
+        if is_index(name) or (holds_text(column.type) and differs_in_every_row(profile_of(name))):
+            found.add(name)
+        elif profile := _distinct_whole_numbers(name, column, profile_of):
+            n, (low, high) = profile.n_present, profile.extremes
+            rises = profile.least_step >= 0
+            # A price index may differ in every row too, but it neither rises nor fills a range.
+            if _ID_NAME.fullmatch(name) or (
+                _COUNTER_NAME.fullmatch(name) and (rises or high - low < 2 * n)
+            ):
+                found.add(name)
+            elif n < ROWS_PER_REPEAT or any(a <= low <= high <= b for a, b in _MEASURED):
+                continue
+            elif rises and 2 * profile.unit_steps >= n:  # some rows may have been dropped
+                found.add(name)
+            elif n >= _SHUFFLED_ROWS and high - low < 1.25 * n:
+                shuffled.add(name)
+    found |= shuffled if len(shuffled) == 1 else set()  # several are rather ranks
+    return [name for name in columns if name in found]
 
 
 def counters_in(matrix: np.ndarray, columns: Columns) -> list[str]:
     """The names of the numeric columns that label the rows."""
-    found = []
-    for j in np.flatnonzero(_may_count(matrix[:_PROBE_ROWS])).tolist():
-        if columns.levels[j] is None and j not in columns.time_units:
-            column = pa.chunked_array([pa.array(matrix[:, j], from_pandas=True)])
-            if labels_rows(columns.name(j), column, lambda _: Profile.of(column)):  # noqa: B023
-                found.append(columns.name(j))
-    return found
+    first, n_rows = matrix[:_PROBE_ROWS], len(matrix)
+    places = np.flatnonzero(_may_count(first))
+    # A profile takes long beside a fit, so the first rows must also be in order or span the count.
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps, spans = np.sign(np.diff(first[:, places], axis=0)), np.ptp(first[:, places], axis=0)
+    is_likely = (2 * abs(steps.sum(axis=0)) > len(first)) | (
+        (n_rows / 2 < spans) & (spans < 2 * n_rows)
+    )
+    numbers = {
+        columns.name(j): pa.chunked_array([pa.array(matrix[:, j], from_pandas=True)])
+        for j in places[is_likely].tolist()
+        if columns.levels[j] is None and j not in columns.time_units
+    }
+    return row_labels(numbers, lambda name: Profile.of(numbers[name]))
 
 
 def differs_in_every_row(column: Profile) -> bool:
@@ -72,14 +87,16 @@ def _may_count(first_rows: np.ndarray) -> np.ndarray:
     return may & (len(first_rows) >= ROWS_PER_REPEAT)
 
 
-def _counts_rows(column: Profile) -> bool:
-    """By ones, but for rows that were dropped; or in any order, if it nearly fills its range.
-
-    For whole numbers that differ in every row.
-    """
-    low, high = column.extremes
-    if column.n_present < ROWS_PER_REPEAT or any(a <= low <= high <= b for a, b in _MEASURED):
-        return False
-    if column.least_step >= 0 and 2 * column.unit_steps >= column.n_present:
-        return True
-    return column.n_present >= _SHUFFLED_ROWS and high - low < 1.25 * column.n_present
+def _distinct_whole_numbers(
+    name: str, column: pa.ChunkedArray, profile_of: Callable[[str], Profile]
+) -> Profile | None:
+    """The column's profile, if it holds a different whole number in each row."""
+    if not is_arrow_number(column.type):
+        return None
+    first = column[:_PROBE_ROWS].cast(pa.float64(), safe=False).to_numpy()
+    if not (
+        _ID_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(name) or _may_count(first[:, None])[0]
+    ):
+        return None
+    profile = profile_of(name)
+    return profile if differs_in_every_row(profile) and profile.is_whole else None

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-import numpy as np
 import pyarrow as pa
 
-from gpucart.table.text.base import without as without  # for the writers of scored rows
+from gpucart.table.text.base import characters as characters  # for the writers of rows
+from gpucart.table.text.base import without as without
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,3 @@ class Source(Protocol):
 
     def batches(self) -> Iterator[pa.Table]:
         """The same, a few megabytes at a time."""
-
-
-def characters(text: pa.StringArray) -> pa.Buffer:
-    """All its cells, end to end. A search of these is far quicker than one of each cell."""
-    _, offsets, data = text.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")

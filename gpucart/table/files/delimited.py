@@ -18,14 +18,15 @@ import pyarrow as pa
 import pyarrow.csv
 
 from gpucart.errors import InputError
-from gpucart.table.files.base import Layout, Reading, characters
+from gpucart.table.files.base import Layout, Reading
 from gpucart.table.files.header import SEARCHED_ROWS, find_header, table_merit
 from gpucart.table.files.streams import open_bytes
+from gpucart.table.text.base import characters
 
 _HEAD_BYTES = 16 << 20  # the encoding and the header are found within these
 _BLOCK_BYTES = 4 << 20  # a row must fit in a block
 # Each column of a batch has a fixed cost, so a wide file's batches must not have fewer rows.
-_BATCH_ROWS, _MOST_BATCH_BYTES = 2000, 512 << 20
+_BATCH_ROWS, _MOST_BATCH_BYTES = 2000, 256 << 20
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
 _QUOTE_ADVICE = "mend the file, or add --no-quotes"
 
@@ -57,7 +58,8 @@ class Delimited:
             raise InputError(f"{label} has no rows")
         above = ends[first - (not reading.no_header)]  # the lines above the table
         self._lines_above = skipped + ends[first]
-        self._block_bytes = max(_BLOCK_BYTES, 8 * max(map(len, lines)))
+        longest = max(map(len, lines))
+        self._block_bytes = max(_BLOCK_BYTES, 8 * longest, min(128 * longest, 4 * _BLOCK_BYTES))
 
         remarks = [self._encoding] * (self._encoding != "utf-8")
         remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")

@@ -32,7 +32,7 @@ def find_header(
         return [f"V{j + 1}" for j in range(len(rows[at]))], at
     if not is_stated and _is_data(rows[at], rows[at + 1 :]):  # a value was taken for a name
         at = _likeliest(rows, (), is_stated)
-        if _is_data(rows[at], rows[at + 1 :]):
+        if len(set(wanted).intersection(rows[at])) < 2 and _is_data(rows[at], rows[at + 1 :]):
             raise InputError(
                 f"{file} seems to have no header, since it starts with {rows[at][:5]}; add "
                 f"--no-header to name its columns V1 to V{len(rows[at])}, or else "
@@ -78,9 +78,9 @@ def _is_data(row: list[str], below: Rows) -> bool:
         values = set(map(_trimmed, column))
         if _NUMBER.fullmatch(cell):
             numbers.append(float(cell.replace(",", ".")))
-        elif cell not in GAPS and cell not in values and any(map(_NUMBER.fullmatch, values)):
-            return False  # a word above numbers names them
-        elif cell not in GAPS:
+        elif cell not in GAPS and (values := values - GAPS):
+            if all(map(_NUMBER.fullmatch, values)):
+                return False  # a word above numbers names them
             recurs.append(cell in values)
     if 2 * sum(recurs) > len(recurs) and len(recurs) + len(numbers) > 1:
         return True

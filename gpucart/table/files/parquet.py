@@ -111,5 +111,8 @@ def _open(path: Path | str, **options: Any) -> Any:
 
 
 def _schema_of(path: Path) -> pa.Schema:
-    with _open(path) as file:
-        return file.schema_arrow
+    try:
+        with _open(path) as file:
+            return file.schema_arrow
+    except pa.ArrowInvalid as error:
+        raise InputError(f"cannot read {path}: {error}") from None

@@ -2,6 +2,7 @@
 
 import unicodedata
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -25,6 +26,13 @@ def matches(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
 def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
     parts = (text[:PROBE_ROWS], text) if len(text) > PROBE_ROWS else (text,)
     return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
+
+
+def characters(text: pa.StringArray) -> pa.Buffer:
+    """All its cells, end to end. A search of these is far quicker than one of each cell."""
+    _, offsets, data = text.buffers()
+    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
+    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")
 
 
 def first_row(mask: pa.ChunkedArray) -> int:

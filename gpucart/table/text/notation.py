@@ -25,7 +25,7 @@ class Notation:
 
     def remarks(self) -> list[str]:
         """What a reader of the model could not guess."""
-        units = {"%": "5% read as 0.05", CLOCK: "9:30 read as 9.5 hours"}
+        units = {"%": "5% read as 0.05", CLOCK: "9:30 read as 9.5"}
         remarks = {
             "codes": self.kind == "codes",
             units.get(self.unit, f"amounts in {self.unit}"): self.unit,

@@ -13,6 +13,7 @@ from gpucart.table.text.base import (
     PROBE_ROWS,
     BadCell,
     all_match,
+    characters,
     first_cell,
     first_row,
     matches,
@@ -33,7 +34,7 @@ _AMOUNT = (
     rf"\pZ*(?P<after>{_CURRENCY}|%|[A-Za-zµ°][A-Za-z/²³]{{0,7}})?(?P<close>\)?)"
 )
 _CLOCK = (
-    r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
+    r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"\pZ?(?:(?P<half>[AaPp])\.?[Mm]\.?)?"
 )
 
@@ -68,9 +69,11 @@ class DecimalHints:
 
     @cached_property
     def has_thousands_points(self) -> bool:
-        cells = pa.chunked_array([c for text in self._texts() for c in text.chunks], pa.string())
-        found = pc.any(pc.match_substring_regex(cells, r"\d\.\d{3},\d")).as_py()
-        return bool(found) and "," in self.marks
+        parts = (
+            characters(c).to_pybytes() for text in self._texts() for c in text.chunks if len(c)
+        )
+        found = any(b"," in part and re.search(rb"\d\.\d{3},\d", part) for part in parts)
+        return found and "," in self.marks
 
     def _texts(self) -> list[pa.ChunkedArray]:
         columns = self.first_rows.columns if self.first_rows else []

@@ -14,6 +14,7 @@ from gpucart.table.text.base import (
     FEW_LEVELS,
     BadCell,
     all_match,
+    characters,
     first_cell,
     first_row,
     matches,
@@ -31,12 +32,17 @@ from gpucart.table.text.numerals import (
 
 # A dash is not among them, since accounts write it for zero.
 _GAP_WORDS = (
-    *("", "NA", "N/A", "n.a.", "<NA>", "NaN", "NaT", "NULL", "\\N", "None", "missing", "?", "."),
+    *("", "NA", "N/A", "n.a.", "<NA>", "NaN", "NaT", "NULL", "\\N", "None", "?", "."),
+    *("missing", "unknown"),
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV", "#WERT!", "#N/D"),
 )
 GAPS = frozenset(
     case(word) for word in _GAP_WORDS for case in (str, str.lower, str.upper, str.title)
 )
+
+
+_WIDE_DIGIT = b"\xef\xbc"  # how the digits of East Asian keyboards start in UTF-8
+_SEVERAL = 3  # fewer odd cells may be slips of the hand
 
 
 class TextReader:
@@ -120,6 +126,8 @@ class TextReader:
             words = gaps.filter(pc.invert(pc.is_in(gaps, pa.array(["", "NA"]))))
             self._gap, self._has_gaps = self._gap or first_cell(words), True
             fields = without(fields, is_gap)
+        if any(_WIDE_DIGIT in characters(c).to_pybytes() for c in fields.chunks if len(c)):
+            fields = pc.utf8_normalize(fields, "NFKC")
         return fields, plain_numbers(fields)
 
     def _check_category(self, fields: pa.ChunkedArray) -> None:
@@ -135,15 +143,15 @@ class TextReader:
             self._no_dates(fields)
         if not mostly(are_numbers := self._numerals.fitting(values, loosely=True)):
             return
-        strays = values.filter(pc.invert(are_numbers))
+        numbers, strays = values.filter(are_numbers), values.filter(pc.invert(are_numbers))
         lettered = matches(strays, r"[a-z].*\d.*|\d[\d-]*[a-z].*|\d+[-/]\d.*")  # PC 17599, 85123A
-        self._are_codes = (
-            are_digits(values)
-            or all_match(values, r"0x[\da-f]+")
-            or (pc.sum(lettered, min_count=0).as_py() > 2 and mostly(lettered))
-            # A few counts, of which some are open-ended, as in 0, 1, 2, 3+.
-            or (len(values) <= FEW_LEVELS and all_match(values, r"[<>≤≥]?=? ?\d+(\+|-\d+| ?more)?"))
-        )
+        if not len(strays):
+            self._are_codes = are_digits(values)
+        elif pc.sum(lettered).as_py() >= _SEVERAL and mostly(lettered):
+            self._are_codes = True
+        elif are_digits(numbers):  # as in 007 and 136A, or in 9, 10, J and Q
+            recur = pc.sum(pc.is_in(fields, strays.combine_chunks())).as_py() >= _SEVERAL
+            self._are_codes = are_codes(numbers, numbers) or (recur and len(values) <= FEW_LEVELS)
         if not self._are_codes:
             self._no_numbers(fields)
 
