@@ -4,7 +4,6 @@ import os
 from contextlib import nullcontext
 from datetime import datetime
 
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,6 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 pytest.importorskip("distributed")
+
+import dask.dataframe as dd
 
 from gpucart import CARTRegressor, InputError, load
 from gpucart.cli import cluster, cluster_source

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-pytest.importorskip("clevercsv")
+pytest.importorskip("charset_normalizer")
 
 from gpucart.errors import InputError
 from gpucart.table import roles

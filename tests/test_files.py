@@ -13,7 +13,7 @@ import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
 
-pytest.importorskip("clevercsv")
+pytest.importorskip("charset_normalizer")
 
 from gpucart.cli import commands
 from gpucart.errors import InputError

@@ -6,7 +6,6 @@ from datetime import time
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
@@ -15,6 +14,7 @@ from gpucart import CARTRegressor, ForestRegressor, InputError, load
 from gpucart.table.predictors import read_predictors
 from tests.test_scoring import LARGEST, run, scored
 
+pl = pytest.importorskip("polars")
 pytestmark = pytest.mark.filterwarnings("error::gpucart.UnseenLevelWarning")
 
 VALUES = np.random.default_rng(0).permutation(200)[:60] * 7 + 1000

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-pytest.importorskip("clevercsv")
+pytest.importorskip("charset_normalizer")
 
 from gpucart import CARTRegressor, load
 from gpucart.table.arrays import to_host

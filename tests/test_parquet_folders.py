@@ -4,7 +4,6 @@ from datetime import datetime
 from decimal import Decimal
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -43,7 +42,9 @@ def test_partition_keys(tmp_path, keys, expected):
 
 def test_polars_stores_its_keys_in_the_files_too(tmp_path):
     columns = {"year": [2023, 2024], "zip": ["00501", "7"], "y": [0.5, 1.5]}
-    pl.DataFrame(columns).write_parquet(tmp_path, partition_by=["year", "zip"])
+    pytest.importorskip("polars").DataFrame(columns).write_parquet(
+        tmp_path, partition_by=["year", "zip"]
+    )
     assert table_of(tmp_path) == columns
 
 

@@ -14,7 +14,7 @@ import pytest
 from click.testing import CliRunner
 from sklearn import metrics
 
-pytest.importorskip("clevercsv")
+pytest.importorskip("charset_normalizer")
 
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import commands
