@@ -48,10 +48,23 @@ __device__ inline double gain_term(int criterion, double left_sum, double right_
     return criterion == TWOING ? fabs(contrast) : contrast * contrast;
 }
 
-__device__ inline double split_gain(int criterion, double terms, double left, double right) {
-    if (criterion == POISSON || criterion == ENTROPY) return fmax(terms, 0.0) + 0.0;
-    double numerator = criterion == TWOING ? terms * terms / 4 : terms;
-    return numerator / ((left * right) * (left + right));
+// A gain whose division, the dearest step, is put off.
+struct Fraction {
+    double above, below;
+
+    __device__ double value() const { return above / below; }
+
+    // Whether value() is the greater, where `wanted`. Products decide, unless rounding could.
+    __device__ bool exceeds(const Fraction& other, bool wanted) const {
+        double theirs = other.above * below, lead = above * other.below - theirs;
+        if (wanted & (fabs(lead) < theirs * 0x1p-40)) lead = value() - other.value();
+        return wanted & (lead > 0);
+    }
+};
+
+__device__ inline Fraction split_gain(int criterion, double terms, double left, double right) {
+    if (criterion == POISSON || criterion == ENTROPY) return {fmax(terms, 0.0) + 0.0, 1};
+    return {criterion == TWOING ? terms * terms / 4 : terms, (left * right) * (left + right)};
 }
 
 struct Agreements {

@@ -7,7 +7,22 @@
 #define DYNAMIC_SHARED(type, name) extern __shared__ type name[]
 #endif
 
+constexpr int LANES = 32;
 constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// A file whose blocks are single warps says so first, which spares them the work between warps.
+#ifdef ONE_WARP
+constexpr int MOST_WARPS = 1;
+#else
+constexpr int MOST_WARPS = 32;
+#endif
+
+__device__ inline unsigned block_size() { return MOST_WARPS == 1 ? LANES : blockDim.x; }
+
+// How many of a ballot's votes come from lanes before this one.
+__device__ inline int votes_before(unsigned ballot) {
+    return __popc(ballot & ((1u << threadIdx.x % LANES) - 1));
+}
 
 struct Sum {
     template <typename T> __device__ T operator()(T a, T b) const { return a + b; }
@@ -29,12 +44,12 @@ template <typename T, typename Combine> __device__ T warp_reduce(T value, Combin
 }
 
 template <typename T, typename Combine> __device__ T block_reduce(T value, Combine combine) {
-    __shared__ T by_warp[32];
+    __shared__ T by_warp[MOST_WARPS];
     value = warp_reduce(value, combine);
     if (threadIdx.x % 32 == 0) by_warp[threadIdx.x / 32] = value;
     __syncthreads();
     value = by_warp[0];
-    for (unsigned warp = 1; warp < blockDim.x / 32; ++warp) value = combine(value, by_warp[warp]);
+    for (unsigned warp = 1; warp < block_size() / 32; ++warp) value = combine(value, by_warp[warp]);
     __syncthreads();
     return value;
 }
@@ -45,7 +60,7 @@ template <typename T> struct Scan {
 };
 
 template <typename T> __device__ Scan<T> block_scan(T value) {
-    __shared__ T by_warp[32];
+    __shared__ T by_warp[MOST_WARPS];
     unsigned lane = threadIdx.x % 32;
     for (unsigned step = 1; step < 32; step <<= 1) {
         T below = __shfl_up_sync(ALL_LANES, value, step);
@@ -54,7 +69,7 @@ template <typename T> __device__ Scan<T> block_scan(T value) {
     if (lane == 31) by_warp[threadIdx.x / 32] = value;
     __syncthreads();
     Scan<T> scan = {value, 0};
-    for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) {
+    for (unsigned warp = 0; warp < block_size() / 32; ++warp) {
         if (warp < threadIdx.x / 32) scan.through += by_warp[warp];
         scan.total += by_warp[warp];
     }
@@ -62,23 +77,15 @@ template <typename T> __device__ Scan<T> block_scan(T value) {
     return scan;
 }
 
-// A bitonic sort by key, then by item. Both arrays need room for n rounded up to a power of two.
-__device__ inline void block_sort(i64* keys, int* items, int n) {
-    int padded = 1;
-    while (padded < n) padded *= 2;
-    for (int i = n + threadIdx.x; i < padded; i += blockDim.x)
-        keys[i] = 0x7fffffffffffffffLL, items[i] = i;
+// A bitonic network that sorts n items. order(a, b) must put the lesser of two places' items at a.
+// Every comparison points the same way, so the places from n on can be left out.
+template <typename Order> __device__ void block_sort(int n, Order order) {
     __syncthreads();
-    for (int run = 2; run <= padded; run *= 2) {
-        for (int gap = run / 2; gap; gap /= 2) {
-            for (int pair = threadIdx.x; pair < padded / 2; pair += blockDim.x) {
-                int a = 2 * pair - (pair & (gap - 1)), b = a + gap;
-                i64 key_a = keys[a], key_b = keys[b];
-                int item_a = items[a], item_b = items[b];
-                bool in_order = key_a < key_b || (key_a == key_b && item_a < item_b);
-                if (in_order == ((a & run) != 0))
-                    keys[a] = key_b, items[a] = item_b, keys[b] = key_a, items[b] = item_a;
-            }
+    for (int half = 1; half < n; half *= 2) {
+        for (int gap = half; gap; gap /= 2) {
+            int flip = gap == half ? 2 * half - 1 : gap;
+            for (int pair = threadIdx.x, a; (a = pair + (pair & -gap)) < n; pair += block_size())
+                if ((a ^ flip) < n) order(a, a ^ flip);
             __syncthreads();
         }
     }

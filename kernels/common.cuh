@@ -77,9 +77,23 @@ __device__ inline i64 bin_field(const Rows& rows, const i64* cells, int field) {
     return sum;
 }
 
+// A row's band is its class, or whether it lies above the node's mean.
+__device__ inline int band_of(const Rows& rows, const Statistic& row, const Facts& node) {
+    return rows.n_classes ? row.index : (double)row.amount > node.mean_slope * (double)row.weight;
+}
+
 // Doubles that are not negative order as their bits do, and -1 comes below them all.
 __device__ inline void atomic_raise(double* target, double value) {
     atomicMax((i64*)target, __double_as_longlong(value));
 }
 
 __device__ inline void atomic_add(i64* target, i64 value) { atomicAdd((u64*)target, (u64)value); }
+
+// Add a row to a bin of histograms in global memory.
+__device__ inline void add_to_bin(const Rows& rows, i64* histograms, i64 bin, int band, const Statistic& row) {
+    int fields = count_fields(rows);
+    i64* cell = histograms + (bin * count_bands(rows) + band) * fields;
+    atomic_add(cell, 1);
+    if (fields > 1) atomic_add(cell + 1, row.amount);
+    if (fields > 2) atomic_add(cell + 2, row.weight);
+}

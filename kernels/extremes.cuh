@@ -9,10 +9,18 @@ struct Extremes {
     double centre = infinity();  // the lowest target among the heaviest rows
     double low = infinity(), high = -infinity();
 
-    __device__ void add(double target, double weight) {
-        if (weight > heaviest || (weight == heaviest && target < centre))
-            heaviest = weight, centre = target;
-        low = fmin(low, target), high = fmax(high, target);
+    __device__ void add(const Extremes& other) {
+        if (other.heaviest > heaviest || (other.heaviest == heaviest && other.centre < centre))
+            heaviest = other.heaviest, centre = other.centre;
+        low = fmin(low, other.low), high = fmax(high, other.high);
+    }
+
+    __device__ void add(double target, double weight) { add({weight, target, target, target}); }
+
+    // Without weights, the largest |y - about|^power.
+    __device__ double reach(double about, int power) const {
+        double distance = fmax(high - about, about - low);
+        return power == 2 ? distance * distance : distance;
     }
 
     __device__ void merge_block() {

@@ -4,21 +4,19 @@
 #include "extremes.cuh"
 
 //   out  (tiles, 4)
-extern "C" __global__ void tile_extremes(Rows rows, const Tile* tiles, double* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    tile_extremes(Rows rows, const Tile* tiles, double* out) {
     Tile tile = tiles[blockIdx.x];
     Extremes found;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x)
         found.add(rows.target[i], weight_at(rows, i));
     found.merge_block();
-    if (threadIdx.x == 0) {
-        double* own = out + 4 * (i64)blockIdx.x;
-        own[0] = found.heaviest, own[1] = found.centre, own[2] = found.low, own[3] = found.high;
-    }
+    if (threadIdx.x == 0) ((Extremes*)out)[blockIdx.x] = found;
 }
 
 //   out  (tiles)
-extern "C" __global__ void tile_largest(Rows rows, const Tile* tiles, const Facts* facts, int power,
-                                        double* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    tile_largest(Rows rows, const Tile* tiles, const Facts* facts, int power, double* out) {
     Tile tile = tiles[blockIdx.x];
     double centre = facts[tile.node].centre, largest = 0;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x)
@@ -47,8 +45,8 @@ __device__ void sum_classes(const Rows& rows, const Tile& tile, double weight_sc
 }
 
 //   out  (tiles, 1 + statistics)
-extern "C" __global__ void tile_sums(Rows rows, const Tile* tiles, const Facts* facts, int power,
-                                     i64* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    tile_sums(Rows rows, const Tile* tiles, const Facts* facts, int power, i64* out) {
     Tile tile = tiles[blockIdx.x];
     Facts node = facts[tile.node];
     i64* own = out + (i64)blockIdx.x * (1 + count_statistics(rows));

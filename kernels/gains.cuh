@@ -25,7 +25,8 @@ struct Verdict {
 struct Division {
     bool enough_rows;
     i64 left_weight, weight;
-    double terms = 0, own_left = 0, own_right = 0;
+    double terms = -0.0;  // unlike 0.0, adding it can be compiled away
+    double own_left = 0, own_right = 0;
     Agreements agreeing = {0, 0};
 
     __device__ void add(const Judge& judge, int field, i64 left, i64 total) {
@@ -45,12 +46,20 @@ struct Division {
         }
     }
 
+    __device__ bool is_allowed(const Judge& judge) const {
+        return enough_rows & !(own_left < judge.min_weight) & !(own_right < judge.min_weight);
+    }
+
+    __device__ Fraction gain(const Judge& judge) const {
+        if (judge.criterion == AGREEMENT) return {fmax(agreeing.straight, agreeing.turned), 1};
+        return split_gain(judge.criterion, terms, (double)left_weight, (double)(weight - left_weight));
+    }
+
+    __device__ int kind() const { return agreeing.straight < agreeing.turned ? ABOVE : BELOW; }
+
     __device__ Verdict verdict(const Judge& judge) const {
-        if (!enough_rows || fmin(own_left, own_right) < judge.min_weight) return {-1, BELOW};
-        if (judge.criterion == AGREEMENT)
-            return {fmax(agreeing.straight, agreeing.turned), agreeing.straight < agreeing.turned ? ABOVE : BELOW};
-        double left = (double)left_weight, right = (double)(weight - left_weight);
-        return {split_gain(judge.criterion, terms, left, right), BELOW};
+        if (!is_allowed(judge)) return {-1, BELOW};
+        return {gain(judge).value(), kind()};
     }
 };
 
@@ -60,13 +69,17 @@ template <typename Totals> __device__ bool is_idle(const Judge& judge, const Tot
 }
 
 template <typename Left, typename Totals>
-__device__ Verdict judge_division(const Judge& judge, const Left& left, const Totals& totals) {
+__device__ Division divide(const Judge& judge, const Left& left, const Totals& totals) {
     Division division;
     division.add(judge, 0, left[0], totals[0]);
     division.add(judge, 1, left[1], totals[1]);
-    for (int field = 2; field < 2 + judge.n_sums; ++field)
+    auto add = [&](int field) {
         if (!is_idle(judge, totals, field)) division.add(judge, field, left[field], totals[field]);
-    return division.verdict(judge);
+    };
+    add(2);  // apart, so that a judge with a fixed one or two sums leaves no loop
+#pragma unroll 1
+    for (int field = 3; field < 2 + judge.n_sums; ++field) add(field);
+    return division;
 }
 
 struct Best {
@@ -88,7 +101,7 @@ template <typename Item, typename IsCut>
 __device__ Best best_prefix(const Judge& judge, i64 n, Item item, IsCut is_cut, const i64* totals,
                             i64* carried) {
     Best best = {{-1, BELOW}, 0};
-    for (i64 first = 0; first < n; first += blockDim.x) {
+    for (i64 first = 0; first < n; first += block_size()) {
         __syncthreads();
         i64 i = first + threadIdx.x;
         auto sums = item(min(i, n - 1));

@@ -1,5 +1,34 @@
-// Collect the rows of the bins that survived the filter.
-#include "common.cuh"
+// List the bins that survive the filter, and collect their rows.
+#include "survivors.cuh"
+
+// List the bins that reach the bar and have at least `least_inside` rows to sort, in any order.
+// A block of N_BINS threads owns one column of one node, and a thread one bin.
+//   highest, inside        in      (slots)
+//   bar                    in      (nodes, n_columns)
+//   totals                 zeroed  (2 + nodes): survivors, their cells, and each node's cells
+//   slots, starts, counts  out     (capacity); the survivors beyond it are only counted
+//   by_slot, live          out     as in `Listed`
+extern "C" __global__ void list_survivors(const double* highest, const int* inside, const double* bar,
+                                          int n_columns, int least_inside, i64 capacity, i64* totals,
+                                          i64* slots, i64* starts, int* counts, int* by_slot, bool* live) {
+    __shared__ i64 before[2];
+    i64 slot = (i64)blockIdx.x * N_BINS + threadIdx.x;
+    bool survives = highest[slot] >= bar[blockIdx.x] && inside[slot] >= least_inside;
+    int count = survives ? inside[slot] : 0;
+    Scan<i64> scan = block_scan((i64)survives << 32 | count);  // a column has under 2^31 cells
+    i64 n_cells = (unsigned)scan.total;
+    if (threadIdx.x == 0) live[blockIdx.x] = n_cells > 0;
+    if (scan.total == 0) return;
+    if (threadIdx.x < 2) before[threadIdx.x] = atomicAdd((u64*)totals + threadIdx.x, threadIdx.x ? n_cells : scan.total >> 32);
+    if (threadIdx.x == 2) atomic_add(totals + 2 + blockIdx.x / n_columns, n_cells);
+    __syncthreads();
+
+    i64 survivor = before[0] + (scan.through >> 32) - 1;
+    survives = survives && survivor < capacity;
+    by_slot[slot] = survives && count ? survivor : -1;
+    if (survives)
+        slots[survivor] = slot, starts[survivor] = before[1] + (unsigned)scan.through - count, counts[survivor] = count;
+}
 
 // An unsigned integer that orders as a float32 does; 0 for a float64.
 __device__ unsigned narrow_key(const Matrix& X, i64 row, i64 column) {
@@ -8,30 +37,20 @@ __device__ unsigned narrow_key(const Matrix& X, i64 row, i64 column) {
     return bits >> 31 ? ~bits : bits | 0x80000000u;
 }
 
-// A block owns a tile, and a thread one row at a time.
-//   live     in      (nodes, n_columns)
-//   by_slot  in      (slots)
-//   cursors  in/out  (survivors): the next free cell
-//   values, members  out  (cells): the value, and the position in the node
-//   keys     out     (cells): the survivor in the high word, and a float32's order in the low one
-extern "C" __global__ void gather_cells(Matrix X, Rows rows, Bins bins, const Tile* tiles,
-                                        const Facts* facts, int first_column, int n_columns,
-                                        const bool* live, const int* by_slot, i64* cursors,
-                                        double* values, int* members, i64* keys) {
+// A block owns a tile.
+//   starts           in      (survivors)
+//   filled           zeroed  (survivors, spacing): spaced out, so that few counters share no cache line
+//   values, members  out     (cells): the value, and the position in the node
+//   keys             out     (cells): the survivor's start in the high word, and a float32's order in the low
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    gather_cells(Matrix X, Rows rows, Bins bins, const Tile* tiles, const Facts* facts, Listed listed,
+                 const i64* starts, int* filled, int spacing, double* values, int* members, i64* keys) {
     Tile tile = tiles[blockIdx.x];
-    i64 origin = facts[tile.node].begin, first_task = tile.node * n_columns;
-    for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
-        if (rows.by_side && rows.side[i] == UNDECIDED) continue;
-        i64 row = rows.row[i];
-        const unsigned char* codes = bins.codes + row * bins.n_columns + first_column;
-        for (int column = 0; column < n_columns; ++column) {
-            if (!live[first_task + column]) continue;
-            int survivor = by_slot[(first_task + column) * N_BINS + codes[column]];
-            if (survivor < 0) continue;
-            u64 cell = atomicAdd((u64*)cursors + survivor, 1ULL);
-            values[cell] = value_at(X, row, first_column + column) + 0.0;
-            members[cell] = (int)(i - origin);
-            keys[cell] = (i64)survivor << 32 | narrow_key(X, row, first_column + column);
-        }
-    }
+    i64 origin = facts[tile.node].begin;
+    visit_listed(rows, bins, tile, listed, [&](i64 position, i64 row, int column, int, i64 survivor) {
+        i64 start = starts[survivor], cell = start + atomicAdd(filled + survivor * spacing, 1);
+        values[cell] = value_at(X, row, column) + 0.0;
+        members[cell] = (int)(position - origin);
+        keys[cell] = start << 32 | narrow_key(X, row, column);
+    });
 }

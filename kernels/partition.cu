@@ -4,10 +4,10 @@
 
 // A block owns a tile, and moves through it a thread a row. Left rows fill the children's range
 // from its start, and right rows from its end. Which block comes first changes only their order.
-//   placed  zeroed  (nodes, 2): rows placed on each side
-extern "C" __global__ void partition_rows(Matrix X, Rows rows, const Tile* tiles, const Facts* facts,
-                                          const Node* nodes, const Rule* rules, const int* levels,
-                                          i64 shift, int* placed) {
+//   placed  zeroed  (2, nodes): rows placed on each side
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    partition_rows(Matrix X, Rows rows, const Tile* tiles, const Facts* facts, const Node* nodes,
+                   const Rule* rules, const int* levels, i64 shift, i64 n_nodes, int* placed) {
     __shared__ int placed_before[2];
     Tile tile = tiles[blockIdx.x];
     i64 destination = facts[tile.node].begin + shift, last = destination + facts[tile.node].n - 1;
@@ -18,7 +18,7 @@ extern "C" __global__ void partition_rows(Matrix X, Rows rows, const Tile* tiles
         Scan<int> lefts = block_scan((int)(side == LEFT));
         if (threadIdx.x < 2) {
             int n = (int)min((i64)blockDim.x, tile.end - first);
-            placed_before[threadIdx.x] = atomicAdd(placed + 2 * tile.node + threadIdx.x,
+            placed_before[threadIdx.x] = atomicAdd(placed + threadIdx.x * n_nodes + tile.node,
                                                    threadIdx.x ? n - lefts.total : lefts.total);
         }
         __syncthreads();

@@ -1,5 +1,6 @@
-// The records that kernels exchange with the host. Each has a NumPy twin of the same layout, in
-// engine/base.py, grown.py, staged/stages.py or cuda/launch.py, which documents its fields.
+// The records that kernels exchange with the host. Those passed by value are laid out from their
+// declarations. Those in arrays have a NumPy twin in engine/grown.py or staged/stages.py, which
+// documents their fields.
 #pragma once
 
 typedef long long i64;
@@ -15,9 +16,10 @@ struct Matrix {
     i64 row_stride, column_stride, is_double;  // strides in bytes
 };
 
+// A row of codes is padded to whole groups of 32, so that it can be read in vectors.
 struct Bins {
-    const unsigned char* codes;  // (rows, columns)
-    i64 n_columns;
+    const unsigned char* codes;
+    i64 stride;
 };
 
 // With `by_side`, the classes are the sides, and `weight` is the sample's own, by row number.

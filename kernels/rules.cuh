@@ -16,8 +16,8 @@ __device__ int side_by(const Split& rule, const int* levels, double value) {
 }
 
 // For a row that the split cannot place: the first surrogate that can, or the default.
-__device__ inline int fallback_side(const Matrix& X, i64 row, const Node& node, const Rule* rules,
-                                    const int* levels) {
+template <typename Split>
+__device__ int fallback_side(const Matrix& X, i64 row, const Split& node, const Rule* rules, const int* levels) {
     for (int rank = 0; rank < node.n_surrogates; ++rank) {
         Rule rule = rules[node.first_rule + node.n_competitors + rank];
         int side = side_by(rule, levels, value_at(X, row, rule.feature));

@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
         [&](i64 cell) { return statistic(rows, node.begin + members[order[cell]], node); },
         [&](i64 cell) { return values[order[cell]] < values[order[cell + 1]]; }, totals, carried);
     if (threadIdx.x) return;
-    Verdict edge = judge_division(judge, sums, totals);
+    Verdict edge = divide(judge, sums, totals).verdict(judge);
     double* cut = cuts + 5 * survivor;
     cut[4] = (double)slot;
     if (best.verdict.gain < 0 || edge.gain > best.verdict.gain) {
@@ -38,4 +38,20 @@ extern "C" __global__ void __launch_bounds__(256, 2)
         cut[2] = values[order[best.place]], cut[3] = values[order[best.place + 1]];
     }
     atomic_raise(floors + index * all_columns + column, cut[0]);
+}
+
+// Keep the cuts that are their column's best and reach its bar. A thread owns a cut.
+//   bar      in      (nodes, n_columns)
+//   leaders  out     (1 + n_cuts, 5), in any order. The first word counts them, and starts at 0.
+extern "C" __global__ void keep_leaders(const double* cuts, i64 n_cuts, int first_column, int n_columns,
+                                        int all_columns, const double* floors, const double* bar,
+                                        double* leaders) {
+    i64 i = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i >= n_cuts) return;
+    const double* cut = cuts + 5 * i;
+    i64 task = (i64)cut[4] / N_BINS;
+    double floor = floors[task / n_columns * all_columns + first_column + task % n_columns];
+    if (!(cut[0] >= floor && cut[0] >= bar[task])) return;
+    double* kept = leaders + 5 * (1 + atomicAdd((u64*)leaders, 1ULL));
+    for (int field = 0; field < 5; ++field) kept[field] = cut[field];
 }

@@ -7,14 +7,15 @@
 // the nearest bin above it that the thread has seen so far.
 //   cuts  in   (nodes, cuts)
 //   out   out  (tiles, cuts, 2)
-extern "C" __global__ void find_neighbours(Matrix X, Rows rows, Bins bins, const Tile* tiles,
-                                           const Cut* cuts, int decided, double* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    find_neighbours(Matrix X, Rows rows, Bins bins, const Tile* tiles, const Cut* cuts, int decided,
+                    double* out) {
     Tile tile = tiles[blockIdx.x];
     Cut cut = cuts[tile.node * gridDim.y + blockIdx.y];
     double lower = -infinity(), upper = infinity();
     int nearest = MISSING_BIN - 1;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end && cut.column >= 0; i += blockDim.x) {
-        int code = bins.codes[rows.row[i] * bins.n_columns + cut.column];
+        int code = bins.codes[rows.row[i] * bins.stride + cut.column];
         if (code < cut.bin || code > nearest || (decided && rows.side[i] == UNDECIDED)) continue;
         double value = value_at(X, rows.row[i], cut.column);
         if (code == cut.bin && value <= cut.value) lower = fmax(lower, value);
@@ -27,9 +28,9 @@ extern "C" __global__ void find_neighbours(Matrix X, Rows rows, Bins bins, const
 
 // `rows` is the view by side, here and below.
 //   out  (tiles, 3): rows on the left, rows on the right, and the top weight
-extern "C" __global__ void mark_sides(Matrix X, Rows rows, Bins bins, const i64* n_levels,
-                                      const Tile* tiles, const Node* nodes, const Cut* cuts,
-                                      const int* levels, double* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    mark_sides(Matrix X, Rows rows, Bins bins, const i64* n_levels, const Tile* tiles,
+               const Node* nodes, const Cut* cuts, const int* levels, double* out) {
     Tile tile = tiles[blockIdx.x];
     Node node = nodes[tile.node];
     Cut cut = cuts[tile.node];
@@ -37,7 +38,7 @@ extern "C" __global__ void mark_sides(Matrix X, Rows rows, Bins bins, const i64*
     int n_left = 0, n_right = 0;
     double heaviest = 0;
     for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
-        int row = rows.row[i], code = bins.codes[row * bins.n_columns + cut.column], side;
+        int row = rows.row[i], code = bins.codes[row * bins.stride + cut.column], side;
         if (many_levels || (node.kind != SUBSET && code == cut.bin))
             side = side_by(node, levels, value_at(X, row, cut.column));
         else if (code == MISSING_BIN) side = UNDECIDED;
@@ -53,7 +54,8 @@ extern "C" __global__ void mark_sides(Matrix X, Rows rows, Bins bins, const i64*
 }
 
 //   out  (tiles, 2)
-extern "C" __global__ void weigh_sides(Rows rows, const Tile* tiles, const Facts* facts, i64* out) {
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    weigh_sides(Rows rows, const Tile* tiles, const Facts* facts, i64* out) {
     Tile tile = tiles[blockIdx.x];
     Facts node = facts[tile.node];
     i64 left = 0, right = 0;

@@ -3,7 +3,7 @@
 
 // A block owns one of the listed columns of one node.
 //   histograms  in       (nodes, n_columns, n_bins, bands, fields)
-//   scratch     scratch  (blocks, scratch_words); `padded` is n_bins, up to a power of two
+//   scratch     scratch  (blocks, scratch_words)
 //   floors      out      (nodes, all_columns)
 //   gains       out      (nodes, n_listed)
 //   sides       in/out   (nodes, n_listed, n_bins), all UNDECIDED at first
@@ -11,17 +11,16 @@ extern "C" __global__ void __launch_bounds__(256, 1)
     search_histograms(Rows rows, Recipe recipe, const double* units, const Facts* facts,
                       const i64* histograms, int n_columns, int n_bins, const i64* listed,
                       int n_listed, int first_column, int all_columns, i64* scratch,
-                      i64 scratch_words, int padded, double* floors, double* gains,
-                      signed char* sides) {
+                      i64 scratch_words, double* floors, double* gains, signed char* sides) {
     i64 index = blockIdx.x / n_listed, column = listed[blockIdx.x % n_listed];
     i64 width = 2 + count_statistics(rows), bin_size = count_bands(rows) * count_fields(rows);
     LevelSpace space;
     space.table = scratch + blockIdx.x * scratch_words;
     space.sums = space.table + n_bins * width;
     space.keys = space.sums + 2 * width;
-    space.order = (int*)(space.keys + padded);
-    int* codes = space.order + padded;
-    space.sides = (signed char*)(codes + padded);
+    space.order = (int*)(space.keys + n_bins);
+    int* codes = space.order + n_bins;
+    space.sides = (signed char*)(codes + n_bins);
 
     int n_levels = 0;
     for (int first = 0; first < n_bins - 1; first += blockDim.x) {

@@ -7,7 +7,7 @@
 struct LevelSpace {
     i64* table;          // (levels, 2 + statistics). For AGREEMENT, levels may be empty.
     i64* sums;           // two rows: the totals, and scratch
-    i64* keys;           // with room for a power of two, as has `order`
+    i64* keys;
     int* order;
     signed char* sides;  // the answer
 };
@@ -15,7 +15,7 @@ struct LevelSpace {
 __device__ inline double follow_the_weight(const LevelSpace& space, int n_levels) {
     i64 agreeing = 0;
     int n_present = 0;
-    for (int level = threadIdx.x; level < n_levels; level += blockDim.x) {
+    for (int level = threadIdx.x; level < n_levels; level += block_size()) {
         const i64* sums = space.table + 4 * level;
         bool right = sums[2] == sums[3] ? space.sums[2] <= space.sums[3] : sums[2] < sums[3];
         space.sides[level] = sums[0] ? (int)right : (int)UNDECIDED;
@@ -29,18 +29,23 @@ __device__ inline double follow_the_weight(const LevelSpace& space, int n_levels
 __device__ inline double try_ordering(const Judge& judge, const LevelSpace& space, int n_levels,
                                       int field, double best) {
     i64 width = 2 + judge.n_sums, *carried = space.sums + width;
-    for (int level = threadIdx.x; level < n_levels; level += blockDim.x) {
+    for (int level = threadIdx.x; level < n_levels; level += block_size()) {
         const i64* sums = space.table + level * width;
         space.keys[level] = sort_key((double)sums[field] / (double)sums[1]);
         space.order[level] = level;
     }
-    for (int i = threadIdx.x; i < width; i += blockDim.x) carried[i] = 0;
-    block_sort(space.keys, space.order, n_levels);
+    for (int i = threadIdx.x; i < width; i += block_size()) carried[i] = 0;
+    block_sort(n_levels, [&](int a, int b) {
+        i64 key_a = space.keys[a], key_b = space.keys[b];
+        int level_a = space.order[a], level_b = space.order[b];
+        if (key_b < key_a || (key_b == key_a && level_b < level_a))
+            space.keys[a] = key_b, space.order[a] = level_b, space.keys[b] = key_a, space.order[b] = level_a;
+    });
     Best found = best_prefix(
         judge, n_levels - 1, [&](i64 i) { return space.table + space.order[i] * width; },
         [](i64) { return true; }, space.sums, carried);
     if (found.verdict.gain > best)
-        for (int i = threadIdx.x; i < n_levels; i += blockDim.x)
+        for (int i = threadIdx.x; i < n_levels; i += block_size())
             space.sides[space.order[i]] = i > found.place;
     __syncthreads();
     return fmax(best, found.verdict.gain);
@@ -60,8 +65,8 @@ struct SubsetSums {
 
 __device__ inline double try_all(const Judge& judge, const LevelSpace& space, int n_levels) {
     Best best = {{-1, BELOW}, 0};
-    for (int subset = 1 + threadIdx.x; subset < 1 << (n_levels - 1); subset += blockDim.x) {
-        Verdict verdict = judge_division(judge, SubsetSums{space.table, 2 + judge.n_sums, subset}, space.sums);
+    for (int subset = 1 + threadIdx.x; subset < 1 << (n_levels - 1); subset += block_size()) {
+        Verdict verdict = divide(judge, SubsetSums{space.table, 2 + judge.n_sums, subset}, space.sums).verdict(judge);
         if (verdict.gain > best.verdict.gain) best = {verdict, subset};
     }
     best = block_best(best);
@@ -78,7 +83,7 @@ __device__ inline double best_subset(const Judge& judge, int n_classes, const Le
     i64 width = 2 + judge.n_sums;
     for (int field = 0; field < width; ++field) {
         i64 total = 0;
-        for (int level = threadIdx.x; level < n_levels; level += blockDim.x)
+        for (int level = threadIdx.x; level < n_levels; level += block_size())
             total += space.table[level * width + field];
         total = block_reduce(total, Sum());
         if (threadIdx.x == 0) space.sums[field] = total;

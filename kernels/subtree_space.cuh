@@ -1,7 +1,10 @@
 // The memory in which one warp grows a subtree.
 //
-// The subtree's rows are its members, numbered from 0. Each column lists them by value, the
+// The subtree's rows are its members, numbered from 0. A column's list has them by value, the
 // missing last, and a node is a range of positions in every list.
+//
+// Only what is read by member, and so at random, lies in shared memory. Lanes read the lists side
+// by side and in order, which global memory serves well, so the number of columns costs no warps.
 #pragma once
 
 #include "subsets.cuh"
@@ -10,10 +13,10 @@ typedef unsigned short Entry;        // a member, and two flags:
 constexpr Entry NEW_VALUE = 0x8000;  // its value differs from the one before it in the list
 constexpr Entry NO_VALUE = 0x4000;
 constexpr Entry MEMBER = NO_VALUE - 1;
-constexpr int LANES = 32;
 
 struct Range {
-    unsigned short start, n, level, unused;
+    int start, n, level;
+    int n_lists;  // the columns that this node and those above it have sorted
 };
 
 struct Column {
@@ -21,12 +24,9 @@ struct Column {
     int is_category, wants_surrogates;
 };
 
-// The columns of a search, by precedence.
+// The columns of a search, by precedence: a stretch of `Space::turns`.
 struct Searched {
-    const int* listed;  // null for all, in their own order
-    int count;
-
-    __device__ int operator[](int turn) const { return listed ? listed[turn] : turn; }
+    int first, count;
 };
 
 // A column's best split in the current node.
@@ -36,40 +36,39 @@ struct Found {
     int kind;
 };
 
-// Sizes, then byte offsets. engine/cuda/subtrees.py lays them out, and gives each array's shape.
+// engine/cuda/subtrees.py lays out both memories, and gives each array's shape.
 struct Layout {
-    i64 capacity, n_columns, most_levels, bytes;
-    i64 amount, weight, pending, lane_sums, totals, labels, units, found, drawn, lists, label, side;
+    int capacity, n_columns, most_levels;
+    int weight, label, side;  // byte offsets in shared memory, which starts with the amounts
+    i64 bytes;                // of a warp's global memory, in which the rest are byte offsets
+    i64 pending, rules, lane_sums, totals, labels, units, found, turns, list_of, column_of, members, lists;
     i64 chosen, level_table, level_sums, level_keys, level_order, level_sides;
 };
 
-// One lane's sums, among those of all lanes.
-struct LaneSums {
-    i64* first;
-    __device__ i64& operator[](int field) const { return first[field * LANES]; }
-};
-
 struct Space {
-    char* base;
+    char *shared, *base;
     const Layout& at;
 
-    // By member, for the current search. The first two also serve to sort.
-    __device__ i64* amount() const { return (i64*)(base + at.amount); }
-    __device__ i64* weight() const { return (i64*)(base + at.weight); }  // 0 if it is left out
-    __device__ unsigned short* label() const { return (unsigned short*)(base + at.label); }
-    __device__ signed char* side() const { return (signed char*)(base + at.side); }
+    // By member, for the current search. Sorting overwrites the amounts.
+    __device__ i64* amount() const { return (i64*)shared; }  // in a search by class, the weight
+    __device__ i64* weight() const { return (i64*)(shared + at.weight); }  // in weighted regression
+    __device__ unsigned short* label() const { return (unsigned short*)(shared + at.label); }
+    __device__ signed char* side() const { return (signed char*)(shared + at.side); }
 
     __device__ Range* pending() const { return (Range*)(base + at.pending); }
+    __device__ Rule* rules() const { return (Rule*)(base + at.rules); }  // of the current node
     __device__ i64* totals() const { return (i64*)(base + at.totals); }
     __device__ int* labels() const { return (int*)(base + at.labels); }  // numbers present classes
     __device__ double* units() const { return (double*)(base + at.units); }
     __device__ Found* found() const { return (Found*)(base + at.found); }
-    __device__ int* drawn() const { return (int*)(base + at.drawn); }  // all columns, shuffled
-    __device__ i64* lane_sums() const { return (i64*)(base + at.lane_sums); }
+    __device__ int* turns() const { return (int*)(base + at.turns); }  // all columns, then all shuffled
+    __device__ i64* lane_sums() const { return (i64*)(base + at.lane_sums); }  // (fields, LANES)
+    __device__ int* list_of() const { return (int*)(base + at.list_of); }      // by column
+    __device__ int* column_of() const { return (int*)(base + at.column_of); }  // by list
 
     // By level: where its run starts in the list, with its side plus 1 in the two top bits.
     __device__ Entry* chosen(int column) const {
-        return (Entry*)(base + at.chosen) + column * at.most_levels;
+        return (Entry*)(base + at.chosen) + (i64)column * at.most_levels;
     }
 
     __device__ LevelSpace levels() const {
@@ -78,22 +77,21 @@ struct Space {
                 (signed char*)(base + at.level_sides)};
     }
 
-    // Columns vary fastest, so that lanes read side by side.
-    __device__ Entry& entry(int half, int position, int column) const {
-        return ((Entry*)(base + at.lists))[(half * at.capacity + position) * at.n_columns + column];
+    __device__ int column(const Searched& searched, int turn) const { return turns()[searched.first + turn]; }
+
+    // Levels alternate between two halves.
+    __device__ int origin(const Range& range) const { return (range.level & 1) * at.capacity + range.start; }
+
+    // A node's members, in no order.
+    __device__ Entry* members(const Range& range) const { return (Entry*)(base + at.members) + origin(range); }
+
+    // The lists are interleaved, so a list's next entry lies n_columns further on. A scan reads
+    // one entry ahead, so a spare row follows the last.
+    __device__ Entry* list(const Range& range, int number) const {
+        return (Entry*)(base + at.lists) + (i64)origin(range) * at.n_columns + number;
     }
 
     __device__ Entry entry(const Range& range, int i, int column) const {
-        return entry(range.level & 1, range.start + i, column);
-    }
-
-    __device__ int member(const Range& range, int i, int column = 0) const {
-        return entry(range, i, column) & MEMBER;
-    }
-
-    template <typename Sums> __device__ void add(Sums sums, int member, int sign) const {
-        sums[0] += sign * (weight()[member] > 0);
-        sums[1] += sign * weight()[member];
-        sums[2 + label()[member]] += sign * amount()[member];
+        return list(range, list_of()[column])[(i64)i * at.n_columns];
     }
 };

@@ -9,7 +9,7 @@ import pytest
 
 from gpucart.engine.cuda import sources
 from tests import emulator
-from tests.engines import ENGINES, emulate, using
+from tests.engines import ENGINES, using
 
 
 def _has_gpu():
@@ -22,7 +22,7 @@ REAL_GPU = _has_gpu()
 if os.environ.get("GPUCART_REQUIRE_GPU") and not REAL_GPU:
     pytest.exit("GPUCART_REQUIRE_GPU is set, but CuPy finds no usable GPU", 1)
 if not REAL_GPU:
-    emulate()
+    emulator.install()
 
 
 def pytest_itemcollected(item):

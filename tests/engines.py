@@ -2,11 +2,9 @@
 
 import os
 from contextlib import contextmanager
-from types import SimpleNamespace
 
 from bench.same_bits import assert_same_bits, assert_same_table
 from bench.tuning import tuned
-from tests import emulator
 
 __all__ = ["assert_same_bits", "assert_same_table", "tuned"]
 
@@ -21,16 +19,9 @@ FORCED = {
     "gather_cells": 64,
     "subtree_batch_rows": lambda rows: rows // 3,
     "forest_rows": lambda rows: 3 * rows,
+    "refined_rows": 1,
 }
 ENGINES = ["numpy", "cpu", "cpu-forced", "cuda", "cuda-forced"]
-
-
-def emulate():
-    """Install the emulator, with the versions that the self-check asks for."""
-    cupy = emulator.install()
-    cupy.__version__ = "emulated"
-    cupy.cuda.runtime.driverGetVersion = lambda: 13000
-    cupy.cuda.nvrtc = SimpleNamespace(getVersion=lambda: (13, 0))
 
 
 @contextmanager

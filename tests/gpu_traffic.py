@@ -1,7 +1,10 @@
-"""What one level of a tree asks of the GPU, counted in the emulator: python -m tests.gpu_traffic"""
+"""What a tree asks of the GPU, counted in the emulator: python -m tests.gpu_traffic [ROWS]"""
 
 import sys
 from collections import Counter
+from unittest import mock
+
+import numpy as np
 
 from tests import emulator
 from tests.engines import tuned
@@ -9,9 +12,10 @@ from tests.tables import friedman
 
 # These touch only the host's description of an array.
 _FREE = {"__len__", "empty", "reshape", "ravel", "view", "__init__", "<lambda>", "__call__"}
+BARE = {"max_surrogates": 0, "max_competitors": 0}
 
 
-def traffic(depth, **settings):
+def traffic(depth, weights=None, **settings):
     """For a regression tree whose nodes are all large."""
     from gpucart import CARTRegressor
 
@@ -34,7 +38,7 @@ def traffic(depth, **settings):
     with tuned("cuda", subtree_rows=16), emulator.configure(check_races=False):
         sys.setprofile(count)
         try:
-            CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings).fit(X, y)
+            CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings).fit(X, y, weights)
         finally:
             sys.setprofile(None)
     counters = emulator.counters
@@ -58,10 +62,32 @@ def per_level(**settings):
     return traffic(5, **settings) - traffic(4, **settings)
 
 
+def sorted_cells(n_rows, depth, noise=False, **settings):
+    """For one tree on 28 columns, on an H100."""
+    from gpucart import CARTRegressor
+    from gpucart.engine.cuda.stages import CudaStages
+
+    X, y = friedman(n_rows, 28)
+    y = np.random.default_rng(1).normal(size=n_rows) if noise else y
+    cells, gather = [], CudaStages.gather
+
+    def counting(stages, batch, survivors):
+        cells.append(survivors.n_cells)
+        return gather(stages, batch, survivors)
+
+    with (
+        mock.patch.object(CudaStages, "gather", counting),
+        emulator.configure(check_races=False, gpu=emulator.H100, free_memory=12 << 30),
+    ):
+        CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings).fit(X, y)
+    return sum(cells)
+
+
 if __name__ == "__main__":
     emulator.install()
-    for title, settings in {
-        "bare": {"max_surrogates": 0, "max_competitors": 0},
-        "default surrogates and competitors": {},
-    }.items():
+    trees = {"bare": BARE, "default surrogates and competitors": {}}
+    for title, settings in trees.items():
         print(f"{title}: {', '.join(f'{n:,} {what}' for what, n in per_level(**settings).items())}")
+    for n_rows in map(int, sys.argv[1:]):
+        for title, settings in (trees | {"bare, on noise": BARE | {"noise": True}}).items():
+            print(f"{title}: {sorted_cells(n_rows, 8, **settings):,} cells sorted to depth 8")

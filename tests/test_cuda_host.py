@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 
 from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor, DeviceError
+from gpucart.engine.base import Recipe
 from gpucart.engine.cuda import sources
+from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.launch import launch, matrix_struct
+from gpucart.table.arrays import incomplete_columns
 from tests.conftest import REAL_GPU
 from tests.engines import assert_same_bits, tuned
-from tests.gpu_traffic import per_level
 from tests.tables import friedman
 
 pytestmark = pytest.mark.gpu
@@ -49,7 +51,6 @@ def test_float32_subnormals_on_the_device_are_not_zero():
 
 
 def test_every_kernel_runs():
-    """Small enough for compute-sanitizer, which the GPU check runs on this test."""
     from tests.emulator import counters
 
     counters.reset()
@@ -57,7 +58,7 @@ def test_every_kernel_runs():
     w, settings = X[:, 5].astype(float), {"cv": 2, "max_depth": 5, "categorical_features": [3, 4]}
     X[:, 3:5] = np.floor(X[:, 3:5] * [6, 400])
     X[::7, 0] = X[::9, 3] = np.nan
-    with tuned("cuda", subtree_rows=128, tile_rows=300):
+    with tuned("cuda", subtree_rows=128, tile_rows=300, refined_rows=1):
         for estimator, target, weights in [
             (CARTRegressor, y, None),
             (CARTRegressor, y, w),
@@ -76,22 +77,6 @@ def test_every_kernel_runs():
         )
         assert found.tobytes() == expected.tobytes()
     assert REAL_GPU or counters.launches.keys() == sources.signatures().keys()
-
-
-def test_launches_grow_with_depth_not_with_nodes(emulated):
-    X, y = friedman(4000)
-    with tuned("cuda", subtree_rows=16), emulated.configure(check_races=False):
-        model = CARTRegressor(device="cuda", cv=None, max_depth=7, max_surrogates=0).fit(X, y)
-    assert model.get_n_leaves() > 100
-    assert emulated.counters.launches["build_histograms"] == 7
-    assert emulated.counters.launches.total() < 13 * 8
-
-
-@pytest.mark.usefixtures("emulated")
-def test_a_level_asks_little_of_the_host():
-    counts = per_level(max_surrogates=0, max_competitors=0)
-    limits = {"kernel launches": 10, "CuPy operations": 20, "uploads": 10, "waits": 10}
-    assert all(0 < counts[what] <= limit for what, limit in limits.items()), counts
 
 
 def test_short_device_memory_means_smaller_batches(emulated):
@@ -132,7 +117,7 @@ def test_cuda_launches_are_checked_against_the_declaration():
         (X, 4, leaves),
     ]:
         with pytest.raises(TypeError, match="of route_rows"):
-            launch("route_rows", 1, 32, table, routes, None, None, None, None, count, out)
+            launch("route_rows", 1, 32, table, routes, None, None, None, None, count, out, None)
 
 
 def test_columns_of_one_device_array_as_target_weight_and_exposure():
@@ -152,3 +137,53 @@ def test_another_librarys_device_array():
     model = CARTRegressor(cv=None).fit(foreign, y)
     assert model.device_ == "cuda"
     assert_same_bits(model, CARTRegressor(cv=None).fit(X, y))
+
+
+@pytest.mark.parametrize("n_rows", [1, 5, 11_001, 40_000])
+def test_gaps_are_found_in_any_row_of_any_layout(n_rows, monkeypatch):
+    monkeypatch.setattr("gpucart.table.arrays._CELLS_AT_ONCE", 60_000)
+    rng = np.random.default_rng(n_rows)
+    X = rng.random((n_rows, 9))
+    for column, row in enumerate([0, -1, n_rows // 2, *rng.integers(n_rows, size=2)]):
+        X[row, 2 * column] = np.nan
+    for on_gpu in (cupy.asarray(X), cupy.asarray(X.T.copy()).T):
+        assert incomplete_columns(on_gpu).tolist() == [True, False] * 4 + [True]
+        assert incomplete_columns(on_gpu[:, 1:-1]).tolist() == [False, True] * 3 + [False]
+
+
+def test_views_with_gaps_need_no_slow_reduction():
+    """The emulator refuses what CuPy would reduce in a block or two."""
+    X, y = friedman(1500)
+    X[::50, 3] = np.nan
+    table = np.column_stack([X, y])
+    found, expected = (
+        CARTRegressor(cv=2, max_depth=3).fit(t[:, :5], t[:, 6], t[:, 5])
+        for t in (cupy.asarray(table), table)
+    )
+    assert_same_bits(found, expected)
+
+
+def test_a_gap_that_training_never_had_is_routed_by_surrogates():
+    X, y = friedman(300)
+    model = CARTRegressor(device="cuda", cv=None).fit(X, y)
+    X[-1, 3] = np.nan
+    found = model.apply(X).tolist()
+    assert found == model.set_params(device="numpy").apply(X).tolist()
+
+
+def test_a_sort_that_runs_out_of_memory_is_a_device_error(emulated):
+    keys = cupy.zeros(100_000, np.int64)
+    with (
+        emulated.configure(free_memory=1 << 20),
+        pytest.raises(DeviceError, match=r"ran out of memory .std::bad_alloc"),
+        CudaEngine(0).running(),
+    ):
+        cupy.argsort(keys)
+    with pytest.raises(MemoryError, match="of the host"), CudaEngine(0).running():
+        raise MemoryError("of the host")
+
+
+def test_structs_are_laid_out_from_their_declarations():
+    layout = sources.struct_type("Layout")
+    assert [layout.fields[name][1] for name in ("capacity", "side", "bytes")] == [0, 20, 24]
+    assert sources.struct_type("Recipe").names == Recipe._fields

@@ -8,6 +8,7 @@ import pytest
 
 from gpucart.engine.cuda import sources
 from gpucart.engine.cuda.launch import STATIC_SHARED_BYTES
+from gpucart.engine.cuda.subtrees import WARPS
 from tests.tables import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed on Linux only")
@@ -39,3 +40,15 @@ def test_no_fused_flushed_or_approximate_arithmetic(report):
     for file, instructions in report["ptx"].items():
         forbidden = [i for i in instructions if {"fma", "ftz", "approx", "f32"} & {*i.split(".")}]
         assert not forbidden, file
+
+
+def test_the_subtree_kernel_is_lean(report):
+    code, used = report["sm_90"]["subtrees.cu"], report["kernels"]["90"]["grow_subtrees"]
+    assert len(code["scans"]) == 4  # squared error and two-class Gini, with weights and without
+    assert code["scans"][1] < 60
+    assert code["generic accesses"] == 0
+    assert WARPS * 32 * -(-used["registers"] // 8) * 8 <= 65_536
+
+
+def test_histograms_read_their_codes_in_vectors(report):
+    assert report["sm_90"]["histograms.cu"]["vector loads"] >= 2 * 3  # a row, for 1, 2 and 3 fields

@@ -25,6 +25,7 @@ def random_sizes(seed):
         "histogram_bytes": int(rng.choice([1, 100_000, 10**7])),
         "gather_cells": int(rng.choice([20, 10**6])),
         "subtree_batch_rows": int(rng.choice([1, 10**6])),
+        "refined_rows": int(rng.choice([1, 64])),
     }
 
 
@@ -59,7 +60,7 @@ def test_bins_that_hold_many_values(device, seed):
     X, y, weights, classify, settings = awkward_table(seed, max_rows=12_000)
     fit = fitter(X, y, weights, classify, settings | {"max_depth": 4, "cv": None})
     expected = fit("numpy")
-    with tuned(device, subtree_rows=256, tile_rows=1500):
+    with tuned(device, subtree_rows=256, tile_rows=1500, refined_rows=2 + seed % 3 * 20):
         for n_jobs in (1, 2) if device == "cpu" else (1,):
             assert_same_bits(fit(device, n_jobs=n_jobs), expected)
 
@@ -79,7 +80,7 @@ def test_all_features_together(device, seed):
     X, fit = analyser(seed, 400 if device == "cpu" else 160)
     expected = fit("numpy")
     with emulator.configure(seed=seed):
-        assert_same_bits(fit(device, n_jobs=2), expected)
+        assert_same_bits(fit(device, n_jobs=2 if device == "cpu" else 4), expected)
         sizes = random_sizes(seed) | ({"subtree_rows": 24 + seed % 40} if device == "cuda" else {})
         with tuned(device, **sizes):
             found = fit(device, n_jobs=1 + seed % 2)
@@ -95,7 +96,7 @@ def test_all_features_together(device, seed):
 )
 def test_all_features_in_bins_that_hold_many_values(device, seed):
     _, fit = analyser(seed, 8000, max_depth=3, cv=None)
-    with tuned(device, subtree_rows=256, tile_rows=1500):
+    with tuned(device, subtree_rows=256, tile_rows=1500, refined_rows=2 + seed % 3 * 20):
         assert_same_bits(fit(device), fit("numpy"))
 
 
@@ -205,3 +206,14 @@ def test_weights_that_underflow_in_fixed_point(engine, seed):
         for where in (engine, {"device": "numpy"})
     )
     assert_same_bits(found, expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_values_that_differ_in_their_last_bits_alone(device, seed):
+    rng = np.random.default_rng(seed)
+    centres = rng.choice([-3.0, -1e-310, 0.7, 1e300], (200, 2))
+    X = (centres.view(np.int64) + rng.integers(0, rng.choice([5, 1 << 17]), (200, 2))).view(float)
+    X[::11, 0] = np.nan
+    fit = fitter(X, rng.random(200), None, False, {"cv": None, "min_samples_split": 2})
+    assert_same_bits(fit(device), fit("numpy"))

@@ -1,5 +1,8 @@
-"""With this folder on PYTHONPATH, every Python process has the emulator in place of CuPy."""
+"""With this folder on PYTHONPATH, every Python process has an emulated H100 in place of CuPy."""
 
 from importlib import import_module
 
-import_module("tests.engines").emulate()  # by name, which keeps mypy out of the tests
+import_module("tests.engines")  # which turns the self-check off
+emulator = import_module("tests.emulator")  # by name, which keeps mypy out of the tests
+emulator.settings.gpu = emulator.H100
+emulator.install()

@@ -25,6 +25,8 @@ from gpucart.tree.tree import Tree
 class SharedGrowth:
     """The rows stay where they are, and the one growth loop runs on the client."""
 
+    at_once = 1
+
     def __init__(self, source: SpreadRows, plan: Plan, threads: KernelThreads) -> None:
         self._source, self._plan, self._threads = source, plan, threads
         self._edges = _shared_edges(source.table)
@@ -32,7 +34,7 @@ class SharedGrowth:
     def grow(self, rows: Picked, for_fold: bool, report: Report) -> Tree:
         source, plan, outline = self._source, self._plan, self._source.table.outline
         make = partial(make_job, plan, for_fold, class_factors(plan, source, rows))
-        job = replace(make(outline, None), rows=rows)  # type: ignore[arg-type]  # only counted
+        job = replace(make(outline, None), rows=rows)  # they are only counted
         stages = ClusterStages(source.table, self._threads, self._edges, rows, make)
         grown = StagedGrower(stages, outline).grow(job, report)
         return as_tree(grown, plan, job, outline, source, rows)
@@ -47,6 +49,8 @@ def _shared_edges(table: SpreadTable) -> Edges:
 
 class WholeGrowth:
     """Every worker gets a copy of the table. Trees are started before they are asked for."""
+
+    at_once = 1
 
     def __init__(self, table: SpreadTable, plan: Plan) -> None:
         self._crew, self._plan, self._whole = table.crew, plan, table.shards[0]

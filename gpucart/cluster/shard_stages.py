@@ -105,7 +105,7 @@ class ShardStages:
         return self._stages.upload(argument)
 
     def by_node(self, stage: str, *args: Any) -> np.ndarray:
-        by_tile = getattr(self._stages, stage)(self._tiles, *map(self._upload, args))
+        by_tile = to_host(getattr(self._stages, stage)(self._tiles, *map(self._upload, args)))
         return merge_tiles(stage, by_tile, self._host_tiles["node"], len(self._ranges))
 
     def mark_sides(self, *args: Any) -> Work:
@@ -113,7 +113,7 @@ class ShardStages:
 
     def partition(self, *args: Any) -> Work:
         n_left = self._stages.partition(self._tiles, *map(self._upload, args))
-        return replace(self._work, answer=n_left)
+        return replace(self._work, answer=to_host(n_left).astype(np.int64))
 
     def _own(self, batch: Batch) -> Batch:
         return replace(batch, tiles=self._tiles, facts=self._upload(batch.facts))
@@ -130,7 +130,7 @@ class ShardStages:
     def gather(self, batch: Batch, slots: np.ndarray, counts: np.ndarray) -> Cells:
         """`counts` are this shard's rows in each of the slots."""
         first_cell = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-        listed = map(self._upload, (slots, first_cell[:-1], counts))
+        listed = map(self._upload, (slots, counts))
         any_bar = np.empty((batch.n_nodes, batch.n_columns))
         survivors = Survivors.of(*listed, int(first_cell[-1]), any_bar)  # type: ignore[call-arg]
         values, members, *_ = self._stages.gather(self._own(batch), survivors)

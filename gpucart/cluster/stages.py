@@ -24,10 +24,10 @@ from gpucart.engine.cpu.refine import plan_refinement
 from gpucart.engine.cpu.refine_shared import first_histograms, lower_bounds
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
-from gpucart.engine.grown import Grown
+from gpucart.engine.staged.assembly import HostPart
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.search import rank_within
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Survivors, Tuning, batches
+from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Part, Survivors, Tuning, batches
 from gpucart.table.predictors import MAX_ROWS
 
 _HISTOGRAM_BYTES = 32 << 20
@@ -54,13 +54,14 @@ class ClusterStages(CpuStages):
         self._ranges = {0: np.stack([np.zeros_like(rows.counts), rows.counts])}
         self._counts: dict[int, np.ndarray] = {}  # by shard: its rows in the batch's slots
 
-    def load(self, jobs: list[Job]) -> None:
+    def load(self, jobs: list[Job]) -> "ClusterStages":
         table, job = self._table, replace(jobs[0], rows=None)
         super().load([job])
         common = self._edges, job, self._make_job
         self._work = table.submit_all(
             shard_stages.load, table.seats, self._picked.picks, common=common
         )
+        return self
 
     def unload(self) -> None:
         self._work.clear()
@@ -203,12 +204,13 @@ class ClusterStages(CpuStages):
             self._ranges[first + shift + int(n_left[:, node].sum())] = children[1][..., node]
         return n_left.sum(axis=0)
 
-    def finish(self, subtrees: np.ndarray) -> list[Grown]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
         def export(shard: int, ranges: np.ndarray) -> Future:
             return self._submit(shard, ranges, ShardStages.export)
 
         traffic.begin("subtrees")
-        return finish_subtrees(self._table, self._job, subtrees, self._ranges_of(subtrees), export)
+        grown = finish_subtrees(self._table, self._job, subtrees, self._ranges_of(subtrees), export)
+        return list(map(HostPart.of, grown))
 
 
 def _with_rows(ranges: np.ndarray) -> list[int]:

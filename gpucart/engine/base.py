@@ -40,7 +40,7 @@ class Job:
     """
 
     recipe: Recipe
-    rows: np.ndarray | None  # int32, or None for all; their weights are positive
+    rows: Array | None  # int32, on the host or with the engine, or None for all; none weighs 0
     target: Array
     weight: Array | None
     column_factor: np.ndarray  # multiplies a column's gains when they compete; 0 bars it
@@ -61,6 +61,11 @@ def no_report(done: float) -> None:
 
 class Grower(Protocol):
     """Grows trees on one sample, sharing whatever preparation its engine needs."""
+
+    @property
+    def at_once(self) -> int:
+        """How many threads may call `grow` together, to keep a device busy."""
+        return 1
 
     def grow(self, job: Job, report: Report) -> Grown: ...
 
@@ -85,6 +90,9 @@ class Engine(Protocol):
     def on_this_thread(self) -> AbstractContextManager[object]:
         """Within `running`, the context for calls from another of its `threads`."""
 
+    def on_own_stream(self) -> AbstractContextManager[object]:
+        """The same, for work that may overlap other threads' and leaves nothing on the device."""
+
     def has_room_for(self, X: Array) -> bool:
         """Whether a fit on `X` is likely to find the memory it needs."""
 
@@ -93,11 +101,11 @@ class Engine(Protocol):
 
     def grower(self, sample: Sample) -> Grower: ...
 
-    def route(self, tree: Grown, X: Array, rows: np.ndarray | None = None) -> Array:
+    def route(self, tree: Grown, X: Array, rows: Array | None = None) -> Array:
         """The preorder index of the leaf of each of these rows, as int32."""
 
     def node_losses(
-        self, tree: Grown, leaves: Array, sample: Sample, rows: np.ndarray, root: float, kind: int
+        self, tree: Grown, leaves: Array, sample: Sample, rows: Array, root: float, kind: int
     ) -> np.ndarray:
         """Sums of w·e, w·e² and w·e·e0 over the rows that pass each node: shape (nodes, 3).
 

@@ -40,7 +40,7 @@ class ForcingGrower(Grower):
     def grow(self, job: Job, report: Report) -> Grown:
         all_rows = np.arange(len(self.sample.X), dtype=np.int32) if job.rows is None else job.rows
         parts: list[Grown] = []
-        tops, pending = [], [("", all_rows)]
+        tops, pending = [], [("", to_host(all_rows))]
         while pending:
             path, rows = pending.pop()
             levels_left = job.recipe.max_depth - len(path)

@@ -76,6 +76,11 @@ class Grown:
         return entries >> 1, entries & 1
 
 
+def empty_tree(n_nodes: int, n_classes: int, n_rules: int, n_levels: int) -> Grown:
+    pools = np.empty(n_rules, RULE), np.empty(n_levels, np.int32)
+    return Grown(np.empty(n_nodes, NODE), np.empty((n_nodes, n_classes)), *pools)
+
+
 def encode_subset(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
     return np.concatenate([[len(levels)], 2 * levels + sides]).astype(np.int32)
 
@@ -100,9 +105,9 @@ def raw(records: np.ndarray) -> np.ndarray:
 
 def rebase(part: Grown, first_rule: int, first_level: int) -> None:
     """Point a part, in place, at larger pools in which its own begin at these offsets."""
-    if len(part.rules):
+    if len(part.rules) and first_rule:
         part.nodes["first_rule"] += first_rule * (part.nodes["feature"] >= 0)
-    if len(part.levels):
+    if len(part.levels) and first_level:
         for records in (part.nodes, part.rules):
             records["cut"][records["kind"] == SUBSET] += first_level
 

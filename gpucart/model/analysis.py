@@ -1,12 +1,13 @@
 """Grow the largest tree, prune it to a sequence, test the sequence, and choose a tree."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from gpucart.engine.arithmetic import ABSOLUTE_ERROR
-from gpucart.engine.base import Engine
+from gpucart.engine.base import Engine, no_report
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.timing import timed
 from gpucart.model.design import Design, LocalDealer, make_design
@@ -24,7 +25,7 @@ from gpucart.model.settings import Settings
 from gpucart.model.stored_settings import plain_settings
 from gpucart.model.testing import with_errors, with_test_rows
 from gpucart.progress import Progress
-from gpucart.sequence.folds import Folds
+from gpucart.sequence.folds import Fold, Folds
 from gpucart.sequence.held_out import Assessed, Tester
 from gpucart.sequence.local_rows import LocalRows
 from gpucart.sequence.objective import HeldOutRows, Objective
@@ -33,6 +34,8 @@ from gpucart.sequence.rows import RowSource, Selection
 from gpucart.table.arrays import device_of
 from gpucart.table.sample import Sample, Schema, read_training
 from gpucart.tree.tree import Tree
+
+_SMALL_TREE = 2000  # nodes; testing a smaller one is mostly Python, which threads cannot share
 
 
 def analyse(
@@ -62,10 +65,12 @@ def analyse(
         run = Run(engine, source, TreeGrowth(engine, source.sample, plan), schema, plan, progress)
         if design.test:
             design = replace(design, test_rows=design.test.all_if_none(design.test_rows))
+        if design.folds and design.folds.dealt_at:
+            design = replace(design, folds=design.folds.dealt_at(engine.place))
         model = run.model(design, test_source)
     notes = []
     if not settings.level_penalty:
-        notes += level_notes(train, train.all_if_none(design.train_rows), schema.columns)
+        notes += level_notes(train, design.train_rows, schema.columns)
     if model.errors:
         notes += weight_notes(design.test or train, schema.units)
     return concluded(model, settings, notes)
@@ -110,7 +115,7 @@ class Run:
             models = self._untested(design.train_rows)
         model = next(models)
         bare = model.pruned(select="optimal") if model.errors else model
-        is_bare = bare.tree.shape.n_leaves == 1 and bare.tree.nodes["risk"][0] > 0
+        is_bare = len(bare.tree.nodes) == 1 and bare.tree.nodes["risk"][0] > 0
         if is_bare and (fallback := next(models, None)):
             return replace(fallback, notes=(fallback_note(fallback),))
         return model
@@ -128,21 +133,35 @@ class Run:
         engine, source = self.engine, self.source
         sequences = list(self._sequences(rows, 1 + folds.count))
         testers = [Tester(*pair, self.schema.units) for pair in sequences]
-        numbers = itertools.count(1)
+        numbers, n_trees, largest = itertools.count(1), 1 + folds.count, sequences[0][1].largest
 
-        def assess(fold: tuple[Tree, Selection]) -> list[Assessed]:
-            tree, held_out = fold
-            with engine.on_this_thread(), timed("held-out rows"):
+        def assess(tree: Tree, held_out: Selection) -> list[Assessed]:
+            with timed("held-out rows"):
                 held = HeldOutRows(source.routed(tree, held_out), source, rows)
                 return [tester.assess_fold(tree, held) for tester in testers]
 
-        at_once = folds_at_once(sequences[0][1].largest)
+        def assess_behind(fold: tuple[Tree, Selection]) -> list[Assessed]:
+            with engine.on_this_thread():
+                return assess(*fold)
+
+        def grow_and_assess(fold: Fold) -> list[Assessed]:
+            with engine.on_own_stream():
+                return assess(self.growth.grow(fold[0], True, no_report), fold[1])
+
+        def assessed_folds(repeat: Iterable[Fold]) -> Iterator[list[Assessed]]:
+            """Whole folds overlap on a GPU. Otherwise one is tested while the next one grows."""
+            at_once = folds_at_once(largest)
+            if (whole := min(at_once, self.growth.at_once, engine.threads.count - 1)) > 1:
+                for results in engine.threads.behind(grow_and_assess, repeat, whole):
+                    self._report(next(numbers), n_trees, 1.0)
+                    yield results
+            else:
+                grown = ((self._grow(fold[0], next(numbers), n_trees), fold[1]) for fold in repeat)
+                at_once *= len(largest.nodes) >= _SMALL_TREE
+                yield from engine.threads.behind(assess_behind, grown, at_once)
+
         for repeat in folds.repeats:
-            grown = (
-                (self._grow(train, next(numbers), 1 + folds.count), held_out)
-                for train, held_out in repeat
-            )
-            for results in engine.threads.behind(assess, grown, at_once):
+            for results in assessed_folds(repeat):
                 for tester, assessed in zip(testers, results, strict=True):
                     tester.add(assessed)
             for tester in testers:
@@ -152,11 +171,10 @@ class Run:
             yield with_errors(model, tester, folds.method, source)
 
     def _grow(self, rows: Selection, number: int, n_trees: int) -> Tree:
-        def report(done: float) -> None:
-            label = f"Growing tree {number + 1} of {n_trees}"
-            self.progress.update(label, (number + done) / n_trees)
+        return self.growth.grow(rows, number > 0, partial(self._report, number, n_trees))
 
-        return self.growth.grow(rows, number > 0, report)
+    def _report(self, number: int, n_trees: int, done: float) -> None:
+        self.progress.update(f"Growing tree {number + 1} of {n_trees}", (number + done) / n_trees)
 
     def _sequences(self, rows: Selection, n_trees: int) -> Iterator[tuple[Objective, Sequence]]:
         grown = self._grow(rows, 0, n_trees)

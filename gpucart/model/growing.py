@@ -25,7 +25,6 @@ from gpucart.tree.tree import Tree
 
 _WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
 _LIVE_CLASS_TABLES = 10  # the peak of a cross-validated fit of 2,000 classes, as measured
-_SMALL_TREE = 2000  # nodes; below this the work is mostly Python, which threads cannot share
 _FOLDS_AT_ONCE = 4
 
 
@@ -86,9 +85,7 @@ def check_tree_size(rows: int, n_classes: int, recipe: Recipe) -> None:
 
 
 def folds_at_once(largest: Tree) -> int:
-    """How many folds may be pruned and tested on other threads while the next one grows."""
-    if len(largest.nodes) < _SMALL_TREE:
-        return 0
+    """How many folds other threads may have in hand, as far as the host's memory goes."""
     fold_bytes = _LIVE_CLASS_TABLES * largest.class_weight.nbytes + 4 * largest.nodes.nbytes
     return int(min(_FOLDS_AT_ONCE, physical_memory() / 8 / fold_bytes))
 
@@ -104,6 +101,8 @@ def physical_memory() -> float:
 class Growth(Protocol):
     """Grows the full data's tree and the folds' trees."""
 
+    at_once: int  # how many threads may call `grow` together
+
     def grow(self, rows: Selection, for_fold: bool, report: Report) -> Tree: ...
 
 
@@ -113,6 +112,7 @@ class TreeGrowth:
     def __init__(self, engine: Engine, sample: Sample, plan: Plan) -> None:
         self._engine, self._sample, self._plan = engine, sample, plan
         self._source, self._grower = LocalRows(engine, sample), engine.grower(sample)
+        self.at_once = 1 if plan.forced else self._grower.at_once  # forcing may copy the table
 
     def grow(self, rows: np.ndarray | None, for_fold: bool, report: Report) -> Tree:
         engine, sample, plan = self._engine, self._sample, self._plan

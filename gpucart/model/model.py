@@ -65,7 +65,7 @@ class Model:
     def kept(self) -> np.ndarray:
         """Which splits of the largest tree the chosen one makes."""
         if self.choice == Choice():
-            return np.ones(self.sequence.largest.shape.n_leaves - 1, bool)
+            return np.ones(len(self.sequence.largest.nodes) // 2, bool)
         return self.choice.kept(self.sequence.largest.shape, self.sequence.collapses_at)
 
     @cached_property

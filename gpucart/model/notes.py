@@ -27,12 +27,12 @@ def fallback_note(model: Model) -> str:
     return f"{note} Use its probabilities rather than its classes."
 
 
-def level_notes(sample: Sample, rows: np.ndarray, columns: Columns) -> list[str]:
+def level_notes(sample: Sample, rows: np.ndarray | None, columns: Columns) -> list[str]:
     def count(column: int) -> int:
-        codes = to_host(sample.X[:, column])[rows]
+        codes = to_host(sample.X[:, column])[sample.all_if_none(rows)]
         return len(np.unique(codes[~np.isnan(codes)]))
 
-    return crowded_level_notes(len(rows), columns, count)
+    return crowded_level_notes(len(sample.X if rows is None else rows), columns, count)
 
 
 def crowded_level_notes(n_rows: int, columns: Columns, count: Callable[[int], int]) -> list[str]:

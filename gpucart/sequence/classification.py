@@ -10,6 +10,7 @@ import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale, fixed_weight
 from gpucart.sequence.objective import HeldOutRows, LeafClasses
+from gpucart.table.arrays import to_host
 from gpucart.table.sample import Labels, Sample
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
@@ -22,7 +23,7 @@ _BLOCK_CELLS = 1 << 21
 
 
 def class_totals(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
-    rows = sample.all_if_none(rows)
+    rows = to_host(sample.all_if_none(rows))
     return class_sums(ROOT, np.zeros(len(rows), np.int32), sample.labels, rows)[0, :-1]
 
 

@@ -1,7 +1,8 @@
 """Which rows each fold trains on and holds out."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Protocol
 
@@ -10,11 +11,12 @@ import numpy as np
 from gpucart.engine.draws import hashed, seed_key
 from gpucart.errors import InputError
 from gpucart.sequence.rows import Selection
-from gpucart.table.arrays import to_host
+from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample
 from gpucart.table.vectors import read_groups
 
 Fold = tuple[Selection, Selection]  # rows to train on, and to hold out
+Place = Callable[[np.ndarray], Array]
 PileOf = Callable[[np.ndarray], np.ndarray]  # from places in a shuffled deck to piles
 
 
@@ -23,6 +25,8 @@ class Folds:
     count: int
     repeats: list[Iterable[Fold]]  # made one at a time, since each fold is as long as the table
     method: str
+    # For rows that can be dealt on a GPU: the same folds, dealt where `Engine.place` puts arrays.
+    dealt_at: Callable[[Place], "Folds"] | None = None
 
 
 class Deck(Protocol):
@@ -45,10 +49,16 @@ def deal_folds(deck: Deck, n_folds: int, n_repeats: int, seed: int) -> Folds | N
     n_folds = min(n_folds, deck.size)
     if n_folds < 2:
         return None
-    pile_of = partial(_in_turn, n_folds)
-    repeats: list[Iterable[Fold]] = [deck.deal(seed, r, pile_of, n_folds) for r in range(n_repeats)]
     method = f"{n_folds}-fold cross-validation" + f", {n_repeats} times over" * (n_repeats > 1)
-    return Folds(n_folds * n_repeats, repeats, method)
+
+    def dealt(deck: Deck) -> Folds:
+        pile_of = partial(_in_turn, n_folds)
+        repeats = [deck.deal(seed, repeat, pile_of, n_folds) for repeat in range(n_repeats)]
+        return Folds(n_folds * n_repeats, list(repeats), method)
+
+    if isinstance(deck, LocalDeck):
+        return replace(dealt(deck), dealt_at=lambda place: dealt(deck.moved(place)))
+    return dealt(deck)
 
 
 def deal_test_rows(deck: Deck, fraction: float, seed: int) -> Fold:
@@ -93,18 +103,19 @@ def _groups_to_fill(sizes: np.ndarray, room: float) -> np.ndarray:
     return taken
 
 
-def shuffle_keys(numbers: np.ndarray, seed: int, repeat: int) -> np.ndarray:
+def shuffle_keys(numbers: Array, seed: int, repeat: int) -> Array:
     """For the cards with these numbers in the deck. No two keys are equal."""
-    return hashed(seed_key(seed), numbers.astype(np.uint64) + (repeat << 32))
+    return hashed(seed_key(seed)[0], numbers.astype(np.uint64) + (repeat << 32))
 
 
-def places(keys: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+def places(keys: Array, classes: Array | None) -> Array:
     """Each card's place. Classes come one after another, so dealing in turn stratifies."""
-    order = np.argsort(keys)
+    xp = namespace(keys)
+    order = xp.argsort(keys)
     if classes is not None:
-        order = order[np.argsort(classes[order], kind="stable")]
-    place = np.empty(len(keys), np.int32)
-    place[order] = np.arange(len(keys), dtype=np.int32)
+        order = order[xp.argsort(classes[order], kind="stable")]
+    place = xp.empty(len(keys), np.int32)
+    place[order] = xp.arange(len(keys), dtype=np.int32)
     return place
 
 
@@ -114,24 +125,34 @@ def group_places(n_groups: int, seed: int, repeat: int) -> np.ndarray:
 
 class LocalDeck:
     def __init__(self, sample: Sample, groups: np.ndarray | None) -> None:
-        self._rows = sample.all_if_none(sample.counted_rows())
-        self.size = len(self._rows)
+        self._rows, self._place = sample.counted_rows(), np.asarray
+        self.size = len(sample.X if self._rows is None else self._rows)
         self.group_sizes = self._group_of = self._classes = None
+        counted = slice(None) if self._rows is None else self._rows
         if groups is not None:
             _, self._group_of, self.group_sizes = np.unique(
-                groups[self._rows], return_inverse=True, return_counts=True
+                groups[counted], return_inverse=True, return_counts=True
             )
             self.size = len(self.group_sizes)
         elif sample.n_classes:
-            self._classes = sample.labels.y[self._rows]
+            self._classes = sample.labels.y[counted]
+
+    def moved(self, place: Place) -> "LocalDeck":
+        moved = copy.copy(self)
+        moved._place = place  # type: ignore[assignment]
+        return moved
 
     def deal(self, seed: int, repeat: int, pile_of: PileOf, n_piles: int) -> Iterator[Fold]:
-        if self._group_of is None:
-            piles = pile_of(places(shuffle_keys(np.arange(self.size), seed, repeat), self._classes))
-        else:
-            piles = pile_of(group_places(self.size, seed, repeat))[self._group_of]
+        rows, classes, group_of = (
+            None if array is None else self._place(array)
+            for array in (self._rows, self._classes, self._group_of)
+        )
+        xp = namespace(self._place(np.empty(0)))
+        piles = pile_of(places(shuffle_keys(xp.arange(self.size), seed, repeat), classes))
+        piles = piles if group_of is None else piles[group_of]
+        rows = xp.arange(len(piles), dtype=np.int32) if rows is None else rows
         for pile in range(n_piles):
-            yield self._rows[piles != pile], self._rows[piles == pile]
+            yield rows[piles != pile], rows[piles == pile]
 
 
 def given_method(count: int) -> str:

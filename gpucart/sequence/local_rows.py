@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.engine.base import Engine
 from gpucart.engine.grown import Grown
 from gpucart.sequence.classification import class_sums, class_totals, weigh_cells
-from gpucart.table.arrays import Array, to_host
+from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Labels, Sample
 from gpucart.tree.shape import Shape
 
@@ -23,8 +23,9 @@ class LocalRows:
     def labels(self) -> Labels | None:
         return self.sample.labels if self.sample.n_classes else None
 
-    def routed(self, tree: Grown, rows: np.ndarray | None) -> "LocalRouted":
-        rows = self.sample.all_if_none(rows)
+    def routed(self, tree: Grown, rows: Array | None) -> "LocalRouted":
+        if rows is None:
+            rows = namespace(self.sample.X).arange(len(self.sample.X), dtype=np.int32)
         leaves = self.engine.route(tree, self.sample.X, rows)
         return LocalRouted(self.engine, self.sample, rows, leaves)
 
@@ -36,8 +37,8 @@ class LocalRows:
 class LocalRouted:
     engine: Engine
     sample: Sample
-    rows: np.ndarray
-    leaves: Array  # it lies with the engine
+    rows: Array  # on the host or with the engine
+    leaves: Array  # with the engine
 
     def at_root(self) -> "LocalRouted":
         return replace(self, leaves=self.leaves * 0)
@@ -46,13 +47,13 @@ class LocalRouted:
         return self.engine.node_losses(tree, self.leaves, self.sample, self.rows, root, kind)
 
     def class_weights(self, shape: Shape) -> np.ndarray:
-        return class_sums(shape, to_host(self.leaves), self.sample.labels, self.rows)
+        return class_sums(shape, to_host(self.leaves), self.sample.labels, to_host(self.rows))
 
     def weight(self) -> float:
         if self.sample.w is None:
             return len(self.rows)
-        w, together = to_host(self.sample.w)[self.rows], np.zeros(len(self.rows), np.intp)
-        return float(weigh_cells(together, w, 1)[0])
+        w = to_host(self.sample.w[self.engine.place(self.rows)])
+        return float(weigh_cells(np.zeros(len(w), np.intp), w, 1)[0])
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.rows, to_host(self.leaves)
+        return to_host(self.rows), to_host(self.leaves)

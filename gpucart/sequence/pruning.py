@@ -48,9 +48,10 @@ class Sequence:
 
     @classmethod
     def of(cls, grown: Tree, improvements: np.ndarray) -> "Sequence":
-        shape, helps = grown.shape, improvements >= _LEAST_IMPROVEMENT
+        helps = improvements >= _LEAST_IMPROVEMENT
         if helps.all():
             return cls(grown, improvements)
+        shape = grown.shape
         if (improvements[~helps] == 0).all():  # a split stays if any at or below it helps
             before = np.concatenate([[0], np.cumsum(helps)])
             kept = before[np.arange(len(helps)) + shape.size[shape.inner] // 2] > before[:-1]

@@ -14,6 +14,7 @@ from gpucart.tree.tree import Tree
 # Below these shares of a node's risk, an improvement is only rounding.
 _NEGLIGIBLE_GAIN = 1e-20
 _NEGLIGIBLE_DIFFERENCE = 1e-11
+_BLOCK_NODES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,24 @@ class Regression:
         return tree
 
     def improvements(self, tree: Tree) -> np.ndarray:
-        nodes, inner = tree.nodes, tree.shape.inner
+        """A block at a time, so that each record is fetched from memory once for all its fields."""
+        found, n_found = np.empty(len(tree.nodes) // 2), 0
+        for first in range(0, len(tree.nodes), _BLOCK_NODES):
+            block = self._improvements(tree.nodes[first:])
+            found[n_found:][: len(block)], n_found = block, n_found + len(block)
+        return found
+
+    def _improvements(self, nodes: np.ndarray) -> np.ndarray:
+        """Of the splits in the first block of these nodes."""
+        inner = np.flatnonzero(nodes["size"][:_BLOCK_NODES] > 1)
         risk = nodes["risk"][inner]
         improvement, exact = np.zeros(len(inner)), np.zeros(len(inner), bool)
         if self.criterion == SQUARED_ERROR:  # the gain has no cancellation, if it saw every row
             gain, exact = nodes["gain"][inner], nodes["n_missing"][inner] == 0
             improvement = np.where(gain > _NEGLIGIBLE_GAIN * risk, gain, 0.0)
         if not exact.all():
-            drop = risk - (nodes["risk"][inner + 1] + nodes["risk"][tree.shape.right])
+            right = inner + 1 + nodes["size"][inner + 1]
+            drop = risk - (nodes["risk"][inner + 1] + nodes["risk"][right])
             drop[np.abs(drop) <= _NEGLIGIBLE_DIFFERENCE * risk] = 0
             improvement = np.where(exact, improvement, drop)
         return improvement

@@ -11,6 +11,8 @@ from gpucart.table.dlpack import borrow, gpu_of, is_foreign
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array; host-only arrays are annotated np.ndarray
 
+_CELLS_AT_ONCE, _FEW_CELLS = 1 << 25, 1 << 15
+
 
 def is_lazy(table: object) -> bool:
     """Whether it is a Dask collection."""
@@ -68,8 +70,9 @@ def to_host(array: Array) -> np.ndarray:
 
 
 def to_float64(array: Array) -> Array:
-    """An exact float64 copy, or `array` itself if it is float64 already."""
-    wide = array.astype(np.float64, copy=False)
+    """An exact float64 copy, or `array` itself if it serves."""
+    # CuPy reduces a strided array, such as a table's column, in a single block of threads.
+    wide = array.astype(np.float64, order="C" if on_device(array) else "K", copy=False)
     if on_device(array) and array.dtype == np.float32:
         # CuPy flushes float32 subnormals to zero, so rebuild those from their bits.
         xp, bits = namespace(array), array.view(np.int32)
@@ -81,3 +84,21 @@ def to_float64(array: Array) -> Array:
 
 def first_true(mask: Array) -> int:
     return int(namespace(mask).flatnonzero(mask)[0])
+
+
+def incomplete_columns(matrix: Array) -> np.ndarray:
+    """Which columns hold a NaN."""
+    if not on_device(matrix):
+        # The minimum is NaN if any value is, and it needs no mask the size of the table.
+        any_nan = len(matrix) and np.isnan(matrix.min())
+        return np.isnan(matrix.min(axis=0)) if any_nan else np.zeros(matrix.shape[1], bool)
+    # CuPy would reduce the columns in one or two blocks of threads, so rows are folded together.
+    xp, step = namespace(matrix), max(1, _CELLS_AT_ONCE // matrix.shape[1])
+    seen = xp.isnan(matrix[:step])
+    for first in range(step, len(matrix), step):
+        own = seen[: len(matrix) - first]
+        own |= xp.isnan(matrix[first : first + step])
+    while seen.size > _FEW_CELLS and (half := len(seen) // 2):
+        seen, folded, rest = seen[:-half], seen[:half], seen[-half:]
+        folded |= rest
+    return to_host(seen).sum(axis=0) > 0

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.table.arrays import Array, adopted, is_lazy, namespace, to_host
+from gpucart.table.arrays import Array, adopted, incomplete_columns, is_lazy, namespace, to_host
 from gpucart.table.assembly import OnRounded, Reading, assemble, float_type
 from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
@@ -81,15 +81,6 @@ def read_predictors(
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame, fitted, reading_of)
     return _from_array(adopted(X), fitted, reading_of)
-
-
-def incomplete_columns(matrix: Array) -> np.ndarray:
-    """Which columns hold a NaN."""
-    xp = namespace(matrix)
-    # The minimum is NaN if any value is, and it needs no mask the size of the table.
-    if len(matrix) and bool(xp.isnan(matrix.min())):
-        return to_host(xp.isnan(matrix.min(axis=0)))
-    return np.zeros(matrix.shape[1], bool)
 
 
 def _as_frame(X: Any) -> Any:

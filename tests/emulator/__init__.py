@@ -6,19 +6,28 @@
 Every launch shuffles the order of blocks, warps and lanes, fills shared memory with junk, and
 raises `KernelError` on a divergent barrier, a shuffle with absent lanes, or an access past the end
 of an array. `configure(check_races=True)` also reports races, uninitialised shared memory, and
-misaligned, freed or underrun arrays.
+misaligned, freed or underrun arrays. `configure(gpu=H100)` gives that card's limits.
 
-Not modelled: timing, streams, several devices, register limits, the share that static shared
-memory takes of the 48 KB limit, and float32 subnormals inside kernels.
+Not modelled: timing, the overlap of streams, several devices, register limits, the share that
+static shared memory takes of the 48 KB limit, and float32 subnormals inside kernels.
 """
 
 import sys
 
 from . import cupy
 from .errors import CompileError, KernelError, StrictnessError
-from .state import configure, counters
+from .state import H100, configure, counters, settings
 
-__all__ = ["CompileError", "KernelError", "StrictnessError", "configure", "counters", "install"]
+__all__ = [
+    "H100",
+    "CompileError",
+    "KernelError",
+    "StrictnessError",
+    "configure",
+    "counters",
+    "install",
+    "settings",
+]
 
 
 def install():

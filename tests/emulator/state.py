@@ -4,6 +4,20 @@ import random
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: tuple[int, int]
+    multiprocessors: int
+    block_shared_bytes: int  # after opting in
+    multiprocessor_shared_bytes: int
+
+
+# The limits of sm_75, the oldest target, with so few multiprocessors that full grids stay cheap.
+SMALL_GPU = Gpu("Emulated GPU", (7, 5), 2, 64 << 10, 64 << 10)
+H100 = Gpu("Emulated H100", (9, 0), 132, 227 << 10, 228 << 10)
 
 
 @dataclass
@@ -12,6 +26,7 @@ class Settings:
     junk: int = 0xDB
     check_races: bool = False
     total_memory: int = 4 << 30
+    gpu: Gpu = SMALL_GPU
 
 
 @dataclass
@@ -35,7 +50,7 @@ counters = Counters()
 
 
 @contextmanager
-def configure(*, seed=None, check_races=None, free_memory=None):
+def configure(*, seed=None, check_races=None, free_memory=None, gpu=None):
     """Change the given settings inside a `with` block.
 
     `seed` fixes the order of blocks and threads, and the junk in fresh memory: a huge negative
@@ -48,6 +63,8 @@ def configure(*, seed=None, check_races=None, free_memory=None):
         settings.junk = 0x7B if seed % 2 else 0xDB
     if check_races is not None:
         settings.check_races = check_races
+    if gpu is not None:
+        settings.gpu = gpu
     if free_memory is not None:
         settings.total_memory = counters.bytes_in_use + free_memory
     try:

@@ -8,6 +8,7 @@ from gpucart.compiling import inlined, kernel
 from gpucart.engine.cpu.common import Matrix, address_of, value_at
 from gpucart.engine.cpu.machine import count_below, pointer, read_float
 from gpucart.engine.cpu.threads import claim
+from gpucart.engine.staged.binning import part_scales
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 from gpucart.engine.threads import Threads
 
@@ -50,12 +51,7 @@ def _assign_block(X: Matrix, kind: Any, edges: np.ndarray, first: int, bins: np.
 
 def assign_parts(X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads) -> np.ndarray:
     """For each cell, which of its bin's PARTS of equal width it lies in."""
-    lower = np.column_stack([np.full(len(upper), -np.inf), upper[:, :-1]])
-    with np.errstate(all="ignore"):
-        scale = PARTS / (upper - lower)
-    usable = np.isfinite(scale) & np.isfinite(lower)
-    scales = np.stack([np.where(usable, lower, 0.0), np.where(usable, scale, 0.0)], axis=-1)
-    parts = np.empty_like(bins)
+    scales, parts = part_scales(upper, PARTS), np.empty_like(bins)
     threads.run(-(-len(bins) // _BLOCK_ROWS), _assign_parts, X, scales, bins, parts)
     return parts
 

@@ -50,6 +50,8 @@ class CpuEngine:
     def on_this_thread(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    on_own_stream = on_this_thread
+
     def has_room_for(self, X: Array) -> bool:
         return True
 

@@ -3,6 +3,7 @@
 import threading
 from functools import cache, partial
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 
@@ -21,11 +22,15 @@ from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.grown import Grown
+from gpucart.engine.staged.assembly import HostPart
 from gpucart.engine.staged.binning import Edges, choose_edges
+from gpucart.engine.staged.facts import sum_in_passes
 from gpucart.engine.staged.stages import (
     N_BINS,
     Batch,
     Bounds,
+    Moments,
+    Part,
     Positions,
     Survivors,
     Tuning,
@@ -61,15 +66,19 @@ class CpuStages:
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
 
+    def fetch(self, *arrays: np.ndarray | None) -> list[Any]:
+        return list(arrays)
+
     def wait(self) -> None:
         pass
 
-    def load(self, jobs: list[Job]) -> None:
+    def load(self, jobs: list[Job]) -> "CpuStages":
         n, weighted = sum(job.count_rows(self._sample) for job in jobs), jobs[0].weight is not None
         if len(self._positions.weight if weighted else self._positions.row) < 2 * n:
             self._positions = make_positions(np, n, weighted)
         self.resume(jobs[0], self._positions)
         fill_positions(self._sample, jobs, self.upload, self._positions, self.threads)
+        return self
 
     def resume(self, job: Job, positions: Positions) -> None:
         sample, self._job = self._sample, job
@@ -83,6 +92,9 @@ class CpuStages:
     def _judged(self, batch: Batch) -> tuple[Rows, Recipe, np.ndarray, np.ndarray]:
         rows = self._by_side if batch.recipe.criterion == AGREEMENT else self._rows
         return rows, batch.recipe, self._job.class_unit, batch.facts
+
+    def moments(self, facts: np.ndarray) -> Moments:
+        return sum_in_passes(self, self._job, self._sample.n_classes, facts)
 
     def extremes(self, tiles: np.ndarray) -> np.ndarray:
         out = np.empty((len(tiles), 4))
@@ -151,6 +163,11 @@ class CpuStages:
         self._run(len(tasks), refine_shared.fill_histograms, *table, *where, out)
         return out
 
+    def survivors(self, bounds: Bounds, bar: np.ndarray) -> Survivors:
+        slots = np.flatnonzero(bounds.highest.reshape(*bar.shape, N_BINS) >= bar[:, :, None])
+        counts = bounds.inside[slots]
+        return Survivors.of(slots, counts, int(counts.sum(dtype=np.int64)), bar)
+
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
         cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)
         table = self._X, self._judged(batch)[0], self._bins
@@ -174,7 +191,9 @@ class CpuStages:
         )
         bins = order, survivors.slots, survivors.starts, survivors.counts
         self._run(len(cuts), scan_survivors, *nodes, *bins, *cells, batch.floors, cuts)
-        return cuts
+        floors = batch.floors[:, batch.first_column :][:, : batch.n_columns]
+        least = np.maximum(floors, survivors.bar).ravel()
+        return cuts[cuts[:, 0] >= least[survivors.slots // N_BINS]]
 
     def neighbours(
         self, tiles: np.ndarray, cuts: np.ndarray, per_node: int, decided: bool
@@ -209,7 +228,7 @@ class CpuStages:
         self._run(len(tiles), partition_rows, self._X, self._rows, tiles, facts, *splits, placed)
         return placed[:, 0]
 
-    def finish(self, subtrees: np.ndarray) -> list[Grown]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
         most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
 
         def grow(subtree: np.void) -> Grown:
@@ -220,7 +239,7 @@ class CpuStages:
 
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))
-        return [finished[index] for index in np.argsort(largest_first).tolist()]
+        return [HostPart.of(finished[index]) for index in np.argsort(largest_first).tolist()]
 
 
 def _searched(batch: Batch) -> np.ndarray:

@@ -6,9 +6,20 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
+
+SCALARS = {
+    "bool": np.bool_,
+    "unsigned char": np.uint8,
+    "signed char": np.int8,
+    "int": np.int32,
+    "i64": np.int64,
+    "double": np.float64,
+}
 
 _KERNEL = re.compile(
     r'extern "C" __global__ void\s+(?:__launch_bounds__\([^)]*\)\s+)?(\w+)\(([^)]*)\)'
@@ -42,3 +53,15 @@ def signatures() -> dict[str, Signature]:
             )
             found[name] = Signature(path.name, tuple((kind, label) for kind, _, label in parts))
     return found
+
+
+@cache
+def struct_type(name: str) -> np.dtype:
+    """The layout of a struct of scalars and pointers, from its declaration."""
+    text = "".join(path.read_text(encoding="utf-8") for path in FOLDER.glob("*.cu*"))
+    (body,) = re.findall(rf"struct {name} {{([^}}]*)}};", re.sub("//.*", "", text))
+    fields = []
+    for kind, names in re.findall(r"([\w *]+?) (\w+(?:,\s+\w+)*);", body):
+        scalar = np.uint64 if kind.endswith("*") else SCALARS[kind.strip()]
+        fields += [(field.strip(), scalar) for field in names.split(",")]
+    return np.dtype(fields, align=True)

@@ -20,7 +20,7 @@ class NumpyEngine:
     def running(self) -> AbstractContextManager[object]:
         return nullcontext()
 
-    on_this_thread = running
+    on_this_thread = on_own_stream = running
 
     def has_room_for(self, X: Array) -> bool:
         return True

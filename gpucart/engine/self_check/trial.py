@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine.arithmetic import GINI, POISSON, SQUARED_ERROR
+from gpucart.engine.arithmetic import ENTROPY, GINI, POISSON, SQUARED_ERROR
 from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
@@ -21,7 +21,8 @@ from gpucart.table.sample import Sample
 
 _ROWS, _CLASSES = 700, 3  # more rows than bins, so that some cuts lie inside a bin
 _LEVELS = np.array([0, 0, 0, 0, 6, 400], np.int64)  # the last has more levels than bins
-_SMALL_SIZES = {"subtree_rows": 128, "tile_rows": 300}  # the first levels count as large nodes
+# The first levels count as large nodes, and their bins get finer bounds.
+_SMALL_SIZES = {"subtree_rows": 128, "tile_rows": 300, "refined_rows": 1}
 
 Results = Iterator[tuple[str, Array]]
 
@@ -33,10 +34,11 @@ class Case(NamedTuple):
     is_forest: bool
 
 
-# Few, because kernels are compiled afresh for a criterion, with weights and without.
+# The kernels have loops of their own for the common criteria, with weights and without.
 CASES = (
     Case(SQUARED_ERROR, weighted=False, dtype=np.float32, is_forest=False),
     Case(GINI, weighted=False, dtype=np.float64, is_forest=False),
+    Case(ENTROPY, weighted=True, dtype=np.float32, is_forest=False),
     Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True),
 )
 

@@ -50,3 +50,18 @@ def choose_edges(X: Array, n_levels: np.ndarray, n_drawn: int | None = None) -> 
     upper[n_levels > 0] = np.arange(N_BINS)
     upper[n_levels > MISSING_BIN] = -np.inf
     return Edges(upper, single)
+
+
+def part_scales(upper: np.ndarray, n_parts: int) -> np.ndarray:
+    """For cutting bins in parts of equal width: where each one starts, and its parts per unit.
+
+    The outermost bins have no end, so they borrow their neighbours' width.
+    """
+    lower = np.column_stack([np.full(len(upper), -np.inf), upper[:, :-1]])
+    with np.errstate(all="ignore"):
+        width = upper - lower
+        width[:, 0], lower[:, 0] = width[:, 1], upper[:, 0] - width[:, 1]
+        width[:, 1:] = np.where(upper[:, 1:] < np.inf, width[:, 1:], width[:, :-1])
+        scale = n_parts / width
+    usable = np.isfinite(scale) & (scale > 0) & np.isfinite(lower)
+    return np.stack([np.where(usable, lower, 0.0), np.where(usable, scale, 0.0)], axis=-1)

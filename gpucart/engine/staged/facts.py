@@ -8,7 +8,7 @@ from gpucart.engine import arithmetic
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Job
 from gpucart.engine.grown import NODE, Grown
-from gpucart.engine.staged.stages import FACTS, Stages, make_tiles
+from gpucart.engine.staged.stages import FACTS, Moments, Stages, make_tiles
 
 # Bounds and gains are off by a few dozen roundings of steepest slope² × weight at most; this
 # allows for 512. docs/architecture.md gives the argument.
@@ -26,15 +26,33 @@ class Level:
 
 
 def measure(stages: Stages, job: Job, n_classes: int, begin: np.ndarray, n: np.ndarray) -> Level:
-    weighted, criterion = job.weight is not None, job.recipe.criterion
     facts = np.zeros(len(n), FACTS)
     facts["begin"], facts["n"] = begin, n
-    host_tiles, first = make_tiles(facts, stages.tuning.tile_rows)
-    tiles = stages.upload(host_tiles)
+    facts, low, high, sums, about_mean, squares = stages.moments(facts)
+    facts["weight"], totals = sums[:, 0], sums[:, 1:]
+    nodes = np.zeros(len(n), NODE)
+    nodes["feature"], nodes["n"] = -1, n
+    nodes["weight"] = facts["weight"] / facts["weight_scale"]
+    if n_classes:
+        facts["padding"] = _LOG_RANGE * _ROUNDING * n_classes * facts["weight"]
+        class_weight = totals / facts["weight_scale"][:, None]
+    else:
+        assert about_mean is not None
+        nodes["value"] = about_mean["centre"]
+        if squares is not None:
+            nodes["risk"] = squares / about_mean["amount_scale"]
+        _set_slopes(facts, job.recipe.criterion, totals[:, 0], low, high)
+        class_weight = np.empty((len(n), 0))
+    return Level(facts, low < high, Grown(nodes, class_weight))
 
+
+def sum_in_passes(stages: Stages, job: Job, n_classes: int, facts: np.ndarray) -> Moments:
+    """`Stages.moments`, with the host between the passes. Twin: kernels/scales.cu."""
+    weighted, criterion, n = job.weight is not None, job.recipe.criterion, facts["n"]
+    tiles, first = make_tiles(facts, stages.tuning.tile_rows)
     top, centres, lows, highs = stages.extremes(tiles).T
     heaviest = np.maximum.reduceat(top, first)
-    centres = np.where(top == heaviest[host_tiles["node"]], centres, np.inf)
+    centres = np.where(top == heaviest[tiles["node"]], centres, np.inf)
     low, high = np.minimum.reduceat(lows, first), np.maximum.reduceat(highs, first)
     if criterion != arithmetic.POISSON:
         facts["centre"] = np.minimum.reduceat(centres, first)
@@ -46,31 +64,22 @@ def measure(stages: Stages, job: Job, n_classes: int, begin: np.ndarray, n: np.n
         if n_classes:
             about["amount_scale"] = weight_scale
         elif weighted:
-            largest = np.maximum.reduceat(stages.largest(tiles, stages.upload(about), power), first)
+            largest = np.maximum.reduceat(stages.largest(tiles, about, power), first)
             about["amount_scale"] = fixed_scale(largest, n)
         else:
             reach = np.maximum(high - about["centre"], about["centre"] - low)
             about["amount_scale"] = fixed_scale(reach * reach if power == 2 else reach, n)
-        return np.add.reduceat(stages.sums(tiles, stages.upload(about), power), first)
+        return np.add.reduceat(stages.sums(tiles, about, power), first)
 
     sums = sum_powers(facts, 1)
-    facts["weight"], totals = sums[:, 0], sums[:, 1:]
-    nodes = np.zeros(len(n), NODE)
-    nodes["feature"], nodes["n"] = -1, n
-    nodes["weight"] = facts["weight"] / weight_scale
     if n_classes:
-        facts["padding"] = _LOG_RANGE * _ROUNDING * n_classes * facts["weight"]
-        class_weight = totals / facts["weight_scale"][:, None]
-    else:
-        about_mean = facts.copy()
-        nodes["value"] = about_mean["centre"] = arithmetic.node_mean(
-            facts["centre"], totals[:, 0], facts["weight"], weight_scale, facts["amount_scale"]
-        )
-        if criterion == arithmetic.SQUARED_ERROR:
-            nodes["risk"] = sum_powers(about_mean, 2)[:, 1] / about_mean["amount_scale"]
-        _set_slopes(facts, criterion, totals[:, 0], low, high)
-        class_weight = np.empty((len(n), 0))
-    return Level(facts, low < high, Grown(nodes, class_weight))
+        return Moments(facts, low, high, sums)
+    about_mean = facts.copy()
+    about_mean["centre"] = arithmetic.node_mean(
+        facts["centre"], sums[:, 1], sums[:, 0], weight_scale, facts["amount_scale"]
+    )
+    squares = sum_powers(about_mean, 2)[:, 1] if criterion == arithmetic.SQUARED_ERROR else None
+    return Moments(facts, low, high, sums, about_mean, squares)
 
 
 def _set_slopes(

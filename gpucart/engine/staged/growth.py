@@ -25,6 +25,7 @@ _SUBTREE_LEVELS = 12  # for progress only: finishing a subtree takes about this 
 class StagedGrower:
     stages: Stages
     sample: Sample
+    at_once: int = 1
 
     def grow(self, job: Job, report: Report) -> Grown:
         return self._grow([job], report)
@@ -51,10 +52,9 @@ class StagedGrower:
             yield group
 
     def _grow(self, jobs: list[Job], report: Report) -> Grown:
-        stages, recipe = self.stages, jobs[0].recipe
+        with timed("partition", self.stages.wait):
+            stages, recipe = self.stages.load(jobs), jobs[0].recipe
         splitter = Splitter(stages, self.sample, jobs[0])
-        with timed("partition", stages.wait):
-            stages.load(jobs)
 
         n = np.array([job.count_rows(self.sample) for job in jobs])
         start, n_rows = np.cumsum(n) - n, int(n.sum())  # a start is a position within either half
@@ -94,12 +94,12 @@ class StagedGrower:
         finished = []
         for run in batches(subtrees["n"], stages.tuning.subtree_batch_rows):
             with timed("subtrees", stages.wait):
-                finished += stages.finish(subtrees[run])
+                finished += stages.finish(subtrees[run], is_last=run.stop == len(subtrees))
             report(1 - (1 - run.stop / len(subtrees)) / (1 + levels_done / _SUBTREE_LEVELS))
         stages.unload()
         with timed("assembly"):
-            starts = subtrees["begin"] % n_rows
-            return assemble(large, large_starts, finished, starts, stages.threads)
+            pieces = large, large_starts, finished, subtrees["begin"] % n_rows
+            return assemble(*pieces, self.sample.n_classes, stages.threads)
 
 
 def _of_children(starts: np.ndarray, n_left: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ from gpucart.engine.staged.stages import (
     make_tiles,
 )
 from gpucart.engine.timing import timed
-from gpucart.table.arrays import Array, to_host
+from gpucart.table.arrays import Array, namespace, to_host
 
 _MAX_COLUMNS_AT_ONCE = 4096  # keeps launches far inside CUDA's grid limits
 
@@ -83,8 +83,8 @@ def best_splits(
             tiles, _ = make_tiles(facts[nodes], stages.tuning.tile_rows)
             where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes], searched
             columns = first_column, n_batch_columns, n_bins
-            batch = Batch(question.recipe, *where, len(facts[nodes]), n_sums, cell, *columns)
-            search.run(batch, first)
+            sizes = len(facts[nodes]), int(facts["n"][nodes].max()), n_sums, cell
+            search.run(Batch(question.recipe, *where, *sizes, *columns), first)
     return search.ranked()
 
 
@@ -127,7 +127,7 @@ class _Search:
                 with timed("scan", stages.wait):
                     cuts = stages.scan(batch, bounds, survivors, cells)
                     del cells
-                    self._add_cuts(batch, first_node, survivors.slots, bar, cuts)
+                    self._add_cuts(batch, first_node, cuts)
 
     def _bar(self, batch: Batch, first_node: int) -> Array:
         """The gain that a split must reach to be its column's best, and among the winners."""
@@ -140,28 +140,17 @@ class _Search:
 
     def _survivors(self, bounds: Bounds, bar: Array) -> Iterator[Survivors]:
         """The bins that reach the bar, in groups that fit the memory for gathering."""
-        xp, budget = self._stages.xp, self._stages.tuning.gather_cells
+        budget = self._stages.tuning.gather_cells
         with timed("bounds", self._stages.wait):
-            slots = xp.flatnonzero(bounds.highest.reshape(*bar.shape, N_BINS) >= bar[:, :, None])
-            counts = bounds.inside[slots]
-            ends = xp.cumsum(counts, dtype=np.int64)
-            runs = [(slice(None), int(ends[-1]))] if len(slots) else []
-            if runs and runs[0][1] > budget:
-                sizes = to_host(counts)
-                runs = [(run, int(sizes[run].sum())) for run in batches(sizes, budget)]
-        for run, n_cells in runs:
-            starts = ends[run] - counts[run]
-            if run.start:
-                starts = starts - starts[0]
-            yield Survivors.of(slots[run], starts, counts[run], n_cells, bar)
+            found = self._stages.survivors(bounds, bar)
+        if found.n_cells > budget:
+            sizes = to_host(found.counts)
+            for run in batches(sizes, budget):
+                yield Survivors.of(found.slots[run], found.counts[run], int(sizes[run].sum()), bar)
+        elif len(found.slots):
+            yield found
 
-    def _add_cuts(
-        self, batch: Batch, first_node: int, slots: Array, bar: Array, cuts: Array
-    ) -> None:
-        xp, own = self._stages.xp, slice(batch.first_column, batch.first_column + batch.n_columns)
-        best = xp.maximum(batch.floors[:, own], bar).ravel()
-        leading = xp.flatnonzero(cuts[:, 0] >= best[slots // N_BINS])
-        cuts = to_host(cuts[leading])
+    def _add_cuts(self, batch: Batch, first_node: int, cuts: np.ndarray) -> None:
         task, bins = np.divmod(cuts[:, 4].astype(np.int64), N_BINS)
         found = self._new(
             first_node + task // batch.n_columns, batch.first_column + task % batch.n_columns
@@ -179,20 +168,25 @@ class _Search:
         sides: Array,
     ) -> None:
         stages = self._stages
-        scores = batch.floors[:, stages.upload(batch.first_column + columns)]
-        leading = stages.xp.flatnonzero(scores >= bar[:, stages.upload(columns)])
-        node, column = np.divmod(to_host(leading), len(columns))
+        listed = stages.upload(columns)
+        own = batch.floors[:, batch.first_column :][:, listed], bar[:, listed], gains
+        scores, bar, gains = (array.ravel() for array in stages.fetch(*own))
+        leading = np.flatnonzero(scores >= bar)
+        node, column = np.divmod(leading, len(columns))
         found = self._new(first_node + node, batch.first_column + columns[column])
-        found["gain"], found["score"] = (to_host(a.ravel()[leading]) for a in (gains, scores))
+        found["gain"], found["score"] = gains[leading], scores[leading]
 
-        sides = sides.reshape(-1, batch.n_bins)[leading].ravel()
-        known = stages.xp.flatnonzero(sides != UNDECIDED)
-        owner, level = np.divmod(to_host(known), batch.n_bins)
+        sides = sides.reshape(-1, batch.n_bins)[stages.upload(leading)].ravel()
+        if batch.n_bins == N_BINS:  # otherwise most levels are absent, and not worth fetching
+            sides = to_host(sides)
+        known = namespace(sides).flatnonzero(sides != UNDECIDED)
+        known, sides = to_host(known), to_host(sides[known])
+        owner, level = np.divmod(known, batch.n_bins)
         counts = np.bincount(owner, minlength=len(found))
         starts = np.cumsum(counts) - counts
         found["kind"] = SUBSET
         found["lower"] = sum(map(len, self._levels)) + starts + np.arange(len(found))
-        entries = 2 * level + to_host(sides[known])
+        entries = 2 * level + sides
         self._levels.append(np.insert(entries, starts, counts).astype(np.int32))
 
     def _new(self, node: np.ndarray, column: np.ndarray) -> np.ndarray:

@@ -38,33 +38,38 @@ class Splitter:
         found["node"] = np.cumsum(is_primary) - 1  # from here on, nodes count the parents only
         facts, nodes = level.facts[parents], level.as_leaves.nodes[parents]
 
-        rules = self._as_rules(facts, found, np.zeros(len(parents), bool))
-        scales = facts["weight_scale"][found["node"]], facts["amount_scale"][found["node"]]
-        rules["merit"] = arithmetic.unscaled_gain(recipe.criterion, found["gain"], *scales)
-        for name, source in (
-            ("feature", "feature"),
-            ("kind", "kind"),
-            ("cut", "cut"),
-            ("gain", "merit"),
-        ):
-            nodes[name] = rules[source][is_primary]
-        owners, rules = found["node"][~is_primary], rules[~is_primary]
-        nodes["n_competitors"] = np.bincount(owners, minlength=len(nodes))
-
+        # The value below a cut divides the rows as its threshold will, which is not yet known.
+        primary = found[is_primary]
+        nodes["feature"], nodes["kind"] = primary["column"], primary["kind"]
+        nodes["cut"] = primary["lower"]
         host_tiles, first = make_tiles(facts, stages.tuning.tile_rows)
-        tiles = stages.upload(host_tiles)
+        tiles, placed_facts = stages.upload(host_tiles), stages.upload(facts)
+        with timed("thresholds", stages.wait):
+            at_edge = _Neighbours(stages, facts, found, _is_at_edge(found), decided=False)
         with timed("sides", stages.wait):
-            cuts = _cuts(found[is_primary])
-            marked = stages.mark_sides(tiles, *map(stages.upload, (nodes, cuts, levels)))
-            went = np.add.reduceat(marked[:, :2], first).astype(np.int64)
-            nodes["n_missing"] = nodes["n"] - went.sum(axis=1)
+            marked = stages.mark_sides(tiles, *map(stages.upload, (nodes, _cuts(primary), levels)))
+            has_scales = sample.w is not None and self.job.weight is sample.w
+            weighed = stages.side_weights(tiles, placed_facts) if has_scales else None
+            marked, weighed, around = stages.fetch(marked, weighed, at_edge.values)
+            at_edge.fill_in(around)
+            counted = went = np.add.reduceat(marked[:, :2], first).astype(np.int64)
             by_side = facts.copy()
             by_side["weight_scale"] = 1.0
             if sample.w is not None:
                 heaviest = np.maximum.reduceat(marked[:, 2], first)
                 by_side["weight_scale"] = arithmetic.fixed_scale(heaviest, facts["n"])
-                went = np.add.reduceat(stages.side_weights(tiles, stages.upload(by_side)), first)
-            nodes["default_side"] = np.where(went[:, LEFT] >= went[:, RIGHT], LEFT, RIGHT)
+                if not has_scales:
+                    (weighed,) = stages.fetch(stages.side_weights(tiles, stages.upload(by_side)))
+                went = np.add.reduceat(weighed, first)
+        n_missing = nodes["n_missing"] = nodes["n"] - counted.sum(axis=1)
+        nodes["default_side"] = np.where(went[:, LEFT] >= went[:, RIGHT], LEFT, RIGHT)
+
+        rules = _as_rules(found)
+        scales = facts["weight_scale"][found["node"]], facts["amount_scale"][found["node"]]
+        rules["merit"] = arithmetic.unscaled_gain(recipe.criterion, found["gain"], *scales)
+        nodes["cut"], nodes["gain"] = rules["cut"][is_primary], rules["merit"][is_primary]
+        owners, rules = found["node"][~is_primary], rules[~is_primary]
+        nodes["n_competitors"] = np.bincount(owners, minlength=len(nodes))
 
         if recipe.max_surrogates:
             more_owners, surrogates, more_levels = self._surrogates(by_side, nodes, went)
@@ -78,7 +83,10 @@ class Splitter:
 
         with timed("partition", stages.wait):
             splits = stages.upload(nodes), stages.upload(rules), stages.upload(levels)
-            n_left = stages.partition(tiles, stages.upload(facts), *splits, shift)
+            moved_left = stages.partition(tiles, placed_facts, *splits, shift)
+        n_left = counted[:, LEFT] + n_missing * (nodes["default_side"] == LEFT)
+        if (n_missing * nodes["n_surrogates"]).any():  # surrogates may send rows either way
+            n_left = stages.fetch(moved_left)[0].astype(np.int64)
         level.as_leaves.nodes[parents] = nodes
         return (
             Grown(level.as_leaves.nodes, level.as_leaves.class_weight, rules, levels),
@@ -127,44 +135,54 @@ class Splitter:
         )
         useful = useful[rank_within(node[useful]) < wanted]
         found = found[useful]
-        rules = self._as_rules(facts, found, nodes["n_missing"] > 0)
+        # A row that the search left out may hold the next value above a cut.
+        at_edge, partly = _is_at_edge(found), nodes["n_missing"][found["node"]] > 0
+        unsettled = at_edge | (partly & (found["kind"] != SUBSET))
+        with timed("thresholds", self.stages.wait):
+            for which, decided in ((at_edge & partly, True), (unsettled, False)):
+                if which.any():
+                    neighbours = _Neighbours(self.stages, facts, found, which, decided)
+                    neighbours.fill_in(*self.stages.fetch(neighbours.values))
+        rules = _as_rules(found)
         rules["merit"] = found["gain"] / went[found["node"]].sum(axis=1).astype(float)
         rules["association"] = association[useful]
         return found["node"], rules, levels
 
-    def _as_rules(self, facts: np.ndarray, found: np.ndarray, left_out: np.ndarray) -> np.ndarray:
-        """Give the candidates thresholds. `left_out` says in which nodes the search skipped rows,
-        one of which may hold the next value above a cut."""
-        numeric, partly = found["kind"] != SUBSET, left_out[found["node"]]
-        at_edge = numeric & (found["upper"] == np.inf)
-        with timed("thresholds", self.stages.wait):
-            self._find_neighbours(facts, found, at_edge & partly, decided=True)
-            self._find_neighbours(facts, found, at_edge | (numeric & partly), decided=False)
-        rules = np.zeros(len(found), RULE)
-        rules["feature"], rules["kind"], rules["cut"] = (
-            found["column"],
-            found["kind"],
-            found["lower"],
-        )
-        around = found["lower"][numeric].tolist(), found["upper"][numeric].tolist()
-        rules["cut"][numeric] = list(map(arithmetic.threshold_between, *around))
-        return rules
 
-    def _find_neighbours(
-        self, facts: np.ndarray, found: np.ndarray, wanted: np.ndarray, decided: bool
+class _Neighbours:
+    """Asks for the values on both sides of some candidates' cuts."""
+
+    def __init__(
+        self, stages: Stages, facts: np.ndarray, found: np.ndarray, which: np.ndarray, decided: bool
     ) -> None:
-        if not wanted.any():
+        self.values, self._found, self._which = None, found, which
+        if not which.any():
             return
-        stages = self.stages
-        nodes, node = np.unique(found["node"][wanted], return_inverse=True)
-        rank = rank_within(node)
-        cuts = np.zeros((len(nodes), rank.max() + 1), CUT)
-        cuts["column"], cuts[node, rank] = -1, _cuts(found[wanted])
-        tiles, first = make_tiles(facts[nodes], stages.tuning.tile_rows)
+        nodes, node = np.unique(found["node"][which], return_inverse=True)
+        self._places = node, rank_within(node)
+        cuts = np.zeros((len(nodes), self._places[1].max() + 1), CUT)
+        cuts["column"], cuts[self._places] = -1, _cuts(found[which])
+        tiles, self._first = make_tiles(facts[nodes], stages.tuning.tile_rows)
         uploaded = stages.upload(tiles), stages.upload(cuts.ravel())
-        values = stages.neighbours(*uploaded, cuts.shape[1], decided)
-        found["lower"][wanted] = np.maximum.reduceat(values[:, :, 0], first)[node, rank]
-        found["upper"][wanted] = np.minimum.reduceat(values[:, :, 1], first)[node, rank]
+        self.values = stages.neighbours(*uploaded, cuts.shape[1], decided)
+
+    def fill_in(self, fetched: np.ndarray | None) -> None:
+        if fetched is not None:
+            for side, (name, nearest) in enumerate((("lower", np.maximum), ("upper", np.minimum))):
+                by_node = nearest.reduceat(fetched[:, :, side], self._first)
+                self._found[name][self._which] = by_node[self._places]
+
+
+def _is_at_edge(found: np.ndarray) -> np.ndarray:
+    return (found["kind"] != SUBSET) & (found["upper"] == np.inf)
+
+
+def _as_rules(found: np.ndarray) -> np.ndarray:
+    rules, numeric = np.zeros(len(found), RULE), found["kind"] != SUBSET
+    rules["feature"], rules["kind"], rules["cut"] = found["column"], found["kind"], found["lower"]
+    around = found["lower"][numeric].tolist(), found["upper"][numeric].tolist()
+    rules["cut"][numeric] = list(map(arithmetic.threshold_between, *around))
+    return rules
 
 
 def _cuts(found: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ children. The records have twins in kernels/records.cuh.
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -70,6 +70,18 @@ class Tuning:
     gather_cells: int  # sorted at once, unless a single bin holds more
     subtree_batch_rows: int  # finished in one call
     forest_rows: int  # of all the jobs that grow together
+    refined_rows: int = 64  # on a GPU, bins with fewer are sorted without finer bounds
+
+
+class Moments(NamedTuple):
+    """What passes over their rows find out about some nodes."""
+
+    facts: np.ndarray  # with the centre and the scales
+    low: np.ndarray  # the lowest target
+    high: np.ndarray
+    sums: np.ndarray  # as from `Stages.sums`, but by node
+    about_mean: np.ndarray | None = None  # in regression: facts whose centre is the mean
+    squares: np.ndarray | None = None  # for squared error: their sum, by those facts
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,7 @@ class Batch:
     floors: Array  # (nodes, all columns): the best gain known for each; -1 at first
     searched: Array | None  # bool (nodes, columns), or None for all; the others stay empty
     n_nodes: int
+    most_rows: int  # in one of them
     n_sums: int  # statistics besides count and weight
     cell: tuple[int, int]  # see histogram_shape
     first_column: int
@@ -104,27 +117,47 @@ class Bounds:
 class Survivors:
     """Bins that may hold the best cut. Survivor i owns cells [starts[i], starts[i] + counts[i])."""
 
-    slots: Array  # int64, ascending
+    slots: Array  # int64; ascending, except on a GPU
     starts: Array  # int64
     counts: Array  # int32
     n_cells: int
-    by_slot: Array  # int32 (slots,): the survivor that gathers from a slot, or -1
+    by_slot: Array  # int32 (slots,): the survivor that gathers from a live column's slot, or -1
     live: Array  # bool (nodes * columns,): whether any bin of the column is gathered
     bar: Array  # (nodes, columns): the gain that they had to reach
 
     @classmethod
-    def of(
-        cls, slots: Array, starts: Array, counts: Array, n_cells: int, bar: Array
-    ) -> "Survivors":
+    def of(cls, slots: Array, counts: Array, n_cells: int, bar: Array) -> "Survivors":
         xp = namespace(slots)
+        starts = xp.cumsum(counts, dtype=np.int64) - counts
         by_slot = xp.full(bar.size * N_BINS, -1, np.int32)
         by_slot[slots] = xp.where(counts > 0, xp.arange(len(slots), dtype=np.int32), -1)
         live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
         return cls(slots, starts, counts, n_cells, by_slot, live, bar)
 
 
+class Part(Protocol):
+    """Finished subtrees, wherever they lie."""
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """The nodes in each."""
+
+    @property
+    def n_rules(self) -> int: ...
+
+    @property
+    def n_levels(self) -> int: ...
+
+    def put(self, tree: Grown, places: np.ndarray, first_rule: int, first_level: int) -> None:
+        """Copy each subtree to its place in `tree`, and the rules and levels to these offsets."""
+
+
 class Stages(Protocol):
-    """`Array` lies with the engine, `np.ndarray` on the host."""
+    """`Array` lies with the engine, `np.ndarray` on the host.
+
+    A GPU runs ahead of the host until the host asks for a result, so a level asks only four
+    times: in `moments`, `survivors` and `scan`, and with one `fetch`.
+    """
 
     xp: ModuleType
     tuning: Tuning
@@ -134,11 +167,14 @@ class Stages(Protocol):
 
     def upload(self, array: np.ndarray) -> Array: ...
 
+    def fetch(self, *arrays: Array | None) -> list[Any]:
+        """Bring small results to the host."""
+
     def wait(self) -> None:
         """Return when the work asked for so far is done."""
 
-    def load(self, jobs: list[Job]) -> None:
-        """Put the jobs' rows in the first half, one job after another."""
+    def load(self, jobs: list[Job]) -> "Stages":
+        """Put the jobs' rows in the first half, one job after another. Returns what holds them."""
 
     def resume(self, job: Job, positions: Positions) -> None:
         """Work on positions that are filled already, for jobs like this one."""
@@ -146,13 +182,16 @@ class Stages(Protocol):
     def unload(self) -> None:
         """Let go of whatever was kept for these jobs alone."""
 
-    def extremes(self, tiles: Array) -> np.ndarray:
+    def moments(self, facts: np.ndarray) -> Moments:
+        """The next three stages in turn, for nodes of which `facts` has just the positions."""
+
+    def extremes(self, tiles: Array) -> Array:
         """Per tile: the top weight, the lowest target at that weight, the lowest, the highest."""
 
-    def largest(self, tiles: Array, facts: Array, power: int) -> np.ndarray:
+    def largest(self, tiles: Array, facts: Array, power: int) -> Array:
         """Per tile: the largest |w·(y − centre)^power|."""
 
-    def sums(self, tiles: Array, facts: Array, power: int) -> np.ndarray:
+    def sums(self, tiles: Array, facts: Array, power: int) -> Array:
         """Per tile, in fixed point: the weight, then Σ w·(y − centre)^power or class weights."""
 
     def histograms(self, batch: Batch) -> Array:
@@ -174,6 +213,9 @@ class Stages(Protocol):
         Returns whether it did any.
         """
 
+    def survivors(self, bounds: Bounds, bar: Array) -> Survivors:
+        """The bins whose bounds reach `bar`."""
+
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Array, ...]:
         """Collect the survivors' cells for `scan`.
 
@@ -182,32 +224,32 @@ class Stages(Protocol):
 
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Array, ...]
-    ) -> Array:
-        """Per survivor, its best cut: gain, kind of rule, the values below and above, its slot.
+    ) -> np.ndarray:
+        """Raise the floors to the survivors' best cuts, and list those that reach floor and bar.
 
-        Both values may be left infinite for the cut at the end of the bin. The gain is -1 if
-        there is no cut, and may be if it cannot reach the floor. It raises the floor.
+        A cut is its gain, its kind of rule, the values below and above it, and its slot. Both
+        values may be left infinite for the cut at the end of a bin.
         """
 
-    def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> np.ndarray:
+    def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> Array:
         """Per tile and cut of its node: the highest value on the left and lowest on the right.
 
         With `decided`, rows whose marked side is UNDECIDED are left out.
         """
 
-    def mark_sides(self, tiles: Array, nodes: Array, cuts: Array, levels: Array) -> np.ndarray:
+    def mark_sides(self, tiles: Array, nodes: Array, cuts: Array, levels: Array) -> Array:
         """Apply each node's split. Per tile: rows left, rows right, and the top own weight."""
 
-    def side_weights(self, tiles: Array, facts: Array) -> np.ndarray:
+    def side_weights(self, tiles: Array, facts: Array) -> Array:
         """Per tile: the own weight marked for each side, in fixed point."""
 
     def partition(
         self, tiles: Array, facts: Array, nodes: Array, rules: Array, levels: Array, shift: int
-    ) -> np.ndarray:
+    ) -> Array:
         """Move rows `shift` positions on, into their children. Per node: rows on the left."""
 
-    def finish(self, subtrees: np.ndarray) -> list[Grown]:
-        """The subtrees' nodes, one whole subtree after another, in any number of parts."""
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
+        """The subtrees' nodes, in order. The last batch's may stay with the engine."""
 
 
 def make_positions(xp: ModuleType, n_rows: int, weighted: bool) -> Positions:
@@ -220,7 +262,7 @@ def make_positions(xp: ModuleType, n_rows: int, weighted: bool) -> Positions:
 def fill_positions(
     sample: Sample,
     jobs: list[Job],
-    upload: Callable[[np.ndarray], Array],
+    upload: Callable[[Array], Array],
     positions: Positions,
     threads: Threads | None = None,
 ) -> None:

@@ -12,6 +12,7 @@ from .raw import RawModule
 from .routines import *  # noqa: F403
 
 __all__ = ["RawModule", "cuda", "from_dlpack", "get_default_memory_pool", "ndarray"]
+__version__ = "emulated"
 
 
 def __getattr__(name):

@@ -14,6 +14,7 @@ from .cuda.memory import Memory
 
 SCALARS = (int, float, np.number, np.bool_)
 CUDA_DEVICE = (2, 0)  # to DLPack
+_SERIAL_CELLS = 1000
 
 
 def allocate(shape, dtype, order="C"):
@@ -107,8 +108,16 @@ def _forwarded(name):
     return property(operator.attrgetter(f"_values.{name}"))
 
 
+def _require_parallel(values, axis):
+    """CuPy reduces along contiguous memory in many blocks, and otherwise in one or two."""
+    is_along = values.flags.c_contiguous and axis in (None, -1, values.ndim - 1)
+    if values.size > _SERIAL_CELLS and not (is_along or (values.flags.forc and axis is None)):
+        raise StrictnessError("a GPU would make this strided reduction almost serially")
+
+
 def _reduction(function):
     def method(self, axis=None, *, keepdims=False):
+        _require_parallel(self._values, axis)
         return wrap(function(operand(self), axis=axis, keepdims=keepdims))
 
     return method
@@ -195,10 +204,15 @@ class ndarray:
     def __reduce__(self):
         raise StrictnessError("a device array was pickled or copied by the copy module")
 
-    def get(self, *, order="C"):
+    def get(self, *, order="C", out=None):
         counters.synchronisations += 1
         counters.bytes_downloaded += self.nbytes
-        return self._values.copy(order)
+        if out is None:
+            return self._values.copy(order)
+        if (out.dtype, out.shape) != (self.dtype, self.shape) or not out.flags.c_contiguous:
+            raise StrictnessError("get needs a contiguous NumPy array of the same shape and dtype")
+        out[...] = self._values
+        return out
 
     def set(self, arr):
         if not isinstance(arr, np.ndarray) or (arr.dtype, arr.shape) != (self.dtype, self.shape):
@@ -285,6 +299,7 @@ class ndarray:
 
     def sum(self, axis=None, dtype=None, *, keepdims=False):
         require_exact_sum(self, dtype)
+        _require_parallel(self._values, axis)
         return wrap(self._values.sum(axis, dtype, keepdims=keepdims))
 
     __add__, __radd__, __iadd__ = _operators(np.add)

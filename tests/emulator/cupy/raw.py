@@ -8,7 +8,7 @@ from ..compiler import build_module
 from ..errors import StrictnessError
 from ..state import counters, settings
 from .arguments import pack_arguments
-from .cuda.runtime import SHARED_BYTES, SHARED_BYTES_OPT_IN
+from .cuda.runtime import SHARED_BYTES
 
 _IMPLIED_OPTIONS = ("--fmad=false", "--std=c++17", "-std=c++17")
 _MAX_GRID = (2**31 - 1, 65_535, 1)  # z is not emulated
@@ -57,8 +57,8 @@ class RawKernel:
 
     @max_dynamic_shared_size_bytes.setter
     def max_dynamic_shared_size_bytes(self, size):
-        if not 0 <= size <= SHARED_BYTES_OPT_IN:
-            self._refuse(f"the device has {SHARED_BYTES_OPT_IN} bytes of shared memory, not {size}")
+        if not 0 <= size <= (most := settings.gpu.block_shared_bytes):
+            self._refuse(f"the device has {most} bytes of shared memory, not {size}")
         self._max_shared_bytes = size
 
     def __call__(self, grid, block, args, *, shared_mem=0):

@@ -117,15 +117,24 @@ def searchsorted(a, v):
 
 
 def sort(a, axis=-1):
-    values = unwrap(a)
-    return wrap(np.take_along_axis(values, _sorting_order(values, axis), axis))
+    result = wrap(unwrap(a))
+    unwrap(result)[...] = np.take_along_axis(unwrap(a), _sorting_order(unwrap(a), axis), axis)
+    return result
 
 
-def argsort(a, axis=-1):
-    return wrap(_sorting_order(unwrap(a), axis))
+def argsort(a, axis=-1, kind=None):
+    if kind not in (None, "stable"):
+        raise StrictnessError("CuPy's only kind of sort is the stable one")
+    result = allocate(a.shape, np.int64)
+    unwrap(result)[...] = _sorting_order(unwrap(a), axis)
+    return result
 
 
 def _sorting_order(values, axis):
+    try:
+        allocate(values.size * (2 * values.itemsize + 8), np.uint8)  # Thrust's scratch
+    except MemoryError:
+        raise MemoryError("std::bad_alloc") from None  # not CuPy's OutOfMemoryError
     if values.ndim == 1 and values.dtype.kind == "f":
         # CuPy's 1-D sort is a radix sort, which puts NaNs with the sign bit set first.
         return np.lexsort((values, ~_is_negative_nan(values)))

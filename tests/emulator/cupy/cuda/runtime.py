@@ -1,12 +1,10 @@
-"""Stands in for `cupy.cuda.runtime`: one device, with the limits of sm_75, the oldest target."""
+"""Stands in for `cupy.cuda.runtime`: one device, with the limits of `settings.gpu`."""
 
 from types import SimpleNamespace
 
 from ...state import settings
 
 SHARED_BYTES = 48 << 10
-SHARED_BYTES_OPT_IN = 64 << 10
-MULTIPROCESSORS = 2  # few, so that grids sized by this stay cheap
 
 _INVALID_DEVICE = 101
 _MESSAGES = {
@@ -27,6 +25,10 @@ def require_device(device):
         raise CUDARuntimeError(_INVALID_DEVICE)
 
 
+def driverGetVersion():
+    return 13000
+
+
 def getDeviceCount():
     return 1
 
@@ -34,13 +36,13 @@ def getDeviceCount():
 def getDeviceProperties(device):
     require_device(device)
     return {
-        "name": b"Emulated GPU",
-        "major": 7,
-        "minor": 5,
+        "name": settings.gpu.name.encode(),
+        "major": settings.gpu.capability[0],
+        "minor": settings.gpu.capability[1],
         "totalGlobalMem": settings.total_memory,
-        "multiProcessorCount": MULTIPROCESSORS,
+        "multiProcessorCount": settings.gpu.multiprocessors,
         "sharedMemPerBlock": SHARED_BYTES,
-        "sharedMemPerBlockOptin": SHARED_BYTES_OPT_IN,
+        "sharedMemPerBlockOptin": settings.gpu.block_shared_bytes,
     }
 
 
