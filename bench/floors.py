@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from gpucart.engine.grown import NODE
+from gpucart.tree.records import NODE
 
 _POSITION_BYTES = 12  # a row's number and target
 

@@ -49,8 +49,8 @@ def prepare(
     from pyarrow import csv, parquet
 
     from gpucart import CARTClassifier, CARTRegressor
-    from gpucart.table.files.output import worth_a_dictionary
-    from gpucart.table.files.parquet import batch_rows
+    from gpucart.files.output import worth_a_dictionary
+    from gpucart.files.parquet import batch_rows
 
     table = make_table(name, min(rows, PART_ROWS), columns)
     arrays = [pa.array(column, from_pandas=True) for column in table.X.T]

@@ -1,5 +1,5 @@
 // The records that kernels exchange with the host. Those passed by value are laid out from their
-// declarations. Those in arrays have a NumPy twin in engine/grown.py or staged/stages.py, which
+// declarations. Those in arrays have a NumPy twin in tree/records.py or staged/stages.py, which
 // documents their fields.
 #pragma once
 

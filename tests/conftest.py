@@ -9,7 +9,7 @@ import pytest
 
 from gpucart.engine.cuda import sources
 from tests import emulator
-from tests.engines import ENGINES, using
+from tests.support.engines import ENGINES, using
 
 
 def _has_gpu():

@@ -7,8 +7,8 @@ from unittest import mock
 import numpy as np
 
 from tests import emulator
-from tests.engines import tuned
-from tests.tables import friedman
+from tests.support.engines import tuned
+from tests.support.tables import friedman
 
 # These touch only the host's description of an array.
 _FREE = {"__len__", "empty", "reshape", "ravel", "view", "__init__", "<lambda>", "__call__"}

@@ -18,7 +18,7 @@ from click.testing import CliRunner
 
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.cli import commands
-from tests.tables import ROOT
+from tests.support.tables import ROOT
 
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
 DATA_FOLDERS = "examples", "tests"

@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-import_module("tests.engines")  # which turns the self-check off
+import_module("tests.support.engines")  # which turns the self-check off
 emulator = import_module("tests.emulator")  # by name, which keeps mypy out of the tests
 emulator.settings.gpu = emulator.H100
 emulator.install()

@@ -24,12 +24,12 @@ from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.local import local_cluster
 from gpucart.engine.choice import count_threads
 from gpucart.errors import DeviceError, InputError
+from gpucart.files.base import Reading
+from gpucart.files.data_file import DataFile, open_data
+from gpucart.files.matching import known_from_rows
+from gpucart.files.parquet import is_parquet
 from gpucart.model.model import Model
 from gpucart.model.settings import Settings
-from gpucart.table.files.base import Reading
-from gpucart.table.files.data_file import DataFile, open_data
-from gpucart.table.files.matching import known_from_rows
-from gpucart.table.files.parquet import is_parquet
 
 CONNECT_SECONDS = 5.0
 _TEST_ROLES = "target", "weight", "exposure"

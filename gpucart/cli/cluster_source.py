@@ -14,12 +14,12 @@ from gpucart.cli.training import Wanted
 from gpucart.cluster.buckets import regrouped
 from gpucart.cluster.crew import Crew
 from gpucart.errors import InputError, RowError
+from gpucart.files.data_file import DataFile
+from gpucart.files.fields import Kind
+from gpucart.files.parquet import Piece
 from gpucart.report.text import counted
 from gpucart.table import roles
 from gpucart.table.cells import holds_text, is_arrow_text
-from gpucart.table.files.data_file import DataFile
-from gpucart.table.files.fields import Kind
-from gpucart.table.files.parquet import Piece
 from gpucart.table.profile import Profile
 from gpucart.table.text.notation import Notation, notation_of, noted_field
 from gpucart.table.vectors import MAX_CLASSES

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.cli.options import note
+from gpucart.files.data_file import Batch, DataFile
+from gpucart.files.matching import Matcher
 from gpucart.progress import Progress
 from gpucart.report.text import counted, literal, wrapped
 from gpucart.table.cells import holds_text
-from gpucart.table.files.data_file import Batch, DataFile
-from gpucart.table.files.matching import Matcher
 from gpucart.table.text.notation import notation_of
 
 _MAX_NAMES = 30

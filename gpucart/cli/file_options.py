@@ -12,8 +12,8 @@ import click
 
 from gpucart.cli.options import section
 from gpucart.errors import InputError
+from gpucart.files.base import Reading
 from gpucart.model.storage import marks_role
-from gpucart.table.files.base import Reading
 from gpucart.table.marks import column_of_mark
 
 DATA = click.Path(exists=True, allow_dash=True, path_type=Path)

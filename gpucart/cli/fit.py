@@ -25,6 +25,8 @@ from gpucart.cli.outputs import check_outputs, write_held_out
 from gpucart.cli.time_folds import time_folds
 from gpucart.cli.training import Training, read_training_files, role_columns_of
 from gpucart.errors import InputError
+from gpucart.files.base import Reading
+from gpucart.files.output import check_format
 from gpucart.model.analysis import analyse
 from gpucart.model.model import Model
 from gpucart.model.settings import Settings, check_count
@@ -32,8 +34,6 @@ from gpucart.model.storage import save_model
 from gpucart.report.paths import split_at
 from gpucart.report.summary import summarise
 from gpucart.report.text import counted
-from gpucart.table.files.base import Reading
-from gpucart.table.files.output import check_format
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})

@@ -14,8 +14,8 @@ from gpucart.cli.file_options import take_reading
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import Decorator, note, section
 from gpucart.errors import InputError
-from gpucart.table.files.data_file import Batch, DataFile, open_data
-from gpucart.table.files.matching import Known, Matcher, known_from_model
+from gpucart.files.data_file import Batch, DataFile, open_data
+from gpucart.files.matching import Known, Matcher, known_from_model
 from gpucart.table.marks import marked_columns
 from gpucart.table.row_labels import is_index
 from gpucart.table.sample import Schema

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
+from gpucart.files.output import write_rows
+from gpucart.files.streams import STANDARD_STREAM
 from gpucart.model.assessment import held_out_predictions
 from gpucart.model.model import Model
-from gpucart.table.files.output import write_rows
-from gpucart.table.files.streams import STANDARD_STREAM
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -13,16 +13,16 @@ from gpucart.cli.labelled import rows_as_in_files
 from gpucart.cli.new_rows import NewRows
 from gpucart.cli.options import note
 from gpucart.errors import InputError, RowError
+from gpucart.files.base import without
+from gpucart.files.data_file import Batch
+from gpucart.files.output import Dialect, is_parquet, write_rows
+from gpucart.files.streams import STANDARD_STREAM
 from gpucart.model.assessment.accuracy import Accuracy
 from gpucart.model.assessment.outcomes import read_outcomes
 from gpucart.model.scoring import PREDICTION
 from gpucart.progress import Progress
 from gpucart.report.scoring import accuracy_lines
 from gpucart.report.text import counted, literal
-from gpucart.table.files.base import without
-from gpucart.table.files.data_file import Batch
-from gpucart.table.files.output import Dialect, is_parquet, write_rows
-from gpucart.table.files.streams import STANDARD_STREAM
 from gpucart.table.roles import count_blank
 from gpucart.table.sample import Schema
 

@@ -11,12 +11,12 @@ from gpucart.cli import file_notes, spelling
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import note
 from gpucart.errors import InputError
+from gpucart.files.base import Reading
+from gpucart.files.data_file import Batch, DataFile, open_data
+from gpucart.files.fields import Kind
+from gpucart.files.matching import Known, Matcher, known_from_rows
 from gpucart.table import roles
 from gpucart.table.cells import holds_text
-from gpucart.table.files.base import Reading
-from gpucart.table.files.data_file import Batch, DataFile, open_data
-from gpucart.table.files.fields import Kind
-from gpucart.table.files.matching import Known, Matcher, known_from_rows
 from gpucart.table.marks import marked_columns
 from gpucart.table.profile import Profile
 from gpucart.table.row_labels import is_index, row_labels

@@ -11,8 +11,8 @@ from gpucart.cluster import traffic
 from gpucart.cluster.crew import Seat
 from gpucart.cluster.table import SpreadTable
 from gpucart.engine.base import Job, no_report
-from gpucart.engine.grown import Grown
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 
 def finish_subtrees(

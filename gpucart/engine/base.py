@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from gpucart.engine.grown import Grown
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 MAX_RULES = 100  # surrogates per node, and competitors
 

@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.engine.base import Engine, Grower, Job, Report, no_report
-from gpucart.engine.grown import (
+from gpucart.errors import InputError
+from gpucart.table.arrays import to_host
+from gpucart.table.sample import Sample
+from gpucart.tree.records import (
     BELOW,
     LEFT,
     NODE,
@@ -17,9 +20,6 @@ from gpucart.engine.grown import (
     join_pools,
     set_sizes,
 )
-from gpucart.errors import InputError
-from gpucart.table.arrays import to_host
-from gpucart.table.sample import Sample
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from gpucart.engine.base import Report
 from gpucart.engine.ensemble.packed import Packed
-from gpucart.engine.grown import Grown
 from gpucart.ensemble.growth import Growth
 from gpucart.ensemble.model import Ensemble, History, boosted_outputs
 from gpucart.ensemble.packing import join, pack
@@ -17,6 +16,7 @@ from gpucart.errors import InputError
 from gpucart.sequence.folds import dealt_test_rows
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 # Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
 # takes even odds to a probability that rounds to 1.

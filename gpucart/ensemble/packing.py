@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucart.engine.ensemble.packed import STEP, Packed
-from gpucart.engine.grown import NODE, SUBSET, UNDECIDED, Grown, pick_subsets, raw
 from gpucart.errors import InputError
+from gpucart.tree.records import NODE, SUBSET, UNDECIDED, Grown, pick_subsets, raw
 from gpucart.tree.tree import Tree
 
 _MOST_RECORDS = 2**31 - 1

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.engine.base import Job
-from gpucart.engine.grown import SUBSET, Grown
 from gpucart.ensemble.fitting import Study
 from gpucart.ensemble.sampling import RowDraws
 from gpucart.errors import InputError
@@ -20,6 +19,7 @@ from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import rule_text
 from gpucart.report.text import aligned, counted, literal, wrapped
 from gpucart.table.arrays import to_host
+from gpucart.tree.records import SUBSET, Grown
 from gpucart.tree.results import ResultTable
 
 LEVELS = 3

@@ -10,7 +10,6 @@ import zipfile
 import numpy as np
 
 from gpucart.engine.ensemble.packed import STEP, Packed
-from gpucart.engine.grown import RIGHT, SUBSET, UNDECIDED, spans
 from gpucart.ensemble.model import Ensemble, History, Root, Test
 from gpucart.errors import InputError
 from gpucart.model.archive import (
@@ -26,6 +25,7 @@ from gpucart.model.archive import (
 from gpucart.model.storage import put_schema, read_schema
 from gpucart.model.stored_tree import check_rules, read_records, read_subsets
 from gpucart.table.columns import Columns
+from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED, spans
 
 _KINDS = "forest", "boosting"
 _STEP_ARRAYS = [

@@ -9,13 +9,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gpucart.engine.grown import ABOVE, RIGHT
 from gpucart.errors import InputError
 from gpucart.export.spellings import numbers_of, other_spellings
 from gpucart.model.model import Model
 from gpucart.model.tables import rule_levels
 from gpucart.report.text import counted
 from gpucart.table.marks import marks_of
+from gpucart.tree.records import ABOVE, RIGHT
 
 Label: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]

@@ -7,8 +7,8 @@ child that needs less of it keeps any tree within log2(leaves) levels, however d
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gpucart.engine.grown import LEFT, RIGHT
 from gpucart.export.source import Leaf, Question, Source
+from gpucart.tree.records import LEFT, RIGHT
 
 _READABLE_NESTING = 8  # within this the left child comes first, so that NODE counts upwards
 

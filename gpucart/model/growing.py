@@ -9,7 +9,6 @@ import numpy as np
 from gpucart.engine.arithmetic import POISSON
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
-from gpucart.engine.grown import Grown
 from gpucart.errors import InputError
 from gpucart.model.resolving import resolve_costs, resolve_forced, resolve_penalties, resolve_priors
 from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
@@ -21,6 +20,7 @@ from gpucart.sequence.rows import RowSource, Selection
 from gpucart.table.arrays import Array, namespace
 from gpucart.table.predictors import MAX_ROWS
 from gpucart.table.sample import Sample, Schema, keeping_positive
+from gpucart.tree.records import Grown
 from gpucart.tree.tree import Tree
 
 _WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.engine.grown import LEFT, SUBSET
 from gpucart.errors import InputError
 from gpucart.model.model import Model
 from gpucart.model.shap_codes import with_codes_as_gaps
 from gpucart.model.tables import child_rows
+from gpucart.tree.records import LEFT, SUBSET
 from gpucart.tree.shape import Shape
 
 

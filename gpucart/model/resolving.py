@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.forced import ForcedSplit
-from gpucart.engine.grown import LEFT, RIGHT, encode_subset
 from gpucart.errors import InputError
 from gpucart.model.settings import check_number
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.times import TIME_TYPES, Times, parse_time
+from gpucart.tree.records import LEFT, RIGHT, encode_subset
 
 _WIDEST_RATIO = 1e15  # between priors, or costs
 

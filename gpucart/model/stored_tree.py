@@ -6,10 +6,10 @@ The file holds no offsets, and nothing that compiled code follows is taken from 
 import numpy as np
 
 from gpucart.engine.base import MAX_RULES
-from gpucart.engine.grown import ABOVE, BELOW, NODE, RULE, SUBSET, spans
 from gpucart.model.archive import Archive, require
 from gpucart.table.columns import Columns
 from gpucart.table.times import YEARS_1_TO_9999
+from gpucart.tree.records import ABOVE, BELOW, NODE, RULE, SUBSET, spans
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 

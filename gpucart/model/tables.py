@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucart.engine.grown import ABOVE, LEFT, SUBSET
 from gpucart.model.model import Model
 from gpucart.sequence.held_out import Curve
 from gpucart.table.columns import Columns
+from gpucart.tree.records import ABOVE, LEFT, SUBSET
 from gpucart.tree.results import ResultTable
 from gpucart.tree.shape import Shape
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.grown import ABOVE, SUBSET
 from gpucart.model.model import Model
+from gpucart.tree.records import ABOVE, SUBSET
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.engine.grown import SUBSET
 from gpucart.model.model import Model
 from gpucart.report.conditions import Condition, side_of
 from gpucart.report.text import literal
+from gpucart.tree.records import SUBSET
 
 _LEVELS_WIDTH = 40  # characters
 LONG_LIST = 200  # even a full report abridges one beyond this, where that loses nothing

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from gpucart.engine.grown import RIGHT
 from gpucart.model.model import Model
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.node_text import surrogates_of
 from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
 from gpucart.report.text import aligned, counted, literal
+from gpucart.tree.records import RIGHT
 
 _MAX_LINES = 150
 _MAX_INDENT = 24  # levels; deeper nodes give their depth as a number

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.grown import Grown
 from gpucart.sequence.classification import class_sums, class_totals, weigh_cells
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Labels, Sample
+from gpucart.tree.records import Grown
 from gpucart.tree.shape import Shape
 
 

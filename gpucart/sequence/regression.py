@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, UNIT_LOSS
-from gpucart.engine.grown import Grown
 from gpucart.sequence.objective import HeldOutRows
 from gpucart.sequence.rows import RoutedRows
 from gpucart.table.sample import keeping_positive
+from gpucart.tree.records import Grown
 from gpucart.tree.tree import Tree
 
 # Below these shares of a node's risk, an improvement is only rounding.

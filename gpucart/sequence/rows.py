@@ -7,8 +7,8 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from gpucart.engine.grown import Grown
 from gpucart.table.sample import Labels
+from gpucart.tree.records import Grown
 from gpucart.tree.shape import Shape
 
 # Some of a table's rows, in whatever form its `RowSource` takes. It has a length.

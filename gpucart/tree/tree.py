@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpucart.engine.grown import SPLIT_FIELDS, Grown
+from gpucart.tree.records import SPLIT_FIELDS, Grown
 from gpucart.tree.shape import Shape
 
 

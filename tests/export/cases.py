@@ -10,9 +10,9 @@ import pandas as pd
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.errors import UnseenLevelWarning
 from gpucart.export import translate
-from tests.mixed import as_classes, as_counts, mixed
-from tests.tables import awkward_analysis, awkward_column, boston
-from tests.test_hard_inputs import table
+from tests.cart.test_hard_inputs import table
+from tests.support.mixed import as_classes, as_counts, mixed
+from tests.support.tables import awkward_analysis, awkward_column, boston
 
 LARGEST = {"cv": None, "min_samples_split": 2, "device": "numpy"}
 

@@ -13,7 +13,7 @@ import pandas as pd
 import psycopg
 import pyarrow as pa
 
-from tests.programs import program
+from tests.support.programs import program
 
 
 def _quoted(name):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gpucart.export.source import Source
-from tests.programs import program
+from tests.support.programs import program
 
 
 def columns_of(example):

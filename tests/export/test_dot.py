@@ -8,7 +8,7 @@ import pytest
 from gpucart.report.text import literal
 from tests.export.cases import HOSTILE, case
 from tests.export.runners import run
-from tests.programs import program
+from tests.support.programs import program
 
 
 def drawn(name):

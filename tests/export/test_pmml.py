@@ -8,7 +8,7 @@ import pytest
 
 from tests.export.cases import CASES, HOSTILE, case
 from tests.export.runners import columns_of, plain_rows
-from tests.programs import program
+from tests.support.programs import program
 
 
 @pytest.fixture(scope="module")

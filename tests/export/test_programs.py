@@ -10,8 +10,8 @@ import pytest
 from gpucart import CARTRegressor
 from tests.export.cases import CASES, LARGEST, MOMENTS, Case, by_level, case, grown
 from tests.export.runners import in_c, in_java, in_python, run
-from tests.programs import program
-from tests.tables import friedman
+from tests.support.programs import program
+from tests.support.tables import friedman
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -9,7 +9,7 @@ from gpucart import InputError
 from gpucart.cli import commands
 from gpucart.export import LANGUAGES, translate
 from tests.export.cases import Case, case, grown
-from tests.tables import ROOT
+from tests.support.tables import ROOT
 
 
 @pytest.mark.parametrize("to", LANGUAGES)

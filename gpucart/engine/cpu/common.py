@@ -9,7 +9,7 @@ from gpucart.compiling import compile_as, inlined, make_callable
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight
 from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
-from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED
+from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED
 
 _FOR_SCALARS = {
     "as_float": lambda x: np.float64(x),

@@ -11,12 +11,12 @@ from gpucart.engine.cpu import routing
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
-from gpucart.engine.grown import Grown
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 _SUBTREE_CELLS = 400_000  # a subtree's lists then fit in a core's own cache
 _ALL_ROWS = np.empty(0, np.int32)

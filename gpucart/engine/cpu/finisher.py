@@ -8,8 +8,8 @@ from gpucart.engine.cpu.presort import presort
 from gpucart.engine.cpu.subtree_rules import Output
 from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.cpu.subtrees import grow_subtree
-from gpucart.engine.grown import NODE, RULE, Grown
 from gpucart.table.sample import Sample
+from gpucart.tree.records import NODE, RULE, Grown
 
 LEVELS_PER_ROW = 64  # room for subsets; a subtree that needs more is grown again
 _BLOCK_BYTES = 8 << 20  # NumPy asks for huge pages from 4 MB on, which spares most page faults

@@ -16,7 +16,7 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.machine import pointer
-from gpucart.engine.grown import ABOVE, BELOW
+from gpucart.tree.records import ABOVE, BELOW
 
 
 class Judge(NamedTuple):

@@ -15,8 +15,8 @@ from gpucart.engine.cpu.machine import (
     prefetch,
 )
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
+from gpucart.tree.records import UNDECIDED
 
 _HITS = 8192  # cells found before they are placed
 _AHEAD = 48  # rows, or cells, between a prefetch and its use

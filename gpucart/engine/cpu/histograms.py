@@ -12,8 +12,8 @@ from gpucart.compiling import allocating, helper, inlined, kernel
 from gpucart.engine.cpu.common import Matrix, Rows, statistic, value_at
 from gpucart.engine.cpu.machine import add_pair, atomic_add, copy_word, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.stages import N_BINS
+from gpucart.tree.records import UNDECIDED
 
 # Unused bins after each column. Without them, one-hot columns would all hit one set of the cache.
 SPARE_BINS = 4

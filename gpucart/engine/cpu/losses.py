@@ -11,9 +11,9 @@ from gpucart.engine.cpu.common import key_value, sort_key
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.routing import node_ranges
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import Grown
 from gpucart.engine.threads import Threads
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 _BLOCK_NODES = 64
 

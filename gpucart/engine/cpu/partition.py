@@ -6,7 +6,7 @@ from gpucart.compiling import helper, lean_kernel
 from gpucart.engine.cpu.common import Matrix, Rows, fallback_side
 from gpucart.engine.cpu.machine import atomic_add, pointer
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import UNDECIDED
+from gpucart.tree.records import UNDECIDED
 
 
 @lean_kernel

@@ -6,7 +6,7 @@ from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Matrix, fallback_side, side_by, value_at
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import UNDECIDED
+from gpucart.tree.records import UNDECIDED
 
 BLOCK_ROWS = 256
 

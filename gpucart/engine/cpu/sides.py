@@ -6,8 +6,8 @@ from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Matrix, Rows, side_by, statistic, value_at
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
+from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
 
 _BY_VALUE = 2  # the bin does not decide
 _AHEAD = 64  # rows between a prefetch and its use

@@ -21,7 +21,6 @@ from gpucart.engine.cpu.partition import partition_rows
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads
-from gpucart.engine.grown import Grown
 from gpucart.engine.staged.assembly import HostPart
 from gpucart.engine.staged.binning import Edges, choose_edges
 from gpucart.engine.staged.facts import sum_in_passes
@@ -39,6 +38,7 @@ from gpucart.engine.staged.stages import (
 )
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 
 class CpuStages:

@@ -13,7 +13,7 @@ from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import lowest_bit, pointer
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.grown import LEFT, RIGHT, UNDECIDED
+from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
 
 
 class LevelSpace(NamedTuple):

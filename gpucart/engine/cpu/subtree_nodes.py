@@ -8,7 +8,7 @@ from gpucart.engine.cpu.common import Rows, statistic
 from gpucart.engine.cpu.facts import extremes_of, largest_of, sum_of, weigh
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subtree_space import Space
-from gpucart.engine.grown import LEFT, RIGHT, UNDECIDED
+from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
 
 
 @helper

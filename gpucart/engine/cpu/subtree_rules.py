@@ -19,7 +19,7 @@ from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subtree_nodes import label_by_side
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
-from gpucart.engine.grown import LEFT, RIGHT, SUBSET, UNDECIDED
+from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
 
 
 class Output(NamedTuple):

@@ -11,7 +11,7 @@ from gpucart.engine.cpu.gains import Judge, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import best_subset
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
-from gpucart.engine.grown import SUBSET
+from gpucart.tree.records import SUBSET
 
 _DONE = -2.0  # in place of the estimate of a column that has been dealt with
 

@@ -18,7 +18,7 @@ from gpucart.engine.cpu.subtree_rules import Output, record_split, settle_cuts
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import Space
 from gpucart.engine.draws import node_key, shuffle_partner
-from gpucart.engine.grown import UNDECIDED
+from gpucart.tree.records import UNDECIDED
 
 
 @kernel

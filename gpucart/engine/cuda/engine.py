@@ -11,7 +11,6 @@ import numpy as np
 from gpucart.engine.cuda import subtrees
 from gpucart.engine.cuda.launch import count_multiprocessors, launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages, code_bytes
-from gpucart.engine.grown import NODE, Grown
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import N_BINS, Tuning
@@ -20,6 +19,7 @@ from gpucart.engine.timing import timed
 from gpucart.errors import DeviceError
 from gpucart.table.arrays import Array, on_device
 from gpucart.table.sample import Sample
+from gpucart.tree.records import NODE, Grown
 
 _UPLOAD_BYTES = 64 << 20  # CuPy stages each upload in a pinned buffer, which it then keeps
 _ROW_BYTES = 64  # target and weight, their two halves, row numbers, and temporary copies

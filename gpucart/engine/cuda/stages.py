@@ -19,7 +19,6 @@ from gpucart.engine.cuda.launch import (
     struct,
     upload,
 )
-from gpucart.engine.grown import UNDECIDED
 from gpucart.engine.staged.binning import Edges, choose_edges, part_scales
 from gpucart.engine.staged.stages import (
     FACTS,
@@ -40,6 +39,7 @@ from gpucart.engine.threads import Threads
 from gpucart.engine.timing import timed
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
+from gpucart.tree.records import UNDECIDED
 
 THREADS, _MOST_THREADS = 256, 1024
 _RECENT_UPLOADS, _REUSED_BYTES = 16, 64 << 10

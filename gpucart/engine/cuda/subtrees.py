@@ -8,10 +8,10 @@ import numpy as np
 
 from gpucart.engine.base import Job
 from gpucart.engine.cuda.launch import LANES, count_multiprocessors, fetch, launch, struct, upload
-from gpucart.engine.grown import NODE, RULE, Grown, empty_tree, rebase
 from gpucart.engine.staged.assembly import HostPart
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
+from gpucart.tree.records import NODE, RULE, Grown, empty_tree, rebase
 
 # Twin: `Column` in subtree_space.cuh.
 _COLUMN = np.dtype([("factor", "f8"), ("is_category", "i4"), ("wants_surrogates", "i4")])

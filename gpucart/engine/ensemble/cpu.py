@@ -9,7 +9,7 @@ from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.packed import Packed
-from gpucart.engine.grown import BELOW, LEFT, UNDECIDED
+from gpucart.tree.records import BELOW, LEFT, UNDECIDED
 
 make_callable(exp)
 

@@ -5,12 +5,12 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, loss
-from gpucart.engine.grown import Grown
 from gpucart.engine.reference.growth import NumpyGrower
 from gpucart.engine.reference.routing import sides_at
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 
 class NumpyEngine:

@@ -8,11 +8,11 @@ import numpy as np
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, fixed_weight
 from gpucart.engine.base import Grower, Job, Report
-from gpucart.engine.grown import LEFT, NODE, RIGHT, RULE, UNDECIDED, Grown, set_sizes
 from gpucart.engine.reference.problem import Problem
 from gpucart.engine.reference.routing import sides_by
 from gpucart.engine.reference.search import Candidate, best_splits
 from gpucart.table.sample import Sample
+from gpucart.tree.records import LEFT, NODE, RIGHT, RULE, UNDECIDED, Grown, set_sizes
 
 
 class Measured(NamedTuple):

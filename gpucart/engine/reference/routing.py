@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucart.engine.grown import ABOVE, SUBSET, UNDECIDED, Grown
+from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED, Grown
 
 
 def sides_at(tree: Grown, at: np.ndarray, X: np.ndarray, rows: np.ndarray) -> np.ndarray:

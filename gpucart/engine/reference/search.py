@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine import arithmetic
-from gpucart.engine.grown import ABOVE, BELOW, SUBSET, encode_subset
 from gpucart.engine.reference.problem import Problem
 from gpucart.table.sample import Sample
+from gpucart.tree.records import ABOVE, BELOW, SUBSET, encode_subset
 
 _CELLS_AT_ONCE = 1 << 20  # bounds the temporary arrays
 

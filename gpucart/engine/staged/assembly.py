@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.grown import NODE, Grown, empty_tree, join, raw, rebase, spans
 from gpucart.engine.staged.stages import Part
 from gpucart.engine.threads import Threads
+from gpucart.tree.records import NODE, Grown, empty_tree, join, raw, rebase, spans
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from gpucart.engine import arithmetic
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Job
-from gpucart.engine.grown import NODE, Grown
 from gpucart.engine.staged.stages import FACTS, Moments, Stages, make_tiles
+from gpucart.tree.records import NODE, Grown
 
 # Bounds and gains are off by a few dozen roundings of steepest slope² × weight at most; this
 # allows for 512. docs/architecture.md gives the argument.

@@ -10,13 +10,13 @@ import numpy as np
 
 from gpucart.engine import draws
 from gpucart.engine.base import Job, Report, no_report
-from gpucart.engine.grown import Grown, cut_out
 from gpucart.engine.staged.assembly import assemble, tree_sizes
 from gpucart.engine.staged.facts import measure
 from gpucart.engine.staged.splitting import Splitter
 from gpucart.engine.staged.stages import SUBTREE, Stages, batches
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown, cut_out
 
 _SUBTREE_LEVELS = 12  # for progress only: finishing a subtree takes about this many levels' time
 

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine.base import Recipe
-from gpucart.engine.grown import SUBSET, UNDECIDED, pick_subsets
 from gpucart.engine.staged.stages import (
     MISSING_BIN,
     N_BINS,
@@ -25,6 +24,7 @@ from gpucart.engine.staged.stages import (
 )
 from gpucart.engine.timing import timed
 from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.tree.records import SUBSET, UNDECIDED, pick_subsets
 
 _MAX_COLUMNS_AT_ONCE = 4096  # keeps launches far inside CUDA's grid limits
 

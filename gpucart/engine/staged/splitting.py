@@ -6,12 +6,12 @@ import numpy as np
 
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.base import Job, Recipe
-from gpucart.engine.grown import LEFT, RIGHT, RULE, SUBSET, Grown
 from gpucart.engine.staged.facts import Level
 from gpucart.engine.staged.search import Question, best_splits, rank_within
 from gpucart.engine.staged.stages import CUT, Stages, make_tiles
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
+from gpucart.tree.records import LEFT, RIGHT, RULE, SUBSET, Grown
 
 _FOR_SURROGATES = Recipe(arithmetic.AGREEMENT, max_depth=1, min_split=4, min_leaf=2)
 

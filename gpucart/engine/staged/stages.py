@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from gpucart.engine.base import Job, Recipe
-from gpucart.engine.grown import Grown
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array, namespace
 from gpucart.table.sample import Sample
+from gpucart.tree.records import Grown
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1

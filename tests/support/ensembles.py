@@ -1,0 +1,36 @@
+"""What the tests of forests and boosting share."""
+
+import numpy as np
+
+from gpucart.estimators.ensembles import (
+    BoostingClassifier,
+    BoostingRegressor,
+    ForestClassifier,
+    ForestRegressor,
+)
+from tests.support.mixed import as_classes, mixed
+
+ESTIMATORS = [ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier]
+
+
+def is_forest(kind):
+    return kind in (ForestRegressor, ForestClassifier)
+
+
+def table_for(kind, n, seed=0, n_classes=3, **more):
+    X, y = mixed(n, seed, **more)
+    return X, as_classes(y, n_classes) if hasattr(kind, "predict_proba") else y
+
+
+def estimates(model, X):
+    return getattr(model, "predict_proba", model.predict)(X)
+
+
+def assert_same_ensemble(found, expected):
+    ours, theirs = found._model, expected._model
+    for name in ("starts", "steps", "amounts", "outputs", "levels"):
+        assert getattr(ours.trees, name).tobytes() == getattr(theirs.trees, name).tobytes(), name
+    np.testing.assert_equal(tuple(ours.root), tuple(theirs.root))
+    np.testing.assert_equal(tuple(ours.history), tuple(theirs.history))
+    np.testing.assert_equal(ours.gains, theirs.gains)
+    assert ours.tests == theirs.tests
