@@ -69,7 +69,7 @@ def test_a_miscompiled_kernel_is_caught(self_check, monkeypatch):
     [
         (CudaEngine, "route", "case 1, leaves"),
         (CudaEngine, "node_losses", "case 1, losses"),
-        (CudaLoops, "group_sums", "case 3, group sums"),
+        (CudaLoops, "group_sums", "case 4, group sums"),
     ],
 )
 def test_one_wrong_bit_is_a_difference(owner, method, what, self_check, monkeypatch):
