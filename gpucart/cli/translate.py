@@ -15,7 +15,7 @@ from gpucart.cli.options import (
     section,
 )
 from gpucart.cli.outputs import check_outputs
-from gpucart.export.sql.dialects import DIALECTS
+from gpucart.export.sql import DIALECTS
 from gpucart.model.storage import load_model
 from gpucart.table.writing import atomic_path
 

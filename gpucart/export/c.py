@@ -29,6 +29,21 @@ static int {name}_has_text(const char *value, const char *const *sorted, size_t 
 
 #define TEXT_IN(value, ...) {name}_has_text( \\
     value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
+    "padded": """
+static int {name}_padded_order(const void *value, const void *level) {{
+    const char *a = (const char *)value, *b = *(const char *const *)level;
+    size_t length = strlen(a += strspn(a, " \\t"));
+    while (length && strchr(" \\t\\r\\n", a[length - 1])) length--;
+    int order = strncmp(a, b, length);
+    return order ? order : -(b[length] != 0);
+}}
+
+static int {name}_has_padded(const char *value, const char *const *sorted, size_t bytes) {{
+    return value && bsearch(value, sorted, bytes / sizeof value, sizeof value, {name}_padded_order);
+}}
+
+#define PADDED_IN(value, ...) {name}_has_padded( \\
+    value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
     "code": """
 static int {name}_code_order(const void *a, const void *b) {{
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
@@ -106,7 +121,7 @@ class _C(Braces):
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
         value, kind = f"row->{self.fields[column]}", _search_for(column)
         levels = column.spellings(levels)
-        if kind == "text":  # code points sort as strcmp sorts UTF-8
+        if kind != "code":  # code points sort as strcmp sorts UTF-8
             items = ", ".join(map(_whole_text, sorted(map(str, levels))))
         else:
             items = ", ".join(map(_double, sorted(map(float, levels))))
@@ -114,7 +129,7 @@ class _C(Braces):
             return f"{kind.upper()}_IN({value}, {items})"
         if items not in self._lists:
             self._lists[items] = f"{self.name}_levels_{len(self._lists) + 1}"
-            item = "char *const" if kind == "text" else "double"
+            item = "double" if kind == "code" else "char *const"
             self._declarations.append(
                 f"\nstatic const {item} {self._lists[items]}[] = {{{items}}};"
             )
@@ -140,7 +155,7 @@ def _type_of_prediction(source: Source) -> str:
 
 
 def _search_for(column: Column) -> str:
-    return "code" if column.fits_double else "text"
+    return "code" if column.fits_double else "padded" if column.trimmed else "text"
 
 
 def _double(value: float) -> str:

@@ -37,6 +37,10 @@ _SEARCHES = {
         return false;
     }""",
 }
+_TRIMMED = """
+    private static String trimmed(String value) {
+        return value == null ? null : value.trim();
+    }"""
 
 
 def write(source: Source, name: str = "Tree") -> Iterator[str]:
@@ -74,6 +78,8 @@ class _Java(Braces):
             yield f"{INDENT * 2}static final {kind}[] SORTED = {{{items}}};\n{INDENT}}}"
         searched = {c.fits_double for c in self.source.used if c.levels and c.kind != "boolean"}
         yield from (_SEARCHES[doubles] for doubles in sorted(searched))
+        if any(column.trimmed for column in self.source.used):
+            yield _TRIMMED
         yield "}"
 
     def _row_class(self) -> Iterator[str]:
@@ -119,10 +125,13 @@ class _Java(Braces):
         value = f"row.{self.fields[column]}"
         if column.kind == "boolean":
             return " || ".join(f"Boolean.{str(level).upper()}.equals({value})" for level in levels)
+        levels = column.spellings(levels)
+        if column.trimmed:
+            value = f"trimmed({value})"
         if column.fits_double:
             kind, items = "double", [_double(level) for level in sorted(map(float, levels))]
         else:  # Java sorts by UTF-16 units
-            texts = sorted(map(str, column.spellings(levels)), key=lambda t: t.encode("utf-16-be"))
+            texts = sorted(map(str, levels), key=lambda t: t.encode("utf-16-be"))
             kind, items = "String", list(map(_text, texts))
         if len(items) <= INLINE_LEVELS:
             return f"in({value}, {', '.join(items)})"

@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from gpucart.errors import InputError
 from gpucart.export.source import Column, Source
@@ -39,11 +39,14 @@ def identifiers(columns: Iterable[Column], reserved: Iterable[str]) -> dict[Colu
     return found
 
 
-def result_names(source: Source) -> list[str]:
-    """Of the prediction, the leaf's number and each probability, beside the predictors."""
+def result_names(source: Source, allowed: Callable[[str], str] = str) -> list[str]:
+    """Of the prediction, the leaf's number and each probability, beside the predictors.
+
+    `allowed` gives the nearest name that the language takes.
+    """
     classes = source.model.schema.classes if source.probability_of else None
     wanted = [PREDICTION, NODE, *probability_names(classes)]
-    return list(map(Namer(source.names).fresh, wanted))
+    return list(map(Namer(source.names).fresh, map(allowed, wanted)))
 
 
 def refuse_case_twins(source: Source, language: str) -> None:

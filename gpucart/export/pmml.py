@@ -23,6 +23,7 @@ def write(source: Source) -> Iterator[str]:
     namer = Namer([*source.names, *results])
     target = namer.fresh("target")
     sides: dict[Among, str] = {}
+    trimmed = {column: namer.fresh("trimmed") for column in source.used if column.trimmed}
     nodes = list(_nodes(source, sides, namer))
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield "<!-- " + "\n     ".join(source.heading) + " -->"
@@ -37,8 +38,11 @@ def write(source: Source) -> Iterator[str]:
     yield from _indented(2, _output(source, results))
     if sides:
         yield "    <LocalTransformations>"
+        for column, name in trimmed.items():
+            yield from _indented(3, _trimmed_field(column, name))
         for rule, name in sides.items():
-            yield from _indented(3, _side_field(rule, name))
+            field = trimmed.get(rule.column, rule.column.name)
+            yield from _indented(3, _side_field(rule, field, name))
         yield "    </LocalTransformations>"
     yield from _indented(2, nodes)
     yield "  </TreeModel>\n</PMML>"
@@ -52,11 +56,12 @@ def _dictionary(source: Source, target: str) -> Iterator[str]:
         unit = f" <!-- {_UNITS[column.kind]} -->" if column.kind in _UNITS else ""
         attributes = f'name="{_text(column.name)}" optype="{optype}"'
         opening = f'  <DataField {attributes} dataType="{_data_type(column)}"'
-        if not column.marks:
-            yield f"{opening}/>{unit}"
+        if _data_type(column) == "string":
+            yield f"{opening}/>"
             continue
         yield f"{opening}>{unit}"
-        yield from (f'    <Value value="{mark!r}" property="missing"/>' for mark in column.marks)
+        for mark in ["NaN", *map(repr, column.marks)]:  # NaN would be invalid, and not missing
+            yield f'    <Value value="{mark}" property="missing"/>'
         yield "  </DataField>"
     yield f'  <DataField name="{target}" {_target_type(source)}>'
     yield from (f'    <Value value="{_text(label)}"/>' for label in source.classes)
@@ -76,11 +81,22 @@ def _output(source: Source, results: list[str]) -> Iterator[str]:
     yield "</Output>"
 
 
-def _side_field(rule: Among, name: str) -> Iterator[str]:
+def _trimmed_field(column: Column, name: str) -> Iterator[str]:
+    yield f'<DerivedField name="{name}" optype="categorical" dataType="string">'
+    field = f'<FieldRef field="{_text(column.name)}"/>'
+    yield '  <Apply function="if">'
+    yield from (
+        f'    <Apply function="{f}">{field}</Apply>' for f in ("isNotMissing", "trimBlanks")
+    )
+    yield "  </Apply>"
+    yield "</DerivedField>"
+
+
+def _side_field(rule: Among, field: str, name: str) -> Iterator[str]:
     """It is missing for a level in neither list, which no predicate on the level could be."""
     yield f'<DerivedField name="{name}" optype="categorical" dataType="string">'
     yield '  <MapValues outputColumn="answer" dataType="string">'
-    yield f'    <FieldColumnPair field="{_text(rule.column.name)}" column="level"/>'
+    yield f'    <FieldColumnPair field="{_text(field)}" column="level"/>'
     yield "    <InlineTable>"
     for answer, levels in (("yes", rule.yes), ("no", rule.no)):
         for level in rule.column.spellings(levels):
@@ -91,13 +107,14 @@ def _side_field(rule: Among, name: str) -> Iterator[str]:
 
 
 def _nodes(source: Source, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
+    """Every node has an id, since JPMML would number the others as the leaves are numbered."""
     weight = source.model.schema.units.weight
     counts = weight(source.tree.nodes["weight"])
-    yield f'<Node recordCount="{counts[0]:.15g}">'
+    yield f'<Node id="root" recordCount="{counts[0]:.15g}">'
     yield f"{_INDENT}<True/>"
     for step in Walk(source).steps():
         indent, leaf = _INDENT * (step.level + 1), step.outcome
-        score = ""
+        score = f'id="branch{step.child}" '
         if isinstance(leaf, Leaf):
             score = f'id="{leaf.number}" score="{_text(leaf.prediction)}" '
         yield f'{indent}<Node {score}recordCount="{counts[step.child]:.15g}">'
@@ -138,7 +155,10 @@ def _data_type(column: Column) -> str:
 def _target_type(source: Source) -> str:
     types = {"text": "string", "float": "double", "boolean": "boolean", "integer": "integer"}
     optype = "categorical" if source.classes else "continuous"
-    return f'optype="{optype}" dataType="{types[source.prediction_kind]}"'
+    kind = source.prediction_kind
+    if kind == "integer" and not all(-(2**31) <= int(label) < 2**31 for label in source.classes):
+        kind = "text"  # JPMML's integers have 32 bits
+    return f'optype="{optype}" dataType="{types[kind]}"'
 
 
 def _text(value: Label) -> str:

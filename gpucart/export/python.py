@@ -2,27 +2,35 @@
 
 import keyword
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpucart.export.names import identifiers
-from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
+from gpucart.export.source import GAPS, Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
 _INDENT = "    "
-_RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float"]
-_READ = {"number": "_number({})", "date": "_date({})", "time": "_time({})", "code": "_code({})"}
-_READ |= {"text": "_text({})", "zoned": "_time({}, zoned=True)"}
-
+_RESERVED = [*keyword.kwlist, "row", "date", "datetime", "float", "hasattr", "str", "zip"]
 # Each reads text too, as the csv module gives it.
+_CHECKED = """
+def _read(row, column, parse, *gaps):
+    value = row[column]
+    try:
+        return parse(value)
+    except (TypeError, ValueError) as error:
+        if str(value).strip().upper() in (*gaps, *_GAPS):
+            return None
+        raise ValueError(f"cannot read {value!r} in column {column!r}: {error}") from None
+"""
 _NUMBER = """
 def _number(value):
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        if str(value).strip() in ("", "NA", "None", "<NA>"):
-            return None
-        raise
+    number = float(value)
     return number if number == number else None
+"""
+_COMMA = """
+def _comma_number(value):
+    if isinstance(value, str) and value.strip()[-4:-3] == ".":
+        raise ValueError("its point may stand for thousands, as in training")
+    return _number(value)
 """
 _CODE = """
 def _code(value):
@@ -46,47 +54,66 @@ def _text(value):
         return f"{value.replace(tzinfo=None) - value.utcoffset()}+00:00"
     return value.decode() if isinstance(value, bytes) else str(value)
 """
+_TRIMMED = """
+def _trimmed(value):
+    value = _text(value)
+    return value.strip() if isinstance(value, str) else value
+"""
 _MOMENT = """
 def _moment(value):
-    text = str(value).strip()
-    missing = text in ("", "NA", "None", "<NA>", "nan", "NaT")
-    return None if missing else datetime.fromisoformat(text)
+    return datetime.fromisoformat(str(value).strip())
 
 
 def _date(value):
-    moment = _moment(value)
-    return moment and moment.date()
+    return _moment(value).date()
 
 
-def _time(value, zoned=False):
-    moment = _moment(value)
-    if moment and bool(moment.tzinfo) != zoned:
-        raise ValueError(f"{value} must have {'a' if zoned else 'no'} time zone, as in training")
-    return moment and moment.replace(tzinfo=None) - (moment.utcoffset() or timedelta())
+def _time(value):
+    if (moment := _moment(value)).tzinfo:
+        raise ValueError("it must have no time zone, as in training")
+    return moment
+
+
+def _zoned(value):
+    if not (moment := _moment(value)).tzinfo:
+        raise ValueError("it must have a time zone, as in training")
+    return moment.replace(tzinfo=None) - moment.utcoffset()
 """
+_PARSED = {"number", "comma_number", "date", "time", "zoned"}
 
 
 def write(source: Source) -> Iterator[str]:
     variables = identifiers(source.used, _RESERVED)
     kinds = set(map(_kind, variables))
-    has_dates, named = kinds & {"date", "time"}, source.model.schema.columns.names is not None
+    has_dates, named = (
+        kinds & {"date", "time", "zoned"},
+        source.model.schema.columns.names is not None,
+    )
     yield '"""' + "\n".join(source.heading) + '\n"""\n'
     yield "from collections import namedtuple"
     if has_dates:
-        yield f"from datetime import {'date, ' * ('date' in kinds)}datetime, timedelta"
-    if "text" in kinds:
+        yield f"from datetime import {'date, ' * ('date' in kinds)}datetime"
+    if kinds & {"text", "trimmed"}:
         yield "from numbers import Real"
     fields = "prediction node" + " probabilities" * bool(source.probability_of)
     yield f'\nLeaf = namedtuple("Leaf", "{fields}")'
     if source.probability_of:
         yield f"CLASSES = {_tuple(source.classes)}  # in the order of the probabilities"
+    if kinds & _PARSED:
+        yield f"_GAPS = {_tuple([*GAPS, 'NONE', '<NA>'])}"
     yield "\n\ndef predict(row):"
     holds = "maps column names to values" if named else "lists the columns' values in order"
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
+    if named and source.model.schema.columns.has_other_labels:  # such as years; or pass a sequence
+        pairs = f'row.items() if hasattr(row, "items") else zip({list(source.names)!r}, row)'
+        yield f"{_INDENT}row = {{str(label): value for label, value in ({pairs})}}"
     for column, variable in variables.items():
-        kind = "zoned" if column.position in source.model.schema.columns.zoned else _kind(column)
-        value = f"row[{column.name if named else column.position!r}]"
-        yield f"{_INDENT}{variable} = {_READ[kind].format(value)}"
+        kind, key = _kind(column), repr(column.name if named else column.position)
+        if kind in _PARSED:
+            own = [repr(word) for word in column.gaps if word not in GAPS]
+            yield f"{_INDENT}{variable} = _read({', '.join(['row', key, f'_{kind}', *own])})"
+        else:
+            yield f"{_INDENT}{variable} = _{kind}(row[{key}])"
         if marks := ", ".join(map(_cut, column.marked("=="))):
             yield f"{_INDENT}{variable} = None if {variable} in {{{marks}}} else {variable}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
@@ -98,14 +125,26 @@ def write(source: Source) -> Iterator[str]:
         if isinstance(leaf := step.outcome, Leaf):
             shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
             yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
-    helpers = {"number": _NUMBER, "code": _CODE, "text": _TEXT, "date": _MOMENT, "time": _MOMENT}
-    needed = dict.fromkeys(helper for kind, helper in helpers.items() if kind in kinds)
-    yield from ("\n" + helper.rstrip() for helper in needed)
+    helpers = {
+        _CHECKED: _PARSED,
+        _NUMBER: {"number", "comma_number"},
+        _COMMA: {"comma_number"},
+        _CODE: {"code"},
+        _TEXT: {"text", "trimmed"},
+        _TRIMMED: {"trimmed"},
+        _MOMENT: {"date", "time", "zoned"},
+    }
+    yield from ("\n" + helper.rstrip() for helper, users in helpers.items() if users & kinds)
 
 
 def _kind(column: Column) -> str:
-    is_code = column.holds_codes or column.kind in ("boolean", "integer", "float")
-    return "code" if is_code else column.kind
+    if column.holds_codes or column.kind in ("boolean", "integer", "float"):
+        return "code"
+    if column.has_decimal_commas:
+        return "comma_number"
+    if column.trimmed:
+        return "trimmed"
+    return "zoned" if column.kind == "time" and column.zoned else column.kind
 
 
 def _condition(question: Question, variables: dict[Column, str], indent: str) -> str:
@@ -141,5 +180,5 @@ def _set(column: Column, levels: tuple[Label, ...]) -> str:
     return "{" + ", ".join(map(_literal, members)) + "}"
 
 
-def _tuple(values: list[Label] | list[float]) -> str:
+def _tuple(values: Sequence[Label]) -> str:
     return f"({', '.join(map(_literal, values))}{',' * (len(values) == 1)})"

@@ -1,21 +1,31 @@
 """SAS: a DATA step. User text stands only in single quotes, where macros are not expanded."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from gpucart.errors import InputError
 from gpucart.export.decimals import safe_decimal
+from gpucart.export.lines import filled
 from gpucart.export.names import Namer, refuse_case_twins, result_names, table_parts
 from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
 _INDENT = "  "
-_MAX_NAME = 32  # bytes
+_MAX_NAME, _MAX_LINE = 32, 6000  # bytes
 _MONTHS = "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"
 
 
 def write(source: Source, table: str = "data") -> Iterator[str]:
+    for line in "\n".join(_step(source, table)).split("\n"):
+        if len(line.encode()) > _MAX_LINE:  # lines are broken everywhere but inside a text
+            raise InputError(
+                f"SAS takes lines of {_MAX_LINE:,} bytes, too few for {line.strip()[:40]}..."
+            )
+        yield line
+
+
+def _step(source: Source, table: str) -> Iterator[str]:
     refuse_case_twins(source, "SAS")
     for column in source.used:
         _check_levels(column)
@@ -29,17 +39,18 @@ def write(source: Source, table: str = "data") -> Iterator[str]:
     if as_text:
         longest = max(len(str(label).encode()) for label in source.classes)
         yield f"{_INDENT}length {results[0]} $ {max(longest, 1)};"
+    yield from _type_checks(source)
     for step in Walk(source).steps():
         indent = _INDENT * (2 * step.level + 1)
-        action = ""
+        inner, action = indent + _INDENT * 3, ""
         if isinstance(leaf := step.outcome, Leaf):
             prediction = str(leaf.prediction) if as_text else leaf.prediction
             values = map(_literal, [prediction, leaf.number, *leaf.probabilities])
-            action = " ".join(f"{n} = {v};" for n, v in zip(results, values, strict=True))
+            action = _wrapped((f"{n} = {v};" for n, v in zip(results, values, strict=True)), inner)
         if step.question:
             if step.first:
                 yield f"{indent}select;"
-            condition = _condition(step.question, indent + _INDENT * 3)
+            condition = _condition(step.question, inner)
             yield f"{indent}{_INDENT}when ({condition}){action and f' do; {action} end;'}"
         elif step.first:
             yield indent + action
@@ -48,21 +59,40 @@ def write(source: Source, table: str = "data") -> Iterator[str]:
     yield "run;"
 
 
+def _type_checks(source: Source) -> Iterator[str]:
+    """With only a note in its log, SAS would take text such as 13.5% for the lowest of numbers."""
+    for column in source.used:
+        if column.fits_double:
+            message = _literal(f"ERROR: Column {column.name} must be numeric, but holds text.")
+            yield f"{_INDENT}if _n_ = 1 and vtype({_name(column.name)}) = 'C' then do;"
+            yield f"{_INDENT * 2}put {message}; abort; end;"
+
+
+def _wrapped(pieces: Iterable[str], indent: str) -> str:
+    return f"\n{indent}".join(filled(pieces, len(indent)))
+
+
 def _condition(question: Question, indent: str) -> str:
-    answers = [*map(_answer, question.rules), str(int(question.default))]
-    return f"coalesce(\n{indent}" + f",\n{indent}".join(answers) + ")"
+    answers = [_answer(rule, indent + _INDENT) for rule in question.rules]
+    return (
+        f"coalesce(\n{indent}" + f",\n{indent}".join([*answers, str(int(question.default))]) + ")"
+    )
 
 
-def _answer(rule: Cut | Among) -> str:
+def _answer(rule: Cut | Among, indent: str) -> str:
     """1, 0 or missing. By itself, SAS would take a missing value for the lowest of numbers."""
     name = _name(rule.column.name)
     if isinstance(rule, Among):
         spell = _literal if rule.column.fits_double else lambda level: _literal(str(level))
-        sides = map(rule.column.spellings, (rule.yes, rule.no))
-        yes, no = (", ".join(map(spell, levels)) for levels in sides)
-        return f"ifn({name} in ({yes}), 1, ifn({name} in ({no}), 0, .))"
-    marked = "".join(f" or {name} = {_bound(mark)}" for mark in rule.column.marked("="))
-    return f"ifn(missing({name}){marked}, ., {name} {rule.operator} {_bound(rule)})"
+        yes, no = (
+            _wrapped((f"{spell(x)}," for x in rule.column.spellings(levels)), indent)[:-1]
+            for levels in (rule.yes, rule.no)
+        )
+        name = f"strip({name})" if rule.column.trimmed else name
+        return f"ifn({name} in ({yes}), 1,\n{indent}ifn({name} in ({no}), 0, .))"
+    marked = [f"or {name} = {_bound(mark)}" for mark in rule.column.marked("=")]
+    absent = _wrapped([f"missing({name})", *marked], indent)
+    return f"ifn({absent}, ., {name} {rule.operator} {_bound(rule)})"
 
 
 def _bound(cut: Cut) -> str:

@@ -1,26 +1,43 @@
 """The chosen tree in users' terms: the columns it reads, its questions and its answers."""
 
 import math
+import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from gpucart.errors import InputError
-from gpucart.export.spellings import numbers_of, other_spellings
+from gpucart.export.spellings import (
+    decomposed,
+    had_zone,
+    moments_of,
+    numbers_of,
+    other_precisions,
+    other_spellings,
+)
 from gpucart.model.model import Model
 from gpucart.model.tables import rule_levels
 from gpucart.report.text import counted
+from gpucart.table.columns import Columns
 from gpucart.table.marks import marks_of
+from gpucart.table.text.notation import CLOCK, Notation
 from gpucart.tree.records import ABOVE, RIGHT
 
 Label: TypeAlias = str | bool | int | float
 Kind: TypeAlias = Literal["number", "date", "time", "text", "boolean", "integer", "float"]
 
 _OPPOSITE = {"<=": ">", ">": "<=", "<": ">=", ">=": "<"}
+_PLAIN = Notation("numbers")
+_UNITS = {
+    "%": "Percentages are fractions: 5% is 0.05.",
+    CLOCK: "Clock times are hours: 9:30 is 9.5.",
+}
+# The commonest of those that gpucart reads. At any other word, exported code stops.
+GAPS = "", "?", "NA", "N/A", "#N/A", "NAN", "NAT", "NULL"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +47,10 @@ class Column:
     kind: Kind  # the last four are categories, by the type of their levels
     levels: tuple[Label, ...]
     marks: tuple[float, ...] = ()  # values declared missing; among levels, they are just unseen
+    gaps: tuple[str, ...] = GAPS  # words for a missing number or date, in capitals
+    zoned: bool | None = False  # whether times had a zone; None if the model does not say
+    notation: Notation = _PLAIN  # how the training file wrote it
+    any_precision: bool = False  # whether the level 1.1 is the same in float32
 
     def marked(self, operator: str) -> list["Cut"]:
         return [Cut(self, operator, mark) for mark in self.marks]
@@ -49,18 +70,30 @@ class Column:
         return self.kind == "text" and len(self.numbers) == len(self.levels)
 
     @cached_property
-    def holds_zoned_times(self) -> bool:
-        return bool(self._others) and any(text.endswith("Z") for text in self._texts)
-
-    def spellings(self, levels: tuple[Label, ...]) -> tuple[Label, ...]:
-        """These levels, and the other texts that stand for them."""
-        if not self._others:
-            return levels
-        return tuple(dict.fromkeys(t for x in levels for t in (x, *self._others[str(x)])))
+    def moments(self) -> dict[str, np.datetime64]:
+        """Empty, unless each level is a date or time of its own."""
+        return moments_of(self._texts)
 
     @cached_property
-    def _others(self) -> dict[str, list[str]]:
-        return other_spellings(self._texts)
+    def trimmed(self) -> bool:
+        """Whether spaces around its text do not count, as in the file that it came from."""
+        is_bare = all(text == text.strip() for text in self._texts)
+        return self.kind == "text" and self.notation.trimmed and is_bare
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        """If so, the text 1.234 is over a thousand."""
+        return self.kind == "number" and self.notation.decimal == ","
+
+    def spellings(self, levels: tuple[Label, ...]) -> tuple[Label, ...]:
+        """These levels, and the other values that stand for them."""
+        return tuple(dict.fromkeys(t for x in levels for t in (x, *self._others.get(x, ()))))
+
+    @cached_property
+    def _others(self) -> Mapping[Any, Sequence[Label]]:
+        if self.kind == "float":
+            return other_precisions(list(map(float, self.levels))) if self.any_precision else {}
+        return other_spellings(self._texts) or (decomposed(self._texts) if self.trimmed else {})
 
     @property
     def _texts(self) -> list[str]:
@@ -146,27 +179,18 @@ class Source:
             "counts": f"events per {'unit of exposure' if schema.has_exposure else 'row'}",
             "classes": "the class",
         }[schema.target]
+        units = {column.notation.unit for column in self.used}
         leaves = counted(self.tree.shape.n_leaves, "leaf", "leaves")
         return [
             f"A tree with {leaves}, written by gpucart. It predicts {meaning}.",
             "NODE numbers the leaves from left to right. At each split, the first rule whose",
             "value is present decides, or else the default. An unlisted level counts as missing.",
+            *(words for unit, words in _UNITS.items() if unit in units),
         ]
 
     def column(self, position: int) -> Column:
         if position not in self._columns:
-            columns = self.model.schema.columns
-            column = Column(position, columns.name(position), "number", ())
-            marks = marks_of(column.name, columns.marks)
-            if (labels := columns.levels[position]) is not None:
-                levels = _plain_labels(labels)
-                column = replace(column, kind=_kind_of(levels), levels=tuple(levels))
-            elif unit := columns.time_units.get(position):
-                kind: Kind = "date" if unit == "D" else "time"
-                column = replace(column, kind=kind, marks=tuple(marks.ticks(unit)))
-            else:
-                column = replace(column, marks=tuple(_spellable(column.name, marks.numbers)))
-            self._columns[position] = column
+            self._columns[position] = _column(self.model.schema.columns, position)
         return self._columns[position]
 
     def question(self, node: int, side: int) -> Question:
@@ -205,6 +229,32 @@ class Source:
             operator, cut = "<", -sys.float_info.max
         above = (side == RIGHT) != (int(rule["kind"]) == ABOVE)
         return Cut(column, _OPPOSITE[operator] if above else operator, cut)
+
+
+def _column(columns: Columns, position: int) -> Column:
+    name = columns.name(position)
+    marks, notation = marks_of(name, columns.marks), columns.notations.get(position, _PLAIN)
+    # A mark with no digit cannot be a number or a date, and one with = is another column's.
+    words = [notation.gap, *(text for text in marks.texts if not re.search("[0-9=]", text))]
+    gaps = tuple(dict.fromkeys([*GAPS, *map(str.upper, words)]))
+    column = Column(
+        position,
+        name,
+        "number",
+        (),
+        gaps=gaps,
+        notation=notation,
+        any_precision=columns.any_precision,
+    )
+    if (labels := columns.levels[position]) is not None:
+        levels = _plain_labels(labels)
+        column = replace(column, kind=_kind_of(levels), levels=tuple(levels))
+        return replace(column, zoned=had_zone(column.moments)) if column.moments else column
+    if unit := columns.time_units.get(position):
+        kind: Kind = "date" if unit == "D" else "time"
+        zoned = position in columns.zoned
+        return replace(column, kind=kind, marks=tuple(marks.ticks(unit)), zoned=zoned)
+    return replace(column, marks=tuple(_spellable(name, marks.numbers)))
 
 
 def _spellable(name: str, marks: tuple[float, ...]) -> Iterator[float]:

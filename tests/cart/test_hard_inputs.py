@@ -4,20 +4,14 @@ import pickle
 import re
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor, load
-from tests.support.tables import DATA
-
-
-def table(name):
-    path = DATA / "hard" / f"{name}.csv"
-    return pd.read_csv(path, engine="pyarrow", keep_default_na=False, na_values=[""])
+from tests.support.tables import hard_table
 
 
 def grow(name, engine, estimator=CARTRegressor, **settings):
-    frame = table(name)
+    frame = hard_table(name)
     X, y = frame.drop(columns=["y", "w"], errors="ignore"), frame["y"]
     settings = {"cv": None, "min_samples_split": 2, "select": "largest"} | settings | engine
     return estimator(**settings).fit(X, y, frame.get("w")), X, y
@@ -63,7 +57,7 @@ def test_target_offset(engine):
 def test_zero_weights(engine):
     model, _, _ = grow("zero_weights", engine)
     assert cuts(model) == [13]
-    assert model.predict(table("zero_weights_score")).tolist() == [2, 2, 2, 8, 8]
+    assert model.predict(hard_table("zero_weights_score")).tolist() == [2, 2, 2, 8, 8]
 
 
 def test_dead_columns(engine):
@@ -76,7 +70,7 @@ def test_dead_columns(engine):
 def test_unseen_category(engine):
     model, _, _ = grow("unseen_category", engine)
     assert model.get_n_leaves() == 2
-    assert model.predict(table("unseen_category_score")).tolist() == [30, 10, 10]
+    assert model.predict(hard_table("unseen_category_score")).tolist() == [30, 10, 10]
 
 
 def test_values_missing_only_at_scoring(engine):
@@ -85,7 +79,7 @@ def test_values_missing_only_at_scoring(engine):
     assert cuts(model) == [125]
     assert surrogates["feature_name"].tolist() == ["spend"]
     assert (surrogates["threshold"][0], surrogates["agreement"][0]) == (12.5, 18 / 20)
-    assert model.predict(table("surrogate_score")).tolist() == [100, 200, 100, 200]
+    assert model.predict(hard_table("surrogate_score")).tolist() == [100, 200, 100, 200]
 
 
 def test_rare_class(engine):
@@ -113,7 +107,7 @@ def test_xor_sequence(engine):
 
 def test_reordered_columns(engine):
     model, _, _ = grow("reordered_columns", engine)
-    assert model.predict(table("reordered_columns_score")).tolist() == [10, 1]
+    assert model.predict(hard_table("reordered_columns_score")).tolist() == [10, 1]
 
 
 def test_tied_links(engine):
@@ -127,7 +121,7 @@ def test_reports_show_names_and_cuts_literally():
     model, X, _ = grow("awkward_names", {})
     assert all(name in model.summary() for name in X.columns)
     assert "x <= 8.5e-09" in grow("tiny_feature", {})[0].summary().replace(
-        table("tiny_feature").columns[0], "x"
+        hard_table("tiny_feature").columns[0], "x"
     )
     model, _, _ = grow("adjacent_doubles", {})
     assert set(map(float, re.findall(r"<= (\S+) ", model.summary()))) == set(cuts(model))

@@ -1,18 +1,22 @@
 """Trees to export, each with rows that probe every way through it."""
 
 import warnings
+from contextlib import chdir
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 
-from gpucart import CARTClassifier, CARTRegressor
+from gpucart import CARTClassifier, CARTRegressor, load
+from gpucart.cli import commands
 from gpucart.errors import UnseenLevelWarning
 from gpucart.export import translate
-from tests.cart.test_hard_inputs import table
 from tests.support.mixed import as_classes, as_counts, mixed
-from tests.support.tables import awkward_analysis, awkward_column, boston
+from tests.support.tables import awkward_analysis, awkward_column, boston, hard_table
 
 LARGEST = {"cv": None, "min_samples_split": 2, "device": "numpy"}
 
@@ -32,6 +36,9 @@ HOSTILE = [
     "日本語 \U0001f333 \uff5e \u2028",
 ]
 CLASHING = ["NODE", "prediction", "class", "row", "true", "int", "errno", "a b", "a_b", "t", "1st"]
+# Among numbers or dates, exported code takes the first for missing, and stops at the second.
+GAP_TEXTS = ["", " ", "NA", "?", "#N/A", "n/a", "NULL", "NaN"]
+UNREAD_TEXTS = ["13.5%", "$1,618.50", "10:30:00", "6,9", "7 kg", "1/2/1970"]
 MOMENTS = pd.to_datetime(
     ["2020-01-01", "2020-01-02T10:00", "2020-01-03T10:00:00.5"], format="ISO8601"
 )
@@ -50,7 +57,7 @@ class Case:
         options = {"probabilities": self.classifies} | options
         return translate(self.model._fitted, to, **options)
 
-    def check(self, results):
+    def check(self, results, probabilities_within=0):
         """`results` holds each row's prediction, NODE and probabilities, which must be exact."""
         with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
             expected = [self.model.predict(self.rows), self.model.apply(self.rows)]
@@ -58,7 +65,13 @@ class Case:
                 expected += list(self.model.predict_proba(self.rows).T)
         expected = list(zip(*(column.tolist() for column in expected), strict=True))
         assert len(results) == len(expected)
-        wrong = [i for i, result in enumerate(results) if tuple(result) != expected[i]]
+
+        def agree(found, right):
+            pairs = zip(found[2:], right[2:], strict=True)
+            close = all(abs(a - b) <= probabilities_within for a, b in pairs)
+            return close and tuple(found[:2]) == right[:2]
+
+        wrong = [i for i, result in enumerate(results) if not agree(result, expected[i])]
         assert not wrong, (self.rows.iloc[wrong[0]], results[wrong[0]], expected[wrong[0]])
 
 
@@ -99,8 +112,23 @@ def by_level(levels):
     return Case(CARTRegressor(**LARGEST, categorical_features=["x"]).fit(X, X.index * 1.0), X)
 
 
+# Each hour of the night on which New York's clocks show 01:30 twice.
+NIGHT = pd.date_range("2024-11-03 03:30:00.5", periods=6, freq="h", tz="UTC")
+
+
+@cache
+def with_times(zone):
+    """Times as a number, as a category and as a category of midnights. Each moves the leaf."""
+    places = np.indices([6, 3, 3]).reshape(3, -1)
+    kinds = {"at": NIGHT.tz_convert(None), "shift": MOMENTS, "day": MOMENTS.normalize()}
+    pairs = zip(kinds.items(), places, strict=True)
+    X = pd.DataFrame({name: times.tz_localize(zone)[i] for (name, times), i in pairs})
+    settings = {"categorical_features": ["shift", "day"], "max_surrogates": 0}
+    return Case(grown(X, np.arange(len(X)), **settings).model, X)
+
+
 def hard(name, estimator=CARTRegressor):
-    frame = table(name)
+    frame = hard_table(name)
     return grown(frame.drop(columns="y"), frame["y"], estimator)
 
 
@@ -143,6 +171,45 @@ def _codes():
     model = CARTRegressor(**LARGEST).fit(pd.DataFrame({"zip": codes}), [1, 8, 2, 4])
     rows = pd.DataFrame({"zip": [*codes, "7", "10", "7.0", "10.0", "90210.0", "0.0", "8", None]})
     assert model.predict(rows[4:10]).tolist() == [1, 8, 1, 8, 2, 4]
+    return Case(model, rows)
+
+
+@cache
+def from_a_file(*lines):
+    """The tree that the command line fits to these lines, whose last column is y."""
+    with TemporaryDirectory() as folder, chdir(folder):
+        Path("d.csv").write_text("\n".join(lines), encoding="utf-8")
+        options = "--target y --task regression --cv 0 --min-samples-split 2 --device numpy"
+        result = CliRunner().invoke(commands, f"fit d.csv {options} --out m.cart")
+        assert result.exit_code == 0, result.output
+        return load("m.cart").set_params(device="numpy")
+
+
+def with_notations():
+    """Its file had decimal commas, percentages, clock times and a word of its own for gaps."""
+    rows = (f"{i + 1}.250,5;{i},5%;{i + 1}:30;{i},5" for i in range(8))
+    model = from_a_file("pay;rate;start;y", *rows, "#WERT!;9%;9:45;9,5")
+    return Case(model, pd.DataFrame({"pay": [1250.5, 8.125, None], "rate": 0.08, "start": 2.5}))
+
+
+def _padded():
+    """Spaces around a file's cells do not count, nor how it stores accents."""
+    woods = ["oak", "oak 2", "elm", "é", *(f"w{i}" for i in range(70))]
+    model = from_a_file("wood, y", *[f" {w}, {i % 4}.5" for i, w in enumerate(woods)] * 2)
+    rows = [form.format(w) for w in [*woods[:8], "e\u0301", "oa", ""] for form in ("{}", "  {} ")]
+    rows = pd.DataFrame({"wood": [*rows, None]})
+    assert model.predict(rows[:8]).tolist() == [0.5, 0.5, 1.5, 1.5, 2.5, 2.5, 3.5, 3.5]
+    return Case(model, rows)
+
+
+def _other_precision():
+    """Levels that were fitted as float64 come as float32, and the other way round."""
+    wide = np.array([1.1, 1.2, 2.3])[np.indices([3, 3]).reshape(2, -1)]
+    narrow = wide.astype(np.float32)
+    X = pd.DataFrame({"a": wide[0], "b": narrow[1]})
+    model = CARTRegressor(**LARGEST, categorical_features=["a", "b"]).fit(X, X.index)
+    rows = pd.DataFrame({"a": narrow[0].astype(float), "b": wide[1]})
+    assert model.predict(rows).tolist() == list(X.index)
     return Case(model, rows)
 
 
@@ -227,6 +294,8 @@ _BUILDERS = {
     "rates": _rates,
     "absent_level": _absent_level,
     "codes": _codes,
+    "padded": _padded,
+    "other_precision": _other_precision,
     "hostile_levels": lambda: _levels(text=HOSTILE),
     "near_levels": lambda: _levels(text=["a", "A", "a ", " a", "", "é", "e\u0301", "NaN", "null"]),
     "typed_levels": lambda: _levels(

@@ -1,38 +1,61 @@
-"""Exported PMML, scored by pypmml."""
+"""Exported PMML, scored by JPMML, the reference scorer."""
 
-import json
 from xml.etree import ElementTree
 
-import pypmml
+import numpy as np
+import pandas as pd
 import pytest
 
 from tests.export.cases import CASES, HOSTILE, case
 from tests.export.runners import columns_of, plain_rows
-from tests.support.programs import program
+from tests.support.programs import package, program
 
 
 @pytest.fixture(scope="module")
-def load():
-    pypmml.PMMLContext.getOrCreate(java_path=program("java"), java_opts=["-XX:TieredStopAtLevel=1"])
-    yield pypmml.Model.fromString
-    pypmml.Model.close()
+def score():
+    """In a process of its own, since a JVM in this one would take over its signals."""
+    jpmml, backends = package("jpmml_evaluator"), package("jpmml_evaluator.py4j")
+    program("java")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")
+        backend = backends.Py4JBackend()
+
+    def score(example, rows):
+        builder = jpmml.LoadingModelEvaluatorBuilder(backend).loadString(example.code("pmml"))
+        table = pd.DataFrame(rows, columns=example.rows.columns, dtype=object)
+        return builder.build().verify().evaluateAll(table, nan_as_missing=False, parallelism=1)
+
+    yield score
+    backend.destroyGateway()
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_equals_predict(name, load):
-    """Rows go as JSON, because pypmml rounds a frame's numbers to 10 decimals."""
+def test_equals_predict(name, score):
+    """A missing number is NaN in every other row, as Java's and Spark's callers pass it."""
+
+    def cell(value, column, keep_nan):
+        if column.kind == "boolean":
+            return value if value is None else bool(value)
+        return np.nan if value is None and column.fits_double and keep_nan else value
+
     example = case(name)
-    flags = [column.kind == "boolean" for column in columns_of(example)]
+    columns = columns_of(example)
     rows = [
-        [bool(v) if flag and v is not None else v for v, flag in zip(row, flags, strict=True)]
-        for row in plain_rows(example)
+        [cell(value, column, i % 2) for value, column in zip(row, columns, strict=True)]
+        for i, row in enumerate(plain_rows(example))
     ]
-    data = json.dumps(rows).replace("Infinity", "1e999")
-    table = f'{{"columns": {json.dumps(list(example.rows))}, "data": {data}}}'
-    scored = json.loads(load(example.code("pmml")).predict(table))["data"]
-    if not example.classifies:  # JSON may write a whole double as an integer
-        scored = [(float(prediction), node) for prediction, node in scored]
-    example.check([(prediction, int(node), *shares) for prediction, node, *shares in scored])
+    scored = score(example, rows)
+    assert "errors" not in scored, scored["errors"].dropna().iloc[0]
+    whole = ["NODE_2" if "NODE" in example.rows else "NODE"] + ["PREDICTION"] * ("integer" in name)
+    results = scored.drop(columns="target").astype(dict.fromkeys(whole, "int64"))
+    # JPMML divides the probabilities by their sum, which may be a rounding away from 1.
+    example.check(list(results.itertuples(index=False)), probabilities_within=1e-15)
+
+
+@pytest.mark.parametrize("text", ["13.5%", "$1,618.50", "10:30"])
+def test_text_among_numbers_is_an_error_that_names_the_column(score, text):
+    example = case("boston")
+    assert '"RM"' in score(example, example.rows[:1].assign(RM=text))["errors"][0]
 
 
 def test_names_stay_text():

@@ -2,13 +2,25 @@
 
 import csv
 import io
+from datetime import time
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from gpucart import CARTRegressor
-from tests.export.cases import CASES, LARGEST, MOMENTS, Case, by_level, case, grown
+from tests.export.cases import (
+    CASES,
+    GAP_TEXTS,
+    LARGEST,
+    MOMENTS,
+    UNREAD_TEXTS,
+    Case,
+    by_level,
+    case,
+    grown,
+    with_notations,
+)
 from tests.export.runners import in_c, in_java, in_python, run
 from tests.support.programs import program
 from tests.support.tables import friedman
@@ -71,6 +83,15 @@ def test_python_takes_rows_by_position_if_the_columns_had_no_names():
     example.check(in_python(example, X))
 
 
+@pytest.mark.parametrize("labels", [[2021, 2022], [("a", 1), ("a", 2)]])
+def test_python_takes_labels_that_are_not_text_or_else_positions(labels):
+    X, y = friedman(100)
+    X = pd.DataFrame(X[:, :2], columns=pd.Index(labels))
+    example = Case(CARTRegressor(**LARGEST).fit(X, y), X)
+    for rows in (X.iloc[:, ::-1].to_dict("records"), X.to_numpy()):
+        example.check(in_python(example, rows))
+
+
 def test_python_reads_zoned_times_as_predict_does():
     example = case("dates")
     rows = example.rows.apply(lambda times: times.dt.tz_localize("UTC").dt.tz_convert("Etc/GMT+5"))
@@ -81,6 +102,27 @@ def test_python_reads_zoned_times_as_predict_does():
     for mismatch in (Case(example.model, rows), Case(model, example.rows)):
         with pytest.raises(ValueError, match="time zone, as in training"):
             in_python(mismatch)
+
+
+@pytest.mark.parametrize(("name", "column"), [("boston", "RM"), ("dates", "day"), ("dates", "at")])
+def test_python_reads_gaps_and_names_the_column_of_other_text(name, column):
+    example = case(name)
+    gaps = Case(example.model, example.rows.assign(**{column: None}))
+    for text in GAP_TEXTS:
+        gaps.check(in_python(Case(example.model, example.rows.assign(**{column: text}))))
+    for text in [*UNREAD_TEXTS, time(10, 30)]:
+        with pytest.raises(ValueError, match=f"in column '{column}'"):
+            in_python(Case(example.model, example.rows.assign(**{column: text})))
+
+
+def test_python_reads_text_as_the_training_file_wrote_it_or_stops():
+    example = with_notations()
+    example.check(
+        in_python(Case(example.model, example.rows.assign(pay=[1250.5, 8.125, "#WERT!"])))
+    )
+    with pytest.raises(ValueError, match="'pay': its point may stand for thousands"):
+        in_python(Case(example.model, example.rows.assign(pay="8.125")))
+    assert all(words in example.code("python") for words in ("5% is 0.05", "9:30 is 9.5"))
 
 
 def test_c_refuses_fast_math():

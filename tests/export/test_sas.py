@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,14 +15,18 @@ options validvarname=any;
 
 data scored;
   set 'lib'n.'sales'n;
+  if _n_ = 1 and vtype('day'n) = 'C' then do;
+    put 'ERROR: Column day must be numeric, but holds text.'; abort; end;
   select;
     when (coalesce(
         ifn(missing('day'n), ., 'day'n <= '02JAN2020'd),
-        ifn('it''s'n in ('&a', '620a'x), 1, ifn('it''s'n in ('c'), 0, .)),
+        ifn('it''s'n in ('&a', '620a'x), 1,
+          ifn('it''s'n in ('c'), 0, .)),
         1))
       select;
         when (coalesce(
-            ifn('it''s'n in ('&a'), 1, ifn('it''s'n in ('620a'x), 0, .)),
+            ifn('it''s'n in ('&a'), 1,
+              ifn('it''s'n in ('620a'x), 0, .)),
             1)) do; PREDICTION = 1.0; NODE = 1; end;
         otherwise do; PREDICTION = 2.0; NODE = 2; end;
       end;
@@ -44,6 +49,14 @@ def test_blocks_balance_and_users_text_stays_quoted(name):
     assert re.fullmatch(r"[\w\s;=(),.<>$+-]*", code)
     assert code.count("select;") + code.count("do;") == code.count("end;")
     assert code.count("NODE =") == case(name).model.get_n_leaves()
+
+
+def test_lines_stay_short_with_many_levels_and_classes():
+    levels = [f"level number {i}" for i in range(500)]
+    example = grown(pd.DataFrame({"x": levels}), np.arange(500) % 250, CARTClassifier, max_depth=1)
+    code = example.code("sas")
+    assert max(map(len, code.splitlines())) < 256
+    assert sorted(re.findall("'(level number [0-9]+)'", code)) == sorted(levels)
 
 
 def test_the_input_is_not_replaced():

@@ -53,6 +53,7 @@ def test_bad_options(to, options, message):
         ("pmml", "x\1", ["a", "b"], "XML cannot"),
         ("sas", "x", ["a", "a "], "cannot tell 'a ' from 'a'"),
         ("sas", "x", ["a", ""], "from a missing value"),
+        ("sas", "x", ["a", "b" * 6000], "lines of 6,000 bytes"),
         ("sas", "x" * 33, ["a", "b"], "1 to 32 bytes"),
     ],
 )

@@ -145,3 +145,8 @@ def awkward_analysis(seed, max_rows=300):
         settings["penalties"] = {int(rng.integers(X.shape[1])): float(rng.choice([0.5, 1]))}
         settings["level_penalty"] = float(rng.choice([0, 0.7, 1]))
     return classify, fit, settings
+
+
+def hard_table(name):
+    path = DATA / "hard" / f"{name}.csv"
+    return pd.read_csv(path, engine="pyarrow", keep_default_na=False, na_values=[""])

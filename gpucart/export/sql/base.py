@@ -1,41 +1,71 @@
-"""How SQL spells names, values and exact comparisons, unless a dialect says otherwise."""
+"""How SQL spells names and values and reads columns, unless a dialect says otherwise."""
 
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from gpucart.errors import InputError
 from gpucart.export.decimals import safe_decimal
 from gpucart.export.source import Column, Cut, Label
-from gpucart.table.times import YEARS_1_TO_9999
 
-# Beside this a column has microseconds, so that DuckDB does not round a cut to whole seconds.
-NO_TIME = "CAST(NULL AS TIMESTAMP)"
-_UNKNOWN = "NULLIF(0, 0) = 0"  # not every database takes NULL for a condition
+NUMERAL = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
+LIKE_ISO = "LIKE '____-__-__%'"
+ENDS_IN_ZONE = "'^.{16,}(Z|[-+][0-9:]+)$'"
 
 
 class Dialect:
-    """Each `as_` form takes a column or an expression for {0}."""
+    """In a form, @ stands for a column, and @text for what `as_string` makes of it.
+
+    A form that reads a column takes it in its own type or as text, and gives NULL where it cannot.
+    """
 
     title: str
+    remarks: tuple[str, ...] = ()
     nesting = 11  # of CASE
+    longest_name, longest_query = math.inf, math.inf  # in bytes
     has_booleans = True
     names_have_case = False
     quotes = '"', '"'
-    as_number: str  # a double, in which NaN is NULL; otherwise it would sort above all numbers
-    as_text: str  # to be compared exactly
-    as_integer = as_boolean = as_date = as_time = "{0}"
-    as_result = "{0}"  # a CASE of numbers as a double
-    utc = "+00:00"
 
-    def __init__(self, column_names: Iterable[str]) -> None:
-        # SQLite reads TRUE as a column, if there is one of that name.
-        shadowed = any(name.lower() in ("true", "false") for name in column_names)
-        self._booleans = ("(1 = 0)", "(1 = 1)") if shadowed else ("FALSE", "TRUE")
+    # The first step is joined to each row by these two, or else stands in a WITH. Then its columns
+    # are in the result, unless the dialect has a word to leave them out.
+    lateral: tuple[str, str] | None = None
+    without = ""
+
+    # The guard is a CASE between these two. In `stop`, @ is the message that the error quotes.
+    # Planners expect a row to pass a test for inequality.
+    guard = "COALESCE(CAST(", " AS INTEGER), 0) <> 1"
+    stop = "@"
+
+    as_string = "CAST(@ AS TEXT)"
+    as_trimmed = "TRIM(@text)"
+    is_text: str
+    as_text: str  # to be compared exactly
+    as_number: str  # a double, in which NaN is NULL; otherwise it would sort above all numbers
+    exact_type = "DECIMAL(38, 9)"  # for integers that a double would round
+    as_date: str
+    as_time: str  # with no zone
+    as_instant = ""  # in UTC, where `as_time` gives what the connection's clock shows
+    as_result = "@"  # a CASE of numbers as a double
+    spelled_booleans = "'FALSE', '0', '0.0'", "'TRUE', '1', '1.0'"
+
+    def __init__(self, table: list[str], column_names: Iterable[str]) -> None:
+        self.table = table
+        # SQLite reads TRUE as a column if there is one of that name, and renames it in a subquery.
+        self.shadows_booleans = any(name.lower() in ("true", "false") for name in column_names)
+        self._booleans = ("(1 = 0)", "(1 = 1)") if self.shadows_booleans else ("FALSE", "TRUE")
 
     def name(self, name: str) -> str:
         if not name or "\0" in name:
             raise InputError(f"{name!r} cannot be a name in SQL")
         return self._quoted_name(name)
+
+    def alias(self, name: str) -> str:
+        """The nearest name that a result may have. One that is cut has room for a suffix."""
+        if len(data := name.encode(errors="surrogatepass")) <= self.longest_name:
+            return name
+        return data[: int(self.longest_name) - 6].decode(errors="ignore").rstrip()
 
     def literal(self, value: Label) -> str:
         if isinstance(value, bool):
@@ -46,60 +76,71 @@ class Dialect:
             return self._text(value)
         if math.isinf(value):
             raise InputError(f"the level {value} cannot be written in SQL")
+        return self._double(value)
+
+    def bound(self, cut: Cut) -> str:
+        return self.literal(cut.value) if cut.column.kind == "number" else self._moment(cut.moment)
+
+    def levels(self, column: Column, levels: tuple[Label, ...]) -> list[str]:
+        """As `read` gives them."""
+        if column.moments:
+            return [self._moment(column.moments[str(level)]) for level in levels]
+        if column.kind == "text":
+            return [self._level(str(text)) for text in column.spellings(levels)]
+        return [
+            self.literal(int(x) if isinstance(x, bool) else x) for x in column.spellings(levels)
+        ]
+
+    def read(self, column: Column) -> str:
+        form = self._form(column)
+        return self.fill(form.replace("@text", self.as_trimmed) if column.trimmed else form, column)
+
+    def fill(self, form: str, column: Column) -> str:
+        # Unqualified, a name that the table lacks would be a string to SQLite.
+        return form.replace("@text", self.as_string).replace("@", f"t.{self.name(column.name)}")
+
+    def gaps(self, column: Column) -> Iterable[str]:
+        """What this database writes for a missing value, besides NULL."""
+        return ()
+
+    def faults(self, column: Column) -> Iterator[tuple[str, str]]:
+        """Tests for what `read` would misread without giving NULL, and the words for each."""
+        return iter(())
+
+    def _form(self, column: Column) -> str:
+        if column.kind == "date":
+            return self.as_date
+        if column.kind == "time" or column.moments:
+            return self._time_form(column)
+        if column.kind == "text":
+            return self.as_text
+        if column.kind == "boolean":
+            no, yes = (
+                f"WHEN UPPER({self.as_trimmed}) IN ({texts})" for texts in self.spelled_booleans
+            )
+            return f"CASE {no} THEN 0 {yes} THEN 1 END"
+        if column.kind == "integer" and max(abs(int(x)) for x in column.levels) >= 2**53:
+            return f"CASE WHEN {self.as_number} IS NOT NULL THEN CAST(@ AS {self.exact_type}) END"
+        return self.as_number
+
+    def _time_form(self, column: Column) -> str:
+        clock, instant = self.as_time, self.as_instant
+        if not instant or column.zoned is False:
+            return clock
+        if column.zoned:
+            return instant
+        # The levels are midnights, on the clock or in UTC. No time is one of each, but in UTC.
+        return f"CASE WHEN {clock} = {self.as_date} THEN {clock} ELSE {instant} END"
+
+    def _double(self, value: float) -> str:
         digits = safe_decimal(value)
         return digits if "e" in digits else f"{digits}e0"  # without an exponent it is a DECIMAL
 
-    def answer(self, cut: Cut) -> str:
-        """True or false, or unknown if the value is missing or is marked so."""
-        answer = self.compare(cut)
-        if cut.column.kind == "number":  # `_value` has taken its marks
-            return answer
-        for mark in cut.column.marked("<="):
-            # By bounds, since a column may hold times of day, or text in several forms.
-            bounds = [mark] if mark.moment + 1 < YEARS_1_TO_9999[1] else []
-            if mark.moment > YEARS_1_TO_9999[0]:
-                bounds.append(Cut(cut.column, ">", int(mark.value) - 1))
-            is_mark = " AND ".join(map(self.compare, bounds))
-            if (mark.value <= cut.value) == (cut.operator == "<="):
-                answer = f"({answer} AND (NOT ({is_mark}) OR {_UNKNOWN}))"
-            else:
-                answer = f"({answer} OR ({is_mark} AND {_UNKNOWN}))"
-        return answer
+    def _moment(self, moment: np.datetime64) -> str:
+        return f"'{moment}'".replace("T", " ")
 
-    def compare(self, cut: Cut) -> str:
-        value, operator = self._value(cut.column), cut.operator
-        if cut.column.kind == "number":
-            return f"{value} {operator} {self.literal(cut.value)}"
-        if cut.column.kind == "date":  # by the next day, as the column may hold times of day
-            return f"{value} {'<' if operator == '<=' else '>='} '{cut.moment + 1}'"
-        instant = str(cut.moment).replace("T", " ")
-        return f"{value} {operator} '{instant}{self.utc}'"
-
-    def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
-        if column.holds_zoned_times:
-            raise InputError(
-                f"the levels of {column.name!r} are times in a zone, whose text in SQL depends on "
-                "the connection; fit the column as a time, and not as a category"
-            )
-        return f"{self._value(column)} IN ({', '.join(self._items(column.spellings(levels)))})"
-
-    def guard(self, columns: Iterable[Column]) -> Iterator[str]:
-        """Lines that end the query, and stop it at a value that it would misread."""
-        return iter(())
-
-    def _items(self, levels: Iterable[Label]) -> list[str]:
-        return list(map(self.literal, levels))
-
-    def _value(self, column: Column) -> str:
-        form = self.as_number if column.kind == "float" else getattr(self, f"as_{column.kind}")
-        value = form.format(self._reference(column))
-        for mark in column.marks if column.kind == "number" else ():
-            value = f"NULLIF({value}, {self.literal(mark)})"
-        return value
-
-    def _reference(self, column: Column) -> str:
-        # Unqualified, a name that the table lacks would be a string to SQLite.
-        return f"t.{self.name(column.name)}"
+    def _level(self, text: str) -> str:
+        return self._text(text)
 
     def _quoted_name(self, name: str) -> str:
         opening, closing = self.quotes
