@@ -24,7 +24,7 @@ from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.local import local_cluster
 from gpucart.engine.choice import count_threads
 from gpucart.errors import DeviceError, InputError
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.files.data_file import DataFile, open_data
 from gpucart.files.matching import known_from_rows
 from gpucart.files.parquet import is_parquet
@@ -65,7 +65,7 @@ class SpreadFiles:
     """`training` holds a sample of the rows only."""
 
     def __init__(
-        self, path: Path, reading: Reading, options: SimpleNamespace, task: str | None
+        self, path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
     ) -> None:
         file = _open(path, reading, role_columns_of(options).values())
         wanted = Wanted.of(file, reading, options, task)
@@ -123,7 +123,7 @@ def _with_the_rest(first: pa.ChunkedArray, distinct: list[pa.Array]) -> pa.Chunk
     return pa.chunked_array([*first.chunks, unseen])
 
 
-def _open(path: Path, reading: Reading, wanted: Any) -> DataFile:
+def _open(path: Path, reading: FileOptions, wanted: Any) -> DataFile:
     if not is_parquet(path):
         raise InputError(f"a cluster reads Parquet files and folders, which {path} is not")
     with open_data(path, reading, wanted) as file:

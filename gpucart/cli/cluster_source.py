@@ -15,7 +15,7 @@ from gpucart.cluster.buckets import regrouped
 from gpucart.cluster.crew import Crew
 from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import DataFile
-from gpucart.files.fields import Kind
+from gpucart.files.fields import ReadAs
 from gpucart.files.parquet import Piece
 from gpucart.report.text import counted
 from gpucart.table import roles
@@ -117,7 +117,7 @@ class Source:
         return {"X": pa.Table.from_arrays(X.columns, schema=schema), "place": rows.rows, **parts}
 
 
-def _settled(kind: Kind, stored: pa.ChunkedArray, typed: pa.ChunkedArray) -> Kind:
+def _settled(kind: ReadAs, stored: pa.ChunkedArray, typed: pa.ChunkedArray) -> ReadAs:
     """Text may be read as numbers or dates, and all pieces must agree on that."""
     if kind != "any" or not is_arrow_text(stored.type) or typed.null_count == len(typed):
         return kind

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.cli.options import note
-from gpucart.files.data_file import Batch, DataFile
+from gpucart.files.data_file import DataFile, FileRows
 from gpucart.files.matching import Matcher
 from gpucart.progress import Progress
 from gpucart.report.text import counted, literal, wrapped
@@ -19,7 +19,7 @@ _MAX_COMPARED = 1000  # levels
 _SLOW_TO_READ = 50 << 20  # bytes
 
 
-def read_whole(file: DataFile) -> Batch:
+def read_whole(file: DataFile) -> FileRows:
     with Progress() as progress:
         if file.size > _SLOW_TO_READ:
             progress.announce("Reading the data")

@@ -12,7 +12,7 @@ import click
 
 from gpucart.cli.options import section
 from gpucart.errors import InputError
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.model.storage import marks_role
 from gpucart.table.marks import column_of_mark
 
@@ -21,8 +21,8 @@ DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
 _DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 reading_section = section(
-    "Reading the file (by default, found out)",
-    click.option("--encoding", metavar="NAME", help="Such as utf-8, cp1252 or shift_jis."),
+    "Reading the file",
+    click.option("--encoding", metavar="NAME", help="If not UTF-8: cp1252, shift_jis, ..."),
     click.option("--delimiter", metavar="CHARACTER", help="Between fields; or tab, or space."),
     click.option("--no-quotes", is_flag=True, help='Take " for an ordinary character.'),
     click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
@@ -47,9 +47,9 @@ reading_section = section(
 )
 
 
-def take_reading(values: dict[str, Any]) -> Reading:
+def take_reading(values: dict[str, Any]) -> FileOptions:
     """Remove the options of `reading_section` from a command's values, and check them."""
-    reading = Reading(**{field.name: values.pop(field.name) for field in fields(Reading)})
+    reading = FileOptions(**{field.name: values.pop(field.name) for field in fields(FileOptions)})
     if reading.encoding is not None:
         try:
             "".encode(codecs.lookup(reading.encoding).name)
@@ -78,6 +78,6 @@ def _marks(listed: str, decimal: str | None) -> Iterator[str]:
         yield mark and column + mark
 
 
-def saved_reading(reading: Reading) -> dict[str, str]:
+def saved_reading(reading: FileOptions) -> dict[str, str]:
     """What a model file keeps beside its roles."""
     return marks_role(reading.missing)

@@ -25,7 +25,7 @@ from gpucart.cli.outputs import check_outputs, write_held_out
 from gpucart.cli.time_folds import time_folds
 from gpucart.cli.training import Training, read_training_files, role_columns_of
 from gpucart.errors import InputError
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.files.output import check_format
 from gpucart.model.analysis import analyse
 from gpucart.model.model import Model
@@ -73,7 +73,7 @@ def fit(data: Path, **values: Any) -> None:
         click.echo(f"\n{paragraph}")
 
 
-def _fit_on_cluster(data: Path, reading: Reading, options: SimpleNamespace) -> Model:
+def _fit_on_cluster(data: Path, reading: FileOptions, options: SimpleNamespace) -> Model:
     from gpucart.cli.cluster import SpreadFiles, connected
 
     task = stated_task(options)

@@ -14,7 +14,7 @@ from gpucart.cli.file_options import take_reading
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import Decorator, note, section
 from gpucart.errors import InputError
-from gpucart.files.data_file import Batch, DataFile, open_data
+from gpucart.files.data_file import DataFile, FileRows, open_data
 from gpucart.files.matching import Known, Matcher, known_from_model
 from gpucart.table.marks import marked_columns
 from gpucart.table.row_labels import is_index
@@ -82,13 +82,13 @@ class NewRows:
             n for n in predictors if isinstance(k := known[n], str) and k == "numbers"
         }
 
-    def X(self, batch: Batch) -> pa.Table:
+    def X(self, batch: FileRows) -> pa.Table:
         return self._matcher.read(batch, self.predictors)
 
-    def everything(self, batch: Batch) -> pa.Table:
+    def everything(self, batch: FileRows) -> pa.Table:
         return self._matcher.read(batch, list(self._matcher.known))
 
-    def labelled(self, batch: Batch) -> Labelled:
+    def labelled(self, batch: FileRows) -> Labelled:
         """The role columns, in the rows that have a target."""
         _require_roles(self.file, self.role_columns)
         table = self._matcher.read(batch, list(self.role_columns.values()))

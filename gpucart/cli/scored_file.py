@@ -13,9 +13,8 @@ from gpucart.cli.labelled import rows_as_in_files
 from gpucart.cli.new_rows import NewRows
 from gpucart.cli.options import note
 from gpucart.errors import InputError, RowError
-from gpucart.files.base import without
-from gpucart.files.data_file import Batch
-from gpucart.files.output import Dialect, is_parquet, write_rows
+from gpucart.files.data_file import FileRows
+from gpucart.files.output import TextStyle, is_parquet, write_rows
 from gpucart.files.streams import STANDARD_STREAM
 from gpucart.model.assessment.accuracy import Accuracy
 from gpucart.model.assessment.outcomes import read_outcomes
@@ -25,6 +24,7 @@ from gpucart.report.scoring import accuracy_lines
 from gpucart.report.text import counted, literal
 from gpucart.table.roles import count_blank
 from gpucart.table.sample import Schema
+from gpucart.table.text.base import without
 
 # From a table of the predictors to the new columns by name, among which is PREDICTION.
 Scorer = Callable[[pa.Table], Mapping[str, np.ndarray]]
@@ -44,7 +44,7 @@ class ScoredFile:
         with Progress() as progress:
             batches = self._scored(is_parquet(out), progress)
             first = next(batches)  # it shows how the file writes its numbers
-            dialect = Dialect(
+            dialect = TextStyle(
                 file.layout.delimiter,
                 "," if file.has_decimal_commas else ".",
                 byte_order_mark=not file.layout.plain_utf8,
@@ -74,7 +74,7 @@ class ScoredFile:
             self._n_rows, self._n_blank = batch.end, self._n_blank + count_blank(X)
             progress.announce(f"Scored {batch.end:,} rows")
 
-    def _with_types(self, batch: Batch, X: pa.Table) -> pa.Table:
+    def _with_types(self, batch: FileRows, X: pa.Table) -> pa.Table:
         """Only the model can vouch for a type, since later rows are yet to be read."""
         names, columns = self._new.file.names, batch.cells.columns
         numeric = self._new.numeric_predictors
@@ -100,7 +100,7 @@ class ScoredFile:
         schema = pa.schema([*kept.schema, *fields], kept.schema.metadata)
         return pa.Table.from_arrays(columns, schema=schema)
 
-    def _measure(self, batch: Batch, predictions: np.ndarray) -> None:
+    def _measure(self, batch: FileRows, predictions: np.ndarray) -> None:
         if self._accuracy is None:
             return
         try:

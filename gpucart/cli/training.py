@@ -11,9 +11,9 @@ from gpucart.cli import file_notes, spelling
 from gpucart.cli.labelled import Labelled
 from gpucart.cli.options import note
 from gpucart.errors import InputError
-from gpucart.files.base import Reading
-from gpucart.files.data_file import Batch, DataFile, open_data
-from gpucart.files.fields import Kind
+from gpucart.files.base import FileOptions
+from gpucart.files.data_file import DataFile, FileRows, open_data
+from gpucart.files.fields import ReadAs
 from gpucart.files.matching import Known, Matcher, known_from_rows
 from gpucart.table import roles
 from gpucart.table.cells import holds_text
@@ -22,12 +22,12 @@ from gpucart.table.profile import Profile
 from gpucart.table.row_labels import is_index, row_labels
 from gpucart.table.text.notation import Notation, notation_of
 
-_KIND_OF_ROLE: dict[str, Kind] = {
+_KIND_OF_ROLE: dict[str, ReadAs] = {
     **dict.fromkeys(("weight", "exposure"), "numbers"),
     **dict.fromkeys(("fold", "test", "group"), "labels"),
     "time": "times",
 }
-_KIND_OF_TARGET: dict[str | None, Kind] = {
+_KIND_OF_TARGET: dict[str | None, ReadAs] = {
     "regression": "numbers",
     "classification": "labels",
     None: "any",
@@ -52,18 +52,18 @@ class Wanted:
     candidates: list[str]  # those that may predict
     categorical: set[str]
     orders: dict[str, list[str]]
-    kinds: dict[str, Kind]
+    kinds: dict[str, ReadAs]
     ways_out: dict[str, str]
 
     @classmethod
     def of(
-        cls, file: DataFile, reading: Reading, options: SimpleNamespace, task: str | None
+        cls, file: DataFile, reading: FileOptions, options: SimpleNamespace, task: str | None
     ) -> "Wanted":
         role_columns = role_columns_of(options)
         file.require(marked_columns(reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)
         declared = {*categorical, *orders}
-        kinds: dict[str, Kind] = {n: "labels" if n in declared else "any" for n in candidates}
+        kinds: dict[str, ReadAs] = {n: "labels" if n in declared else "any" for n in candidates}
         ways_out = dict.fromkeys(candidates, "--categorical or --exclude also settles it")
         for role, name in role_columns.items():
             kinds[name] = _KIND_OF_TARGET[task] if role == "target" else _KIND_OF_ROLE[role]
@@ -76,7 +76,7 @@ class Wanted:
     def only(self, names: list[str]) -> "Wanted":
         return replace(self, kinds={name: self.kinds[name] for name in names})
 
-    def typed(self, batch: Batch) -> pa.Table:
+    def typed(self, batch: FileRows) -> pa.Table:
         table = batch.typed(self.kinds, self.ways_out)
         for name in self.orders.keys() & self.kinds.keys():
             column = roles.in_order(table[name], name, self.orders[name])
@@ -107,7 +107,7 @@ def inferred_task(targets: pa.ChunkedArray, name: str) -> str:
 
 
 def read_training_files(
-    path: Path, reading: Reading, options: SimpleNamespace, task: str | None
+    path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
 ) -> Training:
     role_columns, target = role_columns_of(options), options.target
     with open_data(path, reading, role_columns.values()) as file:
@@ -181,7 +181,7 @@ def _without_row_labels(
 
 def _read_test_file(
     path: Path,
-    reading: Reading,
+    reading: FileOptions,
     known: dict[str, Known],
     notations: dict[str, Notation],
     role_columns: dict[str, str],

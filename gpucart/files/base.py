@@ -6,12 +6,9 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from gpucart.table.text.base import characters as characters  # for the writers of rows
-from gpucart.table.text.base import without as without
-
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     """What the user has said about a file. The rest is found out."""
 
     encoding: str | None = None
@@ -30,7 +27,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     header: list[str]  # as written
     stores_types: bool = False  # otherwise all cells are text, and a null is an unquoted NA
     delimiter: str = ","
@@ -40,8 +37,8 @@ class Layout:
     quotes_text: bool = False  # as R does, so that an unquoted NA is surely missing
 
 
-class Source(Protocol):
-    layout: Layout
+class CellSource(Protocol):
+    layout: FileLayout
 
     def read(self) -> pa.Table:
         """All the cells below the header."""

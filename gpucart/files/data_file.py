@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.files.base import Reading, Source
+from gpucart.files.base import CellSource, FileOptions
 from gpucart.files.delimited import Delimited
-from gpucart.files.fields import Fields, Kind
+from gpucart.files.fields import Fields, ReadAs
 from gpucart.files.header import column_names
 from gpucart.files.parquet import Parquet, Piece, is_parquet
 from gpucart.files.streams import READ_ERRORS, STANDARD_STREAM, rereadable
@@ -29,26 +29,28 @@ from gpucart.table.text.numerals import EVIDENCE_ROWS
 
 _THREADS_FROM_ROWS = 5000
 
-Wanted = TypeVar("Wanted")
+T = TypeVar("T")
 
 
 @contextmanager
-def open_data(path: Path, reading: Reading, wanted: Collection[str] = ()) -> Iterator["DataFile"]:
+def open_data(
+    path: Path, options: FileOptions, wanted: Collection[str] = ()
+) -> Iterator["DataFile"]:
     """The `wanted` column names help to find the header, and match in any case."""
     label = "the input" if path == STANDARD_STREAM else str(path)
     with ExitStack() as stack:
         with _reporting(label):
             parquet, suffix = is_parquet(path), path.suffix.lower()
             path = stack.enter_context(rereadable(path))
-            if reading.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
+            if options.sheet is not None and suffix not in WORKBOOK_SUFFIXES:
                 raise InputError(f"--sheet is for a workbook, which {label} is not")
-            source: Source
+            source: CellSource
             if parquet:
                 source = Parquet(path, label)
             else:
                 reader = Workbook if suffix in WORKBOOK_SUFFIXES else Delimited
-                source = reader(path, label, reading, wanted)
-        yield DataFile(source, label, path.stat().st_size, reading, wanted)
+                source = reader(path, label, options, wanted)
+        yield DataFile(source, label, path.stat().st_size, options, wanted)
 
 
 @contextmanager
@@ -64,9 +66,14 @@ def _reporting(label: str) -> Iterator[None]:
 
 class DataFile:
     def __init__(
-        self, source: Source, label: str, size: int, reading: Reading, wanted: Collection[str]
+        self,
+        source: CellSource,
+        label: str,
+        size: int,
+        options: FileOptions,
+        wanted: Collection[str],
     ) -> None:
-        self._source, self._reading = source, reading
+        self._source, self._options = source, options
         self.label, self.size, self.layout = label, size, source.layout
         self.names = column_names(self.layout.header, wanted, not self.layout.stores_types, label)
         self.totals_row: int | None = None  # known once the last rows are read
@@ -87,11 +94,11 @@ class DataFile:
                 hint += f" (if they should not be, see {self.layout.header_advice})"
             raise InputError(f"{self.label} has no column {name!r}; {hint}")
 
-    def whole(self) -> "Batch":
+    def whole(self) -> "FileRows":
         with _reporting(self.label):
             return self._batch(self._source.read(), 0, is_last=True)
 
-    def batches(self, most_rows: int = 1 << 20) -> Iterator["Batch"]:
+    def batches(self, most_rows: int = 1 << 20) -> Iterator["FileRows"]:
         with _reporting(self.label):
             parts = (
                 cells[start : start + most_rows]
@@ -119,17 +126,17 @@ class DataFile:
         first = [piece for piece in pieces if piece.start < EVIDENCE_ROWS]
         data = pa.concat_tables(self._piece(p, self.names, EVIDENCE_ROWS) for p in first)
         text = data.select([field.name for field in data.schema if is_arrow_text(field.type)])
-        self._fields = Fields(text, self.layout, self._reading)
+        self._fields = Fields(text, self.layout, self._options)
 
-    def scattered(self, data: pa.Table, places: np.ndarray) -> "Batch":
+    def scattered(self, data: pa.Table, places: np.ndarray) -> "FileRows":
         """Rows from all over the file. Pieces keep to the forms of numbers and dates in them."""
         assert self._fields
-        return Batch(self, self._fields, data, data, 0, places)
+        return FileRows(self, self._fields, data, data, 0, places)
 
-    def read_piece(self, piece: Piece, names: Collection[str]) -> "Batch":
+    def read_piece(self, piece: Piece, names: Collection[str]) -> "FileRows":
         assert self._fields
         data = self._piece(piece, names, None)
-        return Batch(self, copy.deepcopy(self._fields), data, data, piece.start)
+        return FileRows(self, copy.deepcopy(self._fields), data, data, piece.start)
 
     def _piece(self, piece: Piece, names: Collection[str], most_rows: int | None) -> pa.Table:
         assert isinstance(self._source, Parquet)
@@ -143,7 +150,7 @@ class DataFile:
         cells = cells.cast(pa.schema(zip(cells.column_names, kinds, strict=True)))
         return cells.rename_columns([self.names[j] for j in columns])
 
-    def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "Batch":
+    def _batch(self, cells: pa.Table, start: int, is_last: bool) -> "FileRows":
         if not len(cells):
             raise InputError(f"{self.label} has no rows")
         data = cells.rename_columns(self.names)
@@ -151,8 +158,8 @@ class DataFile:
         if searched and (row := totals_row(cells)) is not None:
             self.totals_row, totals = start + row, pa.array(np.arange(len(cells)) == row)
             data = pa.table([without(column, totals) for column in data.columns], self.names)
-        self._fields = self._fields or Fields(data, self.layout, self._reading)
-        return Batch(self, self._fields, cells, data, start)
+        self._fields = self._fields or Fields(data, self.layout, self._options)
+        return FileRows(self, self._fields, cells, data, start)
 
 
 def _is_usable(kind: pa.DataType) -> bool:
@@ -162,7 +169,7 @@ def _is_usable(kind: pa.DataType) -> bool:
 
 
 @dataclass(frozen=True)
-class Batch:
+class FileRows:
     file: DataFile
     fields: Fields
     cells: pa.Table  # as they were
@@ -174,14 +181,14 @@ class Batch:
     def end(self) -> int:
         return self.start + len(self.cells)
 
-    def typed(self, kinds: Mapping[str, Kind], ways_out: Mapping[str, str] = {}) -> pa.Table:
+    def typed(self, kinds: Mapping[str, ReadAs], ways_out: Mapping[str, str] = {}) -> pa.Table:
         """These columns in their types. `ways_out` adds to the advice if one is refused."""
         return self.converted(kinds, self.fields.typed, ways_out)
 
     def converted(
         self,
-        wanted: Mapping[str, Wanted],
-        convert: Callable[[str, pa.ChunkedArray, Wanted], pa.ChunkedArray],
+        wanted: Mapping[str, T],
+        convert: Callable[[str, pa.ChunkedArray, T], pa.ChunkedArray],
         ways_out: Mapping[str, str] = {},
     ) -> pa.Table:
         def column(name: str) -> pa.ChunkedArray:

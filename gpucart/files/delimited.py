@@ -7,23 +7,21 @@ import codecs
 import csv
 import io
 import itertools
-import math
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import pyarrow as pa
 import pyarrow.csv
 
 from gpucart.errors import InputError
-from gpucart.files.base import Layout, Reading
+from gpucart.files.base import FileLayout, FileOptions
 from gpucart.files.header import SEARCHED_ROWS, find_header, table_merit
 from gpucart.files.streams import open_bytes
 from gpucart.table.text.base import characters
 
-_HEAD_BYTES = 16 << 20  # the encoding and the header are found within these
+_LONGEST_LINE = 16 << 20  # of those searched for the header
 _BLOCK_BYTES = 4 << 20  # a row must fit in a block
 # Each column of a batch has a fixed cost, so a wide file's batches must not have fewer rows.
 _BATCH_ROWS, _MOST_BATCH_BYTES = 2000, 256 << 20
@@ -32,31 +30,33 @@ _QUOTE_ADVICE = "mend the file, or add --no-quotes"
 
 
 class Delimited:
-    def __init__(self, path: Path, label: str, reading: Reading, wanted: Collection[str]) -> None:
-        self._path, self._label, self._reading = path, label, reading
-        head = _head(path)
-        self._encoding = codecs.lookup(reading.encoding or _encoding_of(head)).name
-        skipped = reading.skip_rows or 0
-        csv.field_size_limit(_HEAD_BYTES)
+    def __init__(
+        self, path: Path, label: str, options: FileOptions, wanted: Collection[str]
+    ) -> None:
+        self._path, self._label, self._options = path, label, options
+        with open_bytes(path) as stream:
+            start = stream.read(3)
+        declared = "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
+        self._encoding = codecs.lookup(options.encoding or declared).name
+        skipped = options.skip_rows or 0
+        csv.field_size_limit(_LONGEST_LINE)
         with self._explaining():
-            lines = list(itertools.islice(self._lines(io.BytesIO(head), skipped), SEARCHED_ROWS))
+            lines = list(itertools.islice(self._lines(skipped), SEARCHED_ROWS))
             if not any(map(str.strip, lines)):
                 raise InputError(f"{label} is empty{' below the skipped rows' * bool(skipped)}")
             if "\0" in lines[0]:
                 raise UnicodeError
             present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
-            tables = {
-                mark: self._first_rows(self._lines(io.BytesIO(head), skipped), mark)
-                for mark in reading.delimiter or present or ","
-            }
+            marks = options.delimiter or present or ","
+            tables = {mark: self._first_rows(skipped, mark) for mark in marks}
         delimiter, *others = tables
         if others:
             delimiter = max(tables, key=lambda mark: table_merit(tables[mark][0], wanted))
         rows, ends = tables[delimiter]
-        header, first = find_header(rows, wanted, reading, label)
+        header, first = find_header(rows, wanted, options, label)
         if first == len(rows):
             raise InputError(f"{label} has no rows")
-        above = ends[first - (not reading.no_header)]  # the lines above the table
+        above = ends[first - (not options.no_header)]  # the lines above the table
         self._lines_above = skipped + ends[first]
         longest = max(map(len, lines))
         self._block_bytes = max(_BLOCK_BYTES, 8 * longest, min(128 * longest, 4 * _BLOCK_BYTES))
@@ -65,22 +65,22 @@ class Delimited:
         remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
         if skipped + above:
             remarks += [
-                f"{'rows from' if reading.no_header else 'header on'} line {skipped + above + 1}"
+                f"{'rows from' if options.no_header else 'header on'} line {skipped + above + 1}"
             ]
-        plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
+        plain = self._encoding == "utf-8" and start != codecs.BOM_UTF8
         header = _as_wide_as(header, rows[first])
         quoted = [line.startswith('"') for line in lines[above:]]
         # Between commas, a field too many may as well be half of 1,234.
         if (delimiter != "," or all(quoted)) and _have_row_names(header, rows[first:]):
             header = ["", *header]
         advice = "--delimiter, --skip-rows and --no-header"
-        self.layout = Layout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
+        self.layout = FileLayout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
         self._quotes_are_sound = False
 
     def read(self) -> pa.Table:
         with self._explaining(), open_bytes(self._path) as stream:
             try:
-                cells = pyarrow.csv.read_csv(stream, **self._options(threads=True))
+                cells = pyarrow.csv.read_csv(stream, **self._arrow_options(threads=True))
             except pa.ArrowInvalid:  # only a read in order can tell which row is at fault
                 for _ in self.batches():
                     pass
@@ -90,7 +90,7 @@ class Delimited:
     def batches(self) -> Iterator[pa.Table]:
         with self._explaining(), open_bytes(self._path) as stream:
             blocks, n_rows = [], 0
-            for block in pyarrow.csv.open_csv(stream, **self._options(threads=False)):
+            for block in pyarrow.csv.open_csv(stream, **self._arrow_options(threads=False)):
                 blocks.append(block)
                 n_rows, n_bytes = n_rows + len(block), len(blocks) * self._block_bytes
                 if n_rows >= _BATCH_ROWS or n_bytes >= _MOST_BATCH_BYTES:
@@ -99,22 +99,26 @@ class Delimited:
             if blocks:
                 yield self._checked(pa.Table.from_batches(blocks).combine_chunks())
 
-    def _lines(self, stream: Any, skipped: int) -> Iterator[str]:
-        text = io.TextIOWrapper(stream, self._encoding, newline="")
-        return (line.removeprefix("\ufeff") for line in itertools.islice(text, skipped, None))
+    def _lines(self, skipped: int) -> Iterator[str]:
+        with io.TextIOWrapper(open_bytes(self._path), self._encoding, newline="") as text:
+            lines = iter(lambda: text.readline(_LONGEST_LINE), "")
+            for line in itertools.islice(lines, skipped, None):
+                if len(line) == _LONGEST_LINE:
+                    raise OSError(f"it has a line of more than {_LONGEST_LINE >> 20} MB")
+                yield line.removeprefix("\ufeff")
 
-    def _first_rows(
-        self, lines: Iterator[str], delimiter: str
-    ) -> tuple[list[list[str]], list[int]]:
+    def _first_rows(self, skipped: int, delimiter: str) -> tuple[list[list[str]], list[int]]:
         """Also how many lines lie above each, since a row may span lines."""
-        quoting: Any = csv.QUOTE_NONE if self._reading.no_quotes else csv.QUOTE_MINIMAL
-        parser, rows, ends = csv.reader(lines, delimiter=delimiter, quoting=quoting), [], [0]
-        for row in itertools.islice(parser, SEARCHED_ROWS + 1):
-            rows.append(row)
-            ends.append(parser.line_num)
-        return rows, ends
+        quoting: Any = csv.QUOTE_NONE if self._options.no_quotes else csv.QUOTE_MINIMAL
+        parser = csv.reader(self._lines(skipped), delimiter=delimiter, quoting=quoting)
+        rows, ends = [], [0]
+        with suppress(csv.Error):  # a quote that is never closed, which is reported in its turn
+            for row in itertools.islice(parser, SEARCHED_ROWS + 1):
+                rows.append(row)
+                ends.append(parser.line_num)
+        return (rows, ends) if rows else ([[]], [0, 0])
 
-    def _options(self, threads: bool) -> dict[str, Any]:
+    def _arrow_options(self, threads: bool) -> dict[str, Any]:
         names = list(map(str, range(len(self.layout.header))))
         self._ragged: Any = None
         return {
@@ -127,7 +131,7 @@ class Delimited:
             ),
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=self.layout.delimiter,
-                quote_char=False if self._reading.no_quotes else '"',
+                quote_char=False if self._options.no_quotes else '"',
                 newlines_in_values=True,
                 ignore_empty_lines=len(names) > 1,  # in a single column they are missing values
                 invalid_row_handler=self._skip_if_blank,
@@ -135,7 +139,7 @@ class Delimited:
             # All as text: Arrow's own inference would read 007 as 7, and 1 beside true as true.
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=["NA"] * self._reading.na_is_missing,
+                null_values=["NA"] * self._options.na_is_missing,
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
@@ -153,22 +157,21 @@ class Delimited:
         contents = (characters(chunk).to_pybytes() for chunk in chunks)
         if self._quotes_are_sound or not any(b"\n" in c or b"\r" in c for c in contents):
             return cells
-        with open_bytes(self._path) as stream:
-            lines = self._lines(stream, self._lines_above)
-            parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)
-            end = 0  # of the last row that was read
-            while not self._quotes_are_sound:
-                try:
-                    for _ in parser:
-                        end = parser.line_num
-                    self._quotes_are_sound = True
-                except csv.Error:  # which loses no row if it is within one line, as in "A" class
-                    if parser.line_num > end + 1:
-                        raise InputError(
-                            f"{self._label} has a quote in line {self._lines_above + end + 1:,} "
-                            f"that is never closed; {_QUOTE_ADVICE}"
-                        ) from None
+        lines = self._lines(self._lines_above)
+        parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)
+        end = 0  # of the last row that was read
+        while not self._quotes_are_sound:
+            try:
+                for _ in parser:
                     end = parser.line_num
+                self._quotes_are_sound = True
+            except csv.Error:  # which loses no row if it is within one line, as in "A" class
+                if parser.line_num > end + 1:
+                    raise InputError(
+                        f"{self._label} has a quote in line {self._lines_above + end + 1:,} "
+                        f"that is never closed; {_QUOTE_ADVICE}"
+                    ) from None
+                end = parser.line_num
         return cells
 
     @contextmanager
@@ -179,7 +182,8 @@ class Delimited:
             if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
                 raise InputError(
                     f"{self._label} is not {self._encoding} text; name its encoding, as in "
-                    "--encoding cp1252, or give it the suffix of its format, such as .xlsx or .gz"
+                    "--encoding cp1252 for Excel's CSV in Western languages, or give it the suffix "
+                    "of its format, such as .xlsx or .gz"
                 ) from None
             if "straddl" in str(error):
                 raise InputError(
@@ -193,31 +197,6 @@ class Delimited:
                 f"{row.number - self._lines_above:,} has {row.actual_columns:,}: "
                 f"{row.text[:80]!r}; mend the file, or see --delimiter and --skip-rows"
             ) from None
-
-
-def _encoding_of(head: bytes) -> str:
-    # Tables are no prose, so judging how natural the text looks would only mislead.
-    match = charset_normalizer.from_bytes(
-        head,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    return match.encoding if match else "utf-8"
-
-
-def _head(path: Path) -> bytes:
-    """The start of the file, cut between two characters."""
-    with open_bytes(path) as stream:
-        head = stream.read(_HEAD_BYTES)
-    if len(head) < _HEAD_BYTES:
-        return head
-    end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-    if end < 0:
-        raise OSError(f"its first line is longer than {_HEAD_BYTES >> 20} MB")
-    return head[: end + end % 2]  # UTF-16 needs an even length
 
 
 def _have_row_names(header: list[str], rows: list[list[str]]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.files.base import Layout, Reading
+from gpucart.files.base import FileLayout, FileOptions
 from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
 from gpucart.table.marks import Marks, is_among, marks_of
 from gpucart.table.text.base import first_row, tidied, without
@@ -22,7 +22,7 @@ from gpucart.table.text.reader import GAPS, TextReader, booleans
 
 # What a column has to be. Days are dates that keep the day of their own zone. Times are numbers or
 # dates. Labels are plain numbers, booleans or text, and are never refused.
-Kind = Literal["any", "numbers", "dates", "days", "times", "labels"]
+ReadAs = Literal["any", "numbers", "dates", "days", "times", "labels"]
 
 _DATE_KINDS = "dates", "days"
 # Any text; no digit; a code's start; either decimal mark; what no number has; what no date has.
@@ -32,9 +32,9 @@ _TELLING = ".", r"\D", r"^0[\dxX]", r"\.", ",", r"[^-+\d.,eE]", r"^\D+$"
 class Fields:
     """Types the columns of one file. `cells` are its first, which show how numbers are written."""
 
-    def __init__(self, cells: pa.Table, layout: Layout, reading: Reading) -> None:
-        self._hints = DecimalHints(layout.delimiter, reading.decimal, cells[:EVIDENCE_ROWS])
-        self._stores_types, self._reading = layout.stores_types, reading
+    def __init__(self, cells: pa.Table, layout: FileLayout, options: FileOptions) -> None:
+        self._hints = DecimalHints(layout.delimiter, options.decimal, cells[:EVIDENCE_ROWS])
+        self._stores_types, self._options = layout.stores_types, options
         self._readers: dict[str, TextReader] = {}
         self.notations: dict[str, Notation] = {}  # of the columns that were not plain numbers
 
@@ -43,7 +43,7 @@ class Fields:
         return "," in (self._hints.stated, *(reader.decimal for reader in self._readers.values()))
 
     def typed(
-        self, name: str, cells: pa.ChunkedArray, kind: Kind, fitted: Notation | None = None
+        self, name: str, cells: pa.ChunkedArray, kind: ReadAs, fitted: Notation | None = None
     ) -> pa.ChunkedArray:
         if pa.types.is_dictionary(cells.type) and kind not in ("any", "labels"):
             cells = cells.cast(cells.type.value_type)
@@ -67,7 +67,7 @@ class Fields:
         return np.array([pc.index(cells, distinct[i]).as_py() for i in firsts], np.int64)
 
     def marks(self, name: str) -> Marks:
-        return marks_of(name, self._reading.missing)
+        return marks_of(name, self._options.missing)
 
     def unmarked(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         """Without the values that the user has declared missing."""
@@ -91,17 +91,17 @@ class Fields:
         if self._stores_types:
             return text
         missing = pc.equal(text, "")
-        if self._reading.na_is_missing:
+        if self._options.na_is_missing:
             # The parser has taken the bare unquoted NA, so one left without padding was quoted.
             is_padded = pc.not_equal(cells, "NA")
             missing = pc.or_(missing, pc.and_(pc.equal(text, "NA"), is_padded))
         return without(text, missing)
 
     def _from_text(
-        self, name: str, cells: pa.ChunkedArray, kind: Kind, fitted: Notation | None
+        self, name: str, cells: pa.ChunkedArray, kind: ReadAs, fitted: Notation | None
     ) -> pa.ChunkedArray:
         if name not in self._readers:
-            self._readers[name] = TextReader(self._hints, self._reading.date_formats, fitted)
+            self._readers[name] = TextReader(self._hints, self._options.date_formats, fitted)
         reader, is_typed = self._readers[name], self._stores_types
         fields = cells if is_typed else without(cells, pc.equal(pc.binary_length(cells), 0))
         if (plain := plain_numbers(fields)) is None:  # so clean numbers are never trimmed

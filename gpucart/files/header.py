@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from gpucart.errors import InputError
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.table.predictors import MAX_COLUMNS
 from gpucart.table.text.base import PADDED_QUOTES
 from gpucart.table.text.reader import GAPS
@@ -19,16 +19,16 @@ Rows = Sequence[list[str]]
 
 
 def find_header(
-    rows: Rows, wanted: Collection[str], reading: Reading, file: str
+    rows: Rows, wanted: Collection[str], options: FileOptions, file: str
 ) -> tuple[list[str], int]:
     """The header, and the place of the first row of data.
 
     It is the first row that names most of the `wanted` columns and is at least half full. Titles
     and notes above a table do neither. Below skipped lines, it is the first row.
     """
-    is_stated = reading.skip_rows is not None
-    at = _likeliest(rows, () if reading.no_header else wanted, is_stated)
-    if reading.no_header:
+    is_stated = options.skip_rows is not None
+    at = _likeliest(rows, () if options.no_header else wanted, is_stated)
+    if options.no_header:
         return [f"V{j + 1}" for j in range(len(rows[at]))], at
     if not is_stated and _is_data(rows[at], rows[at + 1 :]):  # a value was taken for a name
         at = _likeliest(rows, (), is_stated)

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError
-from gpucart.files.data_file import Batch
-from gpucart.files.fields import Fields, Kind, widened
+from gpucart.files.data_file import FileRows
+from gpucart.files.fields import Fields, ReadAs, widened
 from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.levels import as_labels, encode_as
@@ -19,9 +19,9 @@ from gpucart.table.text.notation import Notation
 from gpucart.table.text.numerals import are_digits, plain_numbers
 from gpucart.table.times import Times
 
-Known: TypeAlias = Kind | np.ndarray  # a type, or the labels of a category
+Known: TypeAlias = ReadAs | np.ndarray  # a type, or the labels of a category
 
-_KIND_OF_UNIT: dict[TimeUnit | None, Kind] = {"D": "days", "us": "dates", None: "numbers"}
+_KIND_OF_UNIT: dict[TimeUnit | None, ReadAs] = {"D": "days", "us": "dates", None: "numbers"}
 
 
 def known_from_model(columns: Columns) -> list[Known]:
@@ -57,7 +57,7 @@ class Matcher:
         self.unseen_example: dict[str, Any] = {}
         self._na_is_settled: set[str] = set()
 
-    def read(self, batch: Batch, names: list[str]) -> pa.Table:
+    def read(self, batch: FileRows, names: list[str]) -> pa.Table:
         def convert(name: str, cells: pa.ChunkedArray, known: Known) -> pa.ChunkedArray:
             if isinstance(known, str):
                 return batch.fields.typed(name, cells, known, self._notations.get(name))
@@ -66,7 +66,7 @@ class Matcher:
         return batch.converted({name: self.known[name] for name in names}, convert)
 
     def _labels(
-        self, batch: Batch, name: str, cells: pa.ChunkedArray, levels: np.ndarray
+        self, batch: FileRows, name: str, cells: pa.ChunkedArray, levels: np.ndarray
     ) -> pa.ChunkedArray:
         if pa.types.is_null(cells.type) or is_arrow_text(cells.type):
             cells = cells.cast(pa.string())
@@ -111,7 +111,7 @@ class Matcher:
         column = pa.DictionaryArray.from_arrays(pa.array(by_row, mask=by_row < 0), _array(labels))
         return pa.chunked_array([column.dictionary_decode() if name == self.target else column])
 
-    def _check_na(self, batch: Batch, name: str, levels: np.ndarray) -> None:
+    def _check_na(self, batch: FileRows, name: str, levels: np.ndarray) -> None:
         """pandas and Excel write the level NA without quotes, just as R writes a missing value."""
         layout = batch.file.layout
         if layout.stores_types or layout.quotes_text or name in self._na_is_settled:

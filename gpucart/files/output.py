@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gpucart.errors import InputError
-from gpucart.files.base import characters
 from gpucart.files.parquet import PARQUET_SUFFIXES
 from gpucart.files.streams import STANDARD_STREAM, create_bytes, format_suffix, is_compressed
 from gpucart.files.workbook import WORKBOOK_SUFFIXES
+from gpucart.table.text.base import characters
 from gpucart.table.writing import atomic_path
 
 _SAMPLE_ROWS = 10_000
@@ -26,7 +26,7 @@ _UNWRITTEN = *WORKBOOK_SUFFIXES, ".json", ".jsonl", ".feather", ".arrow", ".orc"
 
 
 @dataclass(frozen=True)
-class Dialect:
+class TextStyle:
     delimiter: str = ","
     decimal: str = "."
     byte_order_mark: bool = False  # without one, Excel does not take a file for UTF-8
@@ -43,11 +43,11 @@ def check_format(path: Path) -> None:
         raise InputError(f"cannot write {path}: name a .csv, .tsv or .parquet file")
 
 
-def write_rows(path: Path, batches: Iterable[pa.Table], dialect: Dialect | None = None) -> None:
+def write_rows(path: Path, batches: Iterable[pa.Table], style: TextStyle | None = None) -> None:
     """Each batch is written while the next is made. They must all have the same columns."""
     ended = threading.Event()  # so that a run that is stopped need not compress a whole batch first
-    dialect = dialect or Dialect()
-    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, dialect, ended)
+    style = style or TextStyle()
+    writer = _parquet_writer(path) if is_parquet(path) else _text_writer(path, style, ended)
     with writer as write, ThreadPoolExecutor(1) as thread:
         writing: Future[None] | None = None
         try:
@@ -94,22 +94,22 @@ def worth_a_dictionary(rows: pa.Table) -> list[str]:
 
 
 @contextmanager
-def _text_writer(path: Path, dialect: Dialect, ended: threading.Event) -> Iterator[Any]:
+def _text_writer(path: Path, style: TextStyle, ended: threading.Event) -> Iterator[Any]:
     suffix, started = format_suffix(path), False
-    delimiter = "," if (suffix, dialect.delimiter) == (".csv", "\t") else dialect.delimiter
+    delimiter = "," if (suffix, style.delimiter) == (".csv", "\t") else style.delimiter
     delimiter = "\t" if suffix in (".tsv", ".tab") else delimiter
 
     def write(batch: pa.Table) -> None:
         nonlocal started
         if not started:
             names = _quoted(pa.array(batch.column_names), delimiter).to_pylist()
-            mark = codecs.BOM_UTF8 * (dialect.byte_order_mark and path != STANDARD_STREAM)
+            mark = codecs.BOM_UTF8 * (style.byte_order_mark and path != STANDARD_STREAM)
             stream.write(mark + (delimiter.join(names) + "\n").encode())
             started = True
         for part in batch.to_batches(_ROWS_AT_ONCE):
             if ended.is_set():
                 return
-            stream.write(_lines(part, delimiter, dialect))
+            stream.write(_lines(part, delimiter, style))
 
     to_file = path != STANDARD_STREAM
     with (
@@ -120,7 +120,7 @@ def _text_writer(path: Path, dialect: Dialect, ended: threading.Event) -> Iterat
         stream.flush()
 
 
-def _lines(batch: pa.RecordBatch, delimiter: str, dialect: Dialect) -> pa.Buffer:
+def _lines(batch: pa.RecordBatch, delimiter: str, style: TextStyle) -> pa.Buffer:
     """Arrow's own writer would quote every cell of text, and so each number and each NA."""
     columns = []
     for j, (name, column) in enumerate(zip(batch.schema.names, batch.columns, strict=True)):
@@ -130,9 +130,9 @@ def _lines(batch: pa.RecordBatch, delimiter: str, dialect: Dialect) -> pa.Buffer
             raise InputError(
                 f"CSV cannot hold column {name!r}, of type {column.type}; write Parquet"
             ) from None
-        if pa.types.is_floating(column.type) and dialect.decimal != ".":
-            text = pc.replace_substring(text, ".", dialect.decimal)
-        columns.append(_quoted(text, delimiter).fill_null("NA" if j < dialect.verbatim else ""))
+        if pa.types.is_floating(column.type) and style.decimal != ".":
+            text = pc.replace_substring(text, ".", style.decimal)
+        columns.append(_quoted(text, delimiter).fill_null("NA" if j < style.verbatim else ""))
     columns[-1] = pc.binary_join_element_wise(columns[-1], "", "\n")
     return characters(pc.binary_join_element_wise(*columns, delimiter))
 

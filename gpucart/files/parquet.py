@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.files.base import Layout
+from gpucart.files.base import FileLayout
 from gpucart.files.folders import Keys, common_schema, list_parts
 from gpucart.table.predictors import MAX_ROWS
 
@@ -36,7 +36,7 @@ class Parquet:
         schemas = [_schema_of(part) for part, _ in self._parts]
         self._schema = common_schema(schemas, [keys for _, keys in self._parts], label)
         remarks = [f"{len(self._parts):,} files"] * (len(self._parts) > 1)
-        self.layout = Layout(self._schema.names, stores_types=True, remarks=remarks)
+        self.layout = FileLayout(self._schema.names, stores_types=True, remarks=remarks)
 
     def read(self) -> pa.Table:
         tables, n_rows = [], 0

@@ -7,26 +7,28 @@ from typing import Any
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.files.base import Layout, Reading
+from gpucart.files.base import FileLayout, FileOptions
 from gpucart.files.header import SEARCHED_ROWS, find_header
 
 WORKBOOK_SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 
 class Workbook:
-    def __init__(self, path: Path, label: str, reading: Reading, wanted: Collection[str]) -> None:
-        sheet, title, others = _read_sheet(path, label, reading.sheet)
+    def __init__(
+        self, path: Path, label: str, options: FileOptions, wanted: Collection[str]
+    ) -> None:
+        sheet, title, others = _read_sheet(path, label, options.sheet)
         remarks = [f"sheet {title!r} of {len(others) + 1}"] * bool(others)
-        mark = reading.decimal or "."
-        rows = [[_text(cell, mark) for cell in row] for row in sheet[reading.skip_rows :]]
+        mark = options.decimal or "."
+        rows = [[_text(cell, mark) for cell in row] for row in sheet[options.skip_rows :]]
         if not rows:
             raise InputError(f"{label} is empty")
-        header, first = find_header(rows[: SEARCHED_ROWS + 1], wanted, reading, label)
-        if not reading.no_header and (number := first + (reading.skip_rows or 0)) > 1:
+        header, first = find_header(rows[: SEARCHED_ROWS + 1], wanted, options, label)
+        if not options.no_header and (number := first + (options.skip_rows or 0)) > 1:
             remarks.append(f"header in row {number}")
         advice = f"--sheet {others[0]!r}" if others else "--skip-rows"
-        self.layout = Layout(header, plain_utf8=False, remarks=remarks, header_advice=advice)
-        na = "NA" if reading.na_is_missing else None
+        self.layout = FileLayout(header, plain_utf8=False, remarks=remarks, header_advice=advice)
+        na = "NA" if options.na_is_missing else None
         self._cells = pa.table(
             {
                 str(j): pa.array([None if row[j] == na else row[j] for row in rows], pa.string())

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, to_host
-from gpucart.table.cells import Cells, Labels, Numbers, is_text
+from gpucart.table.cells import ColumnValues, Labels, Numbers, is_text
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, per_row
 from gpucart.table.marks import marks_of, without_codes
@@ -37,7 +37,7 @@ class Converted:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Conversion:
     """How to read a table: as a model's `columns` have it, or if `fitting`, by its own types."""
 
     columns: Columns
@@ -47,7 +47,7 @@ class Reading:
     on_rounded: OnRounded | None
     notations: Mapping[int, Notation] | None = None  # if given, no other text is read as values
 
-    def convert(self, cells: Cells, j: int) -> Converted:
+    def convert(self, cells: ColumnValues, j: int) -> Converted:
         if not self.fitting:
             return self._as_fitted(cells, j)
         name, notation = self.columns.name(j), (self.notations or {}).get(j)
@@ -69,7 +69,7 @@ class Reading:
             return Converted(ticks, time_unit=unit, zoned=bool(cells.local), notation=notation)
         return Converted(cells, notation=notation)
 
-    def _as_fitted(self, cells: Cells, j: int) -> Converted:
+    def _as_fitted(self, cells: ColumnValues, j: int) -> Converted:
         columns, name = self.columns, self.columns.name(j)
         notation, marks = columns.notations.get(j), marks_of(name, columns.marks)
         cells = marks.removed_from(cells)
@@ -112,10 +112,10 @@ class Reading:
 
 
 def assemble(
-    cells_of: Callable[[int], Cells], n_rows: int, reading: Reading
+    cells_of: Callable[[int], ColumnValues], n_rows: int, conversion: Conversion
 ) -> tuple[np.ndarray, Columns]:
     """Fill the matrix with a column to a thread, so that only that many are held twice."""
-    columns = reading.columns
+    columns = conversion.columns
     matrix: np.ndarray = np.empty((n_rows, columns.count), np.float32, order="F")
     levels, ordered, time_units, zoned, notations = [], [], {}, set(), {}
 
@@ -126,8 +126,8 @@ def assemble(
         if numbers.missing is not None:
             matrix[numbers.missing, j] = np.nan
             present = ~numbers.missing
-        if reading.fitting:
-            reading.check_rounding(numbers.values[present], matrix[present, j], j)
+        if conversion.fitting:
+            conversion.check_rounding(numbers.values[present], matrix[present, j], j)
 
     # Arrow's count heeds OMP_NUM_THREADS, which joblib sets in its workers.
     n_threads = min(pa.cpu_count(), _MOST_THREADS) if n_rows >= _THREADS_FROM else 1
@@ -135,7 +135,7 @@ def assemble(
         map_: Any = pool.map if n_threads > 1 else map
         for first in range(0, columns.count, n_threads):
             places = range(first, min(first + n_threads, columns.count))
-            batch = list(map_(lambda j: reading.convert(cells_of(j), j), places))
+            batch = list(map_(lambda j: conversion.convert(cells_of(j), j), places))
             if matrix.dtype == np.float32 and any(
                 float_type(converted.numbers.values) == np.float64 for converted in batch
             ):
@@ -144,7 +144,7 @@ def assemble(
                 del narrow
             list(map_(store, places, batch))
             for j, converted in zip(places, batch, strict=True):
-                reading.report_unseen(converted, j)
+                conversion.report_unseen(converted, j)
                 levels.append(converted.levels)
                 ordered.append(converted.ordered)
                 if converted.time_unit:
@@ -153,7 +153,7 @@ def assemble(
                     zoned.add(j)
                 if converted.notation:
                     notations[j] = converted.notation
-    if not reading.fitting:
+    if not conversion.fitting:
         return matrix, columns
     return matrix, replace(
         columns,
@@ -165,7 +165,7 @@ def assemble(
     )
 
 
-def _as_numbers(cells: Cells, name: str) -> Numbers:
+def _as_numbers(cells: ColumnValues, name: str) -> Numbers:
     if isinstance(cells, Numbers):
         return cells
     if isinstance(cells, Times):
@@ -174,7 +174,7 @@ def _as_numbers(cells: Cells, name: str) -> Numbers:
     return Numbers(per_row(cells, cells.distinct.astype(np.float64)))
 
 
-def _as_ticks(cells: Cells, unit: TimeUnit, zoned: bool, name: str) -> Numbers:
+def _as_ticks(cells: ColumnValues, unit: TimeUnit, zoned: bool, name: str) -> Numbers:
     """A column of dates may come as ISO text, but not as numbers, whose unit is unknown."""
 
     def ticks(times: Times) -> np.ndarray:

@@ -34,7 +34,7 @@ class Labels:
     is_plain_text: bool = False  # so it may spell numbers or dates; a categorical type never does
 
 
-Cells: TypeAlias = Numbers | Labels | Times
+ColumnValues: TypeAlias = Numbers | Labels | Times
 
 
 def is_text(labels: np.ndarray) -> bool:
@@ -57,7 +57,7 @@ def is_arrow_time(kind: pa.DataType) -> bool:
     return pa.types.is_date(kind) or pa.types.is_timestamp(kind)
 
 
-def from_series(series: Any, name: str) -> Cells:
+def from_series(series: Any, name: str) -> ColumnValues:
     """The cells of a Narwhals series."""
     if series.implementation.is_pandas():
         native = series.to_native()
@@ -77,7 +77,7 @@ def from_series(series: Any, name: str) -> Cells:
     return from_arrow(column, name)
 
 
-def from_numpy(values: np.ndarray, name: str) -> Cells:
+def from_numpy(values: np.ndarray, name: str) -> ColumnValues:
     missing = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
     values = np.asarray(values)
     if values.dtype.kind == "b":
@@ -99,7 +99,7 @@ def from_numpy(values: np.ndarray, name: str) -> Cells:
     return _from_objects(objects, name)
 
 
-def from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> Cells:
+def from_arrow(column: pa.Array | pa.ChunkedArray, name: str) -> ColumnValues:
     kind = column.type
     if column.null_count == len(column):
         return Numbers(np.full(len(column), np.nan, np.float32))
@@ -141,7 +141,7 @@ def _from_pandas_categorical(column: Any, name: str) -> Labels:
     return _look_up(from_numpy(declared.to_numpy(), name), column.codes, bool(column.ordered))
 
 
-def _look_up(entries: Cells, index: np.ndarray, ordered: bool) -> Labels:
+def _look_up(entries: ColumnValues, index: np.ndarray, ordered: bool) -> Labels:
     """The column whose rows point into a dictionary, which may hold repeats and nulls."""
     if isinstance(entries, Times):
         entries = time_labels(entries)
@@ -162,7 +162,7 @@ def _look_up(entries: Cells, index: np.ndarray, ordered: bool) -> Labels:
     return Labels(distinct, np.append(places, np.int32(-1))[index], ordered)
 
 
-def _from_objects(objects: np.ndarray, name: str) -> Cells:
+def _from_objects(objects: np.ndarray, name: str) -> ColumnValues:
     try:
         return from_arrow(pa.array(objects, pa.large_string(), from_pandas=True), name)
     except (pa.ArrowException, UnicodeError):

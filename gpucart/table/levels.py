@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, namespace, to_float64, to_host
-from gpucart.table.cells import Cells, Labels, is_text, time_labels
+from gpucart.table.cells import ColumnValues, Labels, is_text, time_labels
 from gpucart.table.text.base import tidied
 from gpucart.table.times import Times
 
@@ -23,7 +23,7 @@ _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
 
 
-def as_labels(cells: Cells) -> Labels:
+def as_labels(cells: ColumnValues) -> Labels:
     if isinstance(cells, Labels):
         return cells
     if isinstance(cells, Times):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.table.arrays import Array, namespace
-from gpucart.table.cells import Cells, Labels, Numbers, is_text
+from gpucart.table.cells import ColumnValues, Labels, Numbers, is_text
 from gpucart.table.columns import TimeUnit
 from gpucart.table.text.base import BadCell
 from gpucart.table.text.dates import Dates
@@ -32,7 +32,7 @@ class Marks:
         whole = [(instant, instant.astype(f"M8[{unit}]")) for instant in self.instants]
         return [float(tick.view(np.int64)) for instant, tick in whole if tick == instant]
 
-    def removed_from(self, cells: Cells) -> Cells:
+    def removed_from(self, cells: ColumnValues) -> ColumnValues:
         """Dates are left until they are ticks."""
         if isinstance(cells, Times) or not self.texts:
             return cells

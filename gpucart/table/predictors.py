@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from gpucart.errors import InputError
 from gpucart.table.arrays import Array, adopted, incomplete_columns, is_lazy, namespace, to_host
-from gpucart.table.assembly import OnRounded, Reading, assemble, float_type
+from gpucart.table.assembly import Conversion, OnRounded, assemble, float_type
 from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
 from gpucart.table.levels import MAX_LEVELS, OnUnseen
@@ -77,10 +77,10 @@ def read_predictors(
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _named_twice(getattr(X, "column_names", X.columns)) from None
-    reading_of = partial(_reading, fitted, categorical, on_unseen, on_rounded, notations)
+    conversion_of = partial(_conversion, fitted, categorical, on_unseen, on_rounded, notations)
     if isinstance(frame, nw.DataFrame):
-        return _from_frame(frame, fitted, reading_of)
-    return _from_array(adopted(X), fitted, reading_of)
+        return _from_frame(frame, fitted, conversion_of)
+    return _from_array(adopted(X), fitted, conversion_of)
 
 
 def _as_frame(X: Any) -> Any:
@@ -102,7 +102,7 @@ def _as_frame(X: Any) -> Any:
 
 
 def _from_frame(
-    frame: nw.DataFrame[Any], fitted: Columns | None, reading_of: Callable[[Columns], Reading]
+    frame: nw.DataFrame[Any], fitted: Columns | None, conversion_of: Callable[[Columns], Conversion]
 ) -> tuple[np.ndarray, Columns]:
     labels = frame.columns  # pandas allows any type, and numbers them from 0 by default
     names, has_text = tuple(map(str, labels)), any(isinstance(label, str) for label in labels)
@@ -113,16 +113,16 @@ def _from_frame(
         frame = _in_fitted_order(frame, names, fitted, has_text, is_unlabelled)
     _check_shape(frame.shape, fitted)
     own = fitted or Columns.numeric(len(names), None if is_unlabelled else names)
-    reading = reading_of(fitted or replace(own, has_other_labels=not has_text))
-    columns = reading.columns
+    conversion = conversion_of(fitted or replace(own, has_other_labels=not has_text))
+    columns = conversion.columns
 
-    is_plain = not (reading.categories or columns.time_units or columns.marks)
+    is_plain = not (conversion.categories or columns.time_units or columns.marks)
     if frame.implementation.is_pandas() and is_plain:
         native = frame.to_native()
         if set(native.dtypes) in ({np.dtype(np.float32)}, {np.dtype(np.float64)}):
             return native.to_numpy(), columns  # often a view
     series = list(frame.iter_columns())
-    return assemble(lambda j: from_series(series[j], columns.name(j)), len(frame), reading)
+    return assemble(lambda j: from_series(series[j], columns.name(j)), len(frame), conversion)
 
 
 def _in_fitted_order(
@@ -149,7 +149,7 @@ def _numbers(count: int) -> tuple[str, ...]:
 
 
 def _from_array(
-    X: Any, fitted: Columns | None, reading_of: Callable[[Columns], Reading]
+    X: Any, fitted: Columns | None, conversion_of: Callable[[Columns], Conversion]
 ) -> tuple[Array, Columns]:
     if isinstance(nw.from_native(X, pass_through=True), nw.LazyFrame):
         raise InputError("X is a lazy frame, which holds no rows yet; collect it first")
@@ -162,18 +162,18 @@ def _from_array(
     if array.ndim == 0:
         raise InputError(f"X must be an array or a data frame, not {type(X).__name__}")
     _check_shape(array.shape, fitted)
-    reading = reading_of(fitted or Columns.numeric(array.shape[1]))
-    columns = reading.columns
+    conversion = conversion_of(fitted or Columns.numeric(array.shape[1]))
+    columns = conversion.columns
 
     if array.dtype.kind not in "biuf" or columns.time_units:
         if array.dtype.kind in "SU" and not isinstance(X, np.ndarray):
             array = np.asarray(X, dtype=object)  # mixed rows had turned into text throughout
         array = array if isinstance(array, np.ndarray) else to_host(array)
-        return assemble(lambda j: from_numpy(array[:, j], columns.name(j)), len(array), reading)
+        return assemble(lambda j: from_numpy(array[:, j], columns.name(j)), len(array), conversion)
     if np.ma.is_masked(array):
         values, mask = np.asarray(array), np.ma.getmaskarray(array)
-        return assemble(lambda j: Numbers(values[:, j], mask[:, j]), len(array), reading)
-    return _from_numbers(array, reading)
+        return assemble(lambda j: Numbers(values[:, j], mask[:, j]), len(array), conversion)
+    return _from_numbers(array, conversion)
 
 
 def _dense(sparse: Any) -> Array:
@@ -186,39 +186,39 @@ def _dense(sparse: Any) -> Array:
     return sparse.toarray()
 
 
-def _from_numbers(array: Array, reading: Reading) -> tuple[Array, Columns]:
+def _from_numbers(array: Array, conversion: Conversion) -> tuple[Array, Columns]:
     """A numeric array is converted whole, where it lies."""
-    columns = reading.columns
+    columns = conversion.columns
     if array.dtype in (np.float32, np.float64) and getattr(array.flags, "aligned", True):
-        matrix = array.copy(order="F") if reading.categories or columns.marks else array
+        matrix = array.copy(order="F") if conversion.categories or columns.marks else array
     else:
         matrix = array.astype(float_type(array))
         for j in range(columns.count):
-            if reading.fitting and j not in reading.categories:
-                reading.check_rounding(array[:, j], matrix[:, j], j)
+            if conversion.fitting and j not in conversion.categories:
+                conversion.check_rounding(array[:, j], matrix[:, j], j)
     for j in range(columns.count if columns.marks else 0):
         marked = is_among(array[:, j], marks_of(columns.name(j), columns.marks).numbers)
         matrix[:, j] = namespace(matrix).where(marked, np.nan, matrix[:, j])
     levels = list(columns.levels)
-    for j in sorted(reading.categories):
-        converted = reading.convert(Numbers(array[:, j]), j)
+    for j in sorted(conversion.categories):
+        converted = conversion.convert(Numbers(array[:, j]), j)
         matrix[:, j], levels[j] = converted.numbers.values, converted.levels
-        reading.report_unseen(converted, j)
-    if not reading.fitting:
+        conversion.report_unseen(converted, j)
+    if not conversion.fitting:
         return matrix, columns
     return matrix, Columns(columns.count, None, tuple(levels), columns.ordered)
 
 
-def _reading(
+def _conversion(
     fitted: Columns | None,
     categorical: Any,
     on_unseen: OnUnseen | None,
     on_rounded: OnRounded | None,
     notations: Mapping[int, Notation] | None,
     columns: Columns,
-) -> Reading:
+) -> Conversion:
     categories = _categories(columns, None if fitted else categorical)
-    return Reading(columns, categories, not fitted, on_unseen, on_rounded, notations)
+    return Conversion(columns, categories, not fitted, on_unseen, on_rounded, notations)
 
 
 def _named_twice(names: Iterable[Any]) -> InputError:

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from gpucart.errors import RowError
 from gpucart.table.arrays import first_true
-from gpucart.table.cells import Cells, Labels, from_arrow
+from gpucart.table.cells import ColumnValues, Labels, from_arrow
 from gpucart.table.levels import occurs
 from gpucart.table.text.base import FEW_LEVELS, BadCell, tidied
 from gpucart.table.text.notation import Notation
@@ -13,7 +13,7 @@ from gpucart.table.text.numerals import DecimalHints
 from gpucart.table.text.reader import TextReader
 
 
-def infer_text(labels: Labels, name: str) -> tuple[Cells, Notation]:
+def infer_text(labels: Labels, name: str) -> tuple[ColumnValues, Notation]:
     """The numbers or dates that the labels spell, or else the labels."""
     reader = TextReader(DecimalHints())
     try:
@@ -30,7 +30,7 @@ def infer_text(labels: Labels, name: str) -> tuple[Cells, Notation]:
     return _by_row(values, labels, name), reader.notation(values.type)
 
 
-def read_text(labels: Labels, notation: Notation, name: str, local: bool = False) -> Cells:
+def read_text(labels: Labels, notation: Notation, name: str, local: bool = False) -> ColumnValues:
     """The numbers or dates that the labels must spell. If `local`, times drop their offsets."""
     # As between semicolons, 1.234 then has a point for its thousands.
     hints = DecimalHints(delimiter=";" if notation.decimal == "," else ",")
@@ -49,7 +49,7 @@ def _fields(labels: Labels) -> pa.ChunkedArray:
     return tidied(texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts]))
 
 
-def _by_row(values: pa.ChunkedArray, labels: Labels, name: str) -> Cells:
+def _by_row(values: pa.ChunkedArray, labels: Labels, name: str) -> ColumnValues:
     index = np.asarray(labels.index)
     return from_arrow(values.take(pa.array(index, mask=index < 0)), name)
 

@@ -9,8 +9,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-pytest.importorskip("clevercsv")
-
 from gpucart import BoostingClassifier, BoostingRegressor, ForestRegressor, load
 from gpucart.ensemble import growth
 from gpucart.files import delimited

@@ -14,12 +14,10 @@ import pytest
 from click.testing import CliRunner
 from sklearn import metrics
 
-pytest.importorskip("charset_normalizer")
-
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import commands
 from gpucart.files import delimited, parquet
-from gpucart.files.output import Dialect, write_rows
+from gpucart.files.output import TextStyle, write_rows
 from gpucart.model.assessment.least_squares import NodeRegression
 from gpucart.model.assessment.outcomes import read_outcomes
 from gpucart.model.storage import load_model
@@ -127,7 +125,7 @@ def test_any_cell_survives_writing():
     pieces = ["a", ",", ";", '"', "\n", "\r", " ", "NA", "é"]
     cells = ["".join(rng.choice(pieces, rng.integers(0, 4))) for _ in range(600)]
     table = pa.table({"a;": cells[:300], 'b"': cells[300:]})
-    write_rows(Path("o.csv"), [table[:7], table[7:]], Dialect(";"))
+    write_rows(Path("o.csv"), [table[:7], table[7:]], TextStyle(";"))
     with open("o.csv", newline="", encoding="utf-8") as file:
         assert list(csv.DictReader(file, delimiter=";")) == table.to_pylist()
 
@@ -136,7 +134,7 @@ def test_a_european_file_stays_one():
     Path("data.csv").write_text("x,y\n1.5,0.25\n2.5,0.75\n")
     run(f"fit data.csv --target y --task regression {LARGEST} --out m.cart")
     Path("new.csv").write_bytes("Titel\r\nOrt;X\r\nKöln;2,4\r\n".encode("cp1252"))
-    run("score m.cart new.csv --out o.csv")
+    run("score m.cart new.csv --encoding cp1252 --out o.csv")
     assert Path("o.csv").read_bytes().decode() == "\ufeffOrt;X;PREDICTION;NODE\nKöln;2,4;0,75;2\n"
 
 

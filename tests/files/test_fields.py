@@ -6,11 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-pytest.importorskip("charset_normalizer")
-
 from gpucart.errors import InputError
 from gpucart.files import delimited
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.files.data_file import open_data
 from gpucart.table import roles
 from gpucart.table.profile import Profile
@@ -30,7 +28,7 @@ def column(tmp_path):
         path = tmp_path / "data.csv"
         rows = "".join(f"{field}{between}{beside}\n" for field in fields.split("|"))
         path.write_text(f"c{between}y\n{rows}", encoding="utf-8")
-        with open_data(path, Reading(delimiter=between, **options), ["c"]) as file:
+        with open_data(path, FileOptions(delimiter=between, **options), ["c"]) as file:
             parts = file.batches(2) if batches else [file.whole()]
             return [value for part in parts for value in part.typed({"c": kind})["c"].to_pylist()]
 

@@ -13,12 +13,10 @@ import pyarrow.parquet
 import pytest
 from click.testing import CliRunner
 
-pytest.importorskip("charset_normalizer")
-
 from gpucart.cli import commands
 from gpucart.errors import InputError
 from gpucart.files import delimited, header
-from gpucart.files.base import Reading
+from gpucart.files.base import FileOptions
 from gpucart.files.data_file import open_data
 
 CLEAN = "town,x,day,y\nZürich,1.5,2020-01-13,1\nGenève,,2020-02-03,2\nBern,1234.25,,4\n"
@@ -33,7 +31,7 @@ SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
 
 def table_of(path, **options):
     """Also checks that batches hold the same cells as the whole."""
-    with open_data(path, Reading(**options), ["y"]) as file:
+    with open_data(path, FileOptions(**options), ["y"]) as file:
         whole = file.whole()
         assert pa.concat_tables(batch.cells for batch in file.batches(2)) == whole.cells
         return whole.typed(dict.fromkeys(file.names, "any")).to_pydict()
@@ -75,7 +73,8 @@ def read(tmp_path):
     [("utf-8", "\n"), ("utf-8-sig", "\r"), ("cp1252", "\r\n"), ("utf-16", "\r\n")],
 )
 def test_as_people_save_it(read, text, encoding, end):
-    assert read(text.replace("\n", end).encode(encoding)) == TABLE
+    named = encoding if encoding == "cp1252" else None
+    assert read(text.replace("\n", end).encode(encoding), encoding=named) == TABLE
 
 
 def test_options(read):
@@ -83,17 +82,28 @@ def test_options(read):
     assert read(text.encode("mac_roman"), encoding="mac_roman", delimiter=" ", skip_rows=1) == TABLE
 
 
-@pytest.mark.parametrize("text", ["\x1b[1mZürich", "É", "§±¶", "£5a", "charset=cp1252 é"])
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
-def test_odd_text_does_not_sway_the_encoding(read, text, encoding):
-    assert read(("c,y\n" + f"{text},1\n" * 50).encode(encoding))["c"] == [text] * 50
+@pytest.mark.parametrize(
+    ("town", "encoding"), [("Zürich", "cp1252"), ("Łódź", "cp1250"), ("Омск", "cp1251")]
+)
+@pytest.mark.parametrize("rows_before", [0, 5000])
+def test_an_encoding_is_never_guessed(read, town, encoding, rows_before):
+    content = ("y,c\n" + "1,a\n" * rows_before + f"2,{town}\n").encode(encoding)
+    with pytest.raises(InputError, match=r"is not utf-8.*--encoding"):
+        read(content)
+    assert read(content, encoding=encoding)["c"][-1] == town
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("head_bytes", [100, 101, 102, 103])
-def test_the_head_is_cut_between_characters(read, monkeypatch, encoding, head_bytes):
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", head_bytes)
-    assert read(("\ufeffy,c\n" + "1,éé\n" * 50).encode(encoding))["c"] == ["éé"] * 50
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("y" * 200 + "\n1\n", "a line of more than"),
+        ('y,c\n1,a\n2,"b\n' + "3,c\n" * 99, "quote in line 3 that is never closed"),
+    ],
+)
+def test_the_search_for_the_header_is_bounded(read, monkeypatch, text, message):
+    monkeypatch.setattr(delimited, "_LONGEST_LINE", 100)
+    with pytest.raises(InputError, match=message):
+        read(text)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +116,7 @@ def test_the_head_is_cut_between_characters(read, monkeypatch, encoding, head_by
     ],
 )
 def test_compressed(read, name, compress):
-    content = compress(SEMICOLONS.encode("cp1252"))
+    content = compress(SEMICOLONS.encode())
     assert read(content, name) == TABLE
     with pytest.raises(InputError, match="cannot read"):
         read(content[:-12], name)
@@ -149,7 +159,10 @@ def test_workbook(tmp_path):
         "t": [noon, datetime(2020, 1, 1)],
         "y": [1.234, 2],
     }
-    with pytest.raises(InputError, match="see --sheet 'Empty'"), open_data(path, Reading()) as file:
+    with (
+        pytest.raises(InputError, match="see --sheet 'Empty'"),
+        open_data(path, FileOptions()) as file,
+    ):
         file.require(["code"])
     with pytest.raises(InputError, match="its sheets are 'Empty', 'Data', 'Other'"):
         table_of(path, sheet="data ")
@@ -209,7 +222,7 @@ def test_a_wide_files_batches_have_as_many_rows_as_a_narrow_ones(tmp_path, monke
     for width in (5, 50):
         names = ",".join(f"x{j}" for j in range(width))
         (path := tmp_path / "d.csv").write_text(names + "\n" + ("1.5," * width + "\n") * 2000)
-        with open_data(path, Reading()) as file:
+        with open_data(path, FileOptions()) as file:
             assert min(len(batch.cells) for batch in list(file.batches())[:-1]) >= 100
 
 
@@ -273,11 +286,3 @@ def test_quotes_may_be_ordinary_characters(read):
 
 def test_a_value_named_as_a_column_does_not_move_the_header(read):
     assert read("x,ok\n1,n\n2,y\n3,y\n4,y\n") == {"x": [1, 2, 3, 4], "ok": list("nyyy")}
-
-
-def test_another_encoding_past_the_start_is_never_misread(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
-    content = ("y,c\n" + "1,a\n" * 5000 + "2,café\n").encode("cp1252")
-    with pytest.raises(InputError, match=r"is not utf-8.*--encoding cp1252"):
-        read(content)
-    assert read(content, encoding="cp1252")["c"][-1] == "café"

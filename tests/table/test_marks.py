@@ -9,8 +9,6 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-pytest.importorskip("charset_normalizer")
-
 from gpucart import CARTRegressor, load
 from gpucart.table.arrays import to_host
 from tests.cli.test_scoring import LARGEST, run
