@@ -19,7 +19,7 @@ from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.threads import Threads
 from gpucart.model import analysis
 
-_H100_SIZES = {
+_H100_SIZES: dict[str, Any] = {
     "subtree_rows": 1024,
     "tile_rows": lambda rows: -(-rows // 264),
     "histogram_bytes": 2 << 30,
