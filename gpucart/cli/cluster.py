@@ -14,11 +14,12 @@ from distributed import Client
 from distributed.comm import resolve_address
 from distributed.system import MEMORY_LIMIT
 
+from gpucart.cart.model import Model
 from gpucart.cli import file_notes
-from gpucart.cli.cluster_source import Source, decoded
-from gpucart.cli.labelled import Labelled
+from gpucart.cli.cluster_source import ParquetPieces, decoded
+from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
-from gpucart.cli.training import Training, Wanted, inferred_task, role_columns_of
+from gpucart.cli.training import TrainingRows, WantedColumns, inferred_task, role_columns_of
 from gpucart.cluster.analysis import analyse_partitions, check_distributable
 from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.local import local_cluster
@@ -28,8 +29,7 @@ from gpucart.files.base import FileOptions
 from gpucart.files.data_file import DataFile, open_data
 from gpucart.files.matching import known_from_rows
 from gpucart.files.parquet import is_parquet
-from gpucart.model.model import Model
-from gpucart.model.settings import Settings
+from gpucart.settings.tree import Settings
 
 CONNECT_SECONDS = 5.0
 _TEST_ROLES = "target", "weight", "exposure"
@@ -68,21 +68,21 @@ class SpreadFiles:
         self, path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
     ) -> None:
         file = _open(path, reading, role_columns_of(options).values())
-        wanted = Wanted.of(file, reading, options, task)
+        wanted = WantedColumns.of(file, reading, options, task)
         crew = Crew(current_client(), options.device, None)
-        self._train, sample = Source.settled(file, wanted, crew)
+        self._train, sample = ParquetPieces.settled(file, wanted, crew)
         file_notes.note_layout(file)
         distinct = self._train.find_targets(crew)
         if len(sample) < (n_rows := self._train.n_rows):
             note(f"Levels and missing values are counted in {len(sample):,} of {n_rows:,} rows.")
-        rows = Labelled.of(file.label, sample, wanted.role_columns)
+        rows = LabelledRows.of(file.label, sample, wanted.role_columns)
         predictors, categories = wanted.predictors(
             rows, options, partial(self._train.profile, crew)
         )
         targets = _with_the_rest(rows.column("target"), distinct)
         task = task or inferred_task(targets, options.target)
         categorical = [name for name in predictors if name in wanted.categorical]
-        self.training = Training(rows, None, predictors, categorical, task, targets)
+        self.training = TrainingRows(rows, None, predictors, categorical, task, targets)
 
         self._test = None if options.test_column is None else self._train
         if options.test:
@@ -90,21 +90,21 @@ class SpreadFiles:
             like = _like_training(wanted, sample, predictors, labels)
             other = _open(options.test, reading, like.kinds)
             other.require(like.kinds)
-            self._test, _ = Source.settled(other, like, crew)
+            self._test, _ = ParquetPieces.settled(other, like, crew)
             self._test.find_targets(crew)
 
     def analyse(self, settings: Settings) -> Model:
         settings._check()
         check_distributable(settings)
         predictors = self.training.predictors
-        train = self._train.lazily(Source.partition, predictors, False)
-        test = self._test.lazily(Source.partition, predictors, True) if self._test else None
+        train = self._train.lazily(ParquetPieces.partition, predictors, False)
+        test = self._test.lazily(ParquetPieces.partition, predictors, True) if self._test else None
         return analyse_partitions(settings, train, test)
 
 
 def _like_training(
-    wanted: Wanted, sample: pa.Table, predictors: list[str], labels: set[str]
-) -> Wanted:
+    wanted: WantedColumns, sample: pa.Table, predictors: list[str], labels: set[str]
+) -> WantedColumns:
     """A test file's columns are read as the training file's types, and may have new levels."""
     named = {role: name for role, name in wanted.role_columns.items() if role in _TEST_ROLES}
     kinds: dict[str, Any] = {

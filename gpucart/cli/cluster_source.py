@@ -8,35 +8,37 @@ import numpy as np
 import pyarrow as pa
 from pandas.util import hash_array
 
-from gpucart.cli.labelled import Labelled
+from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
-from gpucart.cli.training import Wanted
+from gpucart.cli.training import WantedColumns
 from gpucart.cluster.buckets import regrouped
 from gpucart.cluster.crew import Crew
 from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import DataFile
 from gpucart.files.fields import ReadAs
 from gpucart.files.parquet import Piece
-from gpucart.report.text import counted
-from gpucart.table import roles
+from gpucart.table import file_columns
 from gpucart.table.cells import holds_text, is_arrow_text
 from gpucart.table.profile import Profile
 from gpucart.table.text.notation import Notation, notation_of, noted_field
 from gpucart.table.vectors import MAX_CLASSES
+from gpucart.text import counted
 
 SAMPLE_ROWS = 100_000
 _ROLES = {"target": "y", "weight": "w", "exposure": "exposure", "group": "group", "fold": "fold"}
 
 
 @dataclass(frozen=True)
-class Source:
+class ParquetPieces:
     file: DataFile
     pieces: list[Piece]
-    wanted: Wanted
+    wanted: WantedColumns
     notations: dict[str, Notation | None] = field(default_factory=dict)  # as the sample showed
 
     @classmethod
-    def settled(cls, file: DataFile, wanted: Wanted, crew: Crew) -> tuple["Source", pa.Table]:
+    def settled(
+        cls, file: DataFile, wanted: WantedColumns, crew: Crew
+    ) -> tuple["ParquetPieces", pa.Table]:
         """With a sample of the whole file, which settles how all pieces read their text."""
         source = cls(file, file.pieces(), wanted)
         file.look_at_start(source.pieces)
@@ -81,12 +83,12 @@ class Source:
         """In the rows that have a target."""
         target = self.wanted.role_columns["target"]
         table = self._read(piece, [name, target])
-        return decoded(table[name].filter(roles.rows_with_target(table, target)))
+        return decoded(table[name].filter(file_columns.rows_with_target(table, target)))
 
     def find_targets(self, crew: Crew) -> list[pa.Array]:
         """Those of each piece. It tells the user of rows that have none."""
         name, label = self.wanted.role_columns["target"], self.file.label
-        lazy = map(dask.delayed(_targets), self.lazily(Source._labelled_column, name))
+        lazy = map(dask.delayed(_targets), self.lazily(ParquetPieces._labelled_column, name))
         distinct, counts = zip(*crew.gather(crew.start(list(lazy))), strict=True)
         if not any(counts):
             raise InputError(f"the target {name!r} is missing in every row of {label}")
@@ -95,7 +97,7 @@ class Source:
         return list(distinct)
 
     def profile(self, crew: Crew, name: str) -> Profile:
-        columns = self.lazily(Source._labelled_column, name)
+        columns = self.lazily(ParquetPieces._labelled_column, name)
         buckets = regrouped(list(map(dask.delayed(_hashes), columns)), len(crew.seats))
         lazy = [*map(dask.delayed(Profile.of), columns), *map(dask.delayed(_n_distinct), buckets)]
         found = crew.gather(crew.start(lazy))
@@ -104,10 +106,10 @@ class Source:
     def partition(self, piece: Piece, predictors: list[str], is_test: bool) -> dict[str, Any]:
         named = self.wanted.role_columns
         table = self._read(piece, [*predictors, *named.values()])
-        rows = Labelled.of(self.file.label, table, named, piece.start)
+        rows = LabelledRows.of(self.file.label, table, named, piece.start)
         if "test" in named:
             try:
-                marked = roles.marked_rows(table[named["test"]], named["test"])
+                marked = file_columns.marked_rows(table[named["test"]], named["test"])
             except RowError as error:
                 raise RowError(error.problem, piece.start + error.row) from None
             rows = rows.where(marked[rows.rows - piece.start] == is_test)

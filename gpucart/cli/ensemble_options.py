@@ -6,10 +6,10 @@ from typing import Any
 import click
 from click import option
 
+from gpucart.analysis.stability import MAX_SAMPLES
 from gpucart.cli.options import given, section
-from gpucart.ensemble.settings import KINDS, SURROGATES, BoostingSettings, EnsembleSettings
-from gpucart.ensemble.stability import MAX_SAMPLES
 from gpucart.errors import InputError
+from gpucart.settings.ensembles import KINDS, SURROGATES, BoostingSettings, EnsembleSettings
 
 _OF_BOTH = "n_estimators", "max_features", "surrogates"
 _STOPPING = "validation_fraction", "tol"

@@ -10,19 +10,19 @@ from typing import Any
 
 import click
 
+from gpucart.analysis.comparison import compare, comparison_lines
+from gpucart.analysis.stability import stability, stability_lines
+from gpucart.cart.model import Model
 from gpucart.cli.ensemble_options import OWN_OPTIONS, own_settings
 from gpucart.cli.options import given
-from gpucart.ensemble.comparison import compare, comparison_lines
 from gpucart.ensemble.fitting import Study, fit_ensemble
 from gpucart.ensemble.model import Ensemble
-from gpucart.ensemble.settings import KINDS, EnsembleSettings
-from gpucart.ensemble.stability import stability, stability_lines
-from gpucart.ensemble.storage import load_ensemble, save_ensemble
-from gpucart.ensemble.summary import ensemble_data, importance_lines, summarise_ensemble
 from gpucart.errors import InputError
-from gpucart.model.model import Model
-from gpucart.model.settings import ClassificationSettings, Settings
 from gpucart.report.data import write_csv
+from gpucart.report.ensemble import ensemble_data, importance_lines, summarise_ensemble
+from gpucart.settings.ensembles import KINDS, EnsembleSettings
+from gpucart.settings.tree import ClassificationSettings, Settings
+from gpucart.storage.ensemble import load_ensemble, save_ensemble
 
 _ROWS_ARE_RELATED = "group_column", "fold_column", "time_column"
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
+from gpucart.cart import assessment
 from gpucart.cli.file_notes import read_whole
 from gpucart.cli.file_options import DATA, reading_section
-from gpucart.cli.labelled import Labelled, rows_as_in_files
+from gpucart.cli.labelled import LabelledRows, rows_as_in_files
 from gpucart.cli.new_rows import SAVED_ROLES, open_new_rows, role_section
 from gpucart.cli.options import (
     INPUT,
@@ -17,7 +18,6 @@ from gpucart.cli.options import (
     load_chosen,
     section,
 )
-from gpucart.model import assessment
 from gpucart.report.evaluation import summarise_evaluation
 
 
@@ -40,7 +40,7 @@ def evaluate(
     with open_new_rows(data, model.schema, saved, values) as new:
         table = new.everything(read_whole(new.file))
     new.note_reading("test row")
-    rows = Labelled.of_file(new.file.label, table, new.role_columns)
+    rows = LabelledRows.of_file(new.file.label, table, new.role_columns)
     with rows_as_in_files(rows):
         evaluation = assessment.evaluate(model, *rows.arguments(new.predictors), device, n_jobs)
     click.echo(summarise_evaluation(evaluation, new.role_columns["target"], full))

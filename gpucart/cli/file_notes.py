@@ -10,9 +10,9 @@ from gpucart.cli.options import note
 from gpucart.files.data_file import DataFile, FileRows
 from gpucart.files.matching import Matcher
 from gpucart.progress import Progress
-from gpucart.report.text import counted, literal, wrapped
 from gpucart.table.cells import holds_text
 from gpucart.table.text.notation import notation_of
+from gpucart.text import counted, literal, wrapped
 
 _MAX_NAMES = 30
 _MAX_COMPARED = 1000  # levels

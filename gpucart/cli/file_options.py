@@ -13,7 +13,7 @@ import click
 from gpucart.cli.options import section
 from gpucart.errors import InputError
 from gpucart.files.base import FileOptions
-from gpucart.model.storage import marks_role
+from gpucart.storage.tree import marks_role
 from gpucart.table.marks import column_of_mark
 
 DATA = click.Path(exists=True, allow_dash=True, path_type=Path)

@@ -7,6 +7,9 @@ from typing import Any
 
 import click
 
+from gpucart.cart.fitting import analyse
+from gpucart.cart.model import Model
+from gpucart.checks import check_count
 from gpucart.cli import spelling
 from gpucart.cli.cluster_options import wants_cluster
 from gpucart.cli.ensembles import fit_and_report, judgements
@@ -22,18 +25,16 @@ from gpucart.cli.labelled import rows_as_in_files
 from gpucart.cli.new_rows import SAVED_ROLES
 from gpucart.cli.options import SectionedCommand, chosen, note
 from gpucart.cli.outputs import check_outputs, write_held_out
-from gpucart.cli.time_folds import time_folds
-from gpucart.cli.training import Training, read_training_files, role_columns_of
+from gpucart.cli.training import TrainingRows, read_training_files, role_columns_of
 from gpucart.errors import InputError
 from gpucart.files.base import FileOptions
 from gpucart.files.output import check_format
-from gpucart.model.analysis import analyse
-from gpucart.model.model import Model
-from gpucart.model.settings import Settings, check_count
-from gpucart.model.storage import save_model
 from gpucart.report.paths import split_at
 from gpucart.report.summary import summarise
-from gpucart.report.text import counted
+from gpucart.settings.tree import Settings
+from gpucart.storage.tree import save_model
+from gpucart.text import counted
+from gpucart.validation.time_folds import time_folds
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})
@@ -95,7 +96,7 @@ def _final(
     return model
 
 
-def _arguments(training: Training) -> tuple[Any, ...]:
+def _arguments(training: TrainingRows) -> tuple[Any, ...]:
     """Those of `analyse`, after the settings."""
     train, test = training.train, training.test
     X, y, weights, exposure = train.arguments(training.predictors)
@@ -103,7 +104,7 @@ def _arguments(training: Training) -> tuple[Any, ...]:
     return X, y, weights, train.column("group"), exposure, test_sample
 
 
-def _settings(training: Training, options: SimpleNamespace) -> Settings:
+def _settings(training: TrainingRows, options: SimpleNamespace) -> Settings:
     train, kind = training.train, TASKS[training.task]
     X = train.table.select(training.predictors)
     values: dict[str, Any] = vars(options) | {

@@ -20,7 +20,7 @@ from gpucart.cli.options import (
     section,
 )
 from gpucart.errors import InputError
-from gpucart.model.settings import PRUNINGS, ClassificationSettings, RegressionSettings, Settings
+from gpucart.settings.tree import PRUNINGS, ClassificationSettings, RegressionSettings, Settings
 
 TASKS: dict[str, type[Settings]] = {
     "regression": RegressionSettings,

@@ -10,12 +10,12 @@ import pyarrow as pa
 
 from gpucart.cli.options import note
 from gpucart.errors import InputError, RowError
-from gpucart.report.text import counted
-from gpucart.table import roles
+from gpucart.table import file_columns
+from gpucart.text import counted
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledRows:
     label: str  # of the file
     table: pa.Table
     rows: np.ndarray  # each row's place in the file
@@ -24,22 +24,24 @@ class Labelled:
     @classmethod
     def of(
         cls, label: str, table: pa.Table, role_columns: Mapping[str, str], start: int = 0
-    ) -> "Labelled":
+    ) -> "LabelledRows":
         everything = cls(label, table, np.arange(start, start + len(table)), role_columns)
-        labelled = roles.rows_with_target(table, role_columns["target"])
+        labelled = file_columns.rows_with_target(table, role_columns["target"])
         return everything if labelled.all() else everything.where(labelled)
 
     @classmethod
-    def of_file(cls, label: str, table: pa.Table, role_columns: Mapping[str, str]) -> "Labelled":
+    def of_file(
+        cls, label: str, table: pa.Table, role_columns: Mapping[str, str]
+    ) -> "LabelledRows":
         """Says how many rows it drops, apart from empty ones."""
         kept, target = cls.of(label, table, role_columns), role_columns["target"]
         if not len(kept.rows):
             raise InputError(f"the target {target!r} is missing in every row of {label}")
-        if dropped := len(table) - len(kept.rows) - roles.count_blank(table):
+        if dropped := len(table) - len(kept.rows) - file_columns.count_blank(table):
             note(f"Dropped {counted(dropped, 'row')} of {label} with no {target!r}.")
         return kept
 
-    def where(self, mask: np.ndarray) -> "Labelled":
+    def where(self, mask: np.ndarray) -> "LabelledRows":
         return replace(self, table=self.table.filter(mask), rows=self.rows[mask])
 
     def column(self, role: str) -> Any:
@@ -54,7 +56,7 @@ class Labelled:
 
 
 @contextmanager
-def rows_as_in_files(train: Labelled, test: Labelled | None = None) -> Iterator[None]:
+def rows_as_in_files(train: LabelledRows, test: LabelledRows | None = None) -> Iterator[None]:
     """Renumber a faulty row, since rows were dropped before the model saw them."""
     try:
         yield

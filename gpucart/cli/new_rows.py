@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from gpucart.cli.file_notes import note_layout, note_unseen
 from gpucart.cli.file_options import take_reading
-from gpucart.cli.labelled import Labelled
+from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import Decorator, note, section
 from gpucart.errors import InputError
 from gpucart.files.data_file import DataFile, FileRows, open_data
@@ -88,11 +88,11 @@ class NewRows:
     def everything(self, batch: FileRows) -> pa.Table:
         return self._matcher.read(batch, list(self._matcher.known))
 
-    def labelled(self, batch: FileRows) -> Labelled:
+    def labelled(self, batch: FileRows) -> LabelledRows:
         """The role columns, in the rows that have a target."""
         _require_roles(self.file, self.role_columns)
         table = self._matcher.read(batch, list(self.role_columns.values()))
-        return Labelled.of(self.file.label, table, self.role_columns, batch.start)
+        return LabelledRows.of(self.file.label, table, self.role_columns, batch.start)
 
     def note_reading(self, rows: str = "row") -> None:
         note_layout(self.file)

@@ -7,10 +7,11 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from gpucart.cart.model import Model
+from gpucart.checks import check_count
 from gpucart.errors import InputError
-from gpucart.model.model import Model
-from gpucart.model.settings import SELECTIONS, check_count
-from gpucart.model.storage import load_model
+from gpucart.settings.tree import SELECTIONS
+from gpucart.storage.tree import load_model
 
 INPUT = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)

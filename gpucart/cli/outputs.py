@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from gpucart.cart.assessment import held_out_predictions
+from gpucart.cart.model import Model
 from gpucart.errors import InputError
 from gpucart.files.output import write_rows
 from gpucart.files.streams import STANDARD_STREAM
-from gpucart.model.assessment import held_out_predictions
-from gpucart.model.model import Model
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:

@@ -6,9 +6,10 @@ from typing import Any
 
 import click
 
+from gpucart.cart.model import Model
 from gpucart.cli.file_notes import read_whole
 from gpucart.cli.file_options import DATA, reading_section
-from gpucart.cli.labelled import Labelled, rows_as_in_files
+from gpucart.cli.labelled import LabelledRows, rows_as_in_files
 from gpucart.cli.new_rows import open_new_rows
 from gpucart.cli.options import (
     INPUT,
@@ -23,10 +24,9 @@ from gpucart.cli.options import (
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.errors import GpucartError, InputError
-from gpucart.model.model import Model
-from gpucart.model.storage import load_model
-from gpucart.report.text import literal
+from gpucart.storage.tree import load_model
 from gpucart.table.writing import atomic_path
+from gpucart.text import literal
 
 _FORMATS = "png", "svg", "pdf"
 # Each kind is a function of gpucart.plots, and has these options to itself.
@@ -115,7 +115,7 @@ def _partition(model: Model, saved: dict[str, str], values: dict[str, Any]) -> A
     new.note_reading()
     if target is None:
         return plot_partition(model, table, None, features)
-    rows = Labelled.of_file(new.file.label, table, new.role_columns)
+    rows = LabelledRows.of_file(new.file.label, table, new.role_columns)
     X, y, *_ = rows.arguments(new.predictors)
     with rows_as_in_files(rows):
         return plot_partition(model, X, y, features, target=target)

@@ -15,8 +15,8 @@ from gpucart.cli.options import (
     section,
 )
 from gpucart.cli.outputs import check_outputs
-from gpucart.model.storage import load_model
 from gpucart.navigator import to_html
+from gpucart.storage.tree import load_model
 
 
 @click.command(cls=SectionedCommand)

@@ -20,10 +20,10 @@ from gpucart.cli.options import (
 from gpucart.cli.outputs import check_outputs
 from gpucart.cli.scored_file import ScoredFile, Scorer
 from gpucart.ensemble.scoring import EnsembleScorer
-from gpucart.ensemble.storage import holds_ensemble
 from gpucart.files.output import check_format
 from gpucart.files.streams import STANDARD_STREAM
 from gpucart.model.scoring import TreeScorer
+from gpucart.storage.ensemble import holds_ensemble
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})

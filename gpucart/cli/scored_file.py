@@ -16,15 +16,15 @@ from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import FileRows
 from gpucart.files.output import TextStyle, is_parquet, write_rows
 from gpucart.files.streams import STANDARD_STREAM
-from gpucart.model.assessment.accuracy import Accuracy
-from gpucart.model.assessment.outcomes import read_outcomes
 from gpucart.model.scoring import PREDICTION
 from gpucart.progress import Progress
 from gpucart.report.scoring import accuracy_lines
-from gpucart.report.text import counted, literal
-from gpucart.table.roles import count_blank
+from gpucart.table.file_columns import count_blank
 from gpucart.table.sample import Schema
 from gpucart.table.text.base import without
+from gpucart.targets.accuracy import Accuracy
+from gpucart.targets.outcomes import read_outcomes
+from gpucart.text import counted, literal
 
 # From a table of the predictors to the new columns by name, among which is PREDICTION.
 Scorer = Callable[[pa.Table], Mapping[str, np.ndarray]]

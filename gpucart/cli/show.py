@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from gpucart.cart import tables
+from gpucart.cart.model import Model
 from gpucart.cli.ensembles import show_ensemble
 from gpucart.cli.options import (
     INPUT,
@@ -16,11 +18,7 @@ from gpucart.cli.options import (
     chosen,
     section,
 )
-from gpucart.ensemble.storage import holds_ensemble
 from gpucart.errors import InputError
-from gpucart.model import tables
-from gpucart.model.model import Model
-from gpucart.model.storage import load_model
 from gpucart.report import data
 from gpucart.report.leaf_rules import leaf_rules, rule_lines
 from gpucart.report.node_text import every_node_paragraphs, node_paragraphs
@@ -28,6 +26,8 @@ from gpucart.report.paths import node_named
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line, importance_lines, summarise
 from gpucart.report.tree_text import tree_lines
+from gpucart.storage.ensemble import holds_ensemble
+from gpucart.storage.tree import load_model
 
 _TABLES = {
     "sequence": tables.sequence_table,

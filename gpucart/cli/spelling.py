@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from gpucart.errors import InputError
 from gpucart.report.paths import ROOT
-from gpucart.report.text import literal
 from gpucart.table.cells import is_arrow_text
 from gpucart.table.columns import name_hint
+from gpucart.text import literal
 
 _PRIOR = re.compile(r"(.+?)=\s*([-+.\deE]+)\s*(?:,|$)", re.DOTALL)
 _PATH = re.compile(rf"({ROOT}|[LR]*):")

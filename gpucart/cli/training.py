@@ -8,14 +8,14 @@ from types import SimpleNamespace
 import pyarrow as pa
 
 from gpucart.cli import file_notes, spelling
-from gpucart.cli.labelled import Labelled
+from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
 from gpucart.errors import InputError
 from gpucart.files.base import FileOptions
 from gpucart.files.data_file import DataFile, FileRows, open_data
 from gpucart.files.fields import ReadAs
 from gpucart.files.matching import Known, Matcher, known_from_rows
-from gpucart.table import roles
+from gpucart.table import file_columns
 from gpucart.table.cells import holds_text
 from gpucart.table.marks import marked_columns
 from gpucart.table.profile import Profile
@@ -35,9 +35,9 @@ _KIND_OF_TARGET: dict[str | None, ReadAs] = {
 
 
 @dataclass(frozen=True)
-class Training:
-    train: Labelled
-    test: Labelled | None
+class TrainingRows:
+    train: LabelledRows
+    test: LabelledRows | None
     predictors: list[str]
     categorical: list[str]  # as declared; text is categorical without that
     task: str
@@ -45,7 +45,7 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class WantedColumns:
     """The columns of a file that the options ask for, and as what."""
 
     role_columns: dict[str, str]
@@ -58,7 +58,7 @@ class Wanted:
     @classmethod
     def of(
         cls, file: DataFile, reading: FileOptions, options: SimpleNamespace, task: str | None
-    ) -> "Wanted":
+    ) -> "WantedColumns":
         role_columns = role_columns_of(options)
         file.require(marked_columns(reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)
@@ -73,19 +73,19 @@ class Wanted:
         kinds |= dict.fromkeys(indexes, "labels")
         return cls(role_columns, candidates, categorical, orders, kinds, ways_out)
 
-    def only(self, names: list[str]) -> "Wanted":
+    def only(self, names: list[str]) -> "WantedColumns":
         return replace(self, kinds={name: self.kinds[name] for name in names})
 
     def typed(self, batch: FileRows) -> pa.Table:
         table = batch.typed(self.kinds, self.ways_out)
         for name in self.orders.keys() & self.kinds.keys():
-            column = roles.in_order(table[name], name, self.orders[name])
+            column = file_columns.in_order(table[name], name, self.orders[name])
             field = table.field(name).with_type(column.type)
             table = table.set_column(table.schema.get_field_index(name), field, column)
         return table
 
     def predictors(
-        self, train: Labelled, options: SimpleNamespace, profile_of: Callable[[str], Profile]
+        self, train: LabelledRows, options: SimpleNamespace, profile_of: Callable[[str], Profile]
     ) -> tuple[list[str], set[str]]:
         """Also which of them are categories. It tells the user of both."""
         table, names, declared = train.table, self.candidates, {*self.categorical, *self.orders}
@@ -101,21 +101,21 @@ class Wanted:
 
 
 def inferred_task(targets: pa.ChunkedArray, name: str) -> str:
-    task, reason = roles.infer_task(targets, name)
+    task, reason = file_columns.infer_task(targets, name)
     note(f"The task is {task}, because {name!r} {reason}; --task overrides that.")
     return task
 
 
 def read_training_files(
     path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
-) -> Training:
+) -> TrainingRows:
     role_columns, target = role_columns_of(options), options.target
     with open_data(path, reading, role_columns.values()) as file:
-        wanted = Wanted.of(file, reading, options, task)
+        wanted = WantedColumns.of(file, reading, options, task)
         table = wanted.typed(file_notes.read_whole(file))
     pa.default_memory_pool().release_unused()  # the cells' text, before the fit needs the room
     file_notes.note_layout(file)
-    train, test = Labelled.of_file(file.label, table, role_columns), None
+    train, test = LabelledRows.of_file(file.label, table, role_columns), None
     predictors, categories = wanted.predictors(
         train, options, lambda name: Profile.of(train.table[name])
     )
@@ -127,13 +127,15 @@ def read_training_files(
         notations = {n: notation_of(table.field(n)) or Notation("numbers") for n in known}
         test = _read_test_file(options.test, reading, known, notations, role_columns)
     elif options.test_column is not None:
-        marked = roles.marked_rows(table[options.test_column], options.test_column)[train.rows]
+        marked = file_columns.marked_rows(table[options.test_column], options.test_column)[
+            train.rows
+        ]
         if marked.all() or not marked.any():
             side = "train" if marked.all() else "test"
             raise InputError(f"the column {options.test_column!r} leaves no rows to {side} on")
         train, test = train.where(~marked), train.where(marked)
     categorical = [name for name in predictors if name in wanted.categorical]
-    return Training(train, test, predictors, categorical, task, train.column("target"))
+    return TrainingRows(train, test, predictors, categorical, task, train.column("target"))
 
 
 def role_columns_of(options: SimpleNamespace) -> dict[str, str]:
@@ -185,7 +187,7 @@ def _read_test_file(
     known: dict[str, Known],
     notations: dict[str, Notation],
     role_columns: dict[str, str],
-) -> Labelled:
+) -> LabelledRows:
     amounts = [role_columns[role] for role in ("weight", "exposure") if role in role_columns]
     matcher = Matcher(known | dict.fromkeys(amounts, "numbers"), role_columns["target"], notations)
     with open_data(path, replace(reading, sheet=None), matcher.known) as file:
@@ -193,4 +195,4 @@ def _read_test_file(
         table = matcher.read(file_notes.read_whole(file), list(matcher.known))
     file_notes.note_layout(file)
     file_notes.note_unseen(matcher, "test row")
-    return Labelled.of_file(file.label, table, role_columns)
+    return LabelledRows.of_file(file.label, table, role_columns)

@@ -16,7 +16,7 @@ from gpucart.cli.options import (
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.export.sql import DIALECTS
-from gpucart.model.storage import load_model
+from gpucart.storage.tree import load_model
 from gpucart.table.writing import atomic_path
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from gpucart.analysis.verification import NodeRegression
 from gpucart.cli.file_options import DATA, reading_section
 from gpucart.cli.labelled import rows_as_in_files
 from gpucart.cli.new_rows import open_new_rows, role_section
@@ -16,11 +17,10 @@ from gpucart.cli.options import (
     load_chosen,
     section,
 )
-from gpucart.model.assessment.least_squares import NodeRegression
-from gpucart.model.assessment.outcomes import read_outcomes
 from gpucart.model.scoring import NODE, TreeScorer
 from gpucart.progress import Progress
 from gpucart.report.scoring import summarise_least_squares
+from gpucart.targets.outcomes import read_outcomes
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})

@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.fitting import Run, concluded
+from gpucart.cart.growing import GrowthPlan, TreeGrowth, check_tree_size, make_plan
+from gpucart.cart.model import Model
+from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
+from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
 from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.dealing import SpreadDeck, labelled_folds
@@ -19,15 +24,11 @@ from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.engine.choice import count_threads
 from gpucart.engine.cpu.engine import CpuEngine
 from gpucart.errors import InputError
-from gpucart.model.analysis import Run, concluded
-from gpucart.model.design import Design, make_design
-from gpucart.model.growing import Growth, Plan, check_tree_size, make_plan
-from gpucart.model.model import Model
-from gpucart.model.notes import crowded_level_notes, mean_weight_notes
-from gpucart.model.settings import Settings, is_whole
 from gpucart.progress import Progress
-from gpucart.sequence.folds import Folds, holds_labels
+from gpucart.settings.tree import Settings
 from gpucart.table.sample import check_test_form, in_test_sample
+from gpucart.validation.folds import Folds, holds_labels
+from gpucart.validation.study import Design, make_design
 
 Partitions = list[Any]  # each is what `read_block` is given, or a lazy value of that
 
@@ -82,7 +83,7 @@ def analyse_partitions(settings: Settings, train: Partitions, test: Partitions |
         plan, source = make_plan(settings, table.schema), SpreadRows(table)
         check_tree_size(len(table.everything), table.outline.n_classes, plan.recipe)
         design = make_design(settings, _Dealer(table), test)
-        growth: Growth
+        growth: TreeGrowth
         if (design.folds or len(crew.seats) == 1) and fits_every_worker(table):
             growth, design = _started_whole(table, plan, design)
         else:
@@ -121,8 +122,8 @@ class _Dealer:
 
 
 def _started_whole(
-    table: SpreadTable, plan: Plan, design: Design[SpreadTable]
-) -> tuple[Growth, Design[SpreadTable]]:
+    table: SpreadTable, plan: GrowthPlan, design: Design[SpreadTable]
+) -> tuple[TreeGrowth, Design[SpreadTable]]:
     """The full data's tree grows beside those of the first repeat's folds."""
     growth = WholeGrowth(table, plan)
     if not design.folds:

@@ -14,7 +14,7 @@ from distributed import Future
 from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.errors import InputError
-from gpucart.sequence.folds import (
+from gpucart.validation.folds import (
     Fold,
     Folds,
     PileOf,

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 from distributed import Future
 
+from gpucart.cart.growing import GrowthPlan, LocalGrowth, as_tree, class_factors, make_job
 from gpucart.cluster.crew import Seat
 from gpucart.cluster.shard import Pick, Shard, joined
 from gpucart.cluster.stages import ClusterStages
@@ -17,9 +18,8 @@ from gpucart.engine.base import Report, no_report
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.binning import Edges, choose_edges, rows_to_draw
 from gpucart.engine.staged.growth import StagedGrower
-from gpucart.model.growing import Plan, TreeGrowth, as_tree, class_factors, make_job
-from gpucart.sequence.folds import Fold
 from gpucart.tree.tree import Tree
+from gpucart.validation.folds import Fold
 
 
 class SharedGrowth:
@@ -27,7 +27,7 @@ class SharedGrowth:
 
     at_once = 1
 
-    def __init__(self, source: SpreadRows, plan: Plan, threads: KernelThreads) -> None:
+    def __init__(self, source: SpreadRows, plan: GrowthPlan, threads: KernelThreads) -> None:
         self._source, self._plan, self._threads = source, plan, threads
         self._edges = _shared_edges(source.table)
 
@@ -52,7 +52,7 @@ class WholeGrowth:
 
     at_once = 1
 
-    def __init__(self, table: SpreadTable, plan: Plan) -> None:
+    def __init__(self, table: SpreadTable, plan: GrowthPlan) -> None:
         self._crew, self._plan, self._whole = table.crew, plan, table.shards[0]
         if len(table.shards) > 1:
             self._whole = table.submit(0, _join, *table.shards[1:])
@@ -99,11 +99,13 @@ def _join(*shards: Shard) -> Shard:
     return Shard(joined([shard.sample for shard in shards]), {})
 
 
-def _grow_whole(whole: Shard, seat: Seat, plan: Plan, picks: list[Pick], for_fold: bool) -> Tree:
+def _grow_whole(
+    whole: Shard, seat: Seat, plan: GrowthPlan, picks: list[Pick], for_fold: bool
+) -> Tree:
     pick = picks[0]
     if pick.piles is not None:
         pick = pick._replace(piles=np.concatenate([own.piles for own in picks]))
     engine, sample = whole.placed(seat)
     with whole.lock, engine.on_this_thread():  # one tree at a time has all the worker's threads
-        growth = whole.prepared("growth", lambda: TreeGrowth(engine, sample, plan))
+        growth = whole.prepared("growth", lambda: LocalGrowth(engine, sample, plan))
         return growth.grow(pick.rows(), for_fold, no_report)

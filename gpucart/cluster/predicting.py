@@ -9,8 +9,8 @@ import dask
 import dask.array as da
 import numpy as np
 
+from gpucart.cart.model import Model
 from gpucart.cluster.partitions import whole_rows
-from gpucart.model.model import Model
 from gpucart.table.arrays import to_host
 from gpucart.table.levels import OnUnseen
 
@@ -25,7 +25,7 @@ def look_up_lazily(
     It gives an array for an array. For a frame it gives a series, or a column for each class.
     """
     X, empty, classes = whole_rows(X), by_node[:0], model.schema.classes
-    bare = replace(model, testing=None)
+    bare = replace(model, held_out=None)
     look_up = partial(bare.look_up, by_node, device=device, n_jobs=1, on_unseen=on_unseen)
     shared = dask.delayed(look_up, traverse=False, pure=False)  # one copy for all partitions
     if isinstance(X, da.Array):

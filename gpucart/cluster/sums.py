@@ -13,8 +13,8 @@ from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.threads import Threads
-from gpucart.sequence.classification import ROOT, fixed_by_cell, heaviest_by_cell
 from gpucart.table.arrays import to_host
+from gpucart.targets.classification import ROOT, fixed_by_cell, heaviest_by_cell
 from gpucart.tree.records import Grown
 from gpucart.tree.shape import Shape
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from gpucart.engine.base import Report
 from gpucart.engine.ensemble.packed import Packed
-from gpucart.ensemble.growth import Growth
+from gpucart.ensemble.growth import EnsembleGrowth
 from gpucart.ensemble.model import Ensemble, History, boosted_outputs
 from gpucart.ensemble.packing import join, pack
 from gpucart.ensemble.sampling import RowDraws, weights_on
 from gpucart.ensemble.scoring import first_scores
-from gpucart.ensemble.settings import BoostingSettings
 from gpucart.errors import InputError
-from gpucart.sequence.folds import dealt_test_rows
+from gpucart.settings.ensembles import BoostingSettings
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
+from gpucart.validation.folds import dealt_test_rows
 
 # Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
 # takes even odds to a probability that rounds to 1.
@@ -25,7 +25,7 @@ _DIVERGED = 2.0**230  # 1e12 times the largest target, in its units; squares wou
 
 
 def grow_boosted(
-    growth: Growth,
+    growth: EnsembleGrowth,
     rows: np.ndarray | None,
     report: Report,
     groups: np.ndarray | None = None,
@@ -84,7 +84,11 @@ class _Scores:
     """A table's running scores, and the mean loss in some parts of it."""
 
     def __init__(
-        self, growth: Growth, sample: Sample, start: np.ndarray, parts: list[np.ndarray | None]
+        self,
+        growth: EnsembleGrowth,
+        sample: Sample,
+        start: np.ndarray,
+        parts: list[np.ndarray | None],
     ) -> None:
         self.sample, self._loops = sample, growth.loops
         self.scores = first_scores(growth.engine, start, sample.X)
@@ -133,7 +137,7 @@ class _Watch:
 
 
 def _newton_steps(
-    growth: Growth, tree: Grown, leaves: Array, residuals: Array, weight: Array | None
+    growth: EnsembleGrowth, tree: Grown, leaves: Array, residuals: Array, weight: Array | None
 ) -> np.ndarray:
     """For each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""
     size = namespace(residuals).abs(residuals)
@@ -152,7 +156,7 @@ def _newton_steps(
 
 
 def _hold_out(
-    growth: Growth, rows: np.ndarray | None, fraction: float, groups: np.ndarray | None
+    growth: EnsembleGrowth, rows: np.ndarray | None, fraction: float, groups: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     sample = growth.sample
     weights = weights_on(growth.engine, sample, rows)

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.fitting import local_design
+from gpucart.cart.steering import resolve_penalties
 from gpucart.engine.base import Engine, Report
 from gpucart.engine.choice import choose_engine
 from gpucart.ensemble.boosting import grow_boosted
 from gpucart.ensemble.forest import grow_forest
-from gpucart.ensemble.growth import Growth, ensemble_work
+from gpucart.ensemble.growth import EnsembleGrowth, ensemble_work
 from gpucart.ensemble.model import Ensemble
 from gpucart.ensemble.scoring import estimates_on
-from gpucart.ensemble.settings import EnsembleSettings
-from gpucart.ensemble.testing import Truth
 from gpucart.errors import InputError
-from gpucart.model.analysis import local_design
-from gpucart.model.resolving import resolve_penalties
-from gpucart.model.settings import ClassificationSettings, RegressionSettings, Settings
 from gpucart.progress import Progress
-from gpucart.sequence.folds import Folds
+from gpucart.settings.ensembles import EnsembleSettings
+from gpucart.settings.tree import ClassificationSettings, RegressionSettings, Settings
 from gpucart.table.arrays import device_of, to_host
 from gpucart.table.sample import Sample, Schema, read_held_out, read_training
 from gpucart.table.vectors import read_groups
+from gpucart.validation.folds import Folds
+from gpucart.validation.metrics import HeldOutTargets
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def fit_ensemble(
 
     with engine.running(), Progress() as progress:
         study, validation = study.moved(engine), validation and validation.moved(engine.place)
-        growth = Growth(engine, study.sample, study.schema, settings, study.usable)
+        growth = EnsembleGrowth(engine, study.sample, study.schema, settings, study.usable)
 
         def fitted(rows: np.ndarray | None, number: int) -> Ensemble:
             def report(done: float) -> None:
@@ -120,14 +120,14 @@ def fit_ensemble(
             del judged  # or it would last while the next one grows
         if not held_out:
             return ensemble
-        truth = Truth.of(study.tested, np.concatenate(held_out))
+        truth = HeldOutTargets.of(study.tested, np.concatenate(held_out))
     method = study.folds.method if study.folds else f"{len(truth.y):,} held-out rows"
     test = truth.test(method, np.hstack(estimates), ensemble.root)
     return replace(ensemble, tests=(*ensemble.tests, test))
 
 
 def grow(
-    growth: Growth,
+    growth: EnsembleGrowth,
     rows: np.ndarray | None,
     report: Report,
     groups: np.ndarray | None,

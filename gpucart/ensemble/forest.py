@@ -9,21 +9,21 @@ import numpy as np
 
 from gpucart.engine.base import Job, Report
 from gpucart.engine.ensemble.packed import Packed
-from gpucart.ensemble.growth import Growth, check_memory
+from gpucart.ensemble.growth import EnsembleGrowth, check_memory
 from gpucart.ensemble.model import Ensemble, History, Root, Test
 from gpucart.ensemble.packing import join, pack
 from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap, bootstrap
 from gpucart.ensemble.scoring import first_scores
-from gpucart.ensemble.settings import ForestSettings, amount_of
-from gpucart.ensemble.testing import Truth
+from gpucart.settings.ensembles import ForestSettings, amount_of
 from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.validation.metrics import HeldOutTargets
 
 OUT_OF_BAG = "out-of-bag rows"
 _PACKED_AT_ONCE = 8
 _FEW_LEVELS = 20
 
 
-def grow_forest(growth: Growth, rows: np.ndarray | None, report: Report) -> Ensemble:
+def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report) -> Ensemble:
     settings, sample, root = growth.settings, growth.sample, growth.root(rows)
     assert isinstance(settings, ForestSettings)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
@@ -74,7 +74,7 @@ class _OutOfBag:
     """Scores each training row with the trees that did not draw it."""
 
     def __init__(
-        self, growth: Growth, rows: np.ndarray | None, root: Root, draws: RowDraws
+        self, growth: EnsembleGrowth, rows: np.ndarray | None, root: Root, draws: RowDraws
     ) -> None:
         self._growth, self._root, self._draws, X = growth, root, draws, growth.sample.X
         self._rows = growth.engine.place(growth.sample.all_if_none(rows))
@@ -93,7 +93,7 @@ class _OutOfBag:
         if is_last or is_round_number(n_trees):
             scored = np.flatnonzero(to_host(self._times))
             if len(scored):
-                truth, estimates = Truth.of(sample, scored), self._estimates()[:, scored]
+                truth, estimates = HeldOutTargets.of(sample, scored), self._estimates()[:, scored]
                 if isinstance(self._draws, WeightedBootstrap):  # heavy rows go unscored more often
                     truth = truth._replace(w=truth.w / self._draws.chance_left_out(n_trees)[scored])
                 self._tests[n_trees] = truth.test(OUT_OF_BAG, estimates, self._root)

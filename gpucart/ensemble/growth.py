@@ -5,26 +5,26 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.growing import check_class_tables, make_plan, physical_memory
 from gpucart.engine.base import Engine, Job, Recipe, no_report
 from gpucart.engine.choice import fitting_work
 from gpucart.engine.ensemble.base import loops_of
 from gpucart.engine.ensemble.packed import Packed
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.sampling import tree_seed
-from gpucart.ensemble.settings import EnsembleSettings, columns_drawn
 from gpucart.errors import InputError
-from gpucart.model.growing import check_class_tables, make_plan, physical_memory
-from gpucart.model.settings import draw_seed
-from gpucart.model.stored_settings import plain_settings
-from gpucart.sequence.classification import class_totals
+from gpucart.settings.ensembles import EnsembleSettings, columns_drawn
+from gpucart.settings.stored import plain_settings
+from gpucart.settings.tree import draw_seed
 from gpucart.table.sample import Sample, Schema
+from gpucart.targets.classification import class_totals
 
 # Surrogates multiply a tree's time and size several times, which only a small table shrugs off.
 SMALL_CELLS = 100_000
 _LIVE_SCORE_TABLES = 4  # scores, probabilities, and residuals old and new
 
 
-class Growth:
+class EnsembleGrowth:
     """Grows any number of ensembles, as on folds, with one binning."""
 
     def __init__(

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucart.engine.arithmetic import log
 from gpucart.engine.ensemble.packed import Packed
-from gpucart.ensemble.settings import Kind
+from gpucart.settings.ensembles import Kind
 from gpucart.table.sample import Schema
 from gpucart.tree.results import ResultTable
 

@@ -11,10 +11,10 @@ from gpucart.engine.choice import check_device, choose_engine, routing_work
 from gpucart.engine.ensemble.base import loops_of
 from gpucart.ensemble.model import Ensemble
 from gpucart.model.scoring import PREDICTION, probability_names
-from gpucart.report.text import listed
 from gpucart.table.arrays import Array, device_of, namespace, to_host
 from gpucart.table.levels import OnUnseen
 from gpucart.table.predictors import incomplete_columns, read_predictors
+from gpucart.text import listed
 
 _MAX_NAMES = 5
 

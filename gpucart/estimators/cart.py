@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from gpucart.cart import assessment
+from gpucart.cart.assessment import ClassReport
 from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.estimators.tree import TreeEstimator
-from gpucart.model import assessment
-from gpucart.model.assessment import ClassReport
-from gpucart.model.settings import ClassificationSettings, RegressionSettings
+from gpucart.settings.tree import ClassificationSettings, RegressionSettings
 from gpucart.table.arrays import Array
 
 

@@ -7,21 +7,21 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpucart.ensemble import settings
+from gpucart.analysis.stability import stability
 from gpucart.ensemble.fitting import Study, fit_ensemble
 from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
 from gpucart.ensemble.scoring import EnsembleScorer
-from gpucart.ensemble.stability import stability
-from gpucart.ensemble.storage import load_ensemble, save_ensemble
-from gpucart.ensemble.summary import r_squared, summarise_ensemble
 from gpucart.errors import InputError
 from gpucart.estimators.base import Estimator, warn_of_unseen
 from gpucart.estimators.notebook import ShowsSummary
 from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.estimators.tree import TreeEstimator
-from gpucart.model.archive import FilePath
-from gpucart.model.stored_settings import restored_settings
+from gpucart.report.ensemble import r_squared, summarise_ensemble
+from gpucart.settings import ensembles as settings
+from gpucart.settings.stored import restored_settings
+from gpucart.storage.archive import FilePath
+from gpucart.storage.ensemble import load_ensemble, save_ensemble
 from gpucart.table.arrays import Array, adopted, device_of, namespace, on_device
 from gpucart.table.dlpack import like
 from gpucart.tree.results import ResultTable

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from gpucart.ensemble.storage import holds_ensemble
 from gpucart.estimators.cart import CARTClassifier, CARTRegressor
 from gpucart.estimators.ensembles import load_estimator
-from gpucart.model.archive import FilePath
-from gpucart.model.storage import load_model
-from gpucart.model.stored_settings import restored_settings
+from gpucart.settings.stored import restored_settings
+from gpucart.storage.archive import FilePath
+from gpucart.storage.ensemble import holds_ensemble
+from gpucart.storage.tree import load_model
 
 
 def load(path: FilePath) -> Any:

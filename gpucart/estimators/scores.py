@@ -6,9 +6,9 @@ import numpy as np
 
 from gpucart.errors import InputError
 from gpucart.estimators import base
-from gpucart.model.assessment.marked import without_marked_targets
 from gpucart.table.alignment import check_row_order, index_of
 from gpucart.table.vectors import read_classes, read_weights
+from gpucart.targets.marked import without_marked_targets
 
 
 class Regressor(base.Regressor):

@@ -5,20 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 
+from gpucart.cart import assessment, tables
+from gpucart.cart.assessment import Evaluation
+from gpucart.cart.fitting import analyse
+from gpucart.cart.interchange import path_matrix, shap_model
+from gpucart.cart.model import Model
 from gpucart.estimators.base import Estimator, warn_of_unseen
 from gpucart.estimators.notebook import ShowsSummary
-from gpucart.model import assessment, tables
-from gpucart.model.analysis import analyse
-from gpucart.model.archive import FilePath
-from gpucart.model.assessment import Evaluation
-from gpucart.model.assessment.marked import without_marked_targets
-from gpucart.model.interchange import path_matrix, shap_model
-from gpucart.model.model import Model
-from gpucart.model.settings import Settings
-from gpucart.model.storage import save_model
 from gpucart.report.summary import summarise
+from gpucart.settings.tree import Settings
+from gpucart.storage.archive import FilePath
+from gpucart.storage.tree import save_model
 from gpucart.table.alignment import check_row_order, index_of
 from gpucart.table.arrays import Array, adopted, is_lazy, to_host
+from gpucart.targets.marked import without_marked_targets
 from gpucart.tree.results import ResultTable
 
 

@@ -5,11 +5,11 @@
 
 from collections.abc import Callable, Iterator
 
+from gpucart.cart.model import Model
+from gpucart.checks import check_choice
 from gpucart.errors import InputError
 from gpucart.export import c, dot, java, pmml, python, sas, sql
 from gpucart.export.source import Source
-from gpucart.model.model import Model
-from gpucart.model.settings import check_choice
 
 # Each language's writer, and the options that it takes.
 LANGUAGES: dict[str, tuple[Callable[..., Iterator[str]], tuple[str, ...]]] = {

@@ -6,7 +6,7 @@ from gpucart.export.source import Leaf, Source
 from gpucart.export.walk import Walk
 from gpucart.report.node_text import surrogates_of
 from gpucart.report.rule_text import Phrasing
-from gpucart.report.text import counted, listed, literal, number
+from gpucart.text import counted, listed, literal, number
 
 _MOST_CLASSES, _LONGEST_LINE = 8, 200
 

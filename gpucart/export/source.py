@@ -10,6 +10,8 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from gpucart.cart.model import Model
+from gpucart.cart.tables import rule_levels
 from gpucart.errors import InputError
 from gpucart.export.spellings import (
     decomposed,
@@ -19,12 +21,10 @@ from gpucart.export.spellings import (
     other_precisions,
     other_spellings,
 )
-from gpucart.model.model import Model
-from gpucart.model.tables import rule_levels
-from gpucart.report.text import counted
 from gpucart.table.columns import Columns
 from gpucart.table.marks import marks_of
 from gpucart.table.text.notation import CLOCK, Notation
+from gpucart.text import counted
 from gpucart.tree.records import ABOVE, RIGHT
 
 Label: TypeAlias = str | bool | int | float

@@ -1,1 +1,1 @@
-"""A whole analysis: settings in, fitted model out. Both front ends are thin layers on this."""
+"""What every fitted model has, be it one tree or an ensemble."""

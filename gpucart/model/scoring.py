@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.model import Model
 from gpucart.engine.choice import check_device, choose_engine, routing_work
-from gpucart.model.model import Model
 from gpucart.table.arrays import to_host
 from gpucart.table.predictors import read_predictors
 

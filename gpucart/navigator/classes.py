@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.model.assessment import ClassReport, class_report
-from gpucart.model.model import Model
+from gpucart.cart.assessment import ClassReport, class_report
+from gpucart.cart.model import Model
 from gpucart.report.class_text import confusion_heading
-from gpucart.report.text import amount
+from gpucart.text import amount
 
 _MAX_CLASSES = 30  # the heaviest are shown
 _CURVE_STEPS = 100  # a curve keeps a point for each such step along it
@@ -17,7 +17,7 @@ def class_record(model: Model, with_held_out: bool) -> dict[str, Any]:
     totals = model.tree.class_weight[0]
     shown = np.sort(np.argsort(-totals, kind="stable")[:_MAX_CLASSES])
     reports = {"Training rows": class_report(model, held_out=False)}
-    if with_held_out and model.testing and not model.choice.collapsed:
+    if with_held_out and model.held_out and not model.choice.collapsed:
         reports["Held-out rows"] = class_report(model, held_out=True)
     is_leaf = model.tree.shape.size == 1
     scores = model.classification.probabilities(model.tree, is_leaf)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.navigator.trees import tree_records
 from gpucart.report import node_text
 from gpucart.report.bare_root import bare_root_lines
@@ -17,7 +17,7 @@ from gpucart.report.outline import outline, splits_by_merit
 from gpucart.report.rule_text import Phrasing, drawn_phrasing
 from gpucart.report.sequence_text import testing_text
 from gpucart.report.summary import title
-from gpucart.report.text import counted, literal, number
+from gpucart.text import counted, literal, number
 
 # Characters of a list of levels: in a drawing, in a rule, and for a competitor or surrogate.
 _DRAWN_LEVELS, _RULE_LEVELS, _OTHER_LEVELS = 60, 2000, 120

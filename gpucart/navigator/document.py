@@ -8,9 +8,9 @@ import os
 from importlib.resources import files
 from string import Template
 
+from gpucart.cart.model import Model
+from gpucart.checks import check_count
 from gpucart.errors import InputError
-from gpucart.model.model import Model
-from gpucart.model.settings import check_count
 from gpucart.navigator.contents import page_data
 from gpucart.report.summary import title
 from gpucart.table.writing import atomic_path

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.model import Choice, Model
 from gpucart.errors import InputError
 from gpucart.export import translate
-from gpucart.model.model import Choice, Model
 from gpucart.navigator.classes import class_record
 from gpucart.report.measures import fit_rows, training_error, tree_number
 from gpucart.report.outline import leaves_below
@@ -33,7 +33,7 @@ def tree_records(
     left_out -= np.bincount(top.sequence.collapses_at, minlength=len(left_out))
     first_whole = int(np.flatnonzero(left_out).max(initial=0))
     choices = dict.fromkeys([*map(Choice, _listed(model, first_whole)), *marks.values()])
-    held_out_rows = sum(len(fold.rows) for fold in model.testing.folds) if model.testing else 0
+    held_out_rows = sum(len(fold.rows) for fold in model.held_out.folds) if model.held_out else 0
     score_all = held_out_rows * len(choices) <= _HELD_OUT_WORK
 
     records = []

@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
+from gpucart.cart.model import Model
 from gpucart.errors import InputError
-from gpucart.model.model import Model
 
 BLUE, ORANGE, GREY = "#0067a5", "#c25400", "#5a6575"
 # For any text that holds a user's words, where a dollar sign is only a dollar sign.

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from gpucart.model import tables
+from gpucart.cart import tables
 from gpucart.plots.common import BLUE, GREY, ORANGE, axes_or_new, model_of
 from gpucart.report.measures import wording
-from gpucart.report.text import counted
+from gpucart.text import counted
 from gpucart.tree.results import ResultTable
 
 _MAX_DOTS = 40

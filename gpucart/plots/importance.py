@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from gpucart.model.settings import check_count
+from gpucart.checks import check_count
 from gpucart.plots.common import BLUE, LITERAL, axes_or_new, clipped, model_of
 from gpucart.report.summary import ranked_importances
 

@@ -9,9 +9,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 
+from gpucart.cart.model import Model
+from gpucart.cart.tables import importance_table
 from gpucart.errors import InputError
-from gpucart.model.model import Model
-from gpucart.model.tables import importance_table
 from gpucart.plots.common import (
     GREY,
     LITERAL,
@@ -23,10 +23,10 @@ from gpucart.plots.common import (
 from gpucart.plots.partition_labels import caption_of, label_axis, label_regions
 from gpucart.plots.regions import Axis, Found, regions, typical_value
 from gpucart.report.colours import RAMP, class_colour, node_colours
-from gpucart.report.text import literal
 from gpucart.table.arrays import device_of, to_host
 from gpucart.table.predictors import read_predictors
 from gpucart.table.vectors import read_known_classes, read_numbers
+from gpucart.text import literal
 
 _MAX_POINTS = 5000
 _MAX_LEVELS = 100

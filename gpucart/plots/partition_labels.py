@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.plots.common import (
     LITERAL,
     clipped,
@@ -15,7 +15,7 @@ from gpucart.plots.common import (
 from gpucart.plots.regions import Axis, Found
 from gpucart.report.measures import prediction_text
 from gpucart.report.rule_text import drawn_phrasing
-from gpucart.report.text import counted, listed, literal, wrapped
+from gpucart.text import counted, listed, literal, wrapped
 
 _MAX_CUT_LABELS = 4
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.conditions import Condition, side_of
 from gpucart.table.times import YEARS_1_TO_9999
 

@@ -1,9 +1,9 @@
 """Why the chosen tree has no split, and what to try."""
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.measures import wording
-from gpucart.report.text import literal, wrapped
-from gpucart.sequence.classification import RARE
+from gpucart.targets.classification import RARE
+from gpucart.text import literal, wrapped
 
 
 def bare_root_lines(model: Model) -> list[str]:

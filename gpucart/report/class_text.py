@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gpucart.model.assessment import ClassReport
-from gpucart.model.assessment.costs import held_out_costs, training_costs
-from gpucart.model.model import Model
-from gpucart.report.text import aligned, amount, listed, literal, number, wrapped
+from gpucart.cart.assessment import ClassReport
+from gpucart.cart.assessment.costs import held_out_costs, training_costs
+from gpucart.cart.model import Model
+from gpucart.text import aligned, amount, listed, literal, number, wrapped
 
 _MAX_LISTED = 12
 _MAX_MATRIX = 8  # classes; a wider matrix would wrap on a terminal

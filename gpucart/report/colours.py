@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 
 # Okabe and Ito's palette, then colours from Paul Tol's. Further classes start again.
 _CLASS_COLOURS = (

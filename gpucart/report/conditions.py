@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.tree.records import ABOVE, SUBSET
 
 

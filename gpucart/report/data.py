@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from gpucart.model import tables
-from gpucart.model.model import Model
+from gpucart.cart import tables
+from gpucart.cart.model import Model
 from gpucart.report.conditions import Condition, node_rules
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.measures import training_error, tree_number

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpucart.model.assessment import Evaluation
+from gpucart.cart.assessment import Evaluation
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, loss_text, wording
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line, note_paragraphs, title
-from gpucart.report.text import aligned, counted, literal, number, paragraphs
+from gpucart.text import aligned, counted, literal, number, paragraphs
 
 _MAX_LEAVES = 40
 

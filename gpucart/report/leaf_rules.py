@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.conditions import node_rules
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import Phrasing
-from gpucart.report.text import counted, wrapped
+from gpucart.text import counted, wrapped
 from gpucart.tree.results import ResultTable
 
 RULES_CAVEAT = (

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.model.model import Model
-from gpucart.report.text import aligned, literal, number
+from gpucart.cart.model import Model
+from gpucart.text import aligned, literal, number
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.conditions import Rule, narrowed, node_rules
 from gpucart.report.measures import loss_text, prediction_text, wording
 from gpucart.report.paths import ROOT, way_to
 from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
-from gpucart.report.text import aligned, amount, counted, literal, number
+from gpucart.text import aligned, amount, counted, literal, number
 from gpucart.tree.records import RIGHT
 
 _MAX_PATH = 60  # letters

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucart.model.model import Choice, Model
-from gpucart.sequence.pruning import Sequence
+from gpucart.cart.model import Choice, Model
+from gpucart.cart.pruning import Sequence
 
 
 def splits_by_merit(model: Model) -> np.ndarray:

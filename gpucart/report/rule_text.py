@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.conditions import Condition, side_of
-from gpucart.report.text import literal
+from gpucart.text import literal
 from gpucart.tree.records import SUBSET
 
 _LEVELS_WIDTH = 40  # characters

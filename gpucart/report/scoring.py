@@ -2,9 +2,9 @@
 
 import math
 
-from gpucart.model.assessment.accuracy import Accuracy
-from gpucart.model.assessment.least_squares import LeastSquares
-from gpucart.report.text import aligned, counted, literal, number, paragraphs, wrapped
+from gpucart.analysis.verification import LeastSquares
+from gpucart.targets.accuracy import Accuracy
+from gpucart.text import aligned, counted, literal, number, paragraphs, wrapped
 
 _MAX_NODES = 200
 _SHARES = {"Misclassification rate": ".2%", "R²": ".5f", "Deviance explained": ".5f"}

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpucart.model import tables
-from gpucart.model.model import Model
-from gpucart.report.text import aligned, counted
-from gpucart.sequence.held_out import Curve
+from gpucart.cart import tables
+from gpucart.cart.held_out import Curve
+from gpucart.cart.model import Model
+from gpucart.text import aligned, counted
 
 _MAX_ROWS = 20  # a longer table is abridged
 _SMALLEST_TREES = 10

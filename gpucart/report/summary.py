@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucart.model.assessment import class_report
-from gpucart.model.model import Model
-from gpucart.model.tables import importance_table
+from gpucart.cart.assessment import class_report
+from gpucart.cart.model import Model
+from gpucart.cart.tables import importance_table
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
 from gpucart.report.measures import fit_lines, initial_lines
 from gpucart.report.node_text import every_node_paragraphs
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
-from gpucart.report.text import aligned, counted, literal, paragraphs, wrapped
 from gpucart.report.tree_text import tree_lines
 from gpucart.table.columns import Columns
 from gpucart.table.sample import Units
+from gpucart.text import aligned, counted, literal, paragraphs, wrapped
 
 _MAX_VARIABLES = 10
 
@@ -124,7 +124,7 @@ def _confusions(model: Model, full: bool) -> list[list[str]]:
     if model.schema.classes is None or len(model.schema.classes) < 2:
         return []
     parts = [confusion_lines(model, class_report(model, held_out=False), "Training rows", full)]
-    if model.testing and not model.choice.collapsed:
+    if model.held_out and not model.choice.collapsed:
         report = class_report(model, held_out=True)
         if report.confusion.any():
             parts.append(confusion_lines(model, report, "Held-out rows", full))

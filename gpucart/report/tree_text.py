@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from gpucart.model.model import Model
+from gpucart.cart.model import Model
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.node_text import surrogates_of
 from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
-from gpucart.report.text import aligned, counted, literal
+from gpucart.text import aligned, counted, literal
 from gpucart.tree.records import RIGHT
 
 _MAX_LINES = 150

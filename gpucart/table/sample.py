@@ -34,7 +34,7 @@ _SMALLEST_DOUBLE = 5e-324
 _MANY_CLASSES = 2000
 
 
-class Labels(NamedTuple):
+class ClassCodes(NamedTuple):
     """A classification sample's targets, on the host."""
 
     y: np.ndarray
@@ -66,9 +66,9 @@ class Sample:
         return np.arange(len(self.X), dtype=np.int32) if rows is None else rows
 
     @cached_property
-    def labels(self) -> Labels:
+    def labels(self) -> ClassCodes:
         w = None if self.w is None else to_host(self.w)
-        return Labels(to_host(self.y).astype(np.uint16), w, self.n_classes)
+        return ClassCodes(to_host(self.y).astype(np.uint16), w, self.n_classes)
 
     def weight_of(self, rows: np.ndarray) -> float:
         if self.w is None:

@@ -9,8 +9,8 @@ from sklearn import metrics
 from sklearn.model_selection import KFold
 
 from gpucart import CARTClassifier, InputError
-from gpucart.model import growing
-from gpucart.sequence import classification
+from gpucart.cart import growing
+from gpucart.targets import classification
 from tests.support.mixed import as_classes, assert_same_model, mixed, rows_by_node
 
 PRIORS, COSTS = np.array([0.6, 0.1, 0.3]), np.array([[0, 1, 4.0], [3, 0, 1], [1, 1, 0]])
@@ -204,7 +204,7 @@ def test_class_report_equals_scikit_learns(n_classes, priors):
 def test_folds_keep_no_table_of_nodes_by_classes():
     rng = np.random.default_rng(0)
     model = CARTClassifier(cv=3, device="numpy").fit(rng.random((400, 1)), np.arange(400) % 200)
-    assert len(pickle.dumps(model._model.testing)) < 3 * 400 * 40
+    assert len(pickle.dumps(model._model.held_out)) < 3 * 400 * 40
 
 
 def test_blocks_of_nodes_change_nothing(monkeypatch):

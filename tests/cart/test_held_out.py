@@ -148,6 +148,6 @@ def test_folds_tested_on_other_threads_give_the_same_bits(classify, engine, monk
     y = y // 8 if classify else y
     estimator = CARTClassifier if classify else CARTRegressor
     expected = estimator(cv=4, cv_repeats=2, device="numpy").fit(X, y)
-    monkeypatch.setattr("gpucart.model.analysis._SMALL_TREE", 0)
+    monkeypatch.setattr("gpucart.cart.fitting._SMALL_TREE", 0)
     found = estimator(cv=4, cv_repeats=2, **engine | {"n_jobs": 4}).fit(X, y)
     assert_same_bits(found, expected)

@@ -12,8 +12,8 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.cli import commands
-from gpucart.cli.time_folds import time_folds
 from gpucart.report.evaluation import summarise_evaluation
+from gpucart.validation.time_folds import time_folds
 
 PREDICTORS = ["x", "z", "shop", "size", "code"]
 SIZES = ["small", "mid", "large"]

@@ -15,12 +15,12 @@ from click.testing import CliRunner
 from sklearn import metrics
 
 from gpucart import CARTClassifier, CARTRegressor, load
+from gpucart.analysis.verification import NodeRegression
 from gpucart.cli import commands
 from gpucart.files import delimited, parquet
 from gpucart.files.output import TextStyle, write_rows
-from gpucart.model.assessment.least_squares import NodeRegression
-from gpucart.model.assessment.outcomes import read_outcomes
-from gpucart.model.storage import load_model
+from gpucart.storage.tree import load_model
+from gpucart.targets.outcomes import read_outcomes
 from tests.support.tables import BOSTON, DATA, read
 
 PREDICTORS = ["x", "shop", "day"]

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor
+from gpucart.cart.growing import make_plan
 from gpucart.engine import draws
 from gpucart.engine.base import Job, no_report
 from gpucart.engine.choice import choose_engine
-from gpucart.model.growing import make_plan
 from gpucart.table.sample import read_training
 from gpucart.tree.records import cut_out
 from tests import emulator

@@ -26,7 +26,7 @@ from gpucart.estimators.ensembles import (
     ForestRegressor,
     load_estimator,
 )
-from gpucart.model.archive import read_archive, write_archive
+from gpucart.storage.archive import read_archive, write_archive
 from gpucart.table.arrays import to_host
 from tests.estimators import test_scikit_learn
 from tests.support.ensembles import (

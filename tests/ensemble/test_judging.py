@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
-from gpucart.ensemble import comparison
-from gpucart.ensemble.comparison import compare, comparison_lines
+from gpucart.analysis import comparison
+from gpucart.analysis.comparison import compare, comparison_lines
+from gpucart.analysis.stability import stability_lines
 from gpucart.ensemble.fitting import Study, fit_ensemble
-from gpucart.ensemble.stability import stability_lines
 from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,

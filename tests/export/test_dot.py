@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from gpucart.report.text import literal
+from gpucart.text import literal
 from tests.export.cases import HOSTILE, case
 from tests.export.runners import run
 from tests.support.programs import program

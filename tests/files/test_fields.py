@@ -10,7 +10,7 @@ from gpucart.errors import InputError
 from gpucart.files import delimited
 from gpucart.files.base import FileOptions
 from gpucart.files.data_file import open_data
-from gpucart.table import roles
+from gpucart.table import file_columns
 from gpucart.table.profile import Profile
 from gpucart.table.row_labels import row_labels
 
@@ -267,7 +267,7 @@ def test_a_stated_order_of_day_and_month_is_not_overruled(column):
     [("0|1", "classification"), ("01|02|03", "classification"), ("0.5|1|2", "regression")],
 )
 def test_the_task(column, fields, task):
-    assert roles.infer_task(pa.chunked_array([column(fields)]), "c")[0] == task
+    assert file_columns.infer_task(pa.chunked_array([column(fields)]), "c")[0] == task
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ import pytest
 
 import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
-from gpucart.ensemble.storage import load_ensemble, save_ensemble
-from gpucart.model.archive import Archive, read_archive, write_archive
-from gpucart.model.storage import load_model, save_model
+from gpucart.storage.archive import Archive, read_archive, write_archive
+from gpucart.storage.ensemble import load_ensemble, save_ensemble
+from gpucart.storage.tree import load_model, save_model
 from gpucart.table.writing import atomic_path
 from tests.support.engines import assert_same_table
 from tests.support.mixed import as_classes, as_counts, assert_same_model, mixed

@@ -43,6 +43,6 @@ def test_codes_get_the_values_of_gaps(seed, task, tmp_path, monkeypatch):
 
 def test_too_many_copies_are_refused(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("gpucart.model.shap_codes._MOST_COPIES", 10)
+    monkeypatch.setattr("gpucart.cart.shap_codes._MOST_COPIES", 10)
     with pytest.raises(InputError, match="codes for missing values"):
         fitted(0, "regression")[0].to_shap()

@@ -6,6 +6,7 @@ of leaves, a join would shuffle the rows, and planners copy a subquery's CASE an
 
 from collections.abc import Iterator
 
+from gpucart.checks import check_choice
 from gpucart.errors import InputError
 from gpucart.export.names import Namer, refuse_case_twins, result_names, table_parts
 from gpucart.export.source import Source
@@ -15,7 +16,6 @@ from gpucart.export.sql.databases import DuckDB, MySQL, PostgreSQL, SQLServer
 from gpucart.export.sql.sqlite import SQLite, Standard
 from gpucart.export.sql.tree import INDENT, Tree
 from gpucart.export.sql.warehouses import BigQuery, Snowflake, Spark
-from gpucart.model.settings import check_choice
 
 DIALECTS: dict[str, type[Dialect]] = {
     "standard": Standard,

@@ -1,0 +1,161 @@
+"""How often bootstrap samples of the training rows would choose each of a tree's top splits."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from gpucart.cart.fitting import fitting_engine
+from gpucart.cart.growing import LocalGrowth, make_plan
+from gpucart.cart.model import Model
+from gpucart.checks import check_count
+from gpucart.engine.base import Job
+from gpucart.ensemble.fitting import Study
+from gpucart.ensemble.sampling import RowDraws
+from gpucart.errors import InputError
+from gpucart.progress import Progress
+from gpucart.report.paths import ROOT, walk
+from gpucart.report.rule_text import rule_text
+from gpucart.settings.tree import Settings, draw_seed
+from gpucart.table.arrays import to_host
+from gpucart.text import aligned, counted, literal, wrapped
+from gpucart.tree.records import SUBSET, Grown
+from gpucart.tree.results import ResultTable
+
+LEVELS = 3
+MAX_SAMPLES = 100_000
+_OTHER_ROWS = "stability needs the same table and settings that the tree was fitted with"
+_CUT_RANGE = 0.05, 0.95
+_DISTINCT_SHARE = 0.632  # of the rows, that a bootstrap sample draws at least once
+_COLUMNS: dict[str, type] = {
+    "node": np.int64,
+    "path": object,
+    "same_variable": float,
+    "with_ancestors": float,
+    "same_split": float,
+    "cut_low": float,
+    "cut_high": float,
+    "rival": object,
+    "rival_share": float,
+}
+
+
+class _Resampler(LocalGrowth):
+    """Searches a node as the tree's own fit did, with its criterion, priors and penalties."""
+
+    def stumps(
+        self, study: Study, members: list[np.ndarray], count: int, seed: int
+    ) -> Iterator[tuple[int, int, Grown]]:
+        """Each node's stump in each bootstrap sample that draws any of its `members`."""
+        rows = study.train_rows
+        job, n_rows = self._job(rows, for_fold=True), len(self._sample.all_if_none(rows))
+        # The engine counts a row once, so the tree's own limits would forbid the tree's own split.
+        min_leaf = round(job.recipe.min_leaf * _DISTINCT_SHARE)
+        recipe = job.recipe._replace(max_depth=1, max_surrogates=0, min_split=2, min_leaf=min_leaf)
+        weighted = replace(self._sample, w=job.weight)
+        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, True, study.groups)
+        places: deque[tuple[int, int]] = deque()  # the engine takes jobs ahead of their trees
+
+        def jobs() -> Iterator[Job]:
+            for number in range(count):
+                drawn, weight = draws.draw(number)
+                for place, is_member in enumerate(members):
+                    if len(inside := drawn[is_member[drawn]]):
+                        places.append((place, number))
+                        yield replace(job, recipe=recipe, rows=inside, weight=weight)
+
+        return ((*places.popleft(), stump) for stump in self._grower.grow_all(jobs()))
+
+
+def stability(model: Model, study: Study, settings: Settings, n_samples: int) -> ResultTable:
+    """`study` and `settings` must be those that `model` was fitted with."""
+    check_count("the number of bootstrap samples", n_samples, 1, MAX_SAMPLES)
+    ours, theirs = (
+        [None if labels is None else labels.tolist() for labels in schema.columns.levels]
+        for schema in (model.schema, study.schema)
+    )
+    if ours != theirs:
+        raise InputError(_OTHER_ROWS)
+    tree, plan = model.tree, make_plan(settings, study.schema)
+    top = [entry for entry in walk(tree.shape, LEVELS - 1) if tree.shape.size[entry[0]] > 1]
+    plan = replace(plan, recipe=plan.recipe._replace(max_depth=LEVELS))
+    engine = fitting_engine(settings, plan, study.sample, n_samples)
+    chosen = np.full((len(top), n_samples), -1)
+    agreeing: list[list[Grown]] = [[] for _ in top]
+    with engine.running(), Progress() as progress:
+        sample, seed = study.sample.moved(engine.place), draw_seed(settings.random_state)
+        leaves, resampler = to_host(engine.route(tree, sample.X)), _Resampler(engine, sample, plan)
+        reached = np.bincount(
+            leaves[sample.all_if_none(study.train_rows)], minlength=len(tree.nodes)
+        )
+        if (tree.shape.add_up(reached) != tree.nodes["n"]).any():
+            raise InputError(_OTHER_ROWS)
+        members = [(leaves >= node) & (leaves < node + tree.shape.size[node]) for node, _, _ in top]
+        for place, number, stump in resampler.stumps(study, members, n_samples, seed):
+            progress.update("Resampling the top splits", number / n_samples)
+            chosen[place, number] = stump.nodes["feature"][0]
+            if chosen[place, number] == tree.nodes["feature"][top[place][0]]:
+                agreeing[place].append(stump)
+
+    lines, unbroken = [], {0: np.ones(n_samples, bool)}
+    for (node, parent, path), columns, stumps in zip(top, chosen, agreeing, strict=True):
+        same = columns == tree.nodes["feature"][node]
+        unbroken[node] = unbroken[parent] & same
+        shares = same.mean(), unbroken[node].mean(), *_cuts(model, node, stumps, n_samples)
+        lines.append((node, path or ROOT, *shares, *_rival(model, columns[~same], n_samples)))
+    return ResultTable(
+        (name, np.array([line[i] for line in lines], kind))
+        for i, (name, kind) in enumerate(_COLUMNS.items())
+    )
+
+
+def _cuts(model: Model, node: int, stumps: list[Grown], n_samples: int) -> tuple[float, ...]:
+    """The share that group the levels alike, or the range that most cuts on a number fall in."""
+    split = model.tree.nodes[node]
+    cuts = np.array([stump.nodes["cut"][0] for stump in stumps])
+    if split["kind"] == SUBSET:
+        side_of = dict(zip(*model.tree.subset(split["cut"]), strict=True))
+        groupings = (
+            zip(*stump.subset(cut), strict=True) for stump, cut in zip(stumps, cuts, strict=True)
+        )
+        # Which group is called left is of no account.
+        alike = sum(len({side_of[level] ^ side for level, side in g}) == 1 for g in groupings)
+        return alike / n_samples, np.nan, np.nan
+    if model.schema.columns.levels[split["feature"]] is not None:  # an ordered category
+        return np.sum(np.floor(cuts) == np.floor(split["cut"])) / n_samples, np.nan, np.nan
+    return np.nan, *(np.quantile(cuts, _CUT_RANGE, method="nearest") if stumps else [np.nan] * 2)
+
+
+def _rival(model: Model, others: np.ndarray, n_samples: int) -> tuple[str | None, float]:
+    if not len(counts := np.bincount(others[others >= 0])):
+        return None, 0.0
+    return model.schema.columns.name(int(counts.argmax())), counts.max() / n_samples
+
+
+def stability_lines(model: Model, table: ResultTable, n_samples: int) -> list[str]:
+    if not len(table["node"]):
+        return ["The chosen tree has no split, so there is no stability to report."]
+    columns = model.schema.columns
+    rows = [["Node", "Split", "Same variable", "All the way", "Where it cuts", "Main rival"]]
+    for values in zip(*table.values(), strict=True):
+        line = dict(zip(table, values, strict=True))
+        split, ends = model.tree.nodes[line["node"]], (line["cut_low"], line["cut_high"])
+        where = "-" if np.isnan(line["same_split"]) else f"{line['same_split']:.0%} the same"
+        if not np.isnan(ends[0]) and split["feature"] in columns.time_units:
+            where = " to ".join(str(columns.moment(split["feature"], end)) for end in ends)
+        elif not np.isnan(ends[0]):
+            where = " to ".join(f"{end:.15g}" for end in ends)
+        rival = (
+            "-" if line["rival"] is None else f"{literal(line['rival'])} {line['rival_share']:.0%}"
+        )
+        shares = (f"{line[name]:.0%}" for name in ("same_variable", "with_ancestors"))
+        rows.append([line["path"], rule_text(model, split, False), *shares, where, rival])
+    return [
+        f"Stability of the top splits in {counted(n_samples, 'bootstrap sample')}",
+        *aligned(rows, "<<>><<"),
+        *wrapped(
+            "Each node is searched again with the splits above it held fixed. 'All the way' counts "
+            "samples that also chose the variables above. A range holds 90% of the cuts."
+        ),
+    ]

@@ -1,0 +1,163 @@
+"""Save and load an ensemble. docs/ensembles.md defines the format.
+
+Nothing that compiled code follows is taken from a file unchecked.
+"""
+
+import json
+import os
+import zipfile
+
+import numpy as np
+
+from gpucart.engine.ensemble.packed import STEP, Packed
+from gpucart.ensemble.model import Ensemble, History, Root, Test
+from gpucart.errors import InputError
+from gpucart.storage.archive import (
+    HEADER,
+    UNREADABLE,
+    Archive,
+    FilePath,
+    Inconsistent,
+    read_archive,
+    require,
+    write_archive,
+)
+from gpucart.storage.nodes import check_rules, read_records, read_subsets
+from gpucart.storage.tree import put_schema, read_schema
+from gpucart.table.columns import Columns
+from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED, spans
+
+_KINDS = "forest", "boosting"
+_STEP_ARRAYS = [
+    ("step_feature", "<i4", "feature"),
+    ("step_kind", "u1", "kind"),
+    ("step_cut", "<f8", "cut"),
+    ("step_left", "<i4", "left"),
+    ("step_right", "<i4", "right"),
+    ("step_fallback", "i1", "fallback"),
+]
+
+
+def holds_ensemble(path: FilePath) -> bool:
+    """Reads the header alone. Whatever is wrong with a file is left for loading to report."""
+    try:
+        with zipfile.ZipFile(path) as file:
+            return json.loads(file.read(HEADER))["ensemble"] in _KINDS
+    except (*UNREADABLE, KeyError, TypeError):
+        return False
+
+
+def save_ensemble(ensemble: Ensemble, path: FilePath, roles: dict[str, str]) -> None:
+    """`roles` names the columns that held the target and the weights."""
+    trees, root, history, tests = ensemble.trees, ensemble.root, ensemble.history, ensemble.tests
+    is_subset = trees.steps["kind"] == SUBSET
+    first = trees.steps["cut"][is_subset].astype(np.int64)
+    entries = trees.levels[spans(first + 1, trees.levels[first])]
+    header = {
+        "ensemble": ensemble.kind,
+        "engine": ensemble.engine_name,
+        "notes": ensemble.notes,
+        "roles": roles,
+        "settings": ensemble.settings,
+        "root_rows": root.n_rows,
+        "test_methods": [test.method for test in tests],
+    }
+    arrays = {name: trees.steps[field] for name, _, field in _STEP_ARRAYS} | {
+        "step_cut": np.where(is_subset, 0.0, trees.steps["cut"]),
+        "subset_size": trees.levels[first],
+        "subset_level": entries >> 1,
+        "subset_side": (entries & 1).astype("u1"),
+        "entry_amount": trees.amounts,
+        "entry_output": trees.outputs,
+        "tree_sizes": np.diff(trees.starts, axis=0),
+        "root_estimate": root.estimate,
+        "root_error": np.array([root.error]),
+        "column_gain": ensemble.gains,
+        "column_unguarded": ensemble.unguarded,
+        "history_rounds": history.rounds.astype("<i8"),
+        "history_train": history.train,
+        "history_held_out": history.held_out,
+        "test_errors": np.array([test[1:] for test in tests], float).reshape(-1, 4),
+    }
+    archive = Archive(header, arrays)
+    put_schema(archive, ensemble.schema)
+    write_archive(archive, path)
+
+
+def load_ensemble(path: FilePath) -> tuple[Ensemble, dict[str, str]]:
+    archive = read_archive(path)
+    try:
+        ensemble, roles = _read_ensemble(archive), archive.entry("roles", dict)
+        require([isinstance(name, str) for name in roles.values()], "roles")
+    except Inconsistent as part:
+        raise InputError(f"{os.fspath(path)} is damaged: {part} is absent or invalid") from None
+    return ensemble, roles
+
+
+def _read_ensemble(archive: Archive) -> Ensemble:
+    def finite(name: str, *shape: int, least: float = 0.0) -> np.ndarray:
+        values = archive.array(name, "<f8", *shape)
+        require(np.isfinite(values) & (values >= least), name)
+        return values
+
+    schema, kind = read_schema(archive), archive.entry("ensemble", str)
+    require(kind in _KINDS, "ensemble")
+    require(schema.target in ("squared", "classes"), "target")
+    n_columns, n_outputs = (
+        schema.columns.count,
+        1 if schema.classes is None else len(schema.classes),
+    )
+    estimate = finite("root_estimate", n_outputs, least=-np.inf if schema.classes is None else 0)
+    rounds = archive.array("history_rounds", "<i8", None)
+    losses = (archive.array(f"history_{name}", "<f8", len(rounds)) for name in History._fields[1:])
+    methods = archive.entries("test_methods", str)
+    ensemble = Ensemble(
+        kind,
+        schema,
+        _read_trees(archive, schema.columns, n_outputs),
+        Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0])),
+        finite("column_gain", n_columns),
+        archive.array("column_unguarded", "?", n_columns),
+        archive.entry("engine", str),
+        archive.entry("settings", dict),
+        History(rounds, *losses),
+        tuple(map(Test, methods, *finite("test_errors", len(methods), 4).T.tolist())),
+        tuple(archive.entries("notes", str)),
+    )
+    require(len(ensemble.trees) % ensemble.trees_per_round == 0, "tree_sizes")
+    return ensemble
+
+
+def _read_trees(archive: Archive, columns: Columns, n_outputs: int) -> Packed:
+    sizes = archive.array("tree_sizes", "<i8", None, 2)
+    require(len(sizes) > 0, "tree_sizes")
+    require((sizes >= [0, 1]) & (sizes < 2**31), "tree_sizes")
+    starts = np.cumsum(np.vstack([[0, 0], sizes]), axis=0)
+    n_steps, n_entries = starts[-1].tolist()
+    archive.array("step_kind", "u1", n_steps)  # before any room is made for so many
+    steps = read_records(archive, _STEP_ARRAYS, STEP, n_steps)
+    for name, _, _ in _STEP_ARRAYS:
+        del archive.arrays[name]  # they are most of a forest's size
+    check_rules(steps, columns, "step")
+    require((steps["fallback"] >= UNDECIDED) & (steps["fallback"] <= RIGHT), "step_fallback")
+    amounts = archive.array("entry_amount", "<f8", n_entries)
+    outputs = archive.array("entry_output", "<i4", n_entries)
+    require(np.isfinite(amounts), "entry_amount")
+    require((outputs >= -n_outputs) & (outputs < n_outputs), "entry_output")
+    trees = Packed(
+        starts, steps, amounts, outputs, read_subsets(archive, steps, steps[:0], columns)
+    )
+    for number in range(len(trees)):
+        _check_walks(trees.part(number, number + 1))
+    return trees
+
+
+def _check_walks(tree: Packed) -> None:
+    """Every walk goes forward, and ends within its tree."""
+    here = np.arange(len(tree.steps))
+    for side in ("left", "right"):
+        onward = tree.steps[side]
+        to_step = (onward > here) & (onward < len(here))
+        require(np.where(onward < 0, ~onward < len(tree.amounts), to_step), f"step_{side}")
+    require(tree.steps["fallback"][-1:] != UNDECIDED, "step_fallback")
+    require(tree.outputs[-1] >= 0, "entry_output")

@@ -1,0 +1,56 @@
+"""What a tree is for: how its nodes predict, what risk they carry, and what a held-out row costs.
+
+The engines know only how to split. `regression` and `classification` supply the rest.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from gpucart.targets.rows import RoutedRows, RowSource, Selection
+from gpucart.tree.shape import Shape
+from gpucart.tree.tree import Tree
+
+
+@dataclass(frozen=True)
+class HeldOutRows:
+    routed: RoutedRows  # down the tree that is being tested
+    source: RowSource
+    # The rows that stand for the population. Class priors are relative to their class shares.
+    population: Selection
+
+
+@dataclass(frozen=True)
+class LeafClasses:
+    """The class weights of a tree's leaves, without the zeros: at most one entry per row."""
+
+    node: np.ndarray
+    label: np.ndarray
+    weight: np.ndarray
+    emphasis: np.ndarray  # by class
+
+    def probabilities(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
+        """In these nodes, which ascend, and of which none lies under another."""
+        place = np.searchsorted(nodes, self.node, side="right") - 1
+        under = (place >= 0) & (self.node < (nodes + shape.size[nodes])[place])
+        k = len(self.emphasis)
+        cell = place[under] * k + self.label[under]
+        masses = np.bincount(cell, self.weight[under], len(nodes) * k).reshape(-1, k)
+        masses = masses * self.emphasis
+        masses /= masses.sum(axis=1, keepdims=True)
+        return masses
+
+
+class Objective(Protocol):
+    def scored(self, tree: Tree) -> Tree:
+        """The tree with `value` and `risk` filled in."""
+
+    def improvements(self, tree: Tree) -> np.ndarray:
+        """By how much each split of a scored tree lowers the risk; exactly 0 if not at all."""
+
+    def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
+        """Per node, the sums of w·e, w·e² and w·e·e0, where e0 is the loss under `root`."""
+
+    def leaf_classes(self, tree: Tree) -> LeafClasses | None:
+        """What to remember of a fold's tree, to give probabilities later."""
