@@ -18,7 +18,7 @@ import pyarrow.csv
 from gpucart.errors import InputError
 from gpucart.files.base import FileLayout, FileOptions
 from gpucart.files.header import SEARCHED_ROWS, find_header, table_merit
-from gpucart.files.streams import open_bytes
+from gpucart.files.streams import is_compressed, open_bytes
 from gpucart.table.text.base import characters
 
 _LONGEST_LINE = 16 << 20  # of those searched for the header
@@ -59,7 +59,7 @@ class Delimited:
         above = ends[first - (not options.no_header)]  # the lines above the table
         self._lines_above = skipped + ends[first]
         longest = max(map(len, lines))
-        self._block_bytes = max(_BLOCK_BYTES, 8 * longest, min(128 * longest, 4 * _BLOCK_BYTES))
+        self._block_bytes = max(_BLOCK_BYTES, 8 * longest, min(1024 * longest, 4 * _BLOCK_BYTES))
 
         remarks = [self._encoding] * (self._encoding != "utf-8")
         remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
@@ -75,9 +75,16 @@ class Delimited:
             header = ["", *header]
         advice = "--delimiter, --skip-rows and --no-header"
         self.layout = FileLayout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
-        self._quotes_are_sound = False
+        self._header_length = sum(map(len, lines[: ends[first]]))  # at most its bytes
+        self._may_quote, self._quotes_are_sound = not options.no_quotes, False
 
     def read(self) -> pa.Table:
+        if not is_compressed(self._path):  # rows are found sooner if none can span lines
+            with self._path.open("rb") as file:
+                file.seek(self._header_length)
+                self._may_quote &= any(
+                    b'"' in part for part in iter(lambda: file.read(1 << 18), b"")
+                )
         with self._explaining(), open_bytes(self._path) as stream:
             try:
                 cells = pyarrow.csv.read_csv(stream, **self._arrow_options(threads=True))
@@ -85,7 +92,9 @@ class Delimited:
                 for _ in self.batches():
                     pass
                 raise
-        return self._checked(cells)
+        # Each chunk of a column has a fixed cost too.
+        is_wide = len(cells) < _BATCH_ROWS * cells.column(0).num_chunks
+        return self._checked(cells.combine_chunks() if is_wide else cells)
 
     def batches(self) -> Iterator[pa.Table]:
         with self._explaining(), open_bytes(self._path) as stream:
@@ -132,7 +141,7 @@ class Delimited:
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=self.layout.delimiter,
                 quote_char=False if self._options.no_quotes else '"',
-                newlines_in_values=True,
+                newlines_in_values=self._may_quote,
                 ignore_empty_lines=len(names) > 1,  # in a single column they are missing values
                 invalid_row_handler=self._skip_if_blank,
             ),
@@ -155,7 +164,8 @@ class Delimited:
         """Arrow lets a stray quote swallow the rows up to the next one, or to the file's end."""
         chunks = (chunk for column in cells.columns for chunk in column.chunks if len(chunk))
         contents = (characters(chunk).to_pybytes() for chunk in chunks)
-        if self._quotes_are_sound or not any(b"\n" in c or b"\r" in c for c in contents):
+        is_in_doubt = self._may_quote and not self._quotes_are_sound
+        if not (is_in_doubt and any(b"\n" in c or b"\r" in c for c in contents)):
             return cells
         lines = self._lines(self._lines_above)
         parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)

@@ -9,7 +9,14 @@ import pyarrow.compute as pc
 from gpucart.files.base import FileLayout, FileOptions
 from gpucart.table.cells import is_arrow_number, is_arrow_text, is_arrow_time
 from gpucart.table.marks import Marks, is_among, marks_of
-from gpucart.table.text.base import first_row, tidied, without
+from gpucart.table.text.base import (
+    BadCell,
+    first_row,
+    seldom_repeats,
+    tidied,
+    without,
+    without_empty,
+)
 from gpucart.table.text.notation import Notation
 from gpucart.table.text.numerals import (
     EVIDENCE_ROWS,
@@ -102,10 +109,35 @@ class Fields:
     ) -> pa.ChunkedArray:
         if name not in self._readers:
             self._readers[name] = TextReader(self._hints, self._options.date_formats, fitted)
+        filled = cells if self._stores_types else without_empty(cells)
+        plain = plain_numbers(filled)  # so clean numbers are never trimmed
+        if plain is not None or seldom_repeats(filled):
+            values = self._read(name, filled, plain, kind, None)
+            is_category = kind == "any" and is_arrow_text(values.type)
+            # A dictionary is made once, for all that will want the levels.
+            return values.dictionary_encode() if is_category else values
+        encoded = filled.dictionary_encode().combine_chunks()  # each distinct cell is read once
+        distinct, index = pa.chunked_array([encoded.dictionary]), encoded.indices
+        try:
+            values = self._read(name, distinct, None, kind, index)
+        except BadCell as cell:
+            raise BadCell(pc.index(index, cell.row).as_py(), cell.problem, cell.advice) from None
+        if kind != "any" or not is_arrow_text(values.type):
+            return values.take(index)
+        if values.equals(distinct):
+            return pa.chunked_array([encoded])
+        return values.dictionary_encode().take(index)  # tidying has merged or emptied some
+
+    def _read(
+        self,
+        name: str,
+        cells: pa.ChunkedArray,
+        plain: pa.ChunkedArray | None,
+        kind: ReadAs,
+        index: pa.Array | None,
+    ) -> pa.ChunkedArray:
         reader, is_typed = self._readers[name], self._stores_types
-        fields = cells if is_typed else without(cells, pc.equal(pc.binary_length(cells), 0))
-        if (plain := plain_numbers(fields)) is None:  # so clean numbers are never trimmed
-            fields = self.unmarked(name, self._tidied(fields))
+        fields = self.unmarked(name, self._tidied(cells)) if plain is None else cells
         text = cells if is_typed else fields
         if text.null_count == len(text):
             return text.cast(pa.date32() if kind in _DATE_KINDS else pa.float64())
@@ -113,7 +145,7 @@ class Fields:
         if kind == "labels":
             values = None if is_typed else _as_labels(without(fields, pc.equal(fields, "NA")))
         elif kind == "any":
-            values = reader.inferred(fields, plain, is_typed)
+            values = reader.inferred(fields, plain, is_typed, index)
         elif kind == "numbers":
             values = reader.numbers(fields, plain)
         elif kind == "times":
@@ -122,8 +154,7 @@ class Fields:
             values = reader.dates(fields, local=kind == "days")
         if values is None:
             self.notations[name] = reader.notation(None, trimmed=not is_typed)
-            # A dictionary is made once, for all that will want the levels.
-            return text.dictionary_encode() if kind == "any" else text
+            return text
         if kind != "labels" and values is not plain and not pa.types.is_boolean(values.type):
             self.notations[name] = reader.notation(values.type, trimmed=not is_typed)
         return values

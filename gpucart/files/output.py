@@ -17,10 +17,9 @@ from gpucart.errors import InputError
 from gpucart.files.parquet import PARQUET_SUFFIXES
 from gpucart.files.streams import STANDARD_STREAM, create_bytes, format_suffix, is_compressed
 from gpucart.files.workbook import WORKBOOK_SUFFIXES
-from gpucart.table.text.base import characters
+from gpucart.table.text.base import characters, seldom_repeats
 from gpucart.table.writing import atomic_path
 
-_SAMPLE_ROWS = 10_000
 _ROWS_AT_ONCE = 1 << 16
 _UNWRITTEN = *WORKBOOK_SUFFIXES, ".json", ".jsonl", ".feather", ".arrow", ".orc"
 
@@ -84,13 +83,8 @@ def _parquet_writer(path: Path) -> Iterator[Any]:
 
 def worth_a_dictionary(rows: pa.Table) -> list[str]:
     """All columns but floats that seldom repeat, where trying is most of the work of writing."""
-
-    def seldom_repeats(column: pa.ChunkedArray) -> bool:
-        is_float = column.type in (pa.float32(), pa.float64())
-        return is_float and len(column.unique()) > 0.9 * (len(column) - column.null_count)
-
-    sample = rows[:_SAMPLE_ROWS]
-    return [name for name in sample.column_names if not seldom_repeats(sample[name])]
+    floats, named = (pa.float32(), pa.float64()), zip(rows.column_names, rows.columns, strict=True)
+    return [name for name, c in named if not (c.type in floats and seldom_repeats(c))]
 
 
 @contextmanager

@@ -134,6 +134,17 @@ def test_the_last_row_of_many_blocks_counts(column, monkeypatch, last, first):
     assert repr(column("1|" * 1000 + last)[0]) == repr(first)
 
 
+@pytest.mark.parametrize("copies", [1, 50])
+def test_cells_that_repeat_are_read_as_those_that_do_not(column, copies):
+    def repeated(fields):
+        return column("|".join([fields] * copies))
+
+    assert repeated("b| a|a||NA| NA|b ") == ["b", "a", "a", None, None, None, "b"] * copies
+    assert repeated("$5|?||$6") == [5, None, None, 6] * copies
+    with pytest.raises(InputError, match=f"'low'.* row {3 * copies + 1} "):
+        column("1||2|" * copies + "low")
+
+
 def test_forcing_a_type(column):
     assert column("1.10|1.1|NA", "labels") == ["1.10", "1.1", None]
     assert column("1|1.0|2", "labels") == [1, 1, 2]

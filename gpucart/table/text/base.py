@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 PROBE_ROWS = 64  # a conversion that fails is slow, so each is tried on a few rows first
+_SAMPLE_ROWS = 10_000
 FEW_LEVELS = 20  # so few values lose little as a category, even if they have an order
 PADDED_QUOTES = r'^ +"([^"]*)" *$'  # as in "a", "b"
 
@@ -28,11 +29,35 @@ def all_match(text: pa.ChunkedArray, pattern: str) -> bool:
     return all(pc.all(matches(part, pattern), min_count=0).as_py() for part in parts)
 
 
+def bounds(text: pa.StringArray) -> np.ndarray:
+    """Where each cell starts in the array's bytes, and where the last ends."""
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
+
+
 def characters(text: pa.StringArray) -> pa.Buffer:
     """All its cells, end to end. A search of these is far quicker than one of each cell."""
-    _, offsets, data = text.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(text) + 1, 4 * text.offset)
-    return data[bounds[0] : bounds[-1]] if data else pa.py_buffer(b"")
+    data, ends = text.buffers()[2], bounds(text)
+    return data[ends[0] : ends[-1]] if data else pa.py_buffer(b"")
+
+
+def without_empty(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As `without` would give it, but with no copy of the text."""
+    chunks = []
+    for chunk in filter(len, text.chunks):
+        ends = bounds(chunk)
+        filled = ends[1:] != ends[:-1]
+        if chunk.null_count:
+            filled &= chunk.is_valid().to_numpy(zero_copy_only=False)
+        valid = pa.py_buffer(np.packbits(filled, bitorder="little"))
+        buffers = [valid, pa.py_buffer(ends), chunk.buffers()[2]]
+        chunks.append(pa.Array.from_buffers(text.type, len(chunk), buffers))
+    return pa.chunked_array(chunks, text.type)
+
+
+def seldom_repeats(column: pa.ChunkedArray) -> bool:
+    """In its first rows, so that a dictionary would hardly pay."""
+    sample = column[:_SAMPLE_ROWS]
+    return len(sample.unique()) > 0.9 * (len(sample) - sample.null_count)
 
 
 def first_row(mask: pa.ChunkedArray) -> int:

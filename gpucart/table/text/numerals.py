@@ -13,6 +13,7 @@ from gpucart.table.text.base import (
     PROBE_ROWS,
     BadCell,
     all_match,
+    bounds,
     characters,
     first_cell,
     first_row,
@@ -33,6 +34,7 @@ _AMOUNT = (
     r"(?P<digits>[-+−(]?[\d.,](?:[\d.,'\x{2019}\pZ]*\d)?)"
     rf"\pZ*(?P<after>{_CURRENCY}|%|[A-Za-zµ°][A-Za-z/²³]{{0,7}})?(?P<close>\)?)"
 )
+_START = re.compile(rf"[-+−(\s]*(?:{_CURRENCY})?[-+−(\s.,'\u2019]*(?:\d|inf|nan)", re.IGNORECASE)
 _CLOCK = (
     r"(?P<hours>\d{1,3}):(?P<minutes>[0-5]\d(?:\.\d+)?)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?"
     r"\pZ?(?:(?P<half>[AaPp])\.?[Mm]\.?)?"
@@ -91,7 +93,7 @@ class Numerals:
         self, fields: pa.ChunkedArray, plain: pa.ChunkedArray | None
     ) -> pa.ChunkedArray | None:
         """The numbers, or None if some field is not one. `plain` is from `plain_numbers`."""
-        if plain is None and not re.search(r"(?i)\d|inf|nan", first_cell(fields)):
+        if plain is None and not _START.match(first_cell(fields)):
             return None  # as the patterns would find, but they are slow to compile
         if (numbers := self._read_bare(fields, plain, "")) is not None:
             return numbers
@@ -153,6 +155,8 @@ class Numerals:
     ) -> pa.ChunkedArray | None:
         if plain is not None and pa.types.is_integer(plain.type):
             return plain
+        if plain is None and not all_match(fields[:1], "|".join(_NUMERAL.values())):
+            return None  # which spares the other columns a search for hints
         readings = {}
         for mark in self._possible(plain is not None, unit):
             numbers = plain if mark == "." and plain is not None else _read(fields, mark)
@@ -243,14 +247,12 @@ def merges(fields: pa.ChunkedArray, numbers: pa.ChunkedArray) -> bool:
 
 def _has_leading_zero(numerals: pa.StringArray) -> bool:
     """Whether one starts like 007 or 0x1F. A pattern would take longer than parsing the file."""
-    _, offsets, data = numerals.buffers()
-    if not data:
+    if not (data := numerals.buffers()[2]):
         return False
-    bounds = np.frombuffer(offsets, np.int32, len(numerals) + 1, 4 * numerals.offset)
-    characters = np.frombuffer(data, np.uint8)
-    zero = characters.take(bounds[:-1], mode="clip") == ord("0")
-    second = characters.take(bounds[:-1] + 1, mode="clip")
-    code = ((second >= ord("0")) & (second <= ord("9"))) | (second | 0x20 == ord("x"))
-    rows = np.flatnonzero(zero & code)
-    # The byte after a lone 0 is the next field's.
-    return bool((bounds[rows + 1] - bounds[rows] > 1).any())
+    text, ends = np.frombuffer(data, np.uint8), bounds(numerals)
+    starts = ends[:-1].astype(np.intp)
+    is_zero = text.take(starts, mode="clip") == ord("0")
+    if not (is_zero := is_zero & (np.diff(ends) > 1)).any():
+        return False
+    second = text[1:].take(starts, mode="clip")
+    return bool((is_zero & ((second - ord("0") < 10) | (second | 0x20 == ord("x")))).any())

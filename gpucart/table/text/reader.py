@@ -96,11 +96,16 @@ class TextReader:
         return read or self.dates(fields)
 
     def inferred(
-        self, fields: pa.ChunkedArray, plain: pa.ChunkedArray | None = None, typed: bool = False
+        self,
+        fields: pa.ChunkedArray,
+        plain: pa.ChunkedArray | None = None,
+        typed: bool = False,
+        index: pa.Array | None = None,
     ) -> pa.ChunkedArray | None:
         """Numbers, booleans or dates, or None for a category.
 
         If the table is `typed`, text that could have been integers or booleans is meant as text.
+        If the fields are a column's distinct cells, `index` has the place of each row's.
         """
         fields, plain = self._without_gaps(fields, plain)
         if fields.null_count == len(fields):
@@ -113,7 +118,7 @@ class TextReader:
                 return numbers
         elif read := (not typed and booleans(fields)) or self._dates.read(fields):
             return read
-        self._check_category(fields)
+        self._check_category(fields, index)
         return None
 
     def _without_gaps(
@@ -130,7 +135,7 @@ class TextReader:
             fields = pc.utf8_normalize(fields, "NFKC")
         return fields, plain_numbers(fields)
 
-    def _check_category(self, fields: pa.ChunkedArray) -> None:
+    def _check_category(self, fields: pa.ChunkedArray, index: pa.Array | None) -> None:
         """Numbers or dates must not become thousands of levels because of one stray cell."""
         values = pa.chunked_array([fields.unique().drop_null()])
 
@@ -150,7 +155,8 @@ class TextReader:
         elif pc.sum(lettered).as_py() >= _SEVERAL and mostly(lettered):
             self._are_codes = True
         elif are_digits(numbers):  # as in 007 and 136A, or in 9, 10, J and Q
-            recur = pc.sum(pc.is_in(fields, strays.combine_chunks())).as_py() >= _SEVERAL
+            is_stray = pc.is_in(fields, strays.combine_chunks())
+            recur = pc.sum(is_stray if index is None else is_stray.take(index)).as_py() >= _SEVERAL
             self._are_codes = are_codes(numbers, numbers) or (recur and len(values) <= FEW_LEVELS)
         if not self._are_codes:
             self._no_numbers(fields)
