@@ -16,7 +16,7 @@ from gpucart.ensemble.sampling import RowDraws
 from gpucart.errors import InputError
 from gpucart.progress import Progress
 from gpucart.report.paths import ROOT, walk
-from gpucart.report.rule_text import rule_text
+from gpucart.report.rule_text import Phrasing
 from gpucart.settings.tree import Settings, draw_seed
 from gpucart.table.arrays import to_host
 from gpucart.text import aligned, counted, literal, wrapped
@@ -150,7 +150,7 @@ def stability_lines(model: Model, table: ResultTable, n_samples: int) -> list[st
             "-" if line["rival"] is None else f"{literal(line['rival'])} {line['rival_share']:.0%}"
         )
         shares = (f"{line[name]:.0%}" for name in ("same_variable", "with_ancestors"))
-        rows.append([line["path"], rule_text(model, split, False), *shares, where, rival])
+        rows.append([line["path"], Phrasing(model).side(split), *shares, where, rival])
     return [
         f"Stability of the top splits in {counted(n_samples, 'bootstrap sample')}",
         *aligned(rows, "<<>><<"),

@@ -5,7 +5,8 @@ import numpy as np
 from gpucart.cart.held_out import Curve
 from gpucart.cart.model import Model
 from gpucart.table.columns import Columns
-from gpucart.tree.records import ABOVE, LEFT, SUBSET
+from gpucart.tree.conditions import levels_of
+from gpucart.tree.records import ABOVE, LEFT
 from gpucart.tree.results import ResultTable
 from gpucart.tree.shape import Shape
 
@@ -88,19 +89,6 @@ def surrogate_table(model: Model) -> ResultTable:
     )
 
 
-def rule_levels(model: Model, rule: np.void) -> tuple[tuple[object, ...], ...] | None:
-    """The levels that a rule or node sends left, and right. None if its column is numeric."""
-    labels = model.schema.columns.levels[rule["feature"]]
-    if labels is None:
-        return None
-    if rule["kind"] == SUBSET:
-        codes, goes_right = model.tree.subset(rule["cut"])
-    else:
-        codes = np.arange(len(labels))
-        goes_right = (codes > rule["cut"]) ^ (rule["kind"] == ABOVE)
-    return tuple(tuple(labels[codes[goes_right == side]].tolist()) for side in (0, 1))
-
-
 def _rule_columns(model: Model, rules: np.ndarray) -> dict[str, np.ndarray]:
     columns, feature = model.schema.columns, rules["feature"]
     # A leaf's feature, -1, picks the last entry of each.
@@ -108,7 +96,8 @@ def _rule_columns(model: Model, rules: np.ndarray) -> dict[str, np.ndarray]:
     is_numeric = np.array([*(labels is None for labels in columns.levels), False])[feature]
     left_levels, right_levels = np.full((2, len(rules)), None)
     for i in np.flatnonzero(~is_numeric & (feature >= 0)):
-        left_levels[i], right_levels[i] = rule_levels(model, rules[i]) or (None, None)
+        left_levels[i] = levels_of(model, rules[i], False)
+        right_levels[i] = levels_of(model, rules[i], True)
     return {
         "feature": feature.astype(np.int64),
         "feature_name": names[feature],

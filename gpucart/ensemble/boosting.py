@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.engine.base import Report
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.ensemble.growth import EnsembleGrowth
 from gpucart.ensemble.model import Ensemble, History, boosted_outputs
-from gpucart.ensemble.packing import join, pack
 from gpucart.ensemble.sampling import RowDraws, weights_on
 from gpucart.ensemble.scoring import first_scores
 from gpucart.errors import InputError
 from gpucart.settings.ensembles import BoostingSettings
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample
+from gpucart.tree.packed import Packed
+from gpucart.tree.packing import join, pack
 from gpucart.tree.records import Grown
 from gpucart.validation.folds import dealt_test_rows
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.engine.base import Job, Report
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.ensemble.growth import EnsembleGrowth, check_memory
 from gpucart.ensemble.model import Ensemble, History, Root, Test
-from gpucart.ensemble.packing import join, pack
 from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap, bootstrap
 from gpucart.ensemble.scoring import first_scores
 from gpucart.settings.ensembles import ForestSettings, amount_of
 from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.tree.packed import Packed
+from gpucart.tree.packing import join, pack
 from gpucart.validation.metrics import HeldOutTargets
 
 OUT_OF_BAG = "out-of-bag rows"

@@ -9,7 +9,6 @@ from gpucart.cart.growing import check_class_tables, make_plan, physical_memory
 from gpucart.engine.base import Engine, Job, Recipe, no_report
 from gpucart.engine.choice import fitting_work
 from gpucart.engine.ensemble.base import loops_of
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.sampling import tree_seed
 from gpucart.errors import InputError
@@ -18,6 +17,7 @@ from gpucart.settings.stored import plain_settings
 from gpucart.settings.tree import draw_seed
 from gpucart.table.sample import Sample, Schema
 from gpucart.targets.classification import class_totals
+from gpucart.tree.packed import Packed
 
 # Surrogates multiply a tree's time and size several times, which only a small table shrugs off.
 SMALL_CELLS = 100_000

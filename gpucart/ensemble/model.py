@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucart.engine.arithmetic import log
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.settings.ensembles import Kind
 from gpucart.table.sample import Schema
+from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
 
 _LEAST_SHARE = 1e-15  # for a class that no training row has

@@ -1,6 +1,6 @@
 """The chosen tree as code in another language.
 
-`source` puts the tree in users' terms, `walk` lays it out, and a module per language spells it.
+`exported` puts the tree in users' terms, `walk` lays it out, and a module per language spells it.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ from gpucart.cart.model import Model
 from gpucart.checks import check_choice
 from gpucart.errors import InputError
 from gpucart.export import c, dot, java, pmml, python, sas, sql
-from gpucart.export.source import Source
+from gpucart.export.exported import ExportedTree
 
 # Each language's writer, and the options that it takes.
 LANGUAGES: dict[str, tuple[Callable[..., Iterator[str]], tuple[str, ...]]] = {
@@ -47,4 +47,4 @@ def translate(
         raise InputError("only a classification tree has probabilities")
     if probabilities is None:
         probabilities = to not in ("sql", "sas")  # where each would add a column to a table
-    return "\n".join(write(Source(model, probabilities), **options)) + "\n"
+    return "\n".join(write(ExportedTree(model, probabilities), **options)) + "\n"

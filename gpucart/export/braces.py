@@ -5,9 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 from gpucart.errors import InputError
+from gpucart.export.columns import Column, Cut, Label
+from gpucart.export.decisions import Among, Decision
+from gpucart.export.exported import ExportedTree
 from gpucart.export.names import identifiers
-from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
-from gpucart.export.walk import Jump, Step, Walk
+from gpucart.export.walk import Branch, Jump, Leaf, Walk
 
 INDENT = "    "
 INLINE_LEVELS = 32  # longer lists are declared apart
@@ -33,21 +35,21 @@ stderr stdin stdout
 class Braces(ABC):
     booleans: tuple[str, str]
 
-    def __init__(self, source: Source, name: str) -> None:
+    def __init__(self, exported: ExportedTree, name: str) -> None:
         if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in _KEYWORDS.split():
             raise InputError(
                 f"the name {name!r} must be a letter followed by letters, digits and underscores, "
                 "and not a keyword"
             )
-        if source.prediction_kind == "integer":
-            for label in source.classes:
+        if exported.prediction_type == "integer":
+            for label in exported.classes:
                 if not -(2**63) <= int(label) < 2**63:
                     raise InputError(f"the class {label} does not fit in a signed 64-bit integer")
-        self.source, self.name = source, name
-        count = source.model.schema.columns.count
-        columns = source.used if count > _WIDE else map(source.column, range(count))
+        self.exported, self.name = exported, name
+        count = exported.schema.columns.count
+        columns = exported.used if count > _WIDE else map(exported.column, range(count))
         self.fields = identifiers(columns, _KEYWORDS.split())
-        self.parts = Walk(source).parts(_PART_SIZE)
+        self.parts = Walk(exported.decisions).parts(_PART_SIZE, 1 + len(exported.probability_of))
 
     @abstractmethod
     def is_present(self, column: Column) -> str: ...
@@ -61,28 +63,28 @@ class Braces(ABC):
     @abstractmethod
     def result(self, outcome: Leaf | Jump) -> str: ...
 
-    def body(self, steps: Iterable[Step], depth: int) -> Iterator[str]:
-        for step in steps:
-            indent = INDENT * (depth + step.level)
-            if step.question:
-                opening = "if (" if step.first else "} else if ("
-                condition = self._condition(step.question, indent + " " * len(opening))
+    def body(self, branches: Iterable[Branch], depth: int) -> Iterator[str]:
+        for branch in branches:
+            indent = INDENT * (depth + branch.level)
+            if branch.decision:
+                opening = "if (" if branch.first else "} else if ("
+                condition = self._condition(branch.decision, indent + " " * len(opening))
                 yield f"{indent}{opening}{condition}) {{"
-            elif not step.first:
+            elif not branch.first:
                 yield f"{indent}}} else {{"
-            in_block = bool(step.question) or not step.first
-            if step.outcome:
-                yield f"{indent}{INDENT * in_block}return {self.result(step.outcome)};"
-            if in_block and not step.question:
+            in_block = bool(branch.decision) or not branch.first
+            if branch.outcome:
+                yield f"{indent}{INDENT * in_block}return {self.result(branch.outcome)};"
+            if in_block and not branch.decision:
                 yield f"{indent}}}"
 
-    def _condition(self, question: Question, indent: str) -> str:
-        if isinstance(rule := question.plain, Among):
+    def _condition(self, decision: Decision, indent: str) -> str:
+        if isinstance(rule := decision.plain, Among):
             return self.is_in(rule.column, rule.yes)
         if rule and rule.column.kind == "number":  # any comparison with NaN is false
             return " && ".join(map(self.compare, [rule, *rule.column.marked("!=")]))
         lines = []
-        for rule in question.rules:
+        for rule in decision.rules:
             if isinstance(rule, Cut):
                 unmarked = map(self.compare, rule.column.marked("!="))
                 present = " && ".join([self.is_present(rule.column), *unmarked])
@@ -91,4 +93,4 @@ class Braces(ABC):
                 lines.append(f"{self.is_in(rule.column, rule.yes)} ? {self.booleans[True]} :")
                 lines.append(f"{self.is_in(rule.column, rule.no)} ? {self.booleans[False]} :")
         gap = f"\n{indent}" if len(lines) > 1 else " "
-        return gap.join([*lines, self.booleans[question.default]])
+        return gap.join([*lines, self.booleans[decision.default]])

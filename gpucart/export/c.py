@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 from gpucart.errors import InputError
 from gpucart.export.braces import INDENT, INLINE_LEVELS, Braces
-from gpucart.export.source import Column, Cut, Label, Leaf, Source
-from gpucart.export.walk import Jump
+from gpucart.export.columns import Column, Cut, Label
+from gpucart.export.exported import ExportedTree
+from gpucart.export.walk import Jump, Leaf
 
 _PRELUDE = """
 #include <math.h>
@@ -66,21 +67,21 @@ _UNITS = {
 _ESCAPES = {ord(c): f"\\{c}" for c in '\\"?'}
 
 
-def write(source: Source, name: str = "tree") -> Iterator[str]:
-    return _C(source, name).lines()
+def write(exported: ExportedTree, name: str = "tree") -> Iterator[str]:
+    return _C(exported, name).lines()
 
 
 class _C(Braces):
     booleans = "0", "1"
 
-    def __init__(self, source: Source, name: str) -> None:
-        super().__init__(source, name)
+    def __init__(self, exported: ExportedTree, name: str) -> None:
+        super().__init__(exported, name)
         self._lists: dict[str, str] = {}  # the name of each long list of levels, by its items
         self._declarations: list[str] = []
 
     def lines(self) -> Iterator[str]:
-        name, source = self.name, self.source
-        yield from (f"// {line}" for line in source.heading)
+        name, exported = self.name, self.exported
+        yield from (f"// {line}" for line in exported.heading)
         yield _PRELUDE
         yield "// Set every field. Text is in UTF-8. NAN and NULL are missing."
         yield f"struct {name}_row {{"
@@ -90,21 +91,21 @@ class _C(Braces):
         if not self.fields:
             yield f"{INDENT}char unused;"
         yield f"}};\n\nstruct {name}_leaf {{"
-        yield f"{INDENT}{_type_of_prediction(source)}prediction;\n{INDENT}int node;"
-        if classes := source.probability_of:
+        yield f"{INDENT}{_type_of_prediction(exported)}prediction;\n{INDENT}int node;"
+        if classes := exported.probability_of:
             listed = ", ".join(_text(str(label)) for label in classes)
             yield f"{INDENT}double probabilities[{len(classes)}];  // of {listed}"
         yield "};"
-        for kind in sorted({_search_for(column) for column in source.used if column.levels}):
+        for kind in sorted({_search_for(column) for column in exported.used if column.levels}):
             yield _SEARCHES[kind].format(name=name)
-        for part, steps in reversed(list(enumerate(self.parts))):  # callees first
-            body = list(self.body(steps, 1))
+        for part, branches in reversed(list(enumerate(self.parts))):  # callees first
+            body = list(self.body(branches, 1))
             yield from self._declarations
             self._declarations.clear()
             function = f"part_{part}" if part else "predict"
             signature = f"struct {name}_leaf {name}_{function}(const struct {name}_row *row)"
             yield f"\n{'static ' * bool(part)}{signature} {{"
-            if not source.used:
+            if not exported.used:
                 yield f"{INDENT}(void)row;"
             yield from body
             yield "}"
@@ -138,20 +139,19 @@ class _C(Braces):
     def result(self, outcome: Leaf | Jump) -> str:
         if isinstance(outcome, Jump):
             return f"{self.name}_part_{outcome.part}(row)"
-        label, kind = outcome.prediction, self.source.prediction_kind
+        leaf = self.exported.leaf(outcome.node)
+        label, kind = leaf.prediction, self.exported.prediction_type
         if kind == "text":
             value = _whole_text(str(label))
         else:
             value = _double(float(label)) if kind == "float" else _integer(int(label))
-        shares = ", ".join(map(repr, outcome.probabilities))
-        return (
-            f"(struct {self.name}_leaf){{{value}, {outcome.number}{shares and f', {{{shares}}}'}}}"
-        )
+        shares = ", ".join(map(repr, leaf.probabilities))
+        return f"(struct {self.name}_leaf){{{value}, {leaf.number}{shares and f', {{{shares}}}'}}}"
 
 
-def _type_of_prediction(source: Source) -> str:
+def _type_of_prediction(exported: ExportedTree) -> str:
     types = {"text": "const char *", "float": "double ", "boolean": "int ", "integer": "long long "}
-    return types[source.prediction_kind]
+    return types[exported.prediction_type]
 
 
 def _search_for(column: Column) -> str:

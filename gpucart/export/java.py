@@ -11,8 +11,9 @@ from collections.abc import Iterator
 
 from gpucart.errors import InputError
 from gpucart.export.braces import INDENT, INLINE_LEVELS, Braces
-from gpucart.export.source import Column, Cut, Label, Leaf, Source
-from gpucart.export.walk import Jump
+from gpucart.export.columns import Column, Cut, Label
+from gpucart.export.exported import ExportedTree
+from gpucart.export.walk import Jump, Leaf
 
 # Each keeps a method within 65,535 bytes, or a class within as many constants.
 _MAX_FIELDS, _MAX_CLASSES, _MAX_NESTED, _MAX_TEXT = 5000, 500, 15_000, 10_000
@@ -43,42 +44,42 @@ _TRIMMED = """
     }"""
 
 
-def write(source: Source, name: str = "Tree") -> Iterator[str]:
+def write(exported: ExportedTree, name: str = "Tree") -> Iterator[str]:
     if re.fullmatch(_OWN_NAMES, name):
         raise InputError(f"the class cannot be named {name!r}, as the code uses that name")
-    return _Java(source, name).lines()
+    return _Java(exported, name).lines()
 
 
 class _Java(Braces):
     booleans = "false", "true"
 
-    def __init__(self, source: Source, name: str) -> None:
-        super().__init__(source, name)
+    def __init__(self, exported: ExportedTree, name: str) -> None:
+        super().__init__(exported, name)
         self._lists: dict[tuple[str, str], int] = {}  # numbers, by the type and the items
         _check_limit(len(self.fields), _MAX_FIELDS, "columns")
-        _check_limit(len(source.probability_of), _MAX_CLASSES, "probabilities in a leaf")
+        _check_limit(len(exported.probability_of), _MAX_CLASSES, "probabilities in a leaf")
         _check_limit(len(self.parts), _MAX_NESTED, "nested classes")
 
     def lines(self) -> Iterator[str]:
-        yield from (f"// {line}" for line in self.source.heading)
+        yield from (f"// {line}" for line in self.exported.heading)
         yield f"public final class {self.name} {{"
         yield from self._row_class()
         yield from self._leaf_class()
         yield f"\n{INDENT}public static Leaf predict(Row row) {{"
         yield from self.body(self.parts[0], 2)
         yield f"{INDENT}}}"
-        for part, steps in enumerate(self.parts[1:], 1):
+        for part, branches in enumerate(self.parts[1:], 1):
             yield f"\n{INDENT}private static final class Part{part} {{"
             yield f"{INDENT * 2}static Leaf predict(Row row) {{"
-            yield from self.body(steps, 3)
+            yield from self.body(branches, 3)
             yield f"{INDENT * 2}}}\n{INDENT}}}"
         _check_limit(len(self.parts) + len(self._lists), _MAX_NESTED, "nested classes")
         for (kind, items), number in self._lists.items():
             yield f"\n{INDENT}private static final class Levels{number} {{"
             yield f"{INDENT * 2}static final {kind}[] SORTED = {{{items}}};\n{INDENT}}}"
-        searched = {c.fits_double for c in self.source.used if c.levels and c.kind != "boolean"}
+        searched = {c.fits_double for c in self.exported.used if c.levels and c.kind != "boolean"}
         yield from (_SEARCHES[doubles] for doubles in sorted(searched))
-        if any(column.trimmed for column in self.source.used):
+        if any(column.trimmed for column in self.exported.used):
             yield _TRIMMED
         yield "}"
 
@@ -92,9 +93,9 @@ class _Java(Braces):
         yield f"{INDENT}}}"
 
     def _leaf_class(self) -> Iterator[str]:
-        kind = _PREDICTION_TYPES[self.source.prediction_kind]
+        kind = _PREDICTION_TYPES[self.exported.prediction_type]
         members = {"prediction": kind, "node": "int"}
-        if classes := self.source.probability_of:
+        if classes := self.exported.probability_of:
             members["probabilities"] = "double..."
             yield f"\n{INDENT}/** In the order of the probabilities. */"
             listed = ", ".join(map(self._label, classes))
@@ -147,11 +148,12 @@ class _Java(Braces):
     def result(self, outcome: Leaf | Jump) -> str:
         if isinstance(outcome, Jump):
             return f"Part{outcome.part}.predict(row)"
-        values = self._label(outcome.prediction), outcome.number, *outcome.probabilities
+        leaf = self.exported.leaf(outcome.node)
+        values = self._label(leaf.prediction), leaf.number, *leaf.probabilities
         return f"new Leaf({', '.join(map(str, values))})"
 
     def _label(self, label: Label) -> str:
-        if self.source.prediction_kind == "float":
+        if self.exported.prediction_type == "float":
             return _double(float(label))
         if isinstance(label, str):
             return _text(label)

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Callable, Iterable
 
 from gpucart.errors import InputError
-from gpucart.export.source import Column, Source
+from gpucart.export.columns import Column
+from gpucart.export.exported import ExportedTree
 from gpucart.model.scoring import NODE, PREDICTION, probability_names
 
 _LONGEST = 48
@@ -39,20 +40,20 @@ def identifiers(columns: Iterable[Column], reserved: Iterable[str]) -> dict[Colu
     return found
 
 
-def result_names(source: Source, allowed: Callable[[str], str] = str) -> list[str]:
+def result_names(exported: ExportedTree, allowed: Callable[[str], str] = str) -> list[str]:
     """Of the prediction, the leaf's number and each probability, beside the predictors.
 
     `allowed` gives the nearest name that the language takes.
     """
-    classes = source.model.schema.classes if source.probability_of else None
+    classes = exported.schema.classes if exported.probability_of else None
     wanted = [PREDICTION, NODE, *probability_names(classes)]
-    return list(map(Namer(source.names).fresh, map(allowed, wanted)))
+    return list(map(Namer(exported.names).fresh, map(allowed, wanted)))
 
 
-def refuse_case_twins(source: Source, language: str) -> None:
+def refuse_case_twins(exported: ExportedTree, language: str) -> None:
     """For languages that ignore the case of names, and so could read the wrong column."""
-    used = {column.name.lower(): column.name for column in source.used}
-    for name in source.names:
+    used = {column.name.lower(): column.name for column in exported.used}
+    for name in exported.names:
         if (twin := used.get(name.lower(), name)) != name:
             raise InputError(
                 f"{language} cannot tell the columns {name!r} and {twin!r} apart; rename one"

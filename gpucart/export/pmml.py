@@ -7,8 +7,10 @@ from importlib.metadata import version
 from xml.sax.saxutils import escape
 
 from gpucart.errors import InputError
+from gpucart.export.columns import Column, Cut, Label
+from gpucart.export.decisions import Among, Decision
+from gpucart.export.exported import ExportedTree
 from gpucart.export.names import Namer, result_names
-from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
 _INDENT = "  "
@@ -18,24 +20,24 @@ _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = {'"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
 
-def write(source: Source) -> Iterator[str]:
-    results = result_names(source)
-    namer = Namer([*source.names, *results])
+def write(exported: ExportedTree) -> Iterator[str]:
+    results = result_names(exported)
+    namer = Namer([*exported.names, *results])
     target = namer.fresh("target")
     sides: dict[Among, str] = {}
-    trimmed = {column: namer.fresh("trimmed") for column in source.used if column.trimmed}
-    nodes = list(_nodes(source, sides, namer))
+    trimmed = {column: namer.fresh("trimmed") for column in exported.used if column.trimmed}
+    nodes = list(_nodes(exported, sides, namer))
     yield '<?xml version="1.0" encoding="UTF-8"?>'
-    yield "<!-- " + "\n     ".join(source.heading) + " -->"
+    yield "<!-- " + "\n     ".join(exported.heading) + " -->"
     yield '<PMML xmlns="http://www.dmg.org/PMML-4_4" version="4.4">'
     yield f'  <Header><Application name="gpucart" version="{version("gpucart")}"/></Header>'
-    yield from _indented(1, _dictionary(source, target))
-    function = "classification" if source.classes else "regression"
+    yield from _indented(1, _dictionary(exported, target))
+    function = "classification" if exported.classes else "regression"
     yield f'  <TreeModel functionName="{function}" splitCharacteristic="multiSplit">'
     yield "    <MiningSchema>"
-    yield from (f'      <MiningField name="{_text(column.name)}"/>' for column in source.used)
+    yield from (f'      <MiningField name="{_text(column.name)}"/>' for column in exported.used)
     yield f'      <MiningField name="{target}" usageType="target"/>\n    </MiningSchema>'
-    yield from _indented(2, _output(source, results))
+    yield from _indented(2, _output(exported, results))
     if sides:
         yield "    <LocalTransformations>"
         for column, name in trimmed.items():
@@ -48,10 +50,10 @@ def write(source: Source) -> Iterator[str]:
     yield "  </TreeModel>\n</PMML>"
 
 
-def _dictionary(source: Source, target: str) -> Iterator[str]:
+def _dictionary(exported: ExportedTree, target: str) -> Iterator[str]:
     """No levels are declared, since PMML would then reject a row with a new one."""
     yield "<DataDictionary>"
-    for column in source.used:
+    for column in exported.used:
         optype = "categorical" if column.levels else "continuous"
         unit = f" <!-- {_UNITS[column.kind]} -->" if column.kind in _UNITS else ""
         attributes = f'name="{_text(column.name)}" optype="{optype}"'
@@ -63,17 +65,17 @@ def _dictionary(source: Source, target: str) -> Iterator[str]:
         for mark in ["NaN", *map(repr, column.marks)]:  # NaN would be invalid, and not missing
             yield f'    <Value value="{mark}" property="missing"/>'
         yield "  </DataField>"
-    yield f'  <DataField name="{target}" {_target_type(source)}>'
-    yield from (f'    <Value value="{_text(label)}"/>' for label in source.classes)
+    yield f'  <DataField name="{target}" {_target_type(exported)}>'
+    yield from (f'    <Value value="{_text(label)}"/>' for label in exported.classes)
     yield "  </DataField>\n  </DataDictionary>"
 
 
-def _output(source: Source, results: list[str]) -> Iterator[str]:
+def _output(exported: ExportedTree, results: list[str]) -> Iterator[str]:
     number = 'optype="continuous" dataType="double"'
     fields = [
-        f'{_target_type(source)} feature="predictedValue"',
+        f'{_target_type(exported)} feature="predictedValue"',
         'optype="categorical" dataType="string" feature="entityId"',
-        *(f'{number} feature="probability" value="{_text(c)}"' for c in source.probability_of),
+        *(f'{number} feature="probability" value="{_text(c)}"' for c in exported.probability_of),
     ]
     yield "<Output>"
     for name, attributes in zip(results, fields, strict=True):
@@ -106,34 +108,34 @@ def _side_field(rule: Among, field: str, name: str) -> Iterator[str]:
     yield "</DerivedField>"
 
 
-def _nodes(source: Source, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
+def _nodes(exported: ExportedTree, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
     """Every node has an id, since JPMML would number the others as the leaves are numbered."""
-    weight = source.model.schema.units.weight
-    counts = weight(source.tree.nodes["weight"])
+    weight = exported.schema.units.weight
+    counts = weight(exported.tree.nodes["weight"])
     yield f'<Node id="root" recordCount="{counts[0]:.15g}">'
     yield f"{_INDENT}<True/>"
-    for step in Walk(source).steps():
-        indent, leaf = _INDENT * (step.level + 1), step.outcome
-        score = f'id="branch{step.child}" '
-        if isinstance(leaf, Leaf):
+    for branch in Walk(exported.decisions).branches():
+        indent, leaf = _INDENT * (branch.level + 1), branch.outcome and exported.leaf(branch.child)
+        score = f'id="branch{branch.child}" '
+        if leaf:
             score = f'id="{leaf.number}" score="{_text(leaf.prediction)}" '
-        yield f'{indent}<Node {score}recordCount="{counts[step.child]:.15g}">'
-        predicate = _predicate(step.question, sides, namer) if step.question else ["<True/>"]
+        yield f'{indent}<Node {score}recordCount="{counts[branch.child]:.15g}">'
+        predicate = _predicate(branch.decision, sides, namer) if branch.decision else ["<True/>"]
         yield from (indent + _INDENT + line for line in predicate)
-        if isinstance(leaf, Leaf):
-            by_class = weight(source.tree.class_weight[step.child])
-            shares = zip(source.probability_of, leaf.probabilities, by_class, strict=False)
+        if leaf:
+            by_class = weight(exported.tree.class_weight[branch.child])
+            shares = zip(exported.probability_of, leaf.probabilities, by_class, strict=False)
             for label, share, count in shares:
                 numbers = f'recordCount="{count:.15g}" probability="{share!r}"'
                 yield f'{indent}{_INDENT}<ScoreDistribution value="{_text(label)}" {numbers}/>'
             yield f"{indent}</Node>"
-        if not step.question:
+        if not branch.decision:
             yield f"{indent.removesuffix(_INDENT)}</Node>"
 
 
-def _predicate(question: Question, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
+def _predicate(decision: Decision, sides: dict[Among, str], namer: Namer) -> Iterator[str]:
     yield '<CompoundPredicate booleanOperator="surrogate">'
-    for rule in question.rules:
+    for rule in decision.rules:
         if isinstance(rule, Cut):
             field, operator = _text(rule.column.name), _OPERATORS[rule.operator]
             value = _text(rule.value)
@@ -143,7 +145,7 @@ def _predicate(question: Question, sides: dict[Among, str], namer: Namer) -> Ite
                 sides[rule] = namer.fresh("among")
             field, operator, value, note = sides[rule], "equal", "yes", ""
         yield f'  <SimplePredicate field="{field}" operator="{operator}" value="{value}"/>{note}'
-    yield f"  <{question.default}/>"
+    yield f"  <{decision.default}/>"
     yield "</CompoundPredicate>"
 
 
@@ -152,11 +154,11 @@ def _data_type(column: Column) -> str:
     return "double" if column.fits_double and column.kind != "boolean" else "string"
 
 
-def _target_type(source: Source) -> str:
+def _target_type(exported: ExportedTree) -> str:
     types = {"text": "string", "float": "double", "boolean": "boolean", "integer": "integer"}
-    optype = "categorical" if source.classes else "continuous"
-    kind = source.prediction_kind
-    if kind == "integer" and not all(-(2**31) <= int(label) < 2**31 for label in source.classes):
+    optype = "categorical" if exported.classes else "continuous"
+    kind = exported.prediction_type
+    if kind == "integer" and not all(-(2**31) <= int(label) < 2**31 for label in exported.classes):
         kind = "text"  # JPMML's integers have 32 bits
     return f'optype="{optype}" dataType="{types[kind]}"'
 

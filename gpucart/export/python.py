@@ -4,8 +4,10 @@ import keyword
 import math
 from collections.abc import Iterator, Sequence
 
+from gpucart.export.columns import GAPS, Column, Cut, Label
+from gpucart.export.decisions import Among, Decision
+from gpucart.export.exported import ExportedTree
 from gpucart.export.names import identifiers
-from gpucart.export.source import GAPS, Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
 _INDENT = "    "
@@ -82,30 +84,30 @@ def _zoned(value):
 _PARSED = {"number", "comma_number", "date", "time", "zoned"}
 
 
-def write(source: Source) -> Iterator[str]:
-    variables = identifiers(source.used, _RESERVED)
+def write(exported: ExportedTree) -> Iterator[str]:
+    variables = identifiers(exported.used, _RESERVED)
     kinds = set(map(_kind, variables))
     has_dates, named = (
         kinds & {"date", "time", "zoned"},
-        source.model.schema.columns.names is not None,
+        exported.schema.columns.names is not None,
     )
-    yield '"""' + "\n".join(source.heading) + '\n"""\n'
+    yield '"""' + "\n".join(exported.heading) + '\n"""\n'
     yield "from collections import namedtuple"
     if has_dates:
         yield f"from datetime import {'date, ' * ('date' in kinds)}datetime"
     if kinds & {"text", "trimmed"}:
         yield "from numbers import Real"
-    fields = "prediction node" + " probabilities" * bool(source.probability_of)
+    fields = "prediction node" + " probabilities" * bool(exported.probability_of)
     yield f'\nLeaf = namedtuple("Leaf", "{fields}")'
-    if source.probability_of:
-        yield f"CLASSES = {_tuple(source.classes)}  # in the order of the probabilities"
+    if exported.probability_of:
+        yield f"CLASSES = {_tuple(exported.classes)}  # in the order of the probabilities"
     if kinds & _PARSED:
         yield f"_GAPS = {_tuple([*GAPS, 'NONE', '<NA>'])}"
     yield "\n\ndef predict(row):"
     holds = "maps column names to values" if named else "lists the columns' values in order"
     yield f'{_INDENT}"""`row` {holds}. None and NaN are missing."""'
-    if named and source.model.schema.columns.has_other_labels:  # such as years; or pass a sequence
-        pairs = f'row.items() if hasattr(row, "items") else zip({list(source.names)!r}, row)'
+    if named and exported.schema.columns.has_other_labels:  # such as years; or pass a sequence
+        pairs = f'row.items() if hasattr(row, "items") else zip({list(exported.names)!r}, row)'
         yield f"{_INDENT}row = {{str(label): value for label, value in ({pairs})}}"
     for column, variable in variables.items():
         kind, key = _kind(column), repr(column.name if named else column.position)
@@ -117,12 +119,13 @@ def write(source: Source) -> Iterator[str]:
         if marks := ", ".join(map(_cut, column.marked("=="))):
             yield f"{_INDENT}{variable} = None if {variable} in {{{marks}}} else {variable}"
     # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
-    for step in Walk(source).steps():
-        indent = _INDENT * (step.level + 1)
-        if step.question:
-            yield f"{indent}if {_condition(step.question, variables, indent)}:"
+    for branch in Walk(exported.decisions).branches():
+        indent = _INDENT * (branch.level + 1)
+        if branch.decision:
+            yield f"{indent}if {_condition(branch.decision, variables, indent)}:"
             indent += _INDENT
-        if isinstance(leaf := step.outcome, Leaf):
+        if branch.outcome:
+            leaf = exported.leaf(branch.child)
             shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
             yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
     helpers = {
@@ -147,11 +150,11 @@ def _kind(column: Column) -> str:
     return "zoned" if column.kind == "time" and column.zoned else column.kind
 
 
-def _condition(question: Question, variables: dict[Column, str], indent: str) -> str:
-    if isinstance(rule := question.plain, Among):
+def _condition(decision: Decision, variables: dict[Column, str], indent: str) -> str:
+    if isinstance(rule := decision.plain, Among):
         return f"{variables[rule.column]} in {_set(rule.column, rule.yes)}"
     lines = []
-    for rule in question.rules:
+    for rule in decision.rules:
         variable = variables[rule.column]
         if isinstance(rule, Cut):
             lines.append(f"{variable} {rule.operator} {_cut(rule)} if {variable} is not None else")
@@ -161,8 +164,8 @@ def _condition(question: Question, variables: dict[Column, str], indent: str) ->
             )
             lines.append(f"True if {yes} else False if {no} else")
     if len(lines) == 1:
-        return f"({lines[0]} {question.default})"
-    return "(" + f"\n{indent}{_INDENT}".join([*lines, str(question.default)]) + ")"
+        return f"({lines[0]} {decision.default})"
+    return "(" + f"\n{indent}{_INDENT}".join([*lines, str(decision.default)]) + ")"
 
 
 def _cut(cut: Cut) -> str:

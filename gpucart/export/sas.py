@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from gpucart.errors import InputError
+from gpucart.export.columns import Column, Cut, Label
 from gpucart.export.decimals import safe_decimal
+from gpucart.export.decisions import Among, Decision
+from gpucart.export.exported import ExportedTree
 from gpucart.export.lines import filled
 from gpucart.export.names import Namer, refuse_case_twins, result_names, table_parts
-from gpucart.export.source import Among, Column, Cut, Label, Leaf, Question, Source
 from gpucart.export.walk import Walk
 
 _INDENT = "  "
@@ -16,8 +18,8 @@ _MAX_NAME, _MAX_LINE = 32, 6000  # bytes
 _MONTHS = "JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"
 
 
-def write(source: Source, table: str = "data") -> Iterator[str]:
-    for line in "\n".join(_step(source, table)).split("\n"):
+def write(exported: ExportedTree, table: str = "data") -> Iterator[str]:
+    for line in "\n".join(_step(exported, table)).split("\n"):
         if len(line.encode()) > _MAX_LINE:  # lines are broken everywhere but inside a text
             raise InputError(
                 f"SAS takes lines of {_MAX_LINE:,} bytes, too few for {line.strip()[:40]}..."
@@ -25,43 +27,44 @@ def write(source: Source, table: str = "data") -> Iterator[str]:
         yield line
 
 
-def _step(source: Source, table: str) -> Iterator[str]:
-    refuse_case_twins(source, "SAS")
-    for column in source.used:
+def _step(exported: ExportedTree, table: str) -> Iterator[str]:
+    refuse_case_twins(exported, "SAS")
+    for column in exported.used:
         _check_levels(column)
-    results = list(map(_name, result_names(source)))
+    results = list(map(_name, result_names(exported)))
     # Classes that a double would round are written as text.
-    as_text = any(isinstance(label, str) or float(label) != label for label in source.classes)
-    yield "/* " + "\n   ".join(source.heading) + " */"
+    as_text = any(isinstance(label, str) or float(label) != label for label in exported.classes)
+    yield "/* " + "\n   ".join(exported.heading) + " */"
     origin = table_parts(table)
     yield f"options validvarname=any;\n\ndata {Namer(origin).fresh('scored')};"
     yield f"{_INDENT}set {'.'.join(map(_name, origin))};"
     if as_text:
-        longest = max(len(str(label).encode()) for label in source.classes)
+        longest = max(len(str(label).encode()) for label in exported.classes)
         yield f"{_INDENT}length {results[0]} $ {max(longest, 1)};"
-    yield from _type_checks(source)
-    for step in Walk(source).steps():
-        indent = _INDENT * (2 * step.level + 1)
+    yield from _type_checks(exported)
+    for branch in Walk(exported.decisions).branches():
+        indent = _INDENT * (2 * branch.level + 1)
         inner, action = indent + _INDENT * 3, ""
-        if isinstance(leaf := step.outcome, Leaf):
+        if branch.outcome:
+            leaf = exported.leaf(branch.child)
             prediction = str(leaf.prediction) if as_text else leaf.prediction
             values = map(_literal, [prediction, leaf.number, *leaf.probabilities])
             action = _wrapped((f"{n} = {v};" for n, v in zip(results, values, strict=True)), inner)
-        if step.question:
-            if step.first:
+        if branch.decision:
+            if branch.first:
                 yield f"{indent}select;"
-            condition = _condition(step.question, inner)
+            condition = _condition(branch.decision, inner)
             yield f"{indent}{_INDENT}when ({condition}){action and f' do; {action} end;'}"
-        elif step.first:
+        elif branch.first:
             yield indent + action
         else:
             yield f"{indent}{_INDENT}otherwise do; {action} end;\n{indent}end;"
     yield "run;"
 
 
-def _type_checks(source: Source) -> Iterator[str]:
+def _type_checks(exported: ExportedTree) -> Iterator[str]:
     """With only a note in its log, SAS would take text such as 13.5% for the lowest of numbers."""
-    for column in source.used:
+    for column in exported.used:
         if column.fits_double:
             message = _literal(f"ERROR: Column {column.name} must be numeric, but holds text.")
             yield f"{_INDENT}if _n_ = 1 and vtype({_name(column.name)}) = 'C' then do;"
@@ -72,10 +75,10 @@ def _wrapped(pieces: Iterable[str], indent: str) -> str:
     return f"\n{indent}".join(filled(pieces, len(indent)))
 
 
-def _condition(question: Question, indent: str) -> str:
-    answers = [_answer(rule, indent + _INDENT) for rule in question.rules]
+def _condition(decision: Decision, indent: str) -> str:
+    answers = [_answer(rule, indent + _INDENT) for rule in decision.rules]
     return (
-        f"coalesce(\n{indent}" + f",\n{indent}".join([*answers, str(int(question.default))]) + ")"
+        f"coalesce(\n{indent}" + f",\n{indent}".join([*answers, str(int(decision.default))]) + ")"
     )
 
 

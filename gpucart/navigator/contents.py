@@ -10,7 +10,6 @@ from gpucart.navigator.trees import tree_records
 from gpucart.report import node_text
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.colours import RAMP, Ramp, class_colour, ink_on, node_colours
-from gpucart.report.conditions import node_rules, side_of
 from gpucart.report.leaf_rules import RULES_CAVEAT
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.outline import outline, splits_by_merit
@@ -18,6 +17,7 @@ from gpucart.report.rule_text import Phrasing, drawn_phrasing
 from gpucart.report.sequence_text import testing_text
 from gpucart.report.summary import title
 from gpucart.text import counted, literal, number
+from gpucart.tree.conditions import node_rules, side_of
 
 # Characters of a list of levels: in a drawing, in a rule, and for a competitor or surrogate.
 _DRAWN_LEVELS, _RULE_LEVELS, _OTHER_LEVELS = 60, 2000, 120

@@ -7,8 +7,8 @@ from itertools import product
 import numpy as np
 
 from gpucart.cart.model import Model
-from gpucart.report.conditions import Condition, side_of
 from gpucart.table.times import YEARS_1_TO_9999
+from gpucart.tree.conditions import Condition, side_of
 
 _MICROSECONDS_A_DAY = 86_400e6
 _FIRST_DAY, _LAST_DAY = YEARS_1_TO_9999.astype(float) - [0, 1e-3]  # that matplotlib can label

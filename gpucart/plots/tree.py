@@ -14,11 +14,11 @@ from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.plots.common import GREY, LITERAL, axes_or_new, clipped, inches_of, model_of
 from gpucart.report.colours import ink_on, node_colours
-from gpucart.report.conditions import side_of
 from gpucart.report.measures import prediction_text
 from gpucart.report.outline import leaves_below, outline, splits_by_merit
 from gpucart.report.rule_text import drawn_phrasing
 from gpucart.text import counted
+from gpucart.tree.conditions import side_of
 from gpucart.tree.shape import Shape
 
 _MOST_LEAVES = 300  # past this, no page could hold the figure

@@ -10,9 +10,9 @@ import numpy as np
 
 from gpucart.cart import tables
 from gpucart.cart.model import Model
-from gpucart.report.conditions import Condition, node_rules
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.measures import training_error, tree_number
+from gpucart.tree.conditions import Condition, node_rules
 from gpucart.tree.results import ResultTable
 
 PARTS = "sequence", "tree", "importance", "rules"

@@ -5,10 +5,10 @@ from functools import lru_cache
 import numpy as np
 
 from gpucart.cart.model import Model
-from gpucart.report.conditions import node_rules
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import Phrasing
 from gpucart.text import counted, wrapped
+from gpucart.tree.conditions import node_rules
 from gpucart.tree.results import ResultTable
 
 RULES_CAVEAT = (

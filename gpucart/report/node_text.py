@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gpucart.cart.model import Model
-from gpucart.report.conditions import Rule, narrowed, node_rules
 from gpucart.report.measures import loss_text, prediction_text, wording
 from gpucart.report.paths import ROOT, way_to
 from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
 from gpucart.text import aligned, amount, counted, literal, number
+from gpucart.tree.conditions import Rule, deciding_rules, narrowed, node_rules
 from gpucart.tree.records import RIGHT
 
 _MAX_PATH = 60  # letters
@@ -64,10 +64,6 @@ def competitors_of(model: Model, node: np.void) -> np.ndarray:
     return model.tree.rules[node["first_rule"] :][: node["n_competitors"]]
 
 
-def surrogates_of(model: Model, node: np.void) -> np.ndarray:
-    return model.tree.rules[node["first_rule"] + node["n_competitors"] :][: node["n_surrogates"]]
-
-
 def contest_rows(phrasing: Phrasing, node: np.void) -> list[list[str]]:
     """The node's split and then its competitors: each gain, and what goes left."""
     model = phrasing.model
@@ -79,7 +75,7 @@ def surrogate_rows(phrasing: Phrasing, node: np.void) -> list[list[str]]:
     """Each surrogate's agreement and association, and what goes left."""
     return [
         [f"{rule['merit']:.1%}", f"{rule['association']:.3f}", phrasing.side(rule)]
-        for rule in surrogates_of(phrasing.model, node)
+        for rule in deciding_rules(phrasing.model, node)[1:]
     ]
 
 

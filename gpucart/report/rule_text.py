@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.cart.model import Model
-from gpucart.report.conditions import Condition, side_of
 from gpucart.text import literal
+from gpucart.tree.conditions import Condition, side_of
 from gpucart.tree.records import SUBSET
 
 _LEVELS_WIDTH = 40  # characters
@@ -86,11 +86,6 @@ class Phrasing:
                 first = ", ".join(texts[:-1] or texts)
                 return f"{{{first}, ..., {_level(labels[-1])}}} ({len(labels):,} levels)"
         return f"{{{', '.join(texts)}}}"
-
-
-def rule_text(model: Model, rule: np.void, right: bool, whole: bool = False) -> str:
-    """What sends a row to one side. `whole` lists every level."""
-    return Phrasing(model, None if whole else _LEVELS_WIDTH).side(rule, right)
 
 
 def full_phrasing(model: Model) -> Phrasing:

@@ -4,10 +4,10 @@ import numpy as np
 
 from gpucart.cart.model import Model
 from gpucart.report.measures import prediction_text, wording
-from gpucart.report.node_text import surrogates_of
 from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
 from gpucart.text import aligned, counted, literal
+from gpucart.tree.conditions import deciding_rules
 from gpucart.tree.records import RIGHT
 
 _MAX_LINES = 150
@@ -55,8 +55,8 @@ def tree_lines(model: Model, full: bool) -> list[str]:
 
 def _missing_text(model: Model, split: np.void) -> str:
     """For the line of the side that takes the rows which no surrogate can place."""
-    features = surrogates_of(model, split)["feature"]
-    if not len(features):
+    features = [rule["feature"] for rule in deciding_rules(model, split)[1:]]
+    if not features:
         return f"{split['n_missing']:,} here"
     names = [literal(model.schema.columns.name(j)) for j in features[:_MAX_STAND_INS]]
     names += ["..."] * (len(features) > _MAX_STAND_INS)

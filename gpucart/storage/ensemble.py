@@ -9,7 +9,6 @@ import zipfile
 
 import numpy as np
 
-from gpucart.engine.ensemble.packed import STEP, Packed
 from gpucart.ensemble.model import Ensemble, History, Root, Test
 from gpucart.errors import InputError
 from gpucart.storage.archive import (
@@ -25,6 +24,7 @@ from gpucart.storage.archive import (
 from gpucart.storage.nodes import check_rules, read_records, read_subsets
 from gpucart.storage.tree import put_schema, read_schema
 from gpucart.table.columns import Columns
+from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED, spans
 
 _KINDS = "forest", "boosting"

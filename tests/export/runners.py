@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpucart.export.source import Source
+from gpucart.export.exported import ExportedTree
 from tests.support.programs import program
 
 
 def columns_of(example):
-    source = Source(example.model._fitted, False)
-    return [source.column(j) for j in range(example.rows.shape[1])]
+    exported = ExportedTree(example.model._fitted, False)
+    return [exported.column(j) for j in range(example.rows.shape[1])]
 
 
 def plain_rows(example):

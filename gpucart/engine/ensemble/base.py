@@ -5,9 +5,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.table.arrays import Array
+from gpucart.tree.packed import Packed
 
 
 class Loops(Protocol):

@@ -8,7 +8,7 @@ from gpucart.engine.cpu.common import Matrix, side_by, value_at
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
 from gpucart.engine.ensemble.exponential import exp
-from gpucart.engine.ensemble.packed import Packed
+from gpucart.tree.packed import Packed
 from gpucart.tree.records import BELOW, LEFT, UNDECIDED
 
 make_callable(exp)

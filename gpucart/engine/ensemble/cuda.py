@@ -6,9 +6,9 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Engine
 from gpucart.engine.cuda.launch import launch, matrix_struct
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.engine.staged.stages import batches
 from gpucart.table.arrays import Array
+from gpucart.tree.packed import Packed
 
 _THREADS = 256
 _TREE_BYTES = 64 << 20  # on the device at once, so that a forest need not fit there

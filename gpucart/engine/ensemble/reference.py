@@ -4,8 +4,8 @@ import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
 from gpucart.engine.ensemble.exponential import exp
-from gpucart.engine.ensemble.packed import Packed
 from gpucart.engine.reference.routing import sides_by
+from gpucart.tree.packed import Packed
 from gpucart.tree.records import LEFT, UNDECIDED
 
 _WALKS_AT_ONCE = 1 << 16  # pairs of a tree and a row

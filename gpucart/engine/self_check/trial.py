@@ -11,12 +11,12 @@ from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
 from gpucart.engine.ensemble.base import loops_of
-from gpucart.engine.ensemble.packed import STEP, Packed
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.predictors import incomplete_columns
 from gpucart.table.sample import Sample
+from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import ABOVE, BELOW, LEFT, SUBSET, UNDECIDED, cut_out, encode_subset
 
 _ROWS, _CLASSES = 700, 3  # more rows than bins, so that some cuts lie inside a bin

@@ -8,16 +8,16 @@ from collections.abc import Iterator
 
 from gpucart.checks import check_choice
 from gpucart.errors import InputError
+from gpucart.export.exported import ExportedTree
 from gpucart.export.names import Namer, refuse_case_twins, result_names, table_parts
-from gpucart.export.source import Source
-from gpucart.export.sql.base import Dialect
+from gpucart.export.sql.base import SqlDialect
+from gpucart.export.sql.case import INDENT, TreeCase
 from gpucart.export.sql.cleaning import Cleaning
 from gpucart.export.sql.databases import DuckDB, MySQL, PostgreSQL, SQLServer
 from gpucart.export.sql.sqlite import SQLite, Standard
-from gpucart.export.sql.tree import INDENT, Tree
 from gpucart.export.sql.warehouses import BigQuery, Snowflake, Spark
 
-DIALECTS: dict[str, type[Dialect]] = {
+DIALECTS: dict[str, type[SqlDialect]] = {
     "standard": Standard,
     "sqlite": SQLite,
     "postgresql": PostgreSQL,
@@ -30,13 +30,13 @@ DIALECTS: dict[str, type[Dialect]] = {
 }
 
 
-def write(source: Source, table: str = "data", dialect: str = "standard") -> Iterator[str]:
+def write(exported: ExportedTree, table: str = "data", dialect: str = "standard") -> Iterator[str]:
     check_choice("dialect", dialect, tuple(DIALECTS))
-    sql = DIALECTS[dialect](table_parts(table), source.names)
+    sql = DIALECTS[dialect](table_parts(table), exported.names)
     if not sql.names_have_case:
-        refuse_case_twins(source, sql.title)
+        refuse_case_twins(exported, sql.title)
     size = 0
-    for line in _query(source, sql):
+    for line in _query(exported, sql):
         size += len(line.encode(errors="surrogatepass")) + 1
         if size > sql.longest_query:
             raise InputError(
@@ -46,12 +46,12 @@ def write(source: Source, table: str = "data", dialect: str = "standard") -> Ite
         yield line
 
 
-def _query(source: Source, sql: Dialect) -> Iterator[str]:
-    cleaning = Cleaning(source, sql)
+def _query(exported: ExportedTree, sql: SqlDialect) -> Iterator[str]:
+    cleaning = Cleaning(exported, sql)
     first_step = _listed([f"{value} AS {name}" for name, value in cleaning.values()])
     origin, kept = ".".join(map(sql.name, sql.table)), "t.*"
     guards_early = sql.shadows_booleans and not sql.lateral  # while those columns have their names
-    yield from (f"-- {line}" for line in [*source.heading, f"For {sql.title}.", *sql.remarks])
+    yield from (f"-- {line}" for line in [*exported.heading, f"For {sql.title}.", *sql.remarks])
     if first_step and not sql.lateral:
         step = Namer(sql.table).fresh("cleaned")
         # Of two columns with one name, SQLite and DuckDB take the first. So these come first, in
@@ -63,9 +63,13 @@ def _query(source: Source, sql: Dialect) -> Iterator[str]:
         if sql.without:
             kept += f" {sql.without} ({', '.join(cleaning.names.values())})"
     yield f"SELECT\n{INDENT}{kept},"
-    tree, names = Tree(source, sql, cleaning.names), result_names(source, sql.alias)
+    tree = TreeCase(exported.decisions, sql, cleaning.names)
+    names = result_names(exported, sql.alias)
     for result, name in enumerate(names):
-        yield f"{INDENT}{tree.case(result)} AS {sql.name(name)}{',' * (result < len(names) - 1)}"
+        case = tree.giving(exported.results[result])
+        if result > 1 or (result == 0 and exported.prediction_type == "float"):
+            case = sql.as_result.replace("@", case)
+        yield f"{INDENT}{case} AS {sql.name(name)}{',' * (result < len(names) - 1)}"
     yield f"FROM {origin} AS t"
     if first_step and sql.lateral:
         yield f"{sql.lateral[0]}\n{first_step}\n{sql.lateral[1]} cleaned"

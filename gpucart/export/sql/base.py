@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gpucart.errors import InputError
+from gpucart.export.columns import Column, Cut, Label
 from gpucart.export.decimals import safe_decimal
-from gpucart.export.source import Column, Cut, Label
 
 NUMERAL = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 LIKE_ISO = "LIKE '____-__-__%'"
 ENDS_IN_ZONE = "'^.{16,}(Z|[-+][0-9:]+)$'"
 
 
-class Dialect:
+class SqlDialect:
     """In a form, @ stands for a column, and @text for what `as_string` makes of it.
 
     A form that reads a column takes it in its own type or as text, and gives NULL where it cannot.

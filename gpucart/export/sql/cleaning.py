@@ -6,19 +6,20 @@ to the wrong leaf, so there the guard stops the query.
 
 from collections.abc import Iterator
 
+from gpucart.export.columns import Column
+from gpucart.export.exported import ExportedTree
 from gpucart.export.names import Namer, identifiers
-from gpucart.export.source import Column, Source
-from gpucart.export.sql.base import Dialect
+from gpucart.export.sql.base import SqlDialect
 
 _WANTED = {"date": "an ISO date", "time": "an ISO time", "boolean": "true or false"}
 
 
 class Cleaning:
-    def __init__(self, source: Source, sql: Dialect) -> None:
-        self._sql, namer = sql, Namer(source.names)
+    def __init__(self, exported: ExportedTree, sql: SqlDialect) -> None:
+        self._sql, namer = sql, Namer(exported.names)
         # No keyword ends in an underscore, so these need no quotes.
         self.names = {
-            c: namer.fresh(f"{name}_") for c, name in identifiers(source.used, ()).items()
+            c: namer.fresh(f"{name}_") for c, name in identifiers(exported.used, ()).items()
         }
 
     def values(self) -> Iterator[tuple[str, str]]:

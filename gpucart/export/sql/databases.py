@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from gpucart.export.source import Column
-from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, NUMERAL, Dialect
+from gpucart.export.columns import Column
+from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, NUMERAL, SqlDialect
 
 # For PostgreSQL and DuckDB. Only its text tells whether a time has a zone, whatever its type is.
 _IS_ISO = f"@text {LIKE_ISO} OR @text LIKE '%infinity'"
@@ -14,7 +14,7 @@ AS_TIME = (
 )
 
 
-class PostgreSQL(Dialect):
+class PostgreSQL(SqlDialect):
     title = "PostgreSQL"
     longest_name = 63
     names_have_case = True
@@ -35,7 +35,7 @@ class PostgreSQL(Dialect):
         return "E" + quoted.replace("\\", "\\\\") if "\\" in text else quoted
 
 
-class DuckDB(Dialect):
+class DuckDB(SqlDialect):
     title = "DuckDB"
     without = "EXCLUDE"  # a lateral join would shuffle the rows
     guard, stop = ("", " IS NULL"), "ERROR(@)::INTEGER"
@@ -49,7 +49,7 @@ class DuckDB(Dialect):
         return ["-NAN"]
 
 
-class MySQL(Dialect):
+class MySQL(SqlDialect):
     """Its casts never fail: text is read as far as it makes sense, and '' is 0."""
 
     title = "MySQL and MariaDB"
@@ -84,7 +84,7 @@ class MySQL(Dialect):
             f" WHERE TABLE_SCHEMA = {schema[-1] if schema else 'DATABASE()'}"
             f" AND TABLE_NAME = {table} AND COLUMN_NAME = {self.literal(column.name)})"
         )
-        return stamped.join(Dialect.fill(self, part, column) for part in form.split("@stamped"))
+        return stamped.join(SqlDialect.fill(self, part, column) for part in form.split("@stamped"))
 
     def gaps(self, column: Column) -> Iterable[str]:
         """LOAD DATA makes these of an empty cell."""
@@ -104,7 +104,7 @@ class MySQL(Dialect):
         return "_utf8mb4" * (not text.isascii()) + super()._text(text)
 
 
-class SQLServer(Dialect):
+class SQLServer(SqlDialect):
     title = "SQL Server"
     nesting = 9  # of the 10 allowed, a condition takes one
     longest_name = 128

@@ -6,8 +6,8 @@ SQLite has no type for times, so it compares them as text of one form.
 from collections.abc import Iterable, Iterator
 
 from gpucart.errors import InputError
-from gpucart.export.source import Column, Label
-from gpucart.export.sql.base import LIKE_ISO, Dialect
+from gpucart.export.columns import Column, Label
+from gpucart.export.sql.base import LIKE_ISO, SqlDialect
 from gpucart.export.sql.databases import AS_DATE, AS_TIME
 
 _AS_DATE = f"CASE WHEN @ {LIKE_ISO} THEN DATE(SUBSTR(@, 1, 10)) END"
@@ -18,7 +18,7 @@ _AS_TIME = (
 )
 
 
-class SQLite(Dialect):
+class SQLite(SqlDialect):
     title = "SQLite"
     nesting = 10  # of 12, a condition takes one, and the parser has room for an outer query
     guard = "JSON_TYPE('0', ", ") IS NULL"  # the error quotes a bad path
@@ -37,12 +37,12 @@ def _either(in_sqlite: str, in_others: str) -> str:
     return f"/* /* */ {in_sqlite} -- */ {in_others}\n  "
 
 
-class Standard(Dialect):
+class Standard(SqlDialect):
     title = "SQLite, PostgreSQL and DuckDB"
     remarks = ("On a line with /* /* */ A -- */ B, SQLite reads A and the others read B.",)
     nesting = SQLite.nesting
     longest_name = 63
-    guard = f"COALESCE(CAST({_either(SQLite.guard[0].strip(), '(')}", f"){Dialect.guard[1]}"
+    guard = f"COALESCE(CAST({_either(SQLite.guard[0].strip(), '(')}", f"){SqlDialect.guard[1]}"
     is_text = _either(SQLite.is_text, "1 = 0")  # in the others, text among numbers is a type error
     as_text = "@text || ''"  # in SQLite, || sheds the column's collation
     # Text that is no number sorts above all numbers, as NaN does in PostgreSQL and DuckDB.

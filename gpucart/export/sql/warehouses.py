@@ -5,10 +5,10 @@ import unicodedata
 import numpy as np
 
 from gpucart.errors import InputError
-from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, Dialect
+from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, SqlDialect
 
 
-class BigQuery(Dialect):
+class BigQuery(SqlDialect):
     title = "BigQuery"
     longest_name, longest_query = 300, 1024 * 1024
     without = "EXCEPT"
@@ -37,7 +37,7 @@ class BigQuery(Dialect):
         return _escaped(text, "'")
 
 
-class Snowflake(Dialect):
+class Snowflake(SqlDialect):
     title = "Snowflake"
     remarks = (
         "If the table's names are in capitals, first run",
@@ -66,7 +66,7 @@ class Snowflake(Dialect):
         return "'" + "".join(c if c > "\uffff" else _escape(c, "'") for c in text) + "'"
 
 
-class Spark(Dialect):
+class Spark(SqlDialect):
     """With or without `spark.sql.ansi.enabled`."""
 
     title = "Spark 3.4 and later"

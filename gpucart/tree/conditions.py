@@ -1,12 +1,28 @@
-"""What a split asks of a row, and what all the splits above a node ask together."""
+"""What a split asks of a row, and what all the splits above a node ask together.
+
+This is the one reading of a rule's record in users' terms. Reports, plots, tables and exported code
+all start from `side_of`, and learn from `deciding_rules` where a row goes that lacks the value.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.table.sample import Schema
 from gpucart.tree.records import ABOVE, SUBSET
+from gpucart.tree.tree import Tree
+
+
+class NamedTree(Protocol):
+    """A model's chosen tree, or one of an ensemble's, and the names and levels of its columns."""
+
+    @property
+    def tree(self) -> Tree: ...
+
+    @property
+    def schema(self) -> Schema: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +56,7 @@ class Condition:
 Rule = dict[int, Condition]
 
 
-def side_of(model: Model, split: np.void, right: bool) -> Condition:
+def side_of(model: NamedTree, split: np.void, right: bool) -> Condition:
     """What sends a row to one side of a node's split, a competitor or a surrogate."""
     feature, cut, kind = int(split["feature"]), float(split["cut"]), int(split["kind"])
     labels, above = model.schema.columns.levels[feature], right ^ (kind == ABOVE)
@@ -49,18 +65,29 @@ def side_of(model: Model, split: np.void, right: bool) -> Condition:
     if kind == SUBSET:
         codes, sides = model.tree.subset(cut)
         return Condition(feature, codes=codes[sides == right])
-    first_above = int(cut) + 1
-    codes = np.arange(first_above, len(labels)) if above else np.arange(first_above)
-    return Condition(feature, codes=codes)
+    return Condition(feature, codes=np.flatnonzero((np.arange(len(labels)) > cut) == above))
 
 
-def narrowed(model: Model, rule: Rule, split: np.void, right: bool) -> Rule:
+def levels_of(model: NamedTree, split: np.void, right: bool) -> tuple[Any, ...]:
+    """The labels that a rule on a category sends to one side."""
+    labels = model.schema.columns.levels[split["feature"]]
+    assert labels is not None
+    return tuple(labels[side_of(model, split, right).codes].tolist())
+
+
+def deciding_rules(model: NamedTree, node: np.void) -> list[np.void]:
+    """Its split, then its surrogates. A row that none can place takes the node's default side."""
+    first = node["first_rule"] + node["n_competitors"]
+    return [node, *model.tree.rules[first : first + node["n_surrogates"]]]
+
+
+def narrowed(model: NamedTree, rule: Rule, split: np.void, right: bool) -> Rule:
     """A child's rule, from its parent's."""
     condition = side_of(model, split, right)
     return {**rule, condition.feature: condition.within(rule.get(condition.feature))}
 
 
-def node_rules(model: Model) -> Iterator[tuple[int, Rule, frozenset[int]]]:
+def node_rules(model: NamedTree) -> Iterator[tuple[int, Rule, frozenset[int]]]:
     """Each node in preorder, its rule, and the variables that rows lacked on the way to it."""
     nodes = model.tree.nodes
     pending: list[tuple[Rule, frozenset[int]]] = [({}, frozenset())]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine.ensemble.packed import STEP, Packed
 from gpucart.errors import InputError
+from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import NODE, SUBSET, UNDECIDED, Grown, pick_subsets, raw
 from gpucart.tree.tree import Tree
 
