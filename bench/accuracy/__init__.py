@@ -1,0 +1,1 @@
+"""Held-out accuracy of default models beside their peers, on real tables."""
