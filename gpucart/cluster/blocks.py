@@ -10,7 +10,7 @@ from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import to_host
 from gpucart.table.cells import Labels
 from gpucart.table.columns import Columns
-from gpucart.table.levels import encode_as
+from gpucart.table.levels import KnownLevels
 from gpucart.table.predictors import incomplete_columns, read_predictors
 from gpucart.table.sample import TargetKind
 from gpucart.table.vectors import read_classes, read_counts, read_groups, read_numbers, read_weights
@@ -134,7 +134,7 @@ def recode_columns(X: np.ndarray, own: Columns, merged: Columns) -> None:
     for j, (levels, all_levels) in enumerate(zip(own.levels, merged.levels, strict=True)):
         if levels is not None and all_levels is not None and len(levels) < len(all_levels):
             index = np.nan_to_num(X[:, j], nan=-1).astype(np.int32)
-            X[:, j], _ = encode_as(Labels(levels, index), all_levels, own.name(j))
+            X[:, j], _ = KnownLevels(all_levels).encode(Labels(levels, index), own.name(j))
     for j, unit in own.time_units.items():
         if unit != merged.time_units[j]:
             X[:, j] *= _DAY

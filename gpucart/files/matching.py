@@ -12,12 +12,12 @@ from gpucart.errors import InputError
 from gpucart.files.data_file import FileRows
 from gpucart.files.fields import Fields, ReadAs, widened
 from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
-from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.levels import as_labels, encode_as
+from gpucart.table.columns import Columns
+from gpucart.table.levels import KnownLevels, as_labels
 from gpucart.table.text.base import BadCell, first_row
 from gpucart.table.text.notation import Notation
 from gpucart.table.text.numerals import are_digits, plain_numbers
-from gpucart.table.times import Times
+from gpucart.table.times import Times, TimeUnit
 
 Known: TypeAlias = ReadAs | np.ndarray  # a type, or the labels of a category
 
@@ -53,6 +53,7 @@ class Matcher:
     ) -> None:
         self.known, self.target = known, target
         self._notations, self._any_precision = notations, any_precision
+        self._levels = {n: KnownLevels(k) for n, k in known.items() if not isinstance(k, str)}
         self.unseen_rows = Counter[str]()
         self.unseen_example: dict[str, Any] = {}
         self._na_is_settled: set[str] = set()
@@ -91,7 +92,7 @@ class Matcher:
         codes = np.full(len(distinct) + 1, -1, np.int32)  # the last is for nulls
         if len(values):
             rules = not batch.file.layout.stores_types, self._any_precision
-            found, _ = encode_as(as_labels(from_numpy(values, name)), levels, name, *rules)
+            found, _ = self._levels[name].encode(as_labels(from_numpy(values, name)), name, *rules)
             codes[present] = np.nan_to_num(found, nan=len(levels))
         by_row, labels = codes[place], levels.tolist()
 
@@ -126,7 +127,7 @@ class Matcher:
 
 
 def _as_numbers(fields: Fields, name: str, text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Or still text, which `encode_as` reads level by level, if there are words or long codes."""
+    """Or still text, which is then read level by level, if there are words or long codes."""
     try:
         numbers = plain_numbers(text) or fields.typed(name, text, "numbers")
     except BadCell:

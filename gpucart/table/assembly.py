@@ -1,6 +1,6 @@
 """Columns of mixed types are converted one by one, and put side by side in a float matrix."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,13 +11,13 @@ import pyarrow as pa
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, to_host
 from gpucart.table.cells import ColumnValues, Labels, Numbers, is_text
-from gpucart.table.columns import Columns, TimeUnit
-from gpucart.table.levels import OnUnseen, as_labels, encode, encode_as, per_row
+from gpucart.table.columns import Columns
+from gpucart.table.levels import OnUnseen, as_labels, encode, per_row
 from gpucart.table.marks import marks_of, without_codes
 from gpucart.table.spelled import infer_text, read_text
 from gpucart.table.text.notation import UNREAD, Notation
 from gpucart.table.text.reader import GAPS
-from gpucart.table.times import Times, parse_time
+from gpucart.table.times import Times, TimeUnit, parse_time
 
 _THREADS_FROM = 100_000  # rows; a shorter column is done before a thread could take it
 _MOST_THREADS = 8  # more would only wait for memory, and each holds a column twice
@@ -41,7 +41,7 @@ class Conversion:
     """How to read a table: as a model's `columns` have it, or if `fitting`, by its own types."""
 
     columns: Columns
-    categories: set[int]  # to be read as such, whatever their type
+    categories: Collection[int]  # to be read as such, whatever their type
     fitting: bool
     on_unseen: OnUnseen | None
     on_rounded: OnRounded | None
@@ -73,14 +73,12 @@ class Conversion:
         columns, name = self.columns, self.columns.name(j)
         notation, marks = columns.notations.get(j), marks_of(name, columns.marks)
         cells = marks.removed_from(cells)
-        if (levels := columns.levels[j]) is not None:
+        if known := columns.categories.get(j):
             trimmed = bool(notation and notation.trimmed)
-            codes, unseen = encode_as(
-                as_labels(cells), levels, name, trimmed, columns.any_precision
-            )
+            codes, unseen = known.encode(as_labels(cells), name, trimmed, columns.any_precision)
             if trimmed:  # these were missing in the file too
                 unseen = [level for level in unseen if str(level).strip() not in ("", "NA")]
-            return Converted(Numbers(codes), levels, unseen=unseen)
+            return Converted(Numbers(codes), known.levels, unseen=unseen)
         has_text = isinstance(cells, Labels) and is_text(cells.distinct)
         unit = columns.time_units.get(j)
         if (

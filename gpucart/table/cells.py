@@ -135,10 +135,13 @@ def time_labels(times: Times) -> Labels:
 
 
 def _from_pandas_categorical(column: Any, name: str) -> Labels:
-    declared = column.categories
+    declared, codes = column.categories, column.codes
+    if len(codes) < len(declared) and not column.ordered:  # a few rows must not pay for all levels
+        used = np.unique(codes[codes >= 0])
+        declared, codes = declared[used], np.where(codes < 0, -1, np.searchsorted(used, codes))
     if declared.dtype.name.startswith(("interval", "period")):  # as from pandas.cut
         declared = declared.map(str)
-    return _look_up(from_numpy(declared.to_numpy(), name), column.codes, bool(column.ordered))
+    return _look_up(from_numpy(declared.to_numpy(), name), codes, bool(column.ordered))
 
 
 def _look_up(entries: ColumnValues, index: np.ndarray, ordered: bool) -> Labels:

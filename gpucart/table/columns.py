@@ -5,15 +5,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from gpucart.errors import InputError
+from gpucart.table.levels import KnownLevels
 from gpucart.table.text.notation import Notation
-
-# A column of dates is split as a number: days since 1970, or microseconds for one with times.
-TimeUnit = Literal["D", "us"]
+from gpucart.table.times import TimeUnit
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +39,11 @@ class Columns:
         return np.array(
             [0 if labels is None or ordered else len(labels) for labels, ordered in pairs], np.int64
         )
+
+    @cached_property
+    def categories(self) -> dict[int, KnownLevels]:
+        """By position."""
+        return {j: KnownLevels(own) for j, own in enumerate(self.levels) if own is not None}
 
     def name(self, index: int) -> str:
         return self.names[index] if self.names else f"x{index}"

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,30 +58,109 @@ def encode(labels: Labels, name: str) -> tuple[Array, np.ndarray | None]:
     return per_row(labels, codes), _plain(distinct[kept]) if len(kept) else None
 
 
-def encode_as(
-    labels: Labels,
-    levels: np.ndarray,
-    name: str,
-    any_padding: bool = False,
-    any_precision: bool = False,
-) -> tuple[Array, list[Any]]:
-    """The codes, as float32, that labels have among a model's `levels`; and those with none.
+class KnownLevels:
+    """A model's levels of one column. Once they are indexed, their number costs no time."""
 
-    One that has no exact match may differ from its level by spaces around it, or as 1.1 in float32
-    differs from 1.1 in float64.
-    """
-    known, found = levels.tolist(), labels.distinct.tolist()
-    if is_text(levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
-        known, found = _as_values(known, found, name)
-    elif is_text(levels):
-        found = _respelled(known, repadded(known, found) if any_padding else found)
-    elif any_precision and levels.dtype.kind == "f":
-        found = _rerounded(known, found)
-    code_of = {label: code for code, label in enumerate(known) if label is not None}
-    codes = np.array([code_of.get(label, np.nan) for label in found], np.float32)
-    if (unseen := np.isnan(codes)).any():
-        unseen &= occurs(labels)
-    return per_row(labels, codes), labels.distinct[unseen].tolist()
+    def __init__(self, levels: np.ndarray) -> None:
+        self.levels = levels
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KnownLevels, (self.levels,)  # without the indexes
+
+    @cached_property
+    def code_of(self) -> dict[Any, int]:
+        return {level: code for code, level in enumerate(self.levels.tolist())}
+
+    def encode(
+        self, labels: Labels, name: str, any_padding: bool = False, any_precision: bool = False
+    ) -> tuple[Array, list[Any]]:
+        """The labels' codes, as float32; and the labels that have none.
+
+        One that has no exact match may differ from its level by spaces around it, or as 1.1 in
+        float32 differs from 1.1 in float64.
+        """
+        found = labels.distinct.tolist()
+        if is_text(self.levels) != is_text(labels.distinct) and bool((labels.index >= 0).any()):
+            found = self._retyped(found, name)
+        elif is_text(self.levels) and is_text(labels.distinct):
+            found = self._respelled(self.repadded(found) if any_padding else found)
+        elif any_precision and self.levels.dtype.kind == "f" and not is_text(labels.distinct):
+            found = self._rerounded(found)
+        codes = np.array([self.code_of.get(label, np.nan) for label in found], np.float32)
+        if (unseen := np.isnan(codes)).any():
+            unseen &= occurs(labels)
+        return per_row(labels, codes), labels.distinct[unseen].tolist()
+
+    def repadded(self, found: list[str]) -> list[str]:
+        """The labels as the levels are spelled, if they differ only as `tidied` would put right."""
+        if self._has_all(found):
+            return found
+        pairs = zip(found, _tidied(found), strict=True)
+        return [text if text in self.code_of else self._by_tidy.get(t, t) for text, t in pairs]
+
+    def _has_all(self, found: list[Any]) -> bool:
+        return all(map(self.code_of.__contains__, found))
+
+    def _retyped(self, found: list[Any], name: str) -> list[Any]:
+        """Read the side that is text as values, since file readers turn "007" into 7 and back."""
+        if not is_text(self.levels):
+            values = list(map(value_of, found))
+            if any(value is not None for value in values):
+                return values
+        elif len(self._by_value) > (None in self._by_value):
+            spellings = [self._by_value.get(value, [None]) for value in found]
+            for value, texts in zip(found, spellings, strict=True):
+                if len(texts) > 1:
+                    raise InputError(
+                        f"column {name!r} holds {value!r}, which may be the level {texts[0]!r} "
+                        f"or {texts[1]!r}; pass the column as text"
+                    )
+            return [texts[0] for texts in spellings]
+        raise InputError(
+            f"column {name!r} holds values such as {found[0]!r}, "
+            f"but the model was fitted on levels such as {self.levels[:1].tolist()[0]!r}"
+        )
+
+    def _respelled(self, found: list[str]) -> list[Any]:
+        """Where every level is a different number, "7" and "7.0" are the level "007".
+
+        Spreadsheets and data frames respell such codes when they save a file.
+        """
+        if self._has_all(found) or value_of(self.levels[0]) is None:
+            return found
+        if None in self._by_value or len(self._by_value) < len(self.levels):
+            return found
+        return [self._by_value.get(value_of(text), [text])[0] for text in found]
+
+    def _rerounded(self, found: list[Any]) -> list[Any]:
+        """A fraction and a level are one if float32 rounds either to the other, and to no other."""
+        if self._has_all(found):
+            return found
+        narrow_found = _narrowed(found)
+        triples = zip(found, narrow_found, map(self._by_narrow.get, narrow_found), strict=True)
+        return [
+            level if level is not None and value % 1 and narrow in (value, level) else value
+            for value, narrow, level in triples
+        ]
+
+    @cached_property
+    def _by_tidy(self) -> dict[str, str]:
+        levels = self.levels.tolist()
+        return dict(zip(_tidied(levels) + levels, levels * 2, strict=True))
+
+    @cached_property
+    def _by_value(self) -> dict[float | None, list[Any]]:
+        """The levels that spell each number, and under None the words."""
+        spellings: dict[float | None, list[Any]] = {}
+        for text in self.levels.tolist():
+            spellings.setdefault(value_of(text), []).append(text)
+        return spellings
+
+    @cached_property
+    def _by_narrow(self) -> dict[float, float]:
+        counts = Counter(narrow := _narrowed(self.levels))
+        pairs = zip(narrow, self.levels.tolist(), strict=True)
+        return {rounded: level for rounded, level in pairs if counts[rounded] == 1}
 
 
 def occurs(labels: Labels) -> np.ndarray:
@@ -98,10 +178,6 @@ def per_row(labels: Labels, per_label: np.ndarray) -> Array:
     return namespace(labels.index).asarray(table)[labels.index.astype(np.int32, copy=False) + 1]
 
 
-def is_word(text: str) -> bool:
-    return value_of(text) is None
-
-
 def _sorting_order(labels: np.ndarray) -> np.ndarray:
     if is_text(labels):  # UTF-8 bytes sort as code points do
         return pc.sort_indices(pa.array(labels, pa.large_string())).to_numpy()
@@ -117,67 +193,13 @@ def _plain(levels: np.ndarray) -> np.ndarray:
     return levels.astype(np.float64 if levels.dtype.kind == "f" else object)
 
 
-def _as_values(known: list[Any], found: list[Any], name: str) -> tuple[list[Any], list[Any]]:
-    """Read the side that is text as values, since file readers turn "007" into 7 and back."""
-    fitted_on_text = isinstance(known[0], str)
-    texts = known if fitted_on_text else found
-    values = [value_of(text) for text in texts]
-    if all(value is None for value in values):
-        raise InputError(
-            f"column {name!r} holds values such as {found[0]!r}, "
-            f"but the model was fitted on levels such as {known[0]!r}"
-        )
-    if not fitted_on_text:
-        return known, values
-    arrived, spelling = set(found), dict[Any, str]()
-    for text, value in zip(texts, values, strict=True):
-        if value in arrived and spelling.setdefault(value, text) != text:
-            raise InputError(
-                f"column {name!r} holds {value!r}, which may be the level {spelling[value]!r} "
-                f"or {text!r}; pass the column as text"
-            )
-    return values, found
+def _tidied(texts: list[str]) -> list[str]:
+    return tidied(pa.chunked_array([texts], pa.large_string())).to_pylist()
 
 
-def repadded(known: list[str], found: list[str]) -> list[str]:
-    """The labels as `known` spells them, if they differ only as `tidied` would put right."""
-    if (exact := set(known)).issuperset(found):
-        return found
-    tidy_known, tidy_found = (
-        tidied(pa.chunked_array([texts], pa.large_string())).to_pylist() for texts in (known, found)
-    )
-    spelling = dict(zip(tidy_known, known, strict=True)) | dict(zip(known, known, strict=True))
-    pairs = zip(found, tidy_found, strict=True)
-    return [text if text in exact else spelling.get(tidy, tidy) for text, tidy in pairs]
-
-
-def _rerounded(known: list[float], found: list[Any]) -> list[Any]:
-    """A fraction and a level are one if float32 rounds either to the other, and to no other."""
-    if set(known).issuperset(found):
-        return found
+def _narrowed(numbers: Any) -> list[float]:
     with np.errstate(over="ignore", invalid="ignore"):
-        narrow_known, narrow_found = (np.array(v).astype("f4").tolist() for v in (known, found))
-    counts = Counter(narrow_known)
-    level_of = {n: level for n, level in zip(narrow_known, known, strict=True) if counts[n] == 1}
-    triples = zip(found, narrow_found, map(level_of.get, narrow_found), strict=True)
-    return [
-        level if level is not None and value % 1 and narrow in (value, level) else value
-        for value, narrow, level in triples
-    ]
-
-
-def _respelled(known: list[str], found: list[str]) -> list[str]:
-    """Where every level is a different number, "7" and "7.0" are the level "007".
-
-    Spreadsheets and data frames respell such codes when they save a file.
-    """
-    unseen = set(found).difference(known)
-    if not unseen or any(map(is_word, known)):
-        return found
-    spelling = {value_of(text): text for text in known}
-    if len(spelling) < len(known):
-        return found
-    return [spelling.get(value_of(text), text) if text in unseen else text for text in found]
+        return np.array(numbers).astype("f4").tolist()
 
 
 def value_of(text: str) -> float | None:

@@ -22,6 +22,7 @@ from gpucart.table.cells import Numbers, from_numpy, from_series
 from gpucart.table.columns import Columns
 from gpucart.table.levels import MAX_LEVELS, OnUnseen
 from gpucart.table.marks import is_among, marks_of
+from gpucart.table.shortcuts import read_quickly
 from gpucart.table.text.notation import Notation, notation_of
 
 __all__ = [
@@ -63,6 +64,8 @@ def read_predictors(
     `categorical` names further categories, by name, position or boolean mask. Given the `fitted`
     columns of a model, a frame's columns are picked by name and each is read as the model's type.
     """
+    if fitted and (matrix := read_quickly(X, fitted)) is not None:
+        return matrix, fitted
     if is_lazy(X):
         raise InputError(
             "only a single tree's fit and predictions run on a Dask cluster; for forests, "
@@ -228,7 +231,7 @@ def _named_twice(names: Iterable[Any]) -> InputError:
 def _categories(columns: Columns, categorical: Any) -> set[int]:
     """The columns to read as categories, whatever their type."""
     if categorical is None:
-        return {j for j, levels in enumerate(columns.levels) if levels is not None}
+        return set(columns.categories)
     keys = [categorical]
     if isinstance(categorical, Iterable) and not isinstance(categorical, str):
         keys = list(categorical)

@@ -17,7 +17,7 @@ def infer_text(labels: Labels, name: str) -> tuple[ColumnValues, Notation]:
     """The numbers or dates that the labels spell, or else the labels."""
     reader = TextReader(DecimalHints())
     try:
-        values = reader.inferred(_fields(labels), typed=True)
+        values = reader.inferred(_fields(labels), typed=True, index=_index(labels))
     except BadCell as cell:
         if len(labels.distinct) <= FEW_LEVELS:
             return labels, Notation("text")
@@ -49,9 +49,13 @@ def _fields(labels: Labels) -> pa.ChunkedArray:
     return tidied(texts if isinstance(texts, pa.ChunkedArray) else pa.chunked_array([texts]))
 
 
-def _by_row(values: pa.ChunkedArray, labels: Labels, name: str) -> ColumnValues:
+def _index(labels: Labels) -> pa.Array:
     index = np.asarray(labels.index)
-    return from_arrow(values.take(pa.array(index, mask=index < 0)), name)
+    return pa.array(index, mask=index < 0)
+
+
+def _by_row(values: pa.ChunkedArray, labels: Labels, name: str) -> ColumnValues:
+    return from_arrow(values.take(_index(labels)), name)
 
 
 def _refusal(context: str, labels: Labels, cell: BadCell) -> RowError:

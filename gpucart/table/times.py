@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import first_true
-from gpucart.table.columns import TimeUnit
+
+# A column of dates is split as a number: days since 1970, or microseconds for one with times.
+TimeUnit = Literal["D", "us"]
 
 TIME_TYPES = date, np.datetime64  # datetime and pandas' Timestamp derive from date
 

@@ -8,7 +8,7 @@ import numpy as np
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, adopted, first_true, namespace, to_float64, to_host
 from gpucart.table.cells import is_text
-from gpucart.table.levels import repadded
+from gpucart.table.levels import KnownLevels
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
 _MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
@@ -82,7 +82,7 @@ def read_known_classes(values: Any, n_rows: int, known: np.ndarray) -> Array:
     index = {label: code for code, label in enumerate(known.tolist())}
     labels = classes.tolist()
     if is_text(known) and is_text(classes):  # the command line trims those of a file
-        labels = repadded(known.tolist(), labels)
+        labels = KnownLevels(known).repadded(labels)
     recoded = np.array([index.get(label, len(known)) for label in labels], np.float64)
     if (recoded == len(known)).all():
         raise InputError(

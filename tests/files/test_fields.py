@@ -230,6 +230,8 @@ def test_cells_with_one_reading(column, fields, expected):
             "a|?|n/a",
         ),
         "A/5 21171|PC 17599|STON/O2. 3101282|113803|373450|330877|17463|LINE",
+        "100%|enriched|enriched|none|enriched",
+        "|".join(map(str, range(100, 140))) + "|136A" * 3,
         "250.83|276|648|8|V57|V45|E888",
         "85123A|71053|84406B|84029G|22752|21730|22633|POST",
     ],

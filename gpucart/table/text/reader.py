@@ -154,10 +154,15 @@ class TextReader:
             self._are_codes = are_digits(values)
         elif pc.sum(lettered).as_py() >= _SEVERAL and mostly(lettered):
             self._are_codes = True
-        elif are_digits(numbers):  # as in 007 and 136A, or in 9, 10, J and Q
+        else:
             is_stray = pc.is_in(fields, strays.combine_chunks())
             recur = pc.sum(is_stray if index is None else is_stray.take(index)).as_py() >= _SEVERAL
-            self._are_codes = are_codes(numbers, numbers) or (recur and len(values) <= FEW_LEVELS)
+            is_few = recur and len(values) <= FEW_LEVELS  # as in 9, 10, J and Q
+            self._are_codes = are_digits(numbers) and (
+                is_few or (recur and pc.all(lettered).as_py()) or are_codes(numbers, numbers)
+            )
+            if is_few:
+                return
         if not self._are_codes:
             self._no_numbers(fields)
 
