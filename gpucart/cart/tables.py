@@ -113,7 +113,7 @@ def _dates(columns: Columns, rules: np.ndarray) -> np.ndarray:
     finest = "us" if "us" in columns.time_units.values() else "D"
     dates = np.full(len(rules), "NaT", f"M8[{finest}]")
     for j, unit in columns.time_units.items():
-        on_it = rules["feature"] == j
+        on_it = (rules["feature"] == j) & np.isfinite(rules["cut"])
         dates[on_it] = np.floor(rules["cut"][on_it]).astype(np.int64).view(f"M8[{unit}]")
     return dates
 

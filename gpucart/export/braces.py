@@ -90,7 +90,7 @@ class Braces(ABC):
                 present = " && ".join([self.is_present(rule.column), *unmarked])
                 lines.append(f"{present} ? {self.compare(rule)} :")
             else:
-                lines.append(f"{self.is_in(rule.column, rule.yes)} ? {self.booleans[True]} :")
-                lines.append(f"{self.is_in(rule.column, rule.no)} ? {self.booleans[False]} :")
+                for levels, yes in rule.answers:
+                    lines.append(f"{self.is_in(rule.column, levels)} ? {self.booleans[yes]} :")
         gap = f"\n{indent}" if len(lines) > 1 else " "
         return gap.join([*lines, self.booleans[decision.default]])

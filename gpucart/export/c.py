@@ -116,7 +116,7 @@ class _C(Braces):
     def compare(self, cut: Cut) -> str:
         value = f"row->{self.fields[cut.column]}"
         if cut.column.kind == "number":
-            return f"{value} {cut.operator} {cut.value!r}"
+            return f"{value} {cut.operator} {_double(cut.value)}"
         return f"{value} {cut.operator} {int(cut.value)} /* {cut.moment} */"
 
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:

@@ -95,7 +95,9 @@ class Cut(NamedTuple):
 
     column: Column
     operator: str
-    value: float  # finite; for dates and times, a whole number of days or microseconds
+    # For dates and times, a whole number of days or microseconds. For numbers it is finite, or
+    # else infinity, where the rule only parts present values from missing ones.
+    value: float
 
     @property
     def moment(self) -> np.datetime64:

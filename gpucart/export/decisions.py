@@ -12,6 +12,9 @@ from gpucart.table.sample import Schema
 from gpucart.tree.conditions import deciding_rules, levels_of, side_of
 from gpucart.tree.tree import Tree
 
+# The last day and second of the year 9999, which stand for infinity.
+_LAST = {"date": 2_932_896, "time": 253_402_300_799e6}
+
 
 class Among(NamedTuple):
     """Has no answer for a level that is in neither list."""
@@ -19,6 +22,11 @@ class Among(NamedTuple):
     column: Column
     yes: tuple[Label, ...]
     no: tuple[Label, ...]
+
+    @property
+    def answers(self) -> list[tuple[tuple[Label, ...], bool]]:
+        """Each list and its answer. One is empty if only missing values go that way."""
+        return [(levels, yes) for levels, yes in ((self.yes, True), (self.no, False)) if levels]
 
 
 class Decision(NamedTuple):
@@ -56,5 +64,5 @@ class TreeDecisions(NamedTuple):
         above, cut = side_of(self, rule, right).above is not None, float(rule["cut"])
         if cut == -math.inf:  # which most of the languages cannot spell
             return Cut(column, ">=" if above else "<", -sys.float_info.max)
-        cut = cut if column.kind == "number" else float(np.floor(cut))
+        cut = cut if column.kind == "number" else float(np.floor(min(cut, _LAST[column.kind])))
         return Cut(column, ">" if above else "<=", cut)

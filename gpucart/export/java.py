@@ -114,7 +114,7 @@ class _Java(Braces):
     def compare(self, cut: Cut) -> str:
         value = f"row.{self.fields[cut.column]}"
         if cut.column.kind == "number":
-            return f"{value} {cut.operator} {cut.value!r}"
+            return f"{value} {cut.operator} {_double(cut.value)}"
         if cut.column.kind == "date":
             ticks, bound = f"{value}.toEpochDay()", f"{cut.operator} {int(cut.value)}"
         else:

@@ -138,7 +138,7 @@ def _predicate(decision: Decision, sides: dict[Among, str], namer: Namer) -> Ite
     for rule in decision.rules:
         if isinstance(rule, Cut):
             field, operator = _text(rule.column.name), _OPERATORS[rule.operator]
-            value = _text(rule.value)
+            value = "INF" if rule.value == math.inf else _text(rule.value)
             note = f" <!-- {rule.moment} -->" if rule.column.kind in _UNITS else ""
         else:
             if rule not in sides:

@@ -159,18 +159,17 @@ def _condition(decision: Decision, variables: dict[Column, str], indent: str) ->
         if isinstance(rule, Cut):
             lines.append(f"{variable} {rule.operator} {_cut(rule)} if {variable} is not None else")
         else:
-            yes, no = (
-                f"{variable} in {_set(rule.column, levels)}" for levels in (rule.yes, rule.no)
-            )
-            lines.append(f"True if {yes} else False if {no} else")
+            sets = ((_set(rule.column, levels), yes) for levels, yes in rule.answers)
+            lines.append(" ".join(f"{yes} if {variable} in {levels} else" for levels, yes in sets))
     if len(lines) == 1:
         return f"({lines[0]} {decision.default})"
     return "(" + f"\n{indent}{_INDENT}".join([*lines, str(decision.default)]) + ")"
 
 
 def _cut(cut: Cut) -> str:
-    value = cut.value if cut.column.kind == "number" else cut.moment.item()
-    return repr(value).removeprefix("datetime.")
+    if cut.column.kind == "number":
+        return _literal(cut.value)
+    return repr(cut.moment.item()).removeprefix("datetime.")
 
 
 def _literal(value: Label) -> str:

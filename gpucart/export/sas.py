@@ -87,12 +87,11 @@ def _answer(rule: Cut | Among, indent: str) -> str:
     name = _name(rule.column.name)
     if isinstance(rule, Among):
         spell = _literal if rule.column.fits_double else lambda level: _literal(str(level))
-        yes, no = (
-            _wrapped((f"{spell(x)}," for x in rule.column.spellings(levels)), indent)[:-1]
-            for levels in (rule.yes, rule.no)
-        )
-        name = f"strip({name})" if rule.column.trimmed else name
-        return f"ifn({name} in ({yes}), 1,\n{indent}ifn({name} in ({no}), 0, .))"
+        name, tests = f"strip({name})" if rule.column.trimmed else name, []
+        for levels, yes in rule.answers:
+            listed = _wrapped((f"{spell(x)}," for x in rule.column.spellings(levels)), indent)[:-1]
+            tests.append(f"ifn({name} in ({listed}), {int(yes)},")
+        return f"\n{indent}".join(tests) + " ." + ")" * len(tests)
     marked = [f"or {name} = {_bound(mark)}" for mark in rule.column.marked("=")]
     absent = _wrapped([f"missing({name})", *marked], indent)
     return f"ifn({absent}, ., {name} {rule.operator} {_bound(rule)})"
@@ -100,7 +99,7 @@ def _answer(rule: Cut | Among, indent: str) -> str:
 
 def _bound(cut: Cut) -> str:
     if cut.column.kind == "number":
-        return _literal(cut.value)
+        return _name(cut.column.name) if cut.value == math.inf else _literal(cut.value)
     moment = datetime.fromisoformat(str(cut.moment))
     day = f"{moment.day:02}{_MONTHS[moment.month - 1]}{moment.year:04}"
     return f"'{day}'d" if cut.column.kind == "date" else f"'{day}:{moment:%H:%M:%S.%f}'dt"

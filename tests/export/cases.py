@@ -15,6 +15,7 @@ from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import commands
 from gpucart.errors import UnseenLevelWarning
 from gpucart.export import translate
+from gpucart.tree.records import RIGHT, SUBSET
 from tests.support.mixed import as_classes, as_counts, mixed
 from tests.support.tables import awkward_analysis, awkward_column, boston, hard_table
 
@@ -267,6 +268,27 @@ def _marks():
     return Case(rows.model._with(replace(fitted, schema=schema)), marked)
 
 
+def _present_or_missing():
+    """Each split sends all values left, and only the missing right."""
+    places = np.indices([2] * 4).reshape(4, -1)
+    values = {"x": [0.0, 1], "shop": ["a", "b"], "day": MOMENTS[:2].normalize(), "at": MOMENTS[:2]}
+    pairs = zip(values.items(), places, strict=True)
+    X = pd.DataFrame({name: pd.Series(both)[i].array for (name, both), i in pairs})
+    example = grown(X, X.index * 1.0, max_surrogates=0)
+    tree = example.model._fitted.tree
+    for node in tree.shape.inner:
+        split = tree.nodes[node]
+        split["default_side"] = RIGHT
+        if split["kind"] == SUBSET:
+            tree.levels[int(split["cut"]) + 1 :][:2] &= ~1
+        else:
+            split["cut"] = np.inf
+    vars(tree).pop("routes", None)
+    assert set(example.model.apply(X)) == {1}
+    assert len(set(example.model.apply(example.rows))) > 12
+    return example
+
+
 def _bushy():
     """Complete to depth 10, which is more than SQL Server nests, and many methods in Java."""
     x = np.arange(1024.0)
@@ -310,6 +332,7 @@ _BUILDERS = {
     "narrow_types": _narrow_types,
     "dates": _dates,
     "marks": _marks,
+    "present_or_missing": _present_or_missing,
     "bushy": _bushy,
     "deep_chain": lambda: hard("deep_chain", CARTClassifier),
     **{

@@ -1,5 +1,6 @@
 """The tree as a CASE over the cleaned columns."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from gpucart.export.columns import Column, Cut, Label
@@ -56,8 +57,9 @@ class TreeCase:
         )
 
     def _branches(self, rule: Cut | Among) -> str:
+        answers = (True, False) if isinstance(rule, Cut) else (yes for _, yes in rule.answers)
         return " ".join(
-            f"WHEN {self._test(rule, yes)} THEN {self._sql.literal(yes)}" for yes in (True, False)
+            f"WHEN {self._test(rule, yes)} THEN {self._sql.literal(yes)}" for yes in answers
         )
 
     def _test(self, rule: Cut | Among, answer: bool) -> str:
@@ -65,7 +67,9 @@ class TreeCase:
         if isinstance(rule, Among):
             levels = self._sql.levels(rule.column, rule.yes if answer else rule.no)
             return f"{name} IN ({', '.join(levels)})"
-        return f"{'NOT ' * (not answer)}{name} {rule.operator} {self._sql.bound(rule)}"
+        # SQL cannot spell infinity, but comparing a value with itself gives the same answers.
+        bound = name if rule.value == math.inf else self._sql.bound(rule)
+        return f"{'NOT ' * (not answer)}{name} {rule.operator} {bound}"
 
 
 def _merged(
