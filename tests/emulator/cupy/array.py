@@ -187,7 +187,8 @@ class ndarray:
     def __dlpack__(self, *, stream=None, **options):
         if stream is None:  # as from NumPy, which cannot read a GPU's memory
             raise BufferError("Unsupported device in DLTensor.")
-        return self._values.__dlpack__(max_version=(1, 0))
+        versioned = {} if np.__version__.startswith("2.0.") else {"max_version": (1, 0)}
+        return self._values.__dlpack__(**versioned)
 
     def __len__(self):
         return len(self._values)

@@ -11,5 +11,6 @@ def from_dlpack(array):
     if array.__dlpack_device__() != CUDA_DEVICE:
         raise TypeError("CPU arrays cannot be directly imported to CuPy.")
     capsule = array.__dlpack__(stream=1)
-    values = np.from_dlpack(SimpleNamespace(__dlpack__=lambda **_: capsule))
+    # NumPy 2.0 looks for the method on the type.
+    values = np.from_dlpack(type("Lender", (), {"__dlpack__": lambda *_, **__: capsule})())
     return ndarray(values, SimpleNamespace(ptr=values.ctypes.data, owner=array))
