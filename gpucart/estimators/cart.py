@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from gpucart.cart import assessment
 from gpucart.cart.assessment import ClassReport
 from gpucart.estimators.scores import Classifier, Regressor
@@ -125,6 +127,12 @@ class CARTClassifier(Classifier, ClassificationSettings, TreeEstimator):
             In the order of `classes_`.
         """
         return self._look_up(self._fitted.classification.probabilities(self._fitted.tree), X)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithms of `predict_proba`; -inf for a class that a leaf lacks."""
+        with np.errstate(divide="ignore"):
+            logarithms = np.log(self._fitted.classification.probabilities(self._fitted.tree))
+        return self._look_up(logarithms, X)
 
     def class_report(self, held_out: bool = False) -> ClassReport:
         """Confusion matrix, error by class and ROC AUC, of the chosen tree.

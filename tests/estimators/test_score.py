@@ -56,7 +56,7 @@ def test_an_unseen_class_is_a_mistake_and_another_type_an_error():
         model.score(X, THIRDS.astype(str))
 
 
-@pytest.mark.parametrize("model", CLASSIFIERS[1:], ids=lambda m: type(m).__name__)
+@pytest.mark.parametrize("model", CLASSIFIERS, ids=lambda m: type(m).__name__)
 def test_log_probabilities(model):
     assert_allclose(np.exp(model.fit(X, THIRDS).predict_log_proba(X)), model.predict_proba(X))
 
