@@ -1,12 +1,12 @@
 """Reading a CSV file into typed columns, against pyarrow's own: `python -m bench.reading`.
 
 gpucart also finds the header, tells codes from numbers, and lists each category's levels, so
-pyarrow is asked for dictionaries too.
+pyarrow is also timed making dictionaries.
 """
 
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -42,12 +42,11 @@ def seconds(job: Callable[[], object]) -> tuple[float, float]:
     return time.perf_counter() - clock, time.process_time() - cpu
 
 
-def tables(cells: int) -> dict[str, pa.Table]:
-    made = {"flights": pa.Table.from_pandas(pd.read_csv(flights_file()))}
+def tables(cells: int) -> Iterator[tuple[str, pa.Table]]:
+    yield "flights", pa.Table.from_pandas(pd.read_csv(flights_file()))
     for width in (20, 200, 2000):
         numbers = np.random.default_rng(0).normal(size=(width, cells // width)).round(6)
-        made["numbers" + " " * len(made)] = pa.table({f"x{j}": x for j, x in enumerate(numbers)})
-    return made
+        yield "numbers", pa.table({f"x{j}": x for j, x in enumerate(numbers)})
 
 
 @click.command(context_settings={"show_default": True})
@@ -57,7 +56,7 @@ def main(cells: int, repeats: int) -> None:
     """Time the flights of nycflights13, and tables of numbers. The files go in TMPDIR."""
     click.echo("| File | Reader | Seconds | CPU seconds | Ratio | CPU ratio |")
     click.echo("| --- " * 6 + "|")
-    for name, table in tables(cells).items():
+    for name, table in tables(cells):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "data.csv")
             pyarrow.csv.write_csv(table, path, pyarrow.csv.WriteOptions(quoting_style="none"))
@@ -67,7 +66,7 @@ def main(cells: int, repeats: int) -> None:
                 "gpucart": partial(with_gpucart, path),
             }
             best = np.min([[seconds(job) for job in jobs.values()] for _ in range(repeats)], axis=0)
-        file = f"{name.strip()}, {len(table):,} × {table.num_columns:,}"
+        file = f"{name}, {len(table):,} × {table.num_columns:,}"
         for job, own in zip(jobs, best, strict=True):
             figures = " | ".join(f"{figure:.2f}" for figure in (*own, *own / best[0]))
             click.echo(f"| {file} | {job} | {figures} |")

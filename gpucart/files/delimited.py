@@ -77,14 +77,11 @@ class Delimited:
         self.layout = FileLayout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
         self._header_length = sum(map(len, lines[: ends[first]]))  # at most its bytes
         self._may_quote, self._quotes_are_sound = not options.no_quotes, False
+        self._is_ascii = False
 
     def read(self) -> pa.Table:
-        if not is_compressed(self._path):  # rows are found sooner if none can span lines
-            with self._path.open("rb") as file:
-                file.seek(self._header_length)
-                self._may_quote &= any(
-                    b'"' in part for part in iter(lambda: file.read(1 << 18), b"")
-                )
+        if not is_compressed(self._path):
+            self._skim()
         with self._explaining(), open_bytes(self._path) as stream:
             try:
                 cells = pyarrow.csv.read_csv(stream, **self._arrow_options(threads=True))
@@ -93,7 +90,7 @@ class Delimited:
                     pass
                 raise
         # Each chunk of a column has a fixed cost too.
-        is_wide = len(cells) < _BATCH_ROWS * cells.column(0).num_chunks
+        is_wide = len(cells) < 4 * _BATCH_ROWS * cells.column(0).num_chunks
         return self._checked(cells.combine_chunks() if is_wide else cells)
 
     def batches(self) -> Iterator[pa.Table]:
@@ -107,6 +104,17 @@ class Delimited:
                     yield self._checked(cells)
             if blocks:
                 yield self._checked(pa.Table.from_batches(blocks).combine_chunks())
+
+    def _skim(self) -> None:
+        """Arrow is quicker if it knows that no cell has quotes, and that all are ASCII."""
+        is_ascii = True
+        with self._path.open("rb") as file:
+            file.seek(self._header_length)
+            while part := file.read(1 << 18):
+                if b'"' in part:
+                    return
+                is_ascii &= part.isascii()
+        self._may_quote, self._is_ascii = False, is_ascii
 
     def _lines(self, skipped: int) -> Iterator[str]:
         with io.TextIOWrapper(open_bytes(self._path), self._encoding, newline="") as text:
@@ -149,6 +157,7 @@ class Delimited:
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=["NA"] * self._options.na_is_missing,
+                check_utf8=not self._is_ascii,
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),

@@ -4,25 +4,29 @@ Converting a column has a fixed cost, far above that of routing a row. These sho
 matrix that `predictors` would, or None at any doubt, so every rule and message stays there.
 """
 
+from datetime import UTC, date, datetime, timedelta
 from math import nan
 from typing import Any
 
 import numpy as np
 
 from gpucart.table.columns import Columns
+from gpucart.table.times import parse_time
 
 FEW_ROWS = 8
 _FLOATS = np.dtype(np.float64), np.dtype(np.float32)
 _NUMBERS = float, int, bool
+_EPOCH = datetime(1970, 1, 1)
 _EXACT = 2**53  # a float beyond this may be a rounded integer
 
 
 def read_quickly(X: Any, fitted: Columns) -> np.ndarray | None:
-    if fitted.marks or fitted.time_units:
+    if fitted.marks:
         return None
     if type(X) is np.ndarray:
         is_ready = X.shape[1:] == (fitted.count,) and X.dtype in _FLOATS and X.flags.aligned
-        return X if is_ready and len(X) <= FEW_ROWS and not fitted.categories else None
+        is_numeric = not (fitted.categories or fitted.time_units)
+        return X if is_ready and is_numeric and len(X) <= FEW_ROWS else None
     if not fitted.names or (rows := _few_rows(X, fitted.names)) is None:
         return None
     categories = fitted.categories
@@ -33,6 +37,10 @@ def read_quickly(X: Any, fitted: Columns) -> np.ndarray | None:
             kind = type(value)
             if value is None or (kind is float and value != value):
                 row[j] = nan
+            elif j in fitted.time_units:
+                if (tick := _tick(value, fitted, j)) is None:
+                    return None
+                row[j] = tick
             elif kind is not str and not (kind in _NUMBERS and -_EXACT < value < _EXACT):
                 return None
             elif j in categories:
@@ -42,6 +50,19 @@ def read_quickly(X: Any, fitted: Columns) -> np.ndarray | None:
             elif kind is str:
                 return None
     return np.array(rows, np.float64, order="F")
+
+
+def _tick(value: Any, fitted: Columns, j: int) -> int | None:
+    """The days or microseconds since 1970 of a date, or of its ISO text."""
+    if type(value) is str and not (j in fitted.notations and fitted.notations[j].date_format):
+        value = parse_time(value)
+    if not isinstance(value, date) or not 1700 < value.year < 2200:  # which also rules out NaT
+        return None
+    if fitted.time_units[j] == "D":
+        return value.toordinal() - _EPOCH.toordinal()
+    if not isinstance(value, datetime) or bool(value.tzinfo) != (j in fitted.zoned):
+        return None
+    return (value - _EPOCH.replace(tzinfo=value.tzinfo and UTC)) // timedelta(microseconds=1)
 
 
 def _few_rows(X: Any, names: tuple[str, ...]) -> list[list[Any]] | None:

@@ -65,6 +65,21 @@ def test_a_gap_in_a_category_survives_beside_a_column_of_its_type(values):
     assert np.isnan(read_predictors(X[2:], read_predictors(X)[1])[0][0, 1])
 
 
+@pytest.mark.parametrize("zone", [None, "America/New_York"])
+@pytest.mark.parametrize("fitted_on_days", [False, True])
+def test_dates(zone, fitted_on_days):
+    polars = pytest.importorskip("polars")
+    nanoseconds = np.random.default_rng(0).integers(-(10**18), 2 * 10**18, 20)
+    times = pd.Series(pd.to_datetime(nanoseconds, utc=bool(zone)))
+    X = pd.DataFrame({"t": times.dt.tz_convert(zone) if zone else times, "x": 0.5})
+    fitted = read_predictors(X.assign(t=X["t"].dt.date) if fitted_on_days else X)[1]
+    expected, text = read_predictors(X, fitted)[0], X.astype({"t": str})
+    for i in range(len(X)):
+        for rows in (X, text, polars.from_pandas(X)):
+            np.testing.assert_array_equal(read_quickly(rows[i : i + 1], fitted)[0], expected[i])
+    assert np.isnan(read_predictors(X[:1].assign(t=pd.NaT), fitted)[0][0, 0])
+
+
 def test_a_pickle_holds_no_index_of_levels():
     X = pd.DataFrame({"c": [f"level {i}" for i in range(1000)]})
     fitted = read_predictors(X)[1]
