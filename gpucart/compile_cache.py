@@ -38,6 +38,12 @@ class HealingCache(caching.FunctionCache):
         # After a failed write, the index may point to an older file for other argument types.
         return found if found and found.signature.args == tuple(sig) else None
 
+    def has_code(self: Any) -> bool:
+        try:
+            return bool(self._cache_file._load_index())
+        except Exception:  # as above
+            return False
+
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
             super().save_overload(sig, data)

@@ -35,6 +35,11 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
     return compiled
 
 
+def is_cached(compiled: Any) -> bool:
+    """Whether a kernel can be loaded without compiling it."""
+    return isinstance(compiled._cache, HealingCache) and compiled._cache.has_code()
+
+
 def lean_kernel(function: Callable[..., Any]) -> Any:
     """One that cannot allocate. In short tasks, threads would fight over reference counts."""
     return kernel(function, _nrt=False)

@@ -3,13 +3,6 @@
 
 constexpr int SHARED_GROUPS = 2048;
 
-struct Step {
-    double cut;
-    int feature, left, right;
-    unsigned char kind;
-    signed char fallback;
-};
-
 __device__ inline double natural_exp(double x) {
     x = fmax(x, -700.0);
     double halvings = (double)__double2ll_rd(x * 1.4426950408889634 + 0.5);

@@ -55,7 +55,7 @@ def _demand_the_gpu_marker(request):
 
 @pytest.fixture(autouse=True)
 def _forget_earlier_fits(monkeypatch):
-    monkeypatch.setattr("gpucart.engine.choice._small_work", 0.0)
+    monkeypatch.setattr("gpucart.engine.choice._is_loaded", lambda module, name: False)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from gpucart.cart.held_out import HeldOutErrors, TestedFold
 from gpucart.cart.pruning import Sequence
 from gpucart.checks import check_choice, check_count, check_number
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import choose_engine, routing_work
+from gpucart.engine.choice import ROUTING, choose_engine, routing_work
 from gpucart.errors import InputError
 from gpucart.settings.tree import SELECTIONS
 from gpucart.table.arrays import Array, device_of, namespace, on_device, to_host
@@ -142,7 +142,7 @@ class Model:
 
     def engine_for(self, X: Array, device: str, n_jobs: int | None) -> Engine:
         work = routing_work(X, self.sequence.largest.shape.max_depth)
-        return choose_engine(device, n_jobs, X, work, may_copy=False)
+        return choose_engine(device, n_jobs, X, work, may_copy=False, kernel=ROUTING)
 
     def look_up(
         self,

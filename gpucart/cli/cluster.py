@@ -21,8 +21,8 @@ from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
 from gpucart.cli.training import TrainingRows, WantedColumns, inferred_task, role_columns_of
 from gpucart.cluster.analysis import analyse_partitions, check_distributable
-from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.local import local_cluster
+from gpucart.cluster.workers import WorkerPool, current_client
 from gpucart.engine.choice import count_threads
 from gpucart.errors import DeviceError, InputError
 from gpucart.files.base import FileOptions
@@ -69,15 +69,15 @@ class SpreadFiles:
     ) -> None:
         file = _open(path, reading, role_columns_of(options).values())
         wanted = WantedColumns.of(file, reading, options, task)
-        crew = Crew(current_client(), options.device, None)
-        self._train, sample = ParquetPieces.settled(file, wanted, crew)
+        pool = WorkerPool(current_client(), options.device, None)
+        self._train, sample = ParquetPieces.settled(file, wanted, pool)
         file_notes.note_layout(file)
-        distinct = self._train.find_targets(crew)
+        distinct = self._train.find_targets(pool)
         if len(sample) < (n_rows := self._train.n_rows):
             note(f"Levels and missing values are counted in {len(sample):,} of {n_rows:,} rows.")
         rows = LabelledRows.of(file.label, sample, wanted.role_columns)
         predictors, categories = wanted.predictors(
-            rows, options, partial(self._train.profile, crew)
+            rows, options, partial(self._train.profile, pool)
         )
         targets = _with_the_rest(rows.column("target"), distinct)
         task = task or inferred_task(targets, options.target)
@@ -90,8 +90,8 @@ class SpreadFiles:
             like = _like_training(wanted, sample, predictors, labels)
             other = _open(options.test, reading, like.kinds)
             other.require(like.kinds)
-            self._test, _ = ParquetPieces.settled(other, like, crew)
-            self._test.find_targets(crew)
+            self._test, _ = ParquetPieces.settled(other, like, pool)
+            self._test.find_targets(pool)
 
     def analyse(self, settings: Settings) -> Model:
         settings._check()

@@ -12,7 +12,7 @@ from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
 from gpucart.cli.training import WantedColumns
 from gpucart.cluster.buckets import regrouped
-from gpucart.cluster.crew import Crew
+from gpucart.cluster.workers import WorkerPool
 from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import DataFile
 from gpucart.files.fields import ReadAs
@@ -37,14 +37,14 @@ class ParquetPieces:
 
     @classmethod
     def settled(
-        cls, file: DataFile, wanted: WantedColumns, crew: Crew
+        cls, file: DataFile, wanted: WantedColumns, pool: WorkerPool
     ) -> tuple["ParquetPieces", pa.Table]:
         """With a sample of the whole file, which settles how all pieces read their text."""
         source = cls(file, file.pieces(), wanted)
         file.look_at_start(source.pieces)
         step = max(1, source.n_rows // SAMPLE_ROWS)
         lazy = source.lazily(cls._sample, step)
-        parts, places = zip(*crew.gather(crew.start(lazy)), strict=True)
+        parts, places = zip(*pool.gather(pool.start(lazy)), strict=True)
         stored, rows = pa.concat_tables(parts), np.concatenate(places)
         try:
             sample = wanted.typed(file.scattered(stored, rows))
@@ -85,22 +85,22 @@ class ParquetPieces:
         table = self._read(piece, [name, target])
         return decoded(table[name].filter(file_columns.rows_with_target(table, target)))
 
-    def find_targets(self, crew: Crew) -> list[pa.Array]:
+    def find_targets(self, pool: WorkerPool) -> list[pa.Array]:
         """Those of each piece. It tells the user of rows that have none."""
         name, label = self.wanted.role_columns["target"], self.file.label
         lazy = map(dask.delayed(_targets), self.lazily(ParquetPieces._labelled_column, name))
-        distinct, counts = zip(*crew.gather(crew.start(list(lazy))), strict=True)
+        distinct, counts = zip(*pool.gather(pool.start(list(lazy))), strict=True)
         if not any(counts):
             raise InputError(f"the target {name!r} is missing in every row of {label}")
         if dropped := self.n_rows - sum(counts):
             note(f"Dropped {counted(dropped, 'row')} of {label} with no {name!r}.")
         return list(distinct)
 
-    def profile(self, crew: Crew, name: str) -> Profile:
+    def profile(self, pool: WorkerPool, name: str) -> Profile:
         columns = self.lazily(ParquetPieces._labelled_column, name)
-        buckets = regrouped(list(map(dask.delayed(_hashes), columns)), len(crew.seats))
+        buckets = regrouped(list(map(dask.delayed(_hashes), columns)), len(pool.workers))
         lazy = [*map(dask.delayed(Profile.of), columns), *map(dask.delayed(_n_distinct), buckets)]
-        found = crew.gather(crew.start(lazy))
+        found = pool.gather(pool.start(lazy))
         return Profile.joined(found[: len(columns)], sum(found[len(columns) :]))
 
     def partition(self, piece: Piece, predictors: list[str], is_test: bool) -> dict[str, Any]:

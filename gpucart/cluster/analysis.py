@@ -13,7 +13,6 @@ from gpucart.cart.model import Model
 from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
 from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
-from gpucart.cluster.crew import Crew, current_client
 from gpucart.cluster.dealing import SpreadDeck, labelled_folds
 from gpucart.cluster.growth import SharedGrowth, WholeGrowth, fits_every_worker
 from gpucart.cluster.partitions import partitions_of
@@ -21,8 +20,8 @@ from gpucart.cluster.reading import read_table
 from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.sums import SpreadRows
 from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.cluster.workers import ClientEngine, WorkerPool, current_client
 from gpucart.engine.choice import count_threads
-from gpucart.engine.cpu.engine import CpuEngine
 from gpucart.errors import InputError
 from gpucart.progress import Progress
 from gpucart.settings.tree import Settings
@@ -73,18 +72,17 @@ def check_distributable(settings: Settings) -> None:
 
 def analyse_partitions(settings: Settings, train: Partitions, test: Partitions | None) -> Model:
     """For settings that were checked."""
-    engine = CpuEngine(count_threads(settings.n_jobs))  # for what the client does itself
-    engine.name = "dask"
+    engine = ClientEngine(count_threads(settings.n_jobs))
     _, target = settings.criteria[settings.criterion]
     with warnings.catch_warnings(), engine.running(), Progress() as progress:
         warnings.filterwarnings("ignore", "Sending large graph")  # trees, which cannot be smaller
-        crew = Crew(current_client(), settings.device, settings.n_jobs)
-        table = read_table(crew, train, Reader(target, settings.categorical_features))
+        pool = WorkerPool(current_client(), settings.device, settings.n_jobs)
+        table = read_table(pool, train, Reader(target, settings.categorical_features))
         plan, source = make_plan(settings, table.schema), SpreadRows(table)
         check_tree_size(len(table.everything), table.outline.n_classes, plan.recipe)
         design = make_design(settings, _Dealer(table), test)
         growth: TreeGrowth
-        if (design.folds or len(crew.seats) == 1) and fits_every_worker(table):
+        if (design.folds or len(pool.workers) == 1) and fits_every_worker(table):
             growth, design = _started_whole(table, plan, design)
         else:
             growth = SharedGrowth(source, plan, engine.threads)
@@ -111,7 +109,7 @@ class _Dealer:
         schema = self.train.schema
         with in_test_sample():
             return read_table(
-                self.train.crew, test, Reader(schema.target, None, schema.columns), schema
+                self.train.pool, test, Reader(schema.target, None, schema.columns), schema
             )
 
     def deck(self) -> SpreadDeck:

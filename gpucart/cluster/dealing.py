@@ -40,28 +40,28 @@ class SpreadDeck:
         else:
             by_group = np.zeros(len(self._groups), np.int32)
             by_group[self._groups > 0] = pile_of(group_places(self.size, seed, repeat))
-            piles = table.submit_all(_by_label, common=("group", table.crew.share(by_group)))
+            piles = table.submit_all(_by_label, common=("group", table.pool.share(by_group)))
         yield from _each_held_out(table, piles, n_piles)
 
     def _deal_rows(self, seed: int, repeat: int, pile_of: PileOf) -> list[Future]:
-        table, crew = self._table, self._table.crew
-        workers = [seat.address for seat in table.seats]
-        hands = table.submit_all(_hand, table.blocks, common=(seed, repeat, len(workers)))
+        table, pool = self._table, self._table.pool
+        addresses = [worker.address for worker in table.workers]
+        hands = table.submit_all(_hand, table.blocks, common=(seed, repeat, len(addresses)))
         counts = np.sum(table.ask(_tally, hands), axis=0)  # by range and class
         in_deck = (counts.T.cumsum() - counts.T.ravel()).reshape(counts.T.shape).T
         offsets = in_deck - (counts.cumsum(axis=1) - counts)
 
         def from_each(function: object, lists: list[Future], index: int) -> list[Future]:
-            pairs = zip(workers, lists, strict=True)
-            return [crew.submit(worker, function, items, index) for worker, items in pairs]
+            pairs = zip(addresses, lists, strict=True)
+            return [pool.submit(address, function, items, index) for address, items in pairs]
 
         ranked = [
-            crew.submit(worker, _rank, from_each(_cards, hands, i), offsets[i], pile_of)
-            for i, worker in enumerate(workers)
+            pool.submit(address, _rank, from_each(_cards, hands, i), offsets[i], pile_of)
+            for i, address in enumerate(addresses)
         ]
         return [
-            crew.submit(worker, _in_row_order, hands[i], from_each(getitem, ranked, i))
-            for i, worker in enumerate(workers)
+            pool.submit(address, _in_row_order, hands[i], from_each(getitem, ranked, i))
+            for i, address in enumerate(addresses)
         ]
 
 

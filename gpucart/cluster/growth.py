@@ -9,11 +9,11 @@ import numpy as np
 from distributed import Future
 
 from gpucart.cart.growing import GrowthPlan, LocalGrowth, as_tree, class_factors, make_job
-from gpucart.cluster.crew import Seat
 from gpucart.cluster.shard import Pick, Shard, joined
 from gpucart.cluster.stages import ClusterStages
 from gpucart.cluster.sums import SpreadRows
 from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.cluster.workers import Worker
 from gpucart.engine.base import Report, no_report
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.binning import Edges, choose_edges, rows_to_draw
@@ -53,16 +53,16 @@ class WholeGrowth:
     at_once = 1
 
     def __init__(self, table: SpreadTable, plan: GrowthPlan) -> None:
-        self._crew, self._plan, self._whole = table.crew, plan, table.shards[0]
+        self._pool, self._plan, self._whole = table.pool, plan, table.shards[0]
         if len(table.shards) > 1:
             self._whole = table.submit(0, _join, *table.shards[1:])
-        self._seats = itertools.cycle(table.crew.seats)
+        self._workers = itertools.cycle(table.pool.workers)
         self._started: dict[Picked, Future] = {}
 
     def start(self, rows: Picked, for_fold: bool) -> None:
-        seat = next(self._seats)
-        request = self._whole, seat, self._plan, rows.picks, for_fold
-        self._started[rows] = self._crew.submit(seat.address, _grow_whole, *request)
+        worker = next(self._workers)
+        request = self._whole, worker, self._plan, rows.picks, for_fold
+        self._started[rows] = self._pool.submit(worker.address, _grow_whole, *request)
 
     def started(self, repeat: Iterable[Fold]) -> Iterator[Fold]:
         """The same folds. All of them start when the first is drawn."""
@@ -73,13 +73,13 @@ class WholeGrowth:
 
     def grow(self, rows: Picked, for_fold: bool, report: Report) -> Tree:
         report(0.0)
-        return self._crew.gather([self._started.pop(rows)], "trees")[0]
+        return self._pool.gather([self._started.pop(rows)], "trees")[0]
 
 
 def fits_every_worker(table: SpreadTable) -> bool:
     """Dask knows only of the hosts' memory, so the engines are asked about their GPUs'."""
     common = (len(table.everything),)
-    return table.budget.fits_whole and all(table.ask(_has_room, table.seats, common=common))
+    return table.budget.fits_whole and all(table.ask(_has_room, table.workers, common=common))
 
 
 # The rest runs on the workers.
@@ -90,9 +90,9 @@ def _draw_rows(shard: Shard, count: int) -> np.ndarray:
     return X[np.random.default_rng(0).choice(len(X), count, replace=False)]
 
 
-def _has_room(shard: Shard, seat: Seat, n_rows: int) -> bool:
+def _has_room(shard: Shard, worker: Worker, n_rows: int) -> bool:
     X = shard.sample.X
-    return shard.placed(seat)[0].has_room_for(np.broadcast_to(X[0], (n_rows, X.shape[1])))
+    return shard.placed(worker)[0].has_room_for(np.broadcast_to(X[0], (n_rows, X.shape[1])))
 
 
 def _join(*shards: Shard) -> Shard:
@@ -100,12 +100,12 @@ def _join(*shards: Shard) -> Shard:
 
 
 def _grow_whole(
-    whole: Shard, seat: Seat, plan: GrowthPlan, picks: list[Pick], for_fold: bool
+    whole: Shard, worker: Worker, plan: GrowthPlan, picks: list[Pick], for_fold: bool
 ) -> Tree:
     pick = picks[0]
     if pick.piles is not None:
         pick = pick._replace(piles=np.concatenate([own.piles for own in picks]))
-    engine, sample = whole.placed(seat)
+    engine, sample = whole.placed(worker)
     with whole.lock, engine.on_this_thread():  # one tree at a time has all the worker's threads
         growth = whole.prepared("growth", lambda: LocalGrowth(engine, sample, plan))
         return growth.grow(pick.rows(), for_fold, no_report)

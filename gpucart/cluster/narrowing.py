@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cluster.cells import Cells, as_rows, key_values
-from gpucart.engine.cpu.common import Rows
+from gpucart.cluster.cells import as_rows, bin_spans, cells_within, key_values
+from gpucart.cluster.spans import PART, SPAN, bound_spans
+from gpucart.engine.cpu.common import Search
 from gpucart.engine.cpu.scan import scan_survivors
-from gpucart.engine.cpu.spans import PART, SPAN, bound_parts
 from gpucart.engine.staged.search import rank_within
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Batch, Bounds
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Batch, Bounds, Survivors
 from gpucart.engine.threads import Threads
 
 CELL_BYTES = 20  # to fetch one
@@ -24,20 +24,20 @@ _SPANS_PER_COLUMN = MISSING_BIN // 2
 
 
 @dataclass(frozen=True)
-class Holders:
+class CellHolders:
     """The workers that hold cells."""
 
     count: int
     few_cells: int
-    ask: Callable[..., list[Any]]  # calls a method of `Cells` on each; the first names its traffic
+    ask: Callable[..., list[Any]]  # takes a name for the traffic, and a function of `HeldCells`
 
 
 class Narrowing:
     def __init__(
         self,
         threads: Threads,
-        holders: Holders,
-        judged: tuple[Rows, Any, np.ndarray, np.ndarray],
+        holders: CellHolders,
+        search: Search,
         batch: Batch,
         bounds: Bounds,
         bar: np.ndarray,
@@ -45,7 +45,7 @@ class Narrowing:
         keys: tuple[np.ndarray, np.ndarray],
     ) -> None:
         """`keys` are the ends of the bins in `slots`, which are the survivors here."""
-        self._run, self._holders, self._judged, self._batch = threads.run, holders, judged, batch
+        self._threads, self._holders, self._search, self._batch = threads, holders, search, batch
         self._slots, bins = slots, slots % N_BINS
         self._node, column = np.divmod(slots // N_BINS, batch.n_columns)
         self._bar, self._column = bar[self._node, column], batch.first_column + column
@@ -92,16 +92,18 @@ class Narrowing:
         spans["shift"] = np.maximum(np.frexp(width.astype(np.float64))[1] - bits, 0)
         request = spans, batch.facts, (1 << bits, *batch.cell)
         (histograms, lowest, highest), *others = self._holders.ask(
-            "finer histograms", Cells.binned, *request
+            "finer histograms", bin_spans, *request
         )
         for other in others:
-            histograms = histograms + other[0]
-            lowest, highest = np.minimum(lowest, other[1]), np.maximum(highest, other[2])
+            histograms = histograms + other.histograms
+            lowest, highest = np.minimum(lowest, other.lowest), np.maximum(highest, other.highest)
 
         through = np.empty((len(spans), (1 << bits) + 1, self._before.shape[1]), np.int64)
         through[:, 0], parts = self._before, np.empty(lowest.shape, PART)
-        sums = self._totals[spans["survivor"]], histograms, through
-        self._run(len(spans), bound_parts, *self._judged, spans, *sums, parts)
+        search, totals = self._search, self._totals[spans["survivor"]]
+        self._threads.run(
+            len(spans), bound_spans, search, spans, totals, histograms, through, parts
+        )
 
         filled = np.flatnonzero(lowest <= highest)
         span, part = np.divmod(filled, 1 << bits)
@@ -119,10 +121,10 @@ class Narrowing:
 
     def _sort_the_rest(self) -> None:
         """The CPU engine scans bins, so each span poses as an odd bin of a made-up column."""
-        spans, (kind_of_rows, recipe, units, facts) = self._spans, self._judged
-        fetched = self._holders.ask("cells", Cells.within, spans)
+        spans, search = self._spans, self._search
+        fetched = self._holders.ask("cells", cells_within, spans)
         span_of, keys, target, *weight = map(np.concatenate, zip(*fetched, strict=True))
-        rows = as_rows(target, weight[0] if weight else None, kind_of_rows.n_classes)
+        rows = as_rows(target, weight[0] if weight else None, search.rows.n_classes)
         members = np.argsort(span_of, kind="stable")
         counts = np.bincount(span_of, minlength=len(spans)).astype(np.int32)
 
@@ -134,15 +136,20 @@ class Narrowing:
         through[MISSING_BIN::N_BINS] = self._totals[first]
         highest = np.empty(len(through))
         highest[slots] = self._bounds
-        facts = facts[self._node[first]]
+        facts = search.facts[self._node[first]]
         facts["begin"] = 0
 
-        cuts, floors = np.empty((len(spans), 5)), self._least(first).reshape(-1, 1).copy()
-        columns = facts, 0, np.full((1, N_BINS), np.nan), through, highest
-        bins = np.argsort(-self._bounds), slots, np.cumsum(counts, dtype=np.int64) - counts, counts
-        cells = keys[members], members.astype(np.uint32)
-        self._run(
-            len(cuts), scan_survivors, rows, recipe, units, *columns, *bins, *cells, floors, cuts
+        floors = self._least(first).reshape(-1, 1).copy()
+        search = search._replace(
+            rows=rows,
+            facts=facts,
+            floors=floors,
+            searched=np.ones(floors.shape, bool),
+            first_column=0,
         )
+        bounds = Bounds(through, highest, np.empty(0, np.int32))
+        survivors = Survivors.of(slots, counts, len(keys), floors)
+        unknown, cells = np.full((1, N_BINS), np.nan), (keys[members], members.astype(np.uint32))
+        cuts = scan_survivors(self._threads, search, unknown, bounds, survivors, cells)
         inner = np.flatnonzero((cuts[:, 0] >= 0) & (cuts[:, 2] < np.inf))
         self._found(survivor[inner], *cuts[inner, :4].T)

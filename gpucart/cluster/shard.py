@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from gpucart.cluster.blocks import Block, Survey, recode_columns
-from gpucart.cluster.crew import Seat
+from gpucart.cluster.workers import Worker
 from gpucart.errors import InputError
 from gpucart.table.sample import Sample, Schema, in_units
 
@@ -51,11 +51,11 @@ class Shard:
                 self._prepared[name] = make()
             return self._prepared[name]
 
-    def placed(self, seat: Seat) -> tuple[Any, Sample]:
+    def placed(self, worker: Worker) -> tuple[Any, Sample]:
         """The worker's engine, and the rows where it computes."""
 
         def place() -> tuple[Any, Sample]:
-            engine = seat.engine(self.sample.X)
+            engine = worker.engine(self.sample.X)
             with engine.on_this_thread():
                 return engine, self.sample.moved(engine.place)
 

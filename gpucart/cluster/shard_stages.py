@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cluster.cells import Cells
-from gpucart.cluster.crew import Seat
+from gpucart.cluster.cells import as_rows, sort_keys
+from gpucart.cluster.refine import finer_histograms
 from gpucart.cluster.shard import Pick, Shard
+from gpucart.cluster.spans import HeldCells
 from gpucart.cluster.tiles import merge_tiles
+from gpucart.cluster.workers import Worker
 from gpucart.engine.arithmetic import AGREEMENT
 from gpucart.engine.base import Job
 from gpucart.engine.cpu.stages import CpuStages
@@ -33,14 +35,14 @@ JobMaker = Callable[[Sample, np.ndarray | None], Job]
 
 
 @dataclass
-class Work:
+class ShardState:
     """A shard's state while one tree grows.
 
-    A stage that changes the positions does so in place, but returns a new `Work`. That makes a
+    A stage that changes the positions does so in place, but returns a new state. That makes a
     chain of tasks which Dask can replay, and running a link twice does no harm.
     """
 
-    seat: Seat
+    worker: Worker
     edges: Edges
     job: Job  # of the table's outline
     positions: Positions
@@ -53,43 +55,45 @@ class Work:
         return sum(array.nbytes for array in self.positions)
 
 
-def load(shard: Shard, seat: Seat, pick: Pick, edges: Edges, job: Job, make: JobMaker) -> Work:
-    engine, sample = shard.placed(seat)
+def load(
+    shard: Shard, worker: Worker, pick: Pick, edges: Edges, job: Job, make: JobMaker
+) -> ShardState:
+    engine, sample = shard.placed(worker)
     with engine.on_this_thread():
-        stages, own = _stages_of(shard, seat, edges), make(sample, pick.rows())
+        stages, own = _stages_of(shard, worker, edges), make(sample, pick.rows())
         positions = make_positions(stages.xp, own.count_rows(sample), job.weight is not None)
         if len(positions.row):
             fill_positions(sample, [own], stages.upload, positions)
-    return Work(seat, edges, job, positions)
+    return ShardState(worker, edges, job, positions)
 
 
 def call(
-    shard: Shard, work: Work, begin: np.ndarray, n: np.ndarray, method: Any, *args: Any
+    shard: Shard, state: ShardState, begin: np.ndarray, n: np.ndarray, method: Any, *args: Any
 ) -> Any:
     """A method of `ShardStages`, for nodes that have these ranges of the shard's positions."""
-    engine, _ = shard.placed(work.seat)
+    engine, _ = shard.placed(state.worker)
     with engine.on_this_thread():
-        return method(ShardStages(shard, work, begin, n), *args)
+        return method(ShardStages(shard, state, begin, n), *args)
 
 
-def answer_of(work: Work) -> np.ndarray | None:
-    return work.answer
+def answer_of(state: ShardState) -> np.ndarray | None:
+    return state.answer
 
 
-def _stages_of(shard: Shard, seat: Seat, edges: Edges) -> Stages:
+def _stages_of(shard: Shard, worker: Worker, edges: Edges) -> Stages:
     """The bins are made once. Each task has a copy of the rest, to point at its own positions."""
-    engine, sample = shard.placed(seat)
+    engine, sample = shard.placed(worker)
     return copy.copy(shard.prepared("stages", lambda: engine.stages(sample, edges)))
 
 
 class ShardStages:
-    def __init__(self, shard: Shard, work: Work, begin: np.ndarray, n: np.ndarray) -> None:
-        self._sample, self._work = shard.sample, work
-        stages = self._stages = _stages_of(shard, work.seat, work.edges)
-        engine, _ = shard.placed(work.seat)
-        if engine.name == "cpu" or isinstance(work.positions.row, np.ndarray):  # it may have moved
-            work.positions = Positions._make(map(engine.place, work.positions))
-        stages.resume(work.job, work.positions)
+    def __init__(self, shard: Shard, state: ShardState, begin: np.ndarray, n: np.ndarray) -> None:
+        self._sample, self._state = shard.sample, state
+        stages = self._stages = _stages_of(shard, state.worker, state.edges)
+        engine, _ = shard.placed(state.worker)
+        if stages.xp is np or isinstance(state.positions.row, np.ndarray):  # it may have moved
+            state.positions = Positions._make(map(engine.place, state.positions))
+        stages.resume(state.job, state.positions)
         self._ranges = np.zeros(len(n), FACTS)
         self._ranges["begin"], self._ranges["n"] = begin, n
         self._host_tiles, _ = make_tiles(self._ranges, stages.tuning.tile_rows)
@@ -108,12 +112,12 @@ class ShardStages:
         by_tile = to_host(getattr(self._stages, stage)(self._tiles, *map(self._upload, args)))
         return merge_tiles(stage, by_tile, self._host_tiles["node"], len(self._ranges))
 
-    def mark_sides(self, *args: Any) -> Work:
-        return replace(self._work, answer=self.by_node("mark_sides", *args))
+    def mark_sides(self, *args: Any) -> ShardState:
+        return replace(self._state, answer=self.by_node("mark_sides", *args))
 
-    def partition(self, *args: Any) -> Work:
+    def partition(self, *args: Any) -> ShardState:
         n_left = self._stages.partition(self._tiles, *map(self._upload, args))
-        return replace(self._work, answer=to_host(n_left).astype(np.int64))
+        return replace(self._state, answer=to_host(n_left).astype(np.int64))
 
     def _own(self, batch: Batch) -> Batch:
         return replace(batch, tiles=self._tiles, facts=self._upload(batch.facts))
@@ -125,9 +129,9 @@ class ShardStages:
         """None from a GPU."""
         if not isinstance(self._stages, CpuStages):
             return None
-        return self._stages.finer_histograms(self._own(batch), tasks)
+        return finer_histograms(self._stages, self._own(batch), tasks)
 
-    def gather(self, batch: Batch, slots: np.ndarray, counts: np.ndarray) -> Cells:
+    def gather(self, batch: Batch, slots: np.ndarray, counts: np.ndarray) -> HeldCells:
         """`counts` are this shard's rows in each of the slots."""
         first_cell = np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
         listed = map(self._upload, (slots, counts))
@@ -137,18 +141,19 @@ class ShardStages:
         origins = self._ranges["begin"][slots // (N_BINS * batch.n_columns)]
         at = self._stages.upload(np.repeat(origins, counts) + to_host(members))
 
-        positions, sample = self._work.positions, self._sample
+        positions, sample = self._state.positions, self._sample
         if batch.recipe.criterion == AGREEMENT:
             w = None if sample.w is None else sample.w[to_host(positions.row[at])]
             target, n_classes = to_host(positions.side[at]).astype(np.float64), 2
         else:
-            w = None if self._work.job.weight is None else to_host(positions.weight[at])
+            w = None if self._state.job.weight is None else to_host(positions.weight[at])
             target, n_classes = to_host(positions.target[at]), sample.n_classes
-        return Cells.of(to_host(values), first_cell, target, w, n_classes)
+        keys = sort_keys(to_host(values)) if values.dtype.kind == "f" else values
+        return HeldCells(keys, first_cell, as_rows(target, w, n_classes))
 
     def export(self) -> tuple[np.ndarray | None, ...]:
         """The rows of each node in turn: X, own weight, and the job's target and weight."""
-        positions, sample = self._work.positions, self._sample
+        positions, sample = self._state.positions, self._sample
         ranges = [
             slice(begin, begin + n) for begin, n in self._ranges[["begin", "n"]].tolist() if n
         ]

@@ -12,7 +12,8 @@ from distributed import Future
 
 from gpucart.cluster import shard_stages, traffic
 from gpucart.cluster.cells import sort_keys
-from gpucart.cluster.narrowing import Holders, Narrowing
+from gpucart.cluster.narrowing import CellHolders, Narrowing
+from gpucart.cluster.refine import first_histograms, lower_bounds
 from gpucart.cluster.shard_stages import JobMaker, ShardStages
 from gpucart.cluster.subtrees import finish_subtrees
 from gpucart.cluster.table import Picked, SpreadTable
@@ -21,7 +22,6 @@ from gpucart.engine.base import Job
 from gpucart.engine.cpu.binning import PARTS
 from gpucart.engine.cpu.histograms import SPARE_BINS
 from gpucart.engine.cpu.refine import plan_refinement
-from gpucart.engine.cpu.refine_shared import first_histograms, lower_bounds
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.assembly import HostPart
@@ -48,23 +48,24 @@ class ClusterStages(CpuStages):
         sizes = _HISTOGRAM_BYTES, budget.gather_cells, budget.wave_rows
         tuning = Tuning(budget.subtree_rows, MAX_ROWS, *sizes, forest_rows=0)
         super().__init__(table.outline, threads, tuning, edges)
-        self._table, self._edges, self._picked, self._make_job = table, edges, rows, make_job
+        self._spread, self._edges, self._picked, self._make_job = table, edges, rows, make_job
         self._depth, self._can_refine = 0, True
         # By a node's first position: its first position and its rows in each shard.
         self._ranges = {0: np.stack([np.zeros_like(rows.counts), rows.counts])}
         self._counts: dict[int, np.ndarray] = {}  # by shard: its rows in the batch's slots
 
     def load(self, jobs: list[Job]) -> "ClusterStages":
-        table, job = self._table, replace(jobs[0], rows=None)
+        table, job = self._spread, replace(jobs[0], rows=None)
+        self._outline_job = job
         super().load([job])
         common = self._edges, job, self._make_job
-        self._work = table.submit_all(
-            shard_stages.load, table.seats, self._picked.picks, common=common
+        self._states = table.submit_all(
+            shard_stages.load, table.workers, self._picked.picks, common=common
         )
         return self
 
     def unload(self) -> None:
-        self._work.clear()
+        self._states.clear()
         traffic.begin("testing")
 
     def _ranges_of(self, nodes: np.ndarray) -> np.ndarray:
@@ -72,21 +73,21 @@ class ClusterStages(CpuStages):
         return np.stack([self._ranges[begin] for begin in nodes["begin"].tolist()], axis=-1)
 
     def _submit(self, shard: int, ranges: np.ndarray, method: Any, *args: Any) -> Future:
-        own = self._work[shard], *ranges[:, shard]
-        return self._table.submit(shard, shard_stages.call, *own, method, *args)
+        own = self._states[shard], *ranges[:, shard]
+        return self._spread.submit(shard, shard_stages.call, *own, method, *args)
 
     def _submit_all(self, nodes: np.ndarray, method: Any, *args: Any) -> dict[int, Future]:
         ranges = self._ranges_of(nodes)
         return {shard: self._submit(shard, ranges, method, *args) for shard in _with_rows(ranges)}
 
     def _gather(self, futures: dict[int, Future], kind: str = "other") -> list[Any]:
-        return self._table.crew.gather(list(futures.values()), kind)
+        return self._spread.pool.gather(list(futures.values()), kind)
 
-    def _advance(self, works: dict[int, Future]) -> list[np.ndarray]:
+    def _advance(self, states: dict[int, Future]) -> list[np.ndarray]:
         answers = {}
-        for shard, work in works.items():
-            self._work[shard], address = work, self._table.seats[shard].address
-            answers[shard] = self._table.crew.submit(address, shard_stages.answer_of, work)
+        for shard, state in states.items():
+            self._states[shard], address = state, self._spread.workers[shard].address
+            answers[shard] = self._spread.pool.submit(address, shard_stages.answer_of, state)
         return self._gather(answers)
 
     def _by_node(self, stage: str, tiles: np.ndarray, *args: Any) -> np.ndarray:
@@ -126,9 +127,9 @@ class ClusterStages(CpuStages):
 
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
         """The CPU engine's one round, which gathers nothing. `scan` goes on from there."""
-        cell_bytes, n_threads = 8 * batch.cell[0] * batch.cell[1], self._table.seats[0].n_threads
-        planned = batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, n_threads
-        tasks, _ = plan_refinement(*planned)
+        cell_bytes, n_threads = 8 * batch.cell[0] * batch.cell[1], self._spread.workers[0].n_threads
+        tasks, _ = plan_refinement(batch, bounds, bar, n_threads)
+        search, bar = self.search_for(batch), np.ascontiguousarray(bar)
         sizes = np.diff(first_histograms(tasks)) * N_BINS * PARTS * cell_bytes
         for run in batches(sizes, _HISTOGRAM_BYTES) if self._can_refine else ():
             request = ShardStages.finer_histograms, _to_send(batch), tasks[run]
@@ -136,9 +137,8 @@ class ClusterStages(CpuStages):
             self._can_refine = all(histograms is not None for histograms in found)
             if not self._can_refine:
                 break
-            where = tasks[run], batch.first_column, first_histograms(tasks[run]), sum(found)
-            results = np.ascontiguousarray(bar), batch.floors, bounds.through, bounds.highest
-            self._run(len(where[0]), lower_bounds, *self._judged(batch), *where, *results)
+            own, first = tasks[run], first_histograms(tasks[run])
+            self.threads.run(len(own), lower_bounds, search, own, first, sum(found), bar, bounds)
         return len(tasks) > 0
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[Any, ...]:
@@ -153,25 +153,26 @@ class ClusterStages(CpuStages):
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[Any, ...]
     ) -> np.ndarray:
-        (slots, futures), table = cells, self._table
+        (slots, futures), table = cells, self._spread
 
         def ask(kind: str, method: Any, *args: Any) -> list[Any]:
             answers = {}
             for shard, future in futures.items():
-                seat = table.seats[shard]
-                answers[shard] = table.crew.submit(
-                    seat.address, method, future, seat.n_threads, *args
+                worker = table.workers[shard]
+                answers[shard] = table.pool.submit(
+                    worker.address, method, future, worker.n_threads, *args
                 )
             return self._gather(answers, kind)
 
         column, bins = batch.first_column + slots // N_BINS % batch.n_columns, slots % N_BINS
-        low = np.where(bins > 0, self._upper[column, bins - 1], -np.inf)
-        keys = sort_keys(low), sort_keys(self._upper[column, bins])
-        holders = Holders(len(futures), table.budget.few_cells, ask)
-        search = self._judged(batch), batch, bounds, survivors.bar, slots, keys
-        inside = Narrowing(self.threads, holders, *search).cuts()
+        upper = self._edges.upper
+        low = np.where(bins > 0, upper[column, bins - 1], -np.inf)
+        keys = sort_keys(low), sort_keys(upper[column, bins])
+        holders = CellHolders(len(futures), table.budget.few_cells, ask)
+        search, bar = self.search_for(batch), survivors.bar
+        inside = Narrowing(self.threads, holders, search, batch, bounds, bar, slots, keys).cuts()
 
-        bare = replace(survivors, starts=0 * survivors.starts, counts=0 * survivors.counts)
+        bare = survivors._replace(starts=0 * survivors.starts, counts=0 * survivors.counts)
         at_ends = super().scan(batch, bounds, bare, (np.empty(0, np.int64), np.empty(0, np.uint32)))
         cuts = np.concatenate([inside, at_ends])
         cuts = cuts[np.lexsort((cuts[:, 2], -cuts[:, 0], cuts[:, 4]))]  # the lowest among equals
@@ -180,8 +181,8 @@ class ClusterStages(CpuStages):
     def mark_sides(
         self, tiles: np.ndarray, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
-        works = self._submit_all(tiles, ShardStages.mark_sides, nodes, cuts, levels)
-        return _merged("mark_sides", self._advance(works))
+        states = self._submit_all(tiles, ShardStages.mark_sides, nodes, cuts, levels)
+        return _merged("mark_sides", self._advance(states))
 
     def partition(
         self,
@@ -194,9 +195,9 @@ class ClusterStages(CpuStages):
     ) -> np.ndarray:
         ranges, shifts = self._ranges_of(tiles), np.sign(shift) * self._picked.counts
         split = ShardStages.partition, facts, nodes, rules, levels
-        works = {s: self._submit(s, ranges, *split, int(shifts[s])) for s in _with_rows(ranges)}
+        states = {s: self._submit(s, ranges, *split, int(shifts[s])) for s in _with_rows(ranges)}
         begin, n, n_left = ranges[0] + shifts[:, None], ranges[1], np.zeros_like(ranges[1])
-        n_left[list(works)] = self._advance(works)
+        n_left[list(states)] = self._advance(states)
         children = np.stack([begin, n_left]), np.stack([begin + n_left, n - n_left])
         for node, first in enumerate(facts["begin"].tolist()):
             del self._ranges[first]
@@ -209,7 +210,9 @@ class ClusterStages(CpuStages):
             return self._submit(shard, ranges, ShardStages.export)
 
         traffic.begin("subtrees")
-        grown = finish_subtrees(self._table, self._job, subtrees, self._ranges_of(subtrees), export)
+        grown = finish_subtrees(
+            self._spread, self._outline_job, subtrees, self._ranges_of(subtrees), export
+        )
         return list(map(HostPart.of, grown))
 
 
@@ -224,4 +227,4 @@ def _merged(stage: str, by_shard: list[np.ndarray]) -> np.ndarray:
 
 
 def _to_send(batch: Batch) -> Batch:
-    return replace(batch, tiles=None, floors=None)
+    return replace(batch, tiles=None, floors=np.empty((0, 0)))

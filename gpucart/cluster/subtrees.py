@@ -8,8 +8,8 @@ import numpy as np
 from distributed import Future
 
 from gpucart.cluster import traffic
-from gpucart.cluster.crew import Seat
 from gpucart.cluster.table import SpreadTable
+from gpucart.cluster.workers import Worker
 from gpucart.engine.base import Job, no_report
 from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
@@ -23,8 +23,8 @@ def finish_subtrees(
     export: Callable[[int, np.ndarray], Future],
 ) -> list[Grown]:
     """`ranges` are the nodes' first positions and rows, by shard, and `export` collects some."""
-    seats, outline = table.crew.seats, table.outline
-    loads, owner = np.zeros(len(seats), np.int64), np.empty(len(subtrees), np.intp)
+    workers, outline = table.pool.workers, table.outline
+    loads, owner = np.zeros(len(workers), np.int64), np.empty(len(subtrees), np.intp)
     for node in np.argsort(-subtrees["n"], kind="stable").tolist():
         owner[node] = loads.argmin()
         loads[owner[node]] += subtrees["n"][node]
@@ -33,21 +33,23 @@ def finish_subtrees(
         a.nbytes for a in (outline.X, outline.w, job.target, job.weight) if a is not None
     )
     parcels = []
-    for worker in np.flatnonzero(loads).tolist():
-        seat, own = seats[worker], ranges[..., owner == worker]
+    for index in np.flatnonzero(loads).tolist():
+        worker, own = workers[index], ranges[..., owner == index]
         shards = np.flatnonzero(own[1].any(axis=1)).tolist()
         rows = [export(shard, own) for shard in shards], own[1, shards]
-        depths = subtrees["depth"][owner == worker]
-        parcels.append(table.crew.submit(seat.address, _grow, seat, outline, job, *rows, depths))
-        moved = own[1, [shard for shard in shards if table.seats[shard] != seat]]
+        depths = subtrees["depth"][owner == index]
+        parcels.append(
+            table.pool.submit(worker.address, _grow, worker, outline, job, *rows, depths)
+        )
+        moved = own[1, [shard for shard in shards if table.workers[shard] != worker]]
         traffic.add("rows", row_bytes * int(moved.sum()))
     traffic.add("nodes", len(subtrees))
-    grown = [tree for parcel in table.crew.gather(parcels, "trees") for tree in parcel]
+    grown = [tree for parcel in table.pool.gather(parcels, "trees") for tree in parcel]
     return [grown[place] for place in np.argsort(np.argsort(owner, kind="stable")).tolist()]
 
 
 def _grow(
-    seat: Seat,
+    worker: Worker,
     outline: Sample,
     job: Job,
     exports: list[tuple[Any, ...]],
@@ -59,7 +61,7 @@ def _grow(
     for node, depth in enumerate(depths.tolist()):
         own = list(map(slice, ends[:, node] - counts[:, node], ends[:, node]))
         X, w, target, weight = (_pieced(pieces, own) for pieces in zip(*exports, strict=True))
-        engine = seat.engine(X)
+        engine = worker.engine(X)
         with engine.running():
             sample = replace(outline, X=X, y=target, w=w, exposure=None).moved(engine.place)
             here = replace(

@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from distributed import Future
 
-from gpucart.cluster.crew import Seat
 from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.table import Picked, SpreadTable
+from gpucart.cluster.workers import Worker
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.threads import Threads
@@ -29,8 +29,8 @@ class SpreadRows:
 
     def routed(self, tree: Grown, rows: Picked) -> "SpreadRouted":
         table = self.table
-        sent = table.crew.share(Grown(tree.nodes, _NO_CLASSES, tree.rules, tree.levels))
-        leaves = table.submit_all(_route, table.seats, rows.picks, common=(sent,))
+        sent = table.pool.share(Grown(tree.nodes, _NO_CLASSES, tree.rules, tree.levels))
+        leaves = table.submit_all(_route, table.workers, rows.picks, common=(sent,))
         return SpreadRouted(table, rows, leaves)
 
     def class_totals(self, rows: Picked) -> np.ndarray:
@@ -49,7 +49,7 @@ class SpreadRouted:
         return replace(self, leaves=None)
 
     def losses(self, tree: Grown, root: float, kind: int) -> np.ndarray:
-        sent = self.table.crew.share(Grown(tree.nodes, _NO_CLASSES))
+        sent = self.table.pool.share(Grown(tree.nodes, _NO_CLASSES))
         return self._in_fixed_point(_losses, sent, root, kind)
 
     def class_weights(self, shape: Shape) -> np.ndarray:
@@ -72,19 +72,19 @@ class SpreadRouted:
     def _in_fixed_point(self, function: Any, *args: Any) -> np.ndarray:
         """`function` gives the largest terms, or if its last argument has scales, the sums."""
         scales = fixed_scale(np.max(self._ask(function, *args, None), axis=0), len(self.rows))
-        return sum(self._ask(function, *args, self.table.crew.share(scales))) / scales
+        return sum(self._ask(function, *args, self.table.pool.share(scales))) / scales
 
     def _ask(self, function: Any, *args: Any) -> list[Any]:
         table = self.table
         leaves = [None] * len(table.shards) if self.leaves is None else self.leaves
-        return table.ask(function, table.seats, self.rows.picks, leaves, common=args)
+        return table.ask(function, table.workers, self.rows.picks, leaves, common=args)
 
 
 # The rest runs on the workers.
 
 
-def _route(shard: Shard, seat: Seat, pick: Pick, tree: Grown) -> np.ndarray:
-    engine, sample = shard.placed(seat)
+def _route(shard: Shard, worker: Worker, pick: Pick, tree: Grown) -> np.ndarray:
+    engine, sample = shard.placed(worker)
     if not len(rows := sample.all_if_none(pick.rows())):
         return rows
     with engine.on_this_thread():
@@ -100,7 +100,7 @@ def _rows_and_leaves(
 
 def _losses(
     shard: Shard,
-    seat: Seat,
+    worker: Worker,
     pick: Pick,
     leaves: np.ndarray | None,
     tree: Grown,
@@ -109,14 +109,14 @@ def _losses(
     scales: np.ndarray | None,
 ) -> np.ndarray:
     rows, leaves = _rows_and_leaves(shard, pick, leaves)
-    threads = shard.prepared("threads", lambda: Threads(seat.n_threads))
+    threads = shard.prepared("threads", lambda: Threads(worker.n_threads))
     losses = NodeLosses(threads, tree, leaves, shard.sample, rows, root, kind)
     return losses.largest() if scales is None else losses.sums(scales)
 
 
 def _weigh(
     shard: Shard,
-    _: Seat,
+    _: Worker,
     pick: Pick,
     leaves: np.ndarray | None,
     n_nodes: int,

@@ -7,8 +7,8 @@ import numpy as np
 from distributed import Future
 
 from gpucart.cluster.budget import Budget
-from gpucart.cluster.crew import Crew, Seat
 from gpucart.cluster.shard import Pick
+from gpucart.cluster.workers import Worker, WorkerPool
 from gpucart.table.sample import Sample, Schema
 
 
@@ -25,11 +25,11 @@ class Picked:
 
 @dataclass(frozen=True, eq=False)
 class SpreadTable:
-    crew: Crew
+    pool: WorkerPool
     schema: Schema
     outline: Sample  # one row that stands for the table
     budget: Budget
-    seats: list[Seat]  # by shard
+    workers: list[Worker]  # by shard
     shards: list[Future]
     # By shard, for each of its blocks: the number of its first row among those that count, and
     # how many it has.
@@ -41,7 +41,7 @@ class SpreadTable:
 
     def submit(self, shard: int, function: Any, *args: Any) -> Future:
         """Call `function(the shard, *args)` where it lies."""
-        return self.crew.submit(self.seats[shard].address, function, self.shards[shard], *args)
+        return self.pool.submit(self.workers[shard].address, function, self.shards[shard], *args)
 
     def submit_all(
         self, function: Any, *by_shard: Any, common: tuple[Any, ...] = ()
@@ -51,4 +51,4 @@ class SpreadTable:
         return [self.submit(shard, function, *items, *common) for shard, *items in own]
 
     def ask(self, function: Any, *by_shard: Any, common: tuple[Any, ...] = ()) -> list[Any]:
-        return self.crew.gather(self.submit_all(function, *by_shard, common=common))
+        return self.pool.gather(self.submit_all(function, *by_shard, common=common))

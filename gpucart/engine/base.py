@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gpucart.engine.ensemble.base import Loops
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
@@ -16,7 +17,7 @@ MAX_RULES = 100  # surrogates per node, and competitors
 
 
 class Recipe(NamedTuple):
-    """Twin: `Recipe` in records.cuh."""
+    """How to grow a tree."""
 
     criterion: int  # a constant of `arithmetic`
     max_depth: int
@@ -83,6 +84,10 @@ class Engine(Protocol):
     @property
     def threads(self) -> Threads:
         """For the host's part of the work."""
+
+    @property
+    def loops(self) -> Loops:
+        """For forests and boosting."""
 
     def running(self) -> AbstractContextManager[object]:
         """The context for all other calls. It holds the threads, or selects the GPU."""

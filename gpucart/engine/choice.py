@@ -5,6 +5,7 @@ import importlib.util
 import logging
 import os
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,12 +15,16 @@ from gpucart.errors import DeviceError, InputError
 from gpucart.table.arrays import Array, device_index, on_device
 from gpucart.table.sample import Sample
 
-# Work is counted in seconds of the NumPy engine. Below the first figure it finishes before Numba
-# could even load from its cache. The second is a guess at when starting CUDA pays.
-_CPU_FROM = 1.5
-_GPU_FROM = 100.0
-_PATIENCE = 5.0  # once small jobs add up to this, as in a grid search, Numba is worth loading too
-_small_work = 0.0
+# Work is that of a whole job, counted in seconds of the NumPy engine. The CPU engine takes it from:
+_IF_LOADED = 0.01
+_IF_CACHED = 1.5  # below this, the job ends before Numba could load
+_IF_UNCOMPILED = 5.0  # far less than a compile takes, since later jobs gain by it too
+_GPU_FROM = 100.0  # a guess at when starting CUDA pays
+
+# The largest of the CPU's kernels for each kind of job, as a module and a name.
+GROWING = "gpucart.engine.cpu.subtrees", "grow_subtree"
+ROUTING = "gpucart.engine.cpu.routing", "route_rows"
+ADDING_TREES = "gpucart.engine.ensemble.cpu", "add_trees"
 
 
 class SelfCheckError(DeviceError):
@@ -47,11 +52,19 @@ def check_device(device: object) -> str:
 
 
 def choose_engine(
-    device: str, n_jobs: int | None, X: Array, work: float, may_copy: bool, turn: int | None = None
+    device: str,
+    n_jobs: int | None,
+    X: Array,
+    work: float,
+    may_copy: bool,
+    turn: int | None = None,
+    kernel: tuple[str, str] = GROWING,
+    has_begun: bool = False,
 ) -> Engine:
     """`may_copy` says whether the work is worth copying host data to a GPU.
 
-    `turn` numbers the processes that share out a machine's GPUs.
+    `turn` numbers the processes that share out a machine's GPUs. A job that `has_begun`, as a
+    scorer has after its first batch, may move to the CPU engine but never waits for a compile.
     """
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
@@ -65,17 +78,29 @@ def choose_engine(
             engine = _cuda_engine(None, n_jobs, turn)
             if engine.has_room_for(X) and _passes_self_check(engine, required=False):
                 return engine
-    if device == "numpy" or (device == "auto" and _is_small(work)):
+    if device == "numpy" or (device == "auto" and not _cpu_pays(work, kernel, has_begun)):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
     return CpuEngine(count_threads(n_jobs))
 
 
-def _is_small(work: float) -> bool:
-    global _small_work
-    _small_work += work * (work < _CPU_FROM)
-    return work < _CPU_FROM and _small_work < _PATIENCE
+def _cpu_pays(work: float, kernel: tuple[str, str], has_begun: bool) -> bool:
+    if work >= _IF_UNCOMPILED and not has_begun:
+        return True
+    if _is_loaded(*kernel):
+        return work >= _IF_LOADED
+    return work >= _IF_CACHED and _is_cached(*kernel)
+
+
+def _is_loaded(module: str, name: str) -> bool:
+    return bool(getattr(getattr(sys.modules.get(module), name, None), "signatures", ()))
+
+
+def _is_cached(module: str, name: str) -> bool:
+    from gpucart.compiling import is_cached
+
+    return is_cached(getattr(importlib.import_module(module), name))
 
 
 def absolute_error_engine(device: str, n_jobs: int | None, X: Array) -> Engine:

@@ -8,7 +8,6 @@ import numpy as np
 from gpucart.cart.growing import check_class_tables, make_plan, physical_memory
 from gpucart.engine.base import Engine, Job, Recipe, no_report
 from gpucart.engine.choice import fitting_work
-from gpucart.engine.ensemble.base import loops_of
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.sampling import tree_seed
 from gpucart.errors import InputError
@@ -36,7 +35,7 @@ class EnsembleGrowth:
         usable: np.ndarray,  # by column: whether it may split
     ) -> None:
         self.engine, self.sample, self.schema, self.settings = engine, sample, schema, settings
-        self.loops, self.seed = loops_of(engine), draw_seed(settings.random_state)
+        self.loops, self.seed = engine.loops, draw_seed(settings.random_state)
         recipe, wanted = _recipe(settings, schema), _wants_surrogates(settings, sample)
         recipe = recipe._replace(max_surrogates=recipe.max_surrogates * bool(wanted.any()))
         self._job = Job(recipe, None, sample.y, sample.w, 1.0 * usable, wanted, np.empty(0))

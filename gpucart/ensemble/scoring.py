@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import check_device, choose_engine, routing_work
-from gpucart.engine.ensemble.base import loops_of
+from gpucart.engine.choice import ADDING_TREES, check_device, choose_engine, routing_work
 from gpucart.ensemble.model import Ensemble
 from gpucart.model.scoring import PREDICTION, probability_names
 from gpucart.table.arrays import Array, device_of, namespace, to_host
@@ -28,7 +27,7 @@ def first_scores(engine: Engine, by_output: np.ndarray, X: Array) -> Array:
 def estimates_on(ensemble: Ensemble, engine: Engine, X: Array, rows: np.ndarray) -> np.ndarray:
     """For some rows of a table that lies with a running engine."""
     scores, chosen = first_scores(engine, ensemble.first_scores, X), engine.place(rows)
-    loops_of(engine).add_trees(ensemble.trees, X, chosen, scores)
+    engine.loops.add_trees(ensemble.trees, X, chosen, scores)
     scores = namespace(scores).ascontiguousarray(scores[:, chosen])
     return _estimates(ensemble, engine, scores, ensemble.n_rounds)
 
@@ -56,17 +55,26 @@ class EnsembleScorer:
         with device_of(X):
             X, _ = read_predictors(X, ensemble.schema.columns, on_unseen=self._on_unseen)
             self._note_unguarded(X)
+        has_begun = self._work > 0
         self._work += len(trees) * routing_work(X, (len(trees.amounts) // len(trees)).bit_length())
         scores, done = None, 0
         for count in rounds or [ensemble.n_rounds]:
             # An engine runs for one stage only, so that nothing is held while the caller works.
-            engine = choose_engine(device, self._n_jobs, X, self._work, may_copy=True)
+            engine = choose_engine(
+                device,
+                self._n_jobs,
+                X,
+                self._work,
+                may_copy=True,
+                kernel=ADDING_TREES,
+                has_begun=has_begun,
+            )
             device, stop = engine.name, count * ensemble.trees_per_round
             with engine.running():
                 if scores is None:
                     X = engine.place(X)
                     scores = first_scores(engine, ensemble.first_scores, X)
-                loops_of(engine).add_trees(trees.part(done, stop), X, None, scores)
+                engine.loops.add_trees(trees.part(done, stop), X, None, scores)
                 if as_scores:
                     found = to_host(scores).copy()
                 else:
@@ -93,4 +101,4 @@ def _estimates(ensemble: Ensemble, engine: Engine, scores: Array, rounds: int) -
     if ensemble.schema.classes is None:
         return to_host(scores).copy()
     any_labels = namespace(scores).zeros(scores.shape[1])
-    return to_host(loops_of(engine).softmax(scores, any_labels)[0])
+    return to_host(engine.loops.softmax(scores, any_labels)[0])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.cart.model import Model
-from gpucart.engine.choice import check_device, choose_engine, routing_work
+from gpucart.engine.choice import ROUTING, check_device, choose_engine, routing_work
 from gpucart.table.arrays import to_host
 from gpucart.table.predictors import read_predictors
 
@@ -34,8 +34,17 @@ class TreeScorer:
         tree = self._model.tree
         matrix, _ = read_predictors(X, self._model.schema.columns)
         # No batch alone may be worth starting the compiled engine for, but a long file is.
+        has_begun = self._work > 0
         self._work += routing_work(matrix, tree.shape.max_depth)
-        engine = choose_engine(self._device, self._n_jobs, matrix, self._work, may_copy=False)
+        engine = choose_engine(
+            self._device,
+            self._n_jobs,
+            matrix,
+            self._work,
+            may_copy=False,
+            kernel=ROUTING,
+            has_begun=has_begun,
+        )
         with engine.running():
             return to_host(engine.route(tree, engine.place(matrix)))
 

@@ -1,4 +1,4 @@
-"""Many trees, with only what scoring reads. The record has a twin in kernels/ensemble.cu."""
+"""Many trees, with only what scoring reads."""
 
 from dataclasses import dataclass, replace
 

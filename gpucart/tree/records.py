@@ -1,4 +1,4 @@
-"""The records of a tree, as engines return it. They have twins in kernels/records.cuh."""
+"""The records of a tree, as engines return it. The kernels' structs are made from them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property

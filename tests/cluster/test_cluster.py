@@ -23,7 +23,7 @@ from distributed import Client
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.cli import cluster as cli_cluster
 from gpucart.cli import cluster_source
-from gpucart.cluster import crew, traffic
+from gpucart.cluster import traffic, workers
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.stages import ClusterStages
 from gpucart.errors import DeviceError, InputError
@@ -68,13 +68,13 @@ def test_whole_folds_go_to_different_workers_when_the_table_fits(client):
     X, y = friedman(1500)
     lazy = da.from_array(X, (400, 3))
     grown = []
-    submit = crew.Crew.submit
+    submit = workers.WorkerPool.submit
 
     def watched(self, address, function, *args):
         grown.extend([address] * (function.__name__ == "_grow_whole"))
         return submit(self, address, function, *args)
 
-    with mock.patch.object(crew.Crew, "submit", watched), traffic.recorded() as steps:
+    with mock.patch.object(workers.WorkerPool, "submit", watched), traffic.recorded() as steps:
         found = CARTRegressor(cv=3).fit(lazy, da.from_array(y, 700))
     expected = CARTRegressor(cv=3, device="numpy").fit(X, y)
     assert_same_bits(found, expected)
@@ -111,7 +111,7 @@ def killing(client, stage, call, everyone=False):
     def fatal(self, *args):
         calls.append(stage)
         if len(calls) == call:
-            doomed = None if everyone else [self._table.seats[0].address]
+            doomed = None if everyone else [self._spread.workers[0].address]
             for process in client.run(os.getpid, workers=doomed).values():
                 os.kill(process, signal.SIGKILL)
         return original(self, *args)
@@ -148,20 +148,20 @@ def test_rows_that_cannot_be_made_again_are_an_error_not_another_tree(client):
 
 
 def test_a_cluster_without_workers_is_an_error_not_a_hang(monkeypatch):
-    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.3)
     with local_cluster(0, 1) as empty, Client(empty, set_as_default=False) as client:
         with pytest.raises(DeviceError, match="no workers"):
-            crew.Crew(client, "cpu", None)
-        left = object.__new__(crew.Crew)  # as if all its workers had gone
+            workers.WorkerPool(client, "cpu", None)
+        left = object.__new__(workers.WorkerPool)  # as if all its workers had gone
         left._client, left._addresses = client, {"gone"}
         with pytest.raises(DeviceError, match="no workers left"):
             left.gather([client.submit(time.time)])
 
 
 def test_a_scheduler_that_differs_inside_is_an_error_not_a_hang(client, monkeypatch):
-    monkeypatch.setattr(crew, "PATIENCE_SECONDS", 0.3)
-    monkeypatch.setattr(crew, "_adopt_orphans", lambda dask_scheduler: dask_scheduler.renamed)
-    left = crew.Crew(client, "cpu", None)
+    monkeypatch.setattr(workers, "PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr(workers, "_adopt_orphans", lambda dask_scheduler: dask_scheduler.renamed)
+    left = workers.WorkerPool(client, "cpu", None)
     left._addresses.add("gone")
     with pytest.raises(DeviceError, match="its tasks cannot be moved"):
         left.gather([client.submit(time.time, resources={"that no worker has": 1})])

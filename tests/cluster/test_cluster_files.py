@@ -32,7 +32,7 @@ def in_process(tmp_path, monkeypatch):
     monkeypatch.setattr(cluster_source, "SAMPLE_ROWS", 30)
     monkeypatch.setattr(cluster, "connected", lambda options: nullcontext())
     with inline(2):
-        monkeypatch.setattr(cluster, "Crew", analysis.Crew)
+        monkeypatch.setattr(cluster, "WorkerPool", analysis.WorkerPool)
         monkeypatch.setattr(cluster, "current_client", analysis.current_client)
         yield
 

@@ -15,7 +15,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from gpucart import InputError, UnseenLevelWarning
 from gpucart.engine.choice import choose_engine
 from gpucart.engine.ensemble import cuda
-from gpucart.engine.ensemble.base import loops_of
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.ensemble import growth
@@ -92,7 +91,7 @@ def test_the_loops_agree_on_many_rows(device, n_groups):
     terms = scores[0] * 10.0 ** -(groups % 3 * 100)
     engine, reference = choose_engine(device, 2, scores, 0, False), NumpyLoops()
     with engine.running():
-        loops, place = loops_of(engine), engine.place
+        loops, place = engine.loops, engine.place
         found = list(map(to_host, loops.softmax(place(scores), place(labels))))
         sums = loops.group_sums(place(groups), n_groups, place(terms), n)
     np.testing.assert_equal(found, list(reference.softmax(scores, labels)))

@@ -234,11 +234,3 @@ def test_groups_of_mixed_types():
         InputError, match="the group cannot be ordered: they are of type int and str"
     ):
         CARTRegressor().fit(X4, Y4, groups=np.array([1, "a", 1, "a"], object))
-
-
-def test_many_small_fits_move_to_the_compiled_engine(monkeypatch):
-    monkeypatch.setattr("gpucart.engine.choice._PATIENCE", 0.025)
-    X, y = friedman(200)
-    models = [CARTRegressor(cv=None).fit(X, y) for _ in range(4)]
-    assert [model.device_ for model in models] == ["numpy", "numpy", "cpu", "cpu"]
-    assert_same_bits(models[0], models[-1])

@@ -12,7 +12,7 @@ import dask.dataframe as dd
 import numpy as np
 from distributed import Client
 
-from gpucart.cluster import analysis, crew, narrowing, reading, traffic
+from gpucart.cluster import analysis, narrowing, reading, traffic, workers
 from gpucart.cluster.local import local_cluster
 from tests import emulator
 
@@ -32,14 +32,16 @@ def _emulate_cuda():
     logging.getLogger("gpucart").setLevel(logging.ERROR)
 
 
-class _InlineCrew(crew.Crew):
+class _InlineWorkerPool(workers.WorkerPool):
     """Runs each task at once, which is far cheaper than Dask's round trips.
 
     With `moving`, all that a task takes and gives is copied, as if Dask had moved it.
     """
 
     def __init__(self, n_workers, device, moving):
-        self.seats = [crew.Seat(f"worker {i}", device, 1 + i % 2, i) for i in range(n_workers)]
+        self.workers = [
+            workers.Worker(f"worker {i}", device, 1 + i % 2, i) for i in range(n_workers)
+        ]
         self.memory = np.inf
         self._copy = (lambda value: pickle.loads(pickle.dumps(value))) if moving else self.share
 
@@ -63,21 +65,21 @@ class _InlineCrew(crew.Crew):
 @contextmanager
 def inline(n_workers, moving=False):
     def make(_, device, n_jobs):
-        return _InlineCrew(n_workers, device, moving)
+        return _InlineWorkerPool(n_workers, device, moving)
 
-    with mock.patch.multiple(analysis, Crew=make, current_client=lambda: None):
+    with mock.patch.multiple(analysis, WorkerPool=make, current_client=lambda: None):
         yield
 
 
 @contextmanager
 def first_workers(count):
     """Fits use only so many of the cluster's workers for their shards."""
-    listed = crew.Crew._workers
+    listed = workers.WorkerPool._described
 
     def fewer(self):
         return dict(list(listed(self).items())[:count])
 
-    with mock.patch.object(crew.Crew, "_workers", fewer):
+    with mock.patch.object(workers.WorkerPool, "_described", fewer):
         yield
 
 

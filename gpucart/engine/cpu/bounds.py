@@ -18,73 +18,47 @@ from gpucart.engine.arithmetic import (
     gain_term,
     split_gain,
 )
-from gpucart.engine.base import Recipe
-from gpucart.engine.cpu.common import Rows, raise_floor
-from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.common import BinnedTable, Rows, Search, raise_floor
+from gpucart.engine.cpu.gains import Judge, gain_of, judge_of
 from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Bounds
 
 
 @lean_kernel
 def bound_bins(
     queue: np.ndarray,
-    rows: Rows,
-    recipe: Recipe,
-    units: np.ndarray,
-    facts: np.ndarray,
+    table: BinnedTable,
+    search: Search,
     histograms: np.ndarray,
-    first_column: int,
-    wanted: np.ndarray,
-    single: np.ndarray,
     nothing: np.ndarray,
-    floors: np.ndarray,
-    through: np.ndarray,
-    highest: np.ndarray,
-    inside: np.ndarray,
+    out: Bounds,
 ) -> None:
     """One task per node and column. `nothing` holds the sums of no rows."""
-    n_columns = wanted.shape[1]
-    for task in claim(queue, wanted.size):
-        index, column = task // n_columns, first_column + task % n_columns
+    for task in claim(queue, search.searched.size):
+        index, own = divmod(task, search.searched.shape[1])
         for slot in range(task * N_BINS, (task + 1) * N_BINS):
-            pointer(highest, slot)[0], pointer(inside, slot)[0] = -1.0, 0
-        if wanted[index, task % n_columns]:
-            judge = make_judge(recipe, facts[index], len(nothing) - 2, units)
-            histogram, is_single = (
-                histograms[index, task % n_columns],
-                single[column],
-            )
-            best_edge = _bound_column(
-                judge,
-                rows,
-                facts[index],
-                histogram,
-                is_single,
-                nothing,
-                task * N_BINS,
-                through,
-                highest,
-                inside,
-            )
-            raise_floor(floors, index, column, best_edge)
+            pointer(out.highest, slot)[0], pointer(out.inside, slot)[0] = -1.0, 0
+        column = search.first_column + own
+        if search.searched[index, own] and not table.n_levels[column]:
+            histogram, single = histograms[index, own], table.single[column]
+            best = _bound_column(search, task, histogram, single, nothing, out)
+            raise_floor(search, task, best)
 
 
 @helper
 def _bound_column(
-    judge: Judge,
-    rows: Rows,
-    node: np.void,
+    search: Search,
+    task: int,
     histogram: np.ndarray,
     single: np.ndarray,
     nothing: np.ndarray,
-    first: int,
-    through: np.ndarray,
-    highest: np.ndarray,
-    inside: np.ndarray,
+    out: Bounds,
 ) -> float:
-    """Fill the slots from `first` on. Returns the best gain at the end of a bin."""
+    """Fill the task's slots. Returns the best gain at the end of a bin."""
+    rows, node, first = search.rows, search.facts[task // search.searched.shape[1]], task * N_BINS
+    judge, through, highest = judge_of(search, node), out.through, out.highest
     before, width = pointer(nothing, 0), len(nothing)
     for b in range(N_BINS):
         sums = pointer(through, (first + b) * width)
@@ -105,7 +79,7 @@ def _bound_column(
             if count > 1 and allowed and not single[b]:
                 bound = bound_inside(judge, rows, node, histogram[b], before, sums, totals)
                 highest[first + b] = max(edge, bound)
-                inside[first + b] = count
+                out.inside[first + b] = count
         before = sums
     return best_edge
 

@@ -8,6 +8,7 @@ import numpy as np
 from gpucart.compiling import compile_as, inlined, make_callable
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight
+from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
 from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED
 
@@ -55,6 +56,34 @@ class Rows(NamedTuple):
     weighted: bool
     by_side: bool
     n_classes: int
+
+
+class BinnedTable(NamedTuple):
+    X: Matrix
+    bins: np.ndarray  # uint8 (rows, columns)
+    single: np.ndarray  # as in `Edges`
+    n_levels: np.ndarray
+
+
+class Search(NamedTuple):
+    """A `Batch` as kernels take it, with the rows and the `class_unit` that it is judged by."""
+
+    rows: Rows
+    recipe: Recipe
+    units: np.ndarray
+    tiles: np.ndarray
+    facts: np.ndarray
+    floors: np.ndarray
+    searched: np.ndarray  # bool (nodes, the batch's columns)
+    first_column: int
+
+
+class Splits(NamedTuple):
+    """As in `Grown`."""
+
+    nodes: np.ndarray
+    rules: np.ndarray
+    levels: np.ndarray
 
 
 @inlined
@@ -126,7 +155,9 @@ def fallback_side(X: Matrix, row: int, node: np.void, rules: np.ndarray, levels:
 
 
 @inlined
-def raise_floor(floors: np.ndarray, node: int, column: int, gain: float) -> None:
+def raise_floor(search: Search, task: int, gain: float) -> None:
+    """A task is a flat index (node, column of the batch)."""
+    node, column = divmod(task, search.searched.shape[1])
+    place = node * search.floors.shape[1] + search.first_column + column
     # Floats that are not negative order as their bits do, and -1 comes below them all.
-    place = pointer(floors.view(np.int64), node * floors.shape[1] + column)
-    atomic_max(place, np.float64(gain).view(np.int64))
+    atomic_max(pointer(search.floors.view(np.int64), place), np.float64(gain).view(np.int64))

@@ -8,9 +8,11 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Grower
 from gpucart.engine.cpu import routing
+from gpucart.engine.cpu.common import Splits
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.cpu.threads import KernelThreads
+from gpucart.engine.ensemble.cpu import CpuLoops
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
@@ -39,6 +41,7 @@ class CpuEngine:
 
     def __init__(self, n_threads: int) -> None:
         self.threads = KernelThreads(n_threads)
+        self.loops = CpuLoops(self.threads)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -66,10 +69,10 @@ class CpuEngine:
 
     def route(self, tree: Grown, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         leaves = np.empty(len(X if rows is None else rows), np.int32)
-        records = tree.routes, tree.nodes, tree.rules, tree.levels
+        splits = Splits(tree.nodes, tree.rules, tree.levels)
         chosen = _ALL_ROWS if rows is None else rows
-        n_tasks = len(leaves) // (16 * routing.BLOCK_ROWS)
-        self.threads.run(n_tasks, routing.route_rows, self.threads.pin(X), *records, chosen, leaves)
+        n_tasks, table = len(leaves) // (16 * routing.BLOCK_ROWS), self.threads.pin(X)
+        self.threads.run(n_tasks, routing.route_rows, table, tree.routes, splits, chosen, leaves)
         return leaves
 
     def node_losses(

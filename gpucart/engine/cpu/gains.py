@@ -15,6 +15,7 @@ from gpucart.engine.arithmetic import (
     split_gain,
 )
 from gpucart.engine.base import Recipe
+from gpucart.engine.cpu.common import Search
 from gpucart.engine.cpu.machine import pointer
 from gpucart.tree.records import ABOVE, BELOW
 
@@ -34,6 +35,11 @@ def make_judge(recipe: Recipe, node: np.void, n_sums: int, units: np.ndarray) ->
     return Judge(
         recipe.criterion, n_sums, recipe.min_leaf, min_weight, len(units) > 0, pointer(units, 0)
     )
+
+
+@inlined
+def judge_of(search: Search, node: np.void) -> Judge:
+    return make_judge(search.recipe, node, max(1, search.rows.n_classes), search.units)
 
 
 @inlined

@@ -1,11 +1,11 @@
 """Collect the rows of the bins that survived the filter."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucart.compiling import helper, kernel
-from gpucart.engine.cpu.common import Matrix, Rows, address_of, sort_key, value_at
+from gpucart.engine.cpu.common import BinnedTable, Rows, Search, address_of, sort_key, value_at
 from gpucart.engine.cpu.machine import (
     BYTE_LANES,
     atomic_add,
@@ -15,58 +15,54 @@ from gpucart.engine.cpu.machine import (
     prefetch,
 )
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import N_BINS
+from gpucart.engine.staged.stages import N_BINS, Survivors
 from gpucart.tree.records import UNDECIDED
 
 _HITS = 8192  # cells found before they are placed
 _AHEAD = 48  # rows, or cells, between a prefetch and its use
 
 
+class Cells(NamedTuple):
+    keys: np.ndarray  # int64, as from `sort_key`
+    members: np.ndarray  # uint32: positions within their nodes
+
+
 @kernel
 def gather_cells(
     queue: np.ndarray,
-    X: Matrix,
-    rows: Rows,
-    bins: np.ndarray,
-    tiles: np.ndarray,
-    facts: np.ndarray,
-    first_column: int,
-    live: np.ndarray,
-    by_slot: np.ndarray,
+    table: BinnedTable,
+    search: Search,
+    found: Survivors,
     cursors: np.ndarray,
-    keys: np.ndarray,
-    members: np.ndarray,
+    out: Cells,
 ) -> None:
-    """Write each cell's sort key, and its position within the node, at its survivor's cursor.
+    """Write each cell at its survivor's cursor.
 
     A row's bins are tested many columns at once against ranges that cover the survivors.
     """
     ranges, places = np.empty((2, BYTE_LANES), np.uint8), np.zeros(BYTE_LANES * N_BINS, np.int64)
     hits = np.empty((_HITS + BYTE_LANES, 3), np.int64)  # member, slot and key
-    n_columns = live.shape[1]
+    tiles, n_columns = search.tiles, search.searched.shape[1]
     for t in claim(queue, len(tiles)):
         index, end = tiles[t]["node"], tiles[t]["end"]
         for first in range(0, n_columns, BYTE_LANES):
-            survivors, wanted = pointer(by_slot, (index * n_columns + first) * N_BINS), 0
+            survivors, wanted = pointer(found.by_slot, (index * n_columns + first) * N_BINS), 0
             for lane in range(min(BYTE_LANES, n_columns - first)):
-                if live[index, first + lane]:
+                if found.live[index * n_columns + first + lane]:
                     ranges[0, lane], ranges[1, lane] = _cover(pointer(survivors, lane * N_BINS))
                     wanted |= 1 << lane
-            begin = tiles[t]["begin"] if wanted else end
+            begin, column = tiles[t]["begin"] if wanted else end, search.first_column + first
             while begin < end:
                 begin, n_hits = _find(
-                    X, rows, bins, begin, end, first_column + first, survivors, wanted, ranges, hits
+                    table, search.rows, begin, end, column, survivors, wanted, ranges, hits
                 )
-                _place(
-                    hits[:n_hits], facts[index]["begin"], survivors, places, cursors, keys, members
-                )
+                _place(hits[:n_hits], search.facts[index]["begin"], survivors, places, cursors, out)
 
 
 @helper
 def _find(
-    X: Matrix,
+    table: BinnedTable,
     rows: Rows,
-    bins: np.ndarray,
     begin: int,
     end: int,
     first_column: int,
@@ -76,6 +72,7 @@ def _find(
     hits: np.ndarray,
 ) -> tuple[int, int]:
     """Fill `hits` from the rows at `begin` on. Returns where it stopped, and how many it found."""
+    X, bins = table.X, table.bins
     row, side, columns = pointer(rows.row, 0), pointer(rows.side, 0), pointer(bins, first_column)
     starts, reaches, n_hits = pointer(ranges, 0), pointer(ranges, BYTE_LANES), 0
     while begin < end and n_hits < _HITS:
@@ -104,8 +101,7 @@ def _place(
     survivors: Any,
     places: np.ndarray,
     cursors: np.ndarray,
-    keys: np.ndarray,
-    members: np.ndarray,
+    out: Cells,
 ) -> None:
     """Claims room once for each survivor. `places` holds first a count, then ~(the next cell)."""
     place = pointer(places, 0)
@@ -115,8 +111,8 @@ def _place(
         slot = hits[h, 1]
         if place[slot] > 0:
             place[slot] = ~atomic_add(pointer(cursors, survivors[slot]), place[slot])
-        pointer(keys, ~place[slot])[0] = hits[h, 2]
-        pointer(members, ~place[slot])[0] = hits[h, 0] - origin
+        pointer(out.keys, ~place[slot])[0] = hits[h, 2]
+        pointer(out.members, ~place[slot])[0] = hits[h, 0] - origin
         place[slot] -= 1
     for h in range(len(hits)):
         place[hits[h, 1]] = 0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucart.compiling import allocating, helper, inlined, kernel
-from gpucart.engine.cpu.common import Matrix, Rows, statistic, value_at
+from gpucart.engine.cpu.common import BinnedTable, Matrix, Rows, Search, statistic, value_at
 from gpucart.engine.cpu.machine import add_pair, atomic_add, copy_word, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
@@ -41,17 +41,10 @@ def make_chunk(n_columns: int) -> Chunk:
 
 @kernel
 def build_histograms(
-    queue: np.ndarray,
-    X: Matrix,
-    rows: Rows,
-    bins: np.ndarray,
-    tiles: np.ndarray,
-    facts: np.ndarray,
-    first_column: int,
-    searched: np.ndarray,
-    out: np.ndarray,
+    queue: np.ndarray, table: BinnedTable, search: Search, out: np.ndarray
 ) -> None:
     """`out` is zeroed, of shape (nodes, columns, bins + SPARE_BINS, bands, fields)."""
+    rows, tiles, searched = search.rows, search.tiles, search.searched
     # Threads that share a node each fill a private histogram, and add it when they move on.
     private = np.zeros(out.shape[1:], np.int64)
     held, listed = -1, np.empty(out.shape[1], np.int64)
@@ -61,7 +54,7 @@ def build_histograms(
         if held >= 0 and held != index:
             _flush(private, searched[held], out[held])
             held = -1
-        node, begin, end = facts[index], tiles[t]["begin"], tiles[t]["end"]
+        node, begin, end = search.facts[index], tiles[t]["begin"], tiles[t]["end"]
         held = -1 if end - begin == node["n"] else index
         histogram = out[index] if held < 0 else private
         n_listed = 0
@@ -69,13 +62,13 @@ def build_histograms(
             listed[n_listed] = column
             n_listed += searched[index, column]
         if n_listed and out.shape[2] > N_BINS + SPARE_BINS:
-            _add_levels(X, rows, begin, end, node, first_column, histogram)
+            _add_levels(table.X, rows, begin, end, node, search.first_column, histogram)
             continue
         for first in range(0, n_listed, _CHUNK_COLUMNS):
             columns = listed[first : min(first + _CHUNK_COLUMNS, n_listed)]
             for start in range(begin, end, CHUNK_ROWS):
                 stop = min(start + CHUNK_ROWS, end)
-                n = _read_chunk(rows, bins, start, stop, node, first_column, columns, chunk)
+                n = _read_chunk(search, table.bins, start, stop, node, columns, chunk)
                 _add_chunk(chunk, n, columns, histogram)
     if held >= 0:
         _flush(private, searched[held], out[held])
@@ -83,16 +76,16 @@ def build_histograms(
 
 @helper
 def _read_chunk(
-    rows: Rows,
+    search: Search,
     bins: np.ndarray,
     begin: int,
     end: int,
     node: np.void,
-    first_column: int,
     columns: np.ndarray,
     chunk: Chunk,
 ) -> int:
     """Returns how many rows count."""
+    rows, first_column = search.rows, search.first_column
     row, listed, n_columns = pointer(rows.row, 0), pointer(columns, 0), len(columns)
     low, high, n = listed[0], listed[n_columns - 1], 0
     for i in range(begin, end):

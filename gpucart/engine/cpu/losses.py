@@ -3,6 +3,8 @@
 Between the passes, a cluster takes the largest of all its workers' terms.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpucart.compiling import inlined, kernel
@@ -16,6 +18,18 @@ from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
 
 _BLOCK_NODES = 64
+
+
+class _HeldOut(NamedTuple):
+    """Rows in the order of their leaves."""
+
+    ranges: np.ndarray  # by node: the rows that pass it
+    values: np.ndarray  # by node
+    targets: np.ndarray
+    weights: np.ndarray
+    exposures: np.ndarray
+    root: float
+    kind: int
 
 
 class NodeLosses:
@@ -36,17 +50,19 @@ class NodeLosses:
         ranges = np.empty((self._n_nodes, 2), np.int32)
         node_ranges(tree.routes, by_leaf >> 32, ranges)
         ones, values = np.ones(len(rows)), np.ascontiguousarray(tree.nodes["value"])
-        held = (ones if a is None else a[rows] for a in (sample.y, sample.w, sample.exposure))
-        self._run, self._terms = threads.run, (ranges, values, *held, root, kind)
+        y, w, exposure = (
+            ones if a is None else a[rows] for a in (sample.y, sample.w, sample.exposure)
+        )
+        self._run, self._held = threads.run, _HeldOut(ranges, values, y, w, exposure, root, kind)
 
     def largest(self) -> np.ndarray:
         out = np.empty((self._n_nodes, 3))
-        self._run(-(-self._n_nodes // _BLOCK_NODES), _largest_terms, *self._terms, out)
+        self._run(-(-self._n_nodes // _BLOCK_NODES), _largest_terms, self._held, out)
         return out
 
     def sums(self, scales: np.ndarray) -> np.ndarray:
         out = np.empty((self._n_nodes, 3), np.int64)
-        self._run(-(-self._n_nodes // _BLOCK_NODES), _sum_terms, *self._terms, scales, out)
+        self._run(-(-self._n_nodes // _BLOCK_NODES), _sum_terms, self._held, scales, out)
         return out
 
 
@@ -59,17 +75,8 @@ def _terms(
 
 
 @kernel
-def _largest_terms(
-    queue: np.ndarray,
-    ranges: np.ndarray,
-    values: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    exposures: np.ndarray,
-    root: float,
-    kind: int,
-    out: np.ndarray,
-) -> None:
+def _largest_terms(queue: np.ndarray, held: _HeldOut, out: np.ndarray) -> None:
+    ranges, values, targets, weights, exposures, root, kind = held
     y, w, t = pointer(targets, 0), pointer(weights, 0), pointer(exposures, 0)
     for block in claim(queue, -(-len(values) // _BLOCK_NODES)):
         for node in range(block * _BLOCK_NODES, min((block + 1) * _BLOCK_NODES, len(values))):
@@ -82,18 +89,8 @@ def _largest_terms(
 
 
 @kernel
-def _sum_terms(
-    queue: np.ndarray,
-    ranges: np.ndarray,
-    values: np.ndarray,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    exposures: np.ndarray,
-    root: float,
-    kind: int,
-    scales: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _sum_terms(queue: np.ndarray, held: _HeldOut, scales: np.ndarray, out: np.ndarray) -> None:
+    ranges, values, targets, weights, exposures, root, kind = held
     y, w, t = pointer(targets, 0), pointer(weights, 0), pointer(exposures, 0)
     for block in claim(queue, -(-len(values) // _BLOCK_NODES)):
         for node in range(block * _BLOCK_NODES, min((block + 1) * _BLOCK_NODES, len(values))):

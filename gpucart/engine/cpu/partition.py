@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.compiling import helper, lean_kernel
-from gpucart.engine.cpu.common import Matrix, Rows, fallback_side
+from gpucart.engine.cpu.common import Matrix, Rows, Splits, fallback_side
 from gpucart.engine.cpu.machine import atomic_add, pointer
 from gpucart.engine.cpu.threads import claim
 from gpucart.tree.records import UNDECIDED
@@ -16,9 +16,7 @@ def partition_rows(
     rows: Rows,
     tiles: np.ndarray,
     facts: np.ndarray,
-    nodes: np.ndarray,
-    rules: np.ndarray,
-    levels: np.ndarray,
+    splits: Splits,
     shift: int,
     placed: np.ndarray,
 ) -> None:
@@ -26,7 +24,7 @@ def partition_rows(
 
     `placed` (nodes, 2) counts them. Which thread comes first changes only the order of rows.
     """
-    row, side = pointer(rows.row, 0), pointer(rows.side, 0)
+    row, side, (nodes, rules, levels) = pointer(rows.row, 0), pointer(rows.side, 0), splits
     for t in claim(queue, len(tiles)):
         index, begin, end = tiles[t]["node"], tiles[t]["begin"], tiles[t]["end"]
         for i in range(begin, end if nodes[index]["n_missing"] else begin):

@@ -10,11 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucart.compiling import helper, kernel
-from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.binning import PARTS
 from gpucart.engine.cpu.bounds import bound_inside
-from gpucart.engine.cpu.common import Rows, raise_floor
-from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.common import Search, raise_floor
+from gpucart.engine.cpu.gains import gain_of, judge_of
 from gpucart.engine.cpu.histograms import (
     CHUNK_ROWS,
     Chunk,
@@ -25,7 +24,7 @@ from gpucart.engine.cpu.histograms import (
 )
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Batch, Bounds
 
 COLUMNS_AT_ONCE = 32
 _HISTOGRAM_BYTES = 2 << 20  # of one task
@@ -36,23 +35,24 @@ PARTS_COST = 0.08  # of giving a cell its part, which is put off until that woul
 _ROWS_PER_CELL_BYTE = 256  # with fewer, the histogram would outweigh the rows
 
 
-class Plan(NamedTuple):
+class FinerBins(NamedTuple):
+    """Each is uint8 (rows, columns)."""
+
+    bins: np.ndarray
+    parts: np.ndarray
+
+
+class Refinement(NamedTuple):
     tasks: np.ndarray  # largest first: a node, then columns of the batch, padded with -1
     saving: float
 
 
-def plan_refinement(
-    facts: np.ndarray,
-    highest: np.ndarray,
-    inside: np.ndarray,
-    bar: np.ndarray,
-    cell_bytes: int,
-    n_threads: int,
-) -> Plan:
+def plan_refinement(batch: Batch, bounds: Bounds, bar: np.ndarray, n_threads: int) -> Refinement:
+    facts, cell_bytes = batch.facts, 8 * batch.cell[0] * batch.cell[1]
     large = np.flatnonzero(facts["n"] >= _ROWS_PER_CELL_BYTE * cell_bytes)
     large = large[np.argsort(-facts["n"][large])]
-    alive = highest.reshape(*bar.shape, N_BINS)[large] >= bar[large, :, None]
-    cells = inside.reshape(*bar.shape, N_BINS)[large]
+    alive = bounds.highest.reshape(*bar.shape, N_BINS)[large] >= bar[large, :, None]
+    cells = bounds.inside.reshape(*bar.shape, N_BINS)[large]
     saving = ((cells - _BIN_COST) * alive).sum(axis=2) - facts["n"][large, None] * _ROW_COST
     net = np.maximum(saving, 0).sum(axis=1) - facts["n"][large] * _PASS_COST
     work = (saving > 0).sum(axis=1) * facts["n"][large] * (net > 0)
@@ -65,81 +65,60 @@ def plan_refinement(
         for group in np.array_split(columns, n_groups):
             tasks.append([large[which], *group, *[-1] * (COLUMNS_AT_ONCE - len(group))])
     table = np.array(tasks, np.int64).reshape(-1, 1 + COLUMNS_AT_ONCE)
-    return Plan(table, float(net[net > 0].sum()))
+    return Refinement(table, float(net[net > 0].sum()))
 
 
 @kernel
 def refine_bounds(
     queue: np.ndarray,
-    bins: np.ndarray,
-    parts: np.ndarray,
-    rows: Rows,
-    recipe: Recipe,
-    units: np.ndarray,
-    facts: np.ndarray,
+    table: FinerBins,
+    search: Search,
     cell: tuple[int, int],
     tasks: np.ndarray,
-    first_column: int,
     bar: np.ndarray,
-    floors: np.ndarray,
-    through: np.ndarray,
-    highest: np.ndarray,
+    bounds: Bounds,
 ) -> None:
-    running, chunk = np.empty((2, through.shape[1]), np.int64), make_chunk(0)
+    running, chunk = np.empty((2, bounds.through.shape[1]), np.int64), make_chunk(0)
     places = np.empty((min(COLUMNS_AT_ONCE, bar.shape[1]), CHUNK_ROWS), np.uint16)
     for t in claim(queue, len(tasks)):
-        index, node, count = tasks[t, 0], facts[tasks[t, 0]], 0
+        count = 0
         while count < COLUMNS_AT_ONCE and tasks[t, 1 + count] >= 0:
             count += 1
-        columns = tasks[t, 1 : 1 + count]
         histograms = np.zeros((count, N_BINS * PARTS, cell[0], cell[1]), np.int64)
-        fill_parts(bins, parts, rows, node, first_column, columns, chunk, places, histograms)
-
-        judge = make_judge(recipe, node, through.shape[1] - 2, units)
-        for which in range(count):
-            first, least = (
-                (index * bar.shape[1] + columns[which]) * N_BINS,
-                bar[index, columns[which]],
-            )
-            best = bound_parts(
-                judge, rows, node, histograms[which], first, least, running, through, highest
-            )
-            raise_floor(floors, index, first_column + columns[which], best)
+        fill_parts(table, search, tasks[t], chunk, places, histograms)
+        bound_parts(search, tasks[t], histograms, bar, running, bounds)
 
 
 @helper
 def fill_parts(
-    bins: np.ndarray,
-    parts: np.ndarray,
-    rows: Rows,
-    node: np.void,
-    first_column: int,
-    columns: np.ndarray,
+    table: FinerBins,
+    search: Search,
+    task: np.ndarray,
     chunk: Chunk,
     places: np.ndarray,
     histograms: np.ndarray,
 ) -> None:
-    """Add a node's rows to these columns' finer histograms. `chunk` and `places` are scratch."""
+    """Add a node's rows to its columns' finer histograms. `chunk` and `places` are scratch."""
+    node, columns = search.facts[task[0]], task[1 : 1 + len(histograms)]
     end = node["begin"] + node["n"]
     for begin in range(node["begin"], end, CHUNK_ROWS):
         stop = min(begin + CHUNK_ROWS, end)
-        n = _read_chunk(bins, parts, rows, begin, stop, node, first_column, columns, chunk, places)
+        n = _read_chunk(table, search, begin, stop, node, columns, chunk, places)
         _add_chunk(chunk, places, n, histograms)
 
 
 @helper
 def _read_chunk(
-    bins: np.ndarray,
-    parts: np.ndarray,
-    rows: Rows,
+    table: FinerBins,
+    search: Search,
     begin: int,
     end: int,
     node: np.void,
-    first_column: int,
     columns: np.ndarray,
     chunk: Chunk,
     places: np.ndarray,
 ) -> int:
+    (bins, parts), rows, first_column = table, search.rows, search.first_column
     row, listed, n = pointer(rows.row, 0), pointer(columns, 0), 0
     for i in range(begin, end):
         ahead = row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column
@@ -171,34 +150,38 @@ def _add_chunk(chunk: Chunk, places: np.ndarray, n: int, histograms: np.ndarray)
 
 @helper
 def bound_parts(
-    judge: Judge,
-    rows: Rows,
-    node: np.void,
-    histogram: np.ndarray,
-    first: int,
-    bar: float,
+    search: Search,
+    task: np.ndarray,
+    histograms: np.ndarray,
+    bar: np.ndarray,
     running: np.ndarray,
-    through: np.ndarray,
-    highest: np.ndarray,
-) -> float:
-    """Lower the bounds of a column's slots. Returns the best gain at the end of a part."""
-    width, best = through.shape[1], -1.0
+    bounds: Bounds,
+) -> None:
+    """Lower the bounds of a task's slots, and raise its floors to the gains at the parts' ends."""
+    rows, node, through, highest = (
+        search.rows,
+        search.facts[task[0]],
+        bounds.through,
+        bounds.highest,
+    )
+    judge, width = judge_of(search, node), through.shape[1]
     before, after = pointer(running, 0), pointer(running, width)
-    totals = pointer(through, (first + MISSING_BIN) * width)
-    for b in range(MISSING_BIN):
-        if highest[first + b] < bar:
-            continue
-        for field in range(width):
-            after[field] = through[first + b - 1, field] if b else 0
-        top = -1.0
-        for part in range(b * PARTS, (b + 1) * PARTS):
+    for which in range(len(histograms)):
+        histogram, column, best = histograms[which], task[1 + which], -1.0
+        first = (task[0] * bar.shape[1] + column) * N_BINS
+        totals = pointer(through, (first + MISSING_BIN) * width)
+        for b in range(MISSING_BIN):
+            if highest[first + b] < bar[task[0], column]:
+                continue
             for field in range(width):
-                before[field] = after[field]
-            add_bin(rows, histogram, part, after)
-            if after[0] > before[0]:
-                best = max(best, gain_of(judge, after, totals, best))
-                top = max(
-                    top, bound_inside(judge, rows, node, histogram[part], before, after, totals)
-                )
-        highest[first + b] = min(highest[first + b], top)
-    return best
+                after[field] = through[first + b - 1, field] if b else 0
+            top = -1.0
+            for part in range(b * PARTS, (b + 1) * PARTS):
+                for field in range(width):
+                    before[field] = after[field]
+                add_bin(rows, histogram, part, after)
+                if after[0] > before[0]:
+                    best, cells = max(best, gain_of(judge, after, totals, best)), histogram[part]
+                    top = max(top, bound_inside(judge, rows, node, cells, before, after, totals))
+            highest[first + b] = min(highest[first + b], top)
+        raise_floor(search, first // N_BINS, best)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.compiling import kernel
-from gpucart.engine.cpu.common import Matrix, fallback_side, side_by, value_at
+from gpucart.engine.cpu.common import Matrix, Splits, fallback_side, side_by, value_at
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
 from gpucart.tree.records import UNDECIDED
@@ -16,9 +16,7 @@ def route_rows(
     queue: np.ndarray,
     X: Matrix,
     routes: np.ndarray,
-    nodes: np.ndarray,
-    rules: np.ndarray,
-    levels: np.ndarray,
+    splits: Splits,
     rows: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
@@ -27,7 +25,7 @@ def route_rows(
     A block of rows steps down together, so that their cache misses overlap.
     """
     walking_rows = np.empty(BLOCK_ROWS, np.int64)
-    at = pointer(leaves, 0)
+    at, (nodes, rules, levels) = pointer(leaves, 0), splits
     for block in claim(queue, -(-len(leaves) // BLOCK_ROWS)):
         first, walking = block * BLOCK_ROWS, pointer(walking_rows, 0)
         n_walking = min(BLOCK_ROWS, len(leaves) - first)

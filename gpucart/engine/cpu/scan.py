@@ -3,54 +3,66 @@
 import numpy as np
 
 from gpucart.compiling import kernel
-from gpucart.engine.base import Recipe
-from gpucart.engine.cpu.common import Rows, key_value, raise_floor, statistic
-from gpucart.engine.cpu.gains import gain_of, kind_of, make_judge
+from gpucart.engine.cpu.common import Search, key_value, raise_floor, statistic
+from gpucart.engine.cpu.gains import gain_of, judge_of, kind_of
+from gpucart.engine.cpu.gather import Cells
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.sorting import make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
+from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Bounds, Survivors
+from gpucart.engine.threads import Threads
+
+
+def scan_survivors(
+    threads: Threads,
+    search: Search,
+    only_value: np.ndarray,
+    bounds: Bounds,
+    survivors: Survivors,
+    cells: tuple[np.ndarray, ...],
+) -> np.ndarray:
+    """Each survivor's best cut. `only_value` is, by column and bin, NaN unless it holds one."""
+    cuts = np.empty((len(survivors.slots), 5))
+    order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floors
+    threads.run(len(cuts), _scan, search, only_value, bounds, survivors, order, Cells(*cells), cuts)
+    return cuts
 
 
 @kernel
-def scan_survivors(
+def _scan(
     queue: np.ndarray,
-    rows: Rows,
-    recipe: Recipe,
-    units: np.ndarray,
-    facts: np.ndarray,
-    first_column: int,
+    search: Search,
     only_value: np.ndarray,
-    through: np.ndarray,
-    highest: np.ndarray,
+    bounds: Bounds,
+    survivors: Survivors,
     order: np.ndarray,
-    slots: np.ndarray,
-    starts: np.ndarray,
-    counts: np.ndarray,
-    all_keys: np.ndarray,
-    all_members: np.ndarray,
-    floors: np.ndarray,
+    cells: Cells,
     cuts: np.ndarray,
 ) -> None:
     """Survivors are taken in the given `order`, and skipped once the floor has passed them."""
-    most = 0
-    for count in counts:
+    rows, through, most = search.rows, bounds.through, 0
+    for count in survivors.counts:
         most = max(most, count)
     space, left = make_sort_space(most), np.empty(through.shape[1], np.int64)
-    n_columns = len(highest) // N_BINS // len(facts)
-    for task in claim(queue, len(order)):
-        s = order[task]
-        slot, b = slots[s], slots[s] % N_BINS
-        index, column = slot // N_BINS // n_columns, first_column + slot // N_BINS % n_columns
-        floor = floors[index, column]
+    for turn in claim(queue, len(order)):
+        s = order[turn]
+        slot, start, end = (
+            survivors.slots[s],
+            survivors.starts[s],
+            survivors.starts[s] + survivors.counts[s],
+        )
+        task, b = divmod(slot, N_BINS)
+        index, own = divmod(task, search.searched.shape[1])
+        column = search.first_column + own
+        floor = search.floors[index, column]
         cuts[s, 0], cuts[s, 4] = -1.0, slot
-        if highest[slot] < floor:
+        if bounds.highest[slot] < floor:
             continue
-        keys, members = all_keys[starts[s] :][: counts[s]], all_members[starts[s] :][: counts[s]]
+        keys, members = cells.keys[start:end], cells.members[start:end]
         sort_cells(keys, members, space)
 
-        node, totals = facts[index], pointer(through, (slot - b + MISSING_BIN) * len(left))
-        judge, sums = make_judge(recipe, node, len(left) - 2, units), pointer(left, 0)
+        node, totals = search.facts[index], pointer(through, (slot - b + MISSING_BIN) * len(left))
+        judge, sums = judge_of(search, node), pointer(left, 0)
         for field in range(len(left)):
             sums[field] = through[slot - 1, field] if b else 0
         best, kind, lower, upper = -1.0, 0, np.inf, np.inf
@@ -74,4 +86,4 @@ def scan_survivors(
             if only_value[column, b] < only_value[column, after] < np.inf:  # NaN for other bins
                 lower, upper = only_value[column, b], only_value[column, after]
         cuts[s, 0], cuts[s, 1], cuts[s, 2], cuts[s, 3] = best, kind, lower, upper
-        raise_floor(floors, index, column, best)
+        raise_floor(search, task, best)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.compiling import kernel
-from gpucart.engine.cpu.common import Matrix, Rows, side_by, statistic, value_at
+from gpucart.engine.cpu.common import BinnedTable, Rows, side_by, statistic, value_at
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
@@ -16,15 +16,15 @@ _AHEAD = 64  # rows between a prefetch and its use
 @kernel
 def find_neighbours(
     queue: np.ndarray,
-    X: Matrix,
+    table: BinnedTable,
     rows: Rows,
-    bins: np.ndarray,
     tiles: np.ndarray,
     cuts: np.ndarray,
     decided: bool,
     out: np.ndarray,
 ) -> None:
     """Values are read only in the cut's bin, and in the nearest bin above it seen so far."""
+    X, bins = table.X, table.bins
     row, side, per_node = pointer(rows.row, 0), pointer(rows.side, 0), out.shape[1]
     for task in claim(queue, len(tiles) * per_node):
         tile, which = tiles[task // per_node], task % per_node
@@ -46,11 +46,8 @@ def find_neighbours(
 @kernel
 def mark_sides(
     queue: np.ndarray,
-    X: Matrix,
+    table: BinnedTable,
     rows: Rows,
-    bins: np.ndarray,
-    single: np.ndarray,
-    n_levels: np.ndarray,
     tiles: np.ndarray,
     nodes: np.ndarray,
     cuts: np.ndarray,
@@ -58,6 +55,7 @@ def mark_sides(
     out: np.ndarray,
 ) -> None:
     """`rows` is the view by side."""
+    X, bins, single, n_levels = table
     row, side, by_bin = pointer(rows.row, 0), pointer(rows.side, 0), np.empty(N_BINS, np.int8)
     for t in claim(queue, len(tiles)):
         node, cut = nodes[tiles[t]["node"]], cuts[tiles[t]["node"]]

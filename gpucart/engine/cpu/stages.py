@@ -1,20 +1,20 @@
 """The staged algorithm's inner loops, run on threads."""
 
 import threading
-from functools import cache, partial
+from functools import cache
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 from gpucart.engine.arithmetic import AGREEMENT
-from gpucart.engine.base import Job, Recipe
-from gpucart.engine.cpu import binning, refine, refine_shared, sides
+from gpucart.engine.base import Job
+from gpucart.engine.cpu import binning, refine, sides
 from gpucart.engine.cpu.bounds import bound_bins
-from gpucart.engine.cpu.common import Rows
+from gpucart.engine.cpu.common import BinnedTable, Rows, Search, Splits
 from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
 from gpucart.engine.cpu.finisher import Finisher
-from gpucart.engine.cpu.gather import gather_cells
+from gpucart.engine.cpu.gather import Cells, gather_cells
 from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
 from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
@@ -54,14 +54,15 @@ class CpuStages:
         self._finishers: dict[int, Finisher] = {}  # by thread
         if edges or len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
-                upper, self._single = edges or choose_edges(sample.X, sample.n_levels)
-                self._only_value = np.where(self._single, upper, np.nan)
+                upper, single = edges or choose_edges(sample.X, sample.n_levels)
+                self._only_value = np.where(single, upper, np.nan)
                 padded = np.empty(sample.X.size + BYTE_LANES, np.uint8)  # for whole vectors
-                self._bins = padded[: sample.X.size].reshape(sample.X.shape)
-                self._upper = upper
-                binning.assign_bins(self._X, upper, self._bins, threads)
-                table = self._X, upper, self._bins, threads
-                self._parts = cache(partial(binning.assign_parts, *table))
+                X, bins = self._X, padded[: sample.X.size].reshape(sample.X.shape)
+                binning.assign_bins(X, upper, bins, threads)
+                self._table = BinnedTable(X, bins, single, sample.n_levels)
+                self.finer_bins = cache(  # made on first use, and shared by copies of the stages
+                    lambda: refine.FinerBins(bins, binning.assign_parts(X, upper, bins, threads))
+                )
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return array
@@ -89,9 +90,21 @@ class CpuStages:
     def unload(self) -> None:
         self._finishers.clear()
 
-    def _judged(self, batch: Batch) -> tuple[Rows, Recipe, np.ndarray, np.ndarray]:
+    def search_for(self, batch: Batch) -> Search:
         rows = self._by_side if batch.recipe.criterion == AGREEMENT else self._rows
-        return rows, batch.recipe, self._job.class_unit, batch.facts
+        searched = batch.searched
+        if searched is None:
+            searched = np.ones((batch.n_nodes, batch.n_columns), bool)
+        return Search(
+            rows=rows,
+            recipe=batch.recipe,
+            units=self._job.class_unit,
+            tiles=batch.tiles,
+            facts=batch.facts,
+            floors=batch.floors,
+            searched=searched,
+            first_column=batch.first_column,
+        )
 
     def moments(self, facts: np.ndarray) -> Moments:
         return sum_in_passes(self, self._job, self._sample.n_classes, facts)
@@ -114,9 +127,7 @@ class CpuStages:
     def histograms(self, batch: Batch) -> np.ndarray:
         shape = batch.n_nodes, batch.n_columns, batch.n_bins + SPARE_BINS
         out = np.zeros((*shape, *batch.cell), np.int64)
-        table = self._X, self._judged(batch)[0], self._bins
-        where = batch.tiles, batch.facts, batch.first_column, _searched(batch)
-        self._run(len(batch.tiles), build_histograms, *table, *where, out)
+        self._run(len(batch.tiles), build_histograms, self._table, self.search_for(batch), out)
         return out
 
     def subsets(
@@ -124,44 +135,26 @@ class CpuStages:
     ) -> tuple[np.ndarray, np.ndarray]:
         gains = np.empty((batch.n_nodes, len(columns)))
         by_level = np.empty((*gains.shape, batch.n_bins), np.int8)
-        where = histograms, columns, batch.first_column, batch.floors
-        self._run(gains.size, search_histograms, *self._judged(batch), *where, gains, by_level)
+        search = self.search_for(batch)
+        self._run(gains.size, search_histograms, search, histograms, columns, gains, by_level)
         return gains, by_level
 
     def bounds(self, batch: Batch, histograms: np.ndarray) -> Bounds:
         n_tasks = batch.n_nodes * batch.n_columns
         through = np.empty((n_tasks * N_BINS, 2 + batch.n_sums), np.int64)
-        highest, inside = np.empty(len(through)), np.empty(len(through), np.int32)
-        columns = histograms, batch.first_column, self._numeric(batch), self._single
-        sums = np.zeros(through.shape[1], np.int64), batch.floors, through, highest, inside
-        self._run(n_tasks, bound_bins, *self._judged(batch), *columns, *sums)
-        return Bounds(through, highest, inside)
-
-    def _numeric(self, batch: Batch) -> np.ndarray:
-        n_levels = self._sample.n_levels[batch.first_column :][: batch.n_columns]
-        return _searched(batch) & (n_levels == 0)
+        out = Bounds(through, np.empty(len(through)), np.empty(len(through), np.int32))
+        search, nothing = self.search_for(batch), np.zeros(through.shape[1], np.int64)
+        self._run(n_tasks, bound_bins, self._table, search, histograms, nothing, out)
+        return out
 
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:
-        cell_bytes = 8 * batch.cell[0] * batch.cell[1]
-        tasks, saving = refine.plan_refinement(
-            batch.facts, bounds.highest, bounds.inside, bar, cell_bytes, self.threads.count
-        )
+        tasks, saving = refine.plan_refinement(batch, bounds, bar, self.threads.count)
         self._saving_forgone += saving
-        if len(tasks) == 0 or self._saving_forgone < refine.PARTS_COST * self._bins.size:
+        if len(tasks) == 0 or self._saving_forgone < refine.PARTS_COST * self._sample.X.size:
             return False
-        table = self._bins, self._parts(), *self._judged(batch), batch.cell
-        where = tasks, batch.first_column, np.ascontiguousarray(bar), batch.floors
-        self._run(len(tasks), refine.refine_bounds, *table, *where, bounds.through, bounds.highest)
+        table, search, bar = self.finer_bins(), self.search_for(batch), np.ascontiguousarray(bar)
+        self._run(len(tasks), refine.refine_bounds, table, search, batch.cell, tasks, bar, bounds)
         return True
-
-    def finer_histograms(self, batch: Batch, tasks: np.ndarray) -> np.ndarray:
-        """This worker's half of `refine` on a cluster."""
-        first = refine_shared.first_histograms(tasks)
-        out = np.zeros((first[-1], N_BINS * binning.PARTS, *batch.cell), np.int64)
-        table = self._bins, self._parts(), self._judged(batch)[0], batch.facts
-        where = tasks, batch.first_column, first
-        self._run(len(tasks), refine_shared.fill_histograms, *table, *where, out)
-        return out
 
     def survivors(self, bounds: Bounds, bar: np.ndarray) -> Survivors:
         slots = np.flatnonzero(bounds.highest.reshape(*bar.shape, N_BINS) >= bar[:, :, None])
@@ -169,28 +162,16 @@ class CpuStages:
         return Survivors.of(slots, counts, int(counts.sum(dtype=np.int64)), bar)
 
     def gather(self, batch: Batch, survivors: Survivors) -> tuple[np.ndarray, ...]:
-        cells = np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32)
-        table = self._X, self._judged(batch)[0], self._bins
-        where = batch.tiles, batch.facts, batch.first_column
-        live = survivors.live.reshape(batch.n_nodes, batch.n_columns)
-        wanted = live, survivors.by_slot, survivors.starts.copy()
-        self._run(len(batch.tiles), gather_cells, *table, *where, *wanted, *cells)
+        cells = Cells(np.empty(survivors.n_cells, np.int64), np.empty(survivors.n_cells, np.uint32))
+        search, cursors = self.search_for(batch), survivors.starts.copy()
+        self._run(len(batch.tiles), gather_cells, self._table, search, survivors, cursors, cells)
         return cells
 
     def scan(
         self, batch: Batch, bounds: Bounds, survivors: Survivors, cells: tuple[np.ndarray, ...]
     ) -> np.ndarray:
-        cuts = np.empty((len(survivors.slots), 5))
-        order = np.argsort(-bounds.highest[survivors.slots])  # likely winners raise the floors
-        nodes = (
-            *self._judged(batch),
-            batch.first_column,
-            self._only_value,
-            bounds.through,
-            bounds.highest,
-        )
-        bins = order, survivors.slots, survivors.starts, survivors.counts
-        self._run(len(cuts), scan_survivors, *nodes, *bins, *cells, batch.floors, cuts)
+        search = self.search_for(batch)
+        cuts = scan_survivors(self.threads, search, self._only_value, bounds, survivors, cells)
         floors = batch.floors[:, batch.first_column :][:, : batch.n_columns]
         least = np.maximum(floors, survivors.bar).ravel()
         return cuts[cuts[:, 0] >= least[survivors.slots // N_BINS]]
@@ -198,16 +179,17 @@ class CpuStages:
     def neighbours(
         self, tiles: np.ndarray, cuts: np.ndarray, per_node: int, decided: bool
     ) -> np.ndarray:
-        out, table = np.empty((len(tiles), per_node, 2)), (self._X, self._rows, self._bins)
-        self._run(len(tiles) * per_node, sides.find_neighbours, *table, tiles, cuts, decided, out)
+        out, table = np.empty((len(tiles), per_node, 2)), self._table
+        self._run(
+            out.size // 2, sides.find_neighbours, table, self._rows, tiles, cuts, decided, out
+        )
         return out
 
     def mark_sides(
         self, tiles: np.ndarray, nodes: np.ndarray, cuts: np.ndarray, levels: np.ndarray
     ) -> np.ndarray:
-        out = np.empty((len(tiles), 3))
-        table = self._X, self._by_side, self._bins, self._single, self._sample.n_levels
-        self._run(len(tiles), sides.mark_sides, *table, tiles, nodes, cuts, levels, out)
+        out, rows = np.empty((len(tiles), 3)), self._by_side
+        self._run(len(tiles), sides.mark_sides, self._table, rows, tiles, nodes, cuts, levels, out)
         return out
 
     def side_weights(self, tiles: np.ndarray, facts: np.ndarray) -> np.ndarray:
@@ -224,8 +206,9 @@ class CpuStages:
         levels: np.ndarray,
         shift: int,
     ) -> np.ndarray:
-        placed, splits = np.zeros((len(facts), 2), np.int64), (nodes, rules, levels, shift)
-        self._run(len(tiles), partition_rows, self._X, self._rows, tiles, facts, *splits, placed)
+        placed, splits = np.zeros((len(facts), 2), np.int64), Splits(nodes, rules, levels)
+        X, rows = self._X, self._rows
+        self._run(len(tiles), partition_rows, X, rows, tiles, facts, splits, shift, placed)
         return placed[:, 0]
 
     def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
@@ -240,9 +223,3 @@ class CpuStages:
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))
         return [HostPart.of(finished[index]) for index in np.argsort(largest_first).tolist()]
-
-
-def _searched(batch: Batch) -> np.ndarray:
-    if batch.searched is None:
-        return np.ones((batch.n_nodes, batch.n_columns), bool)
-    return batch.searched

@@ -6,9 +6,8 @@ import numpy as np
 
 from gpucart.compiling import allocating, helper, kernel
 from gpucart.engine.arithmetic import AGREEMENT, ALL_SUBSETS_UP_TO, ORDERING_CLASSES, level_factor
-from gpucart.engine.base import Recipe
-from gpucart.engine.cpu.common import Rows, sort_key
-from gpucart.engine.cpu.gains import Judge, gain_of, make_judge
+from gpucart.engine.cpu.common import Search, sort_key
+from gpucart.engine.cpu.gains import Judge, gain_of, judge_of
 from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import lowest_bit, pointer
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space, sort_cells
@@ -42,18 +41,13 @@ def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
 @kernel
 def search_histograms(
     queue: np.ndarray,
-    rows: Rows,
-    recipe: Recipe,
-    units: np.ndarray,
-    facts: np.ndarray,
+    search: Search,
     histograms: np.ndarray,
     columns: np.ndarray,
-    first_column: int,
-    floors: np.ndarray,
     gains: np.ndarray,
     sides: np.ndarray,
 ) -> None:
-    n_bins, n_sums = sides.shape[2], max(1, rows.n_classes)
+    rows, n_bins, n_sums = search.rows, sides.shape[2], max(1, search.rows.n_classes)
     space, codes = make_level_space(n_bins, n_sums), np.empty(n_bins, np.int64)
     for task in claim(queue, gains.size):
         index, which = task // len(columns), task % len(columns)
@@ -65,12 +59,12 @@ def search_histograms(
             add_bin(rows, histogram, code, sums)
             codes[n_levels] = code
             n_levels += sums[0] > 0
-        judge = make_judge(recipe, facts[index], n_sums, units)
+        judge = judge_of(search, search.facts[index])
         gain = gains[index, which] = best_subset(judge, rows.n_classes, space, n_levels)
         sides[index, which] = UNDECIDED
         if gain >= 0:
-            penalty = level_factor(recipe.level_penalty, n_levels, facts[index]["n"])
-            floors[index, first_column + columns[which]] = gain * penalty
+            penalty = level_factor(search.recipe.level_penalty, n_levels, search.facts[index]["n"])
+            search.floors[index, search.first_column + columns[which]] = gain * penalty
             for level in range(n_levels):
                 sides[index, which, codes[level]] = space.sides[level]
 

@@ -11,6 +11,7 @@ import numpy as np
 from gpucart.engine.cuda import subtrees
 from gpucart.engine.cuda.launch import count_multiprocessors, launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages, code_bytes
+from gpucart.engine.ensemble.cuda import CudaLoops
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import N_BINS, Tuning
@@ -87,6 +88,10 @@ class CudaEngine:
                 self.route(leaf, cupy.zeros((1, 1))).get()
         except Exception as error:  # CuPy's compile errors derive from nothing narrower
             raise DeviceError(f"the GPU cannot run gpucart ({_first_line(error)})") from error
+
+    @property
+    def loops(self) -> CudaLoops:
+        return CudaLoops(self)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -8,6 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from gpucart.engine.base import Recipe
+from gpucart.engine.staged.stages import CUT, FACTS, SUBTREE, TILE
+from gpucart.tree.packed import STEP
+from gpucart.tree.records import NODE, ROUTE, RULE
+
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
 FOLDER = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.parent / "kernels"
@@ -16,9 +21,26 @@ SCALARS = {
     "bool": np.bool_,
     "unsigned char": np.uint8,
     "signed char": np.int8,
+    "unsigned short": np.uint16,
     "int": np.int32,
     "i64": np.int64,
+    "u64": np.uint64,
     "double": np.float64,
+}
+
+# The structs that are written in Python. `struct_type` reads the others from the kernels.
+_RECORDS = {
+    "Recipe": np.dtype(
+        [(k, "f8" if v is float else "i8") for k, v in Recipe.__annotations__.items()]
+    ),
+    "Tile": TILE,
+    "Facts": FACTS,
+    "Cut": CUT,
+    "Subtree": SUBTREE,
+    "Node": NODE,
+    "Rule": RULE,
+    "Route": ROUTE,
+    "Step": STEP,
 }
 
 _KERNEL = re.compile(
@@ -33,7 +55,19 @@ class Signature:
 
 
 def code(file: str) -> str:
-    return f'#line 1 "{file}"\n' + (FOLDER / file).read_text(encoding="utf-8")
+    return f'{declarations()}#line 1 "{file}"\n' + (FOLDER / file).read_text(encoding="utf-8")
+
+
+@cache
+def declarations() -> str:
+    spelling = {np.dtype(scalar): name for name, scalar in SCALARS.items()}
+    text = "typedef long long i64;\ntypedef unsigned long long u64;\n"
+    for name, record in _RECORDS.items():
+        fields = "".join(f" {spelling[record[field]]} {field};" for field in record.names or ())
+        alignment = "__align__(16) " if record.itemsize == 16 else ""  # so that one load reads it
+        text += f"struct {alignment}{name} {{{fields} }};\n"
+        text += f'static_assert(sizeof({name}) == {record.itemsize}, "NumPy pads it otherwise");\n'
+    return text
 
 
 @cache
@@ -58,6 +92,8 @@ def signatures() -> dict[str, Signature]:
 @cache
 def struct_type(name: str) -> np.dtype:
     """The layout of a struct of scalars and pointers, from its declaration."""
+    if name in _RECORDS:
+        return _RECORDS[name]
     text = "".join(path.read_text(encoding="utf-8") for path in FOLDER.glob("*.cu*"))
     (body,) = re.findall(rf"struct {name} {{([^}}]*)}};", re.sub("//.*", "", text))
     fields = []

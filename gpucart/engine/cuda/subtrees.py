@@ -8,13 +8,11 @@ import numpy as np
 
 from gpucart.engine.base import Job
 from gpucart.engine.cuda.launch import LANES, count_multiprocessors, fetch, launch, struct, upload
+from gpucart.engine.cuda.sources import struct_type
 from gpucart.engine.staged.assembly import HostPart
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 from gpucart.tree.records import NODE, RULE, Grown, empty_tree, rebase
-
-# Twin: `Column` in subtree_space.cuh.
-_COLUMN = np.dtype([("factor", "f8"), ("is_category", "i4"), ("wants_surrogates", "i4")])
 
 WARPS = 12  # on one multiprocessor, as the kernel's launch bounds allow for
 # With fewer rows, histograms would be spent on too many tiny nodes. With more, the lists of all
@@ -42,13 +40,13 @@ def layout(sample: Sample, capacity: int, weighted: bool, n_rules: int) -> Layou
         side=capacity,
     )
     offsets, n_bytes = _offsets(
-        pending=16 * capacity,
+        pending=struct_type("Range").itemsize * capacity,
         rules=RULE.itemsize * n_rules,
         lane_sums=8 * 2 * width * LANES,  # each lane's left side, and its column's totals
         totals=8 * width,
         labels=4 * width,
         units=8 * width,
-        found=24 * n_columns,
+        found=struct_type("Found").itemsize * n_columns,
         turns=4 * 2 * n_columns,
         list_of=4 * n_columns,
         column_of=4 * n_columns,
@@ -137,7 +135,7 @@ def finish(
     blocks = min(len(n), WARPS * count_multiprocessors(), max(1, spare_bytes // fields["bytes"]))
     space = struct("Layout", **fields), cupy.empty(blocks * fields["bytes"], np.uint8)
 
-    columns = np.empty(len(sample.n_levels), _COLUMN)
+    columns = np.empty(len(sample.n_levels), struct_type("Column"))
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"] = sample.n_levels > 0
     settings = sample.w, struct("Recipe", *recipe), upload(columns), upload_units(job)

@@ -1,11 +1,9 @@
-"""What the loops do, and which ones go with an engine."""
+"""What the loops do. Each engine has its own, as `Engine.loops`."""
 
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from gpucart.engine.base import Engine
-from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.table.arrays import Array
 from gpucart.tree.packed import Packed
 
@@ -24,17 +22,3 @@ class Loops(Protocol):
 
     def softmax(self, scores: Array, labels: Array) -> tuple[Array, Array]:
         """The classes' probabilities, and each row's log loss given its class as a float."""
-
-
-def loops_of(engine: Engine) -> Loops:
-    """The fast ones are imported only when their engine is in use."""
-    chosen: Any = engine
-    if engine.name == "cpu":
-        from gpucart.engine.ensemble.cpu import CpuLoops
-
-        return CpuLoops(chosen.threads)
-    if engine.name.startswith("cuda"):
-        from gpucart.engine.ensemble.cuda import CudaLoops
-
-        return CudaLoops(chosen)
-    return NumpyLoops()

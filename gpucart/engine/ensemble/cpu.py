@@ -1,5 +1,7 @@
 """The loops in Numba, on the CPU engine's threads."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpucart.compiling import inlined, kernel, make_callable
@@ -22,6 +24,16 @@ _ROWS_PER_THREAD = 1 << 16  # with fewer, waking a thread costs more than it sav
 _ALL_ROWS = np.empty(0, np.int32)
 
 
+class _Trees(NamedTuple):
+    """A `Packed`, as a kernel can take it."""
+
+    starts: np.ndarray
+    steps: np.ndarray
+    amounts: np.ndarray
+    outputs: np.ndarray
+    levels: np.ndarray
+
+
 class CpuLoops:
     def __init__(self, threads: KernelThreads) -> None:
         self._threads = threads
@@ -34,9 +46,9 @@ class CpuLoops:
             return
         most = _FEW_ROWS if trees.tree_bytes.sum() < _CACHED_BYTES else _MANY_ROWS
         n_tasks = min(threads.count * -(-n // (most * threads.count)), -(-n // _WALKERS))
-        records = trees.starts, trees.steps, trees.amounts, trees.outputs, trees.levels
-        table = threads.pin(X), _ALL_ROWS if rows is None else rows, n
-        threads.run(n_tasks, add_trees, *records, *table, n_tasks, scores)
+        records = _Trees(trees.starts, trees.steps, trees.amounts, trees.outputs, trees.levels)
+        chosen = _ALL_ROWS if rows is None else rows
+        threads.run(n_tasks, add_trees, records, threads.pin(X), chosen, n, n_tasks, scores)
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int
@@ -65,11 +77,7 @@ def _next_step(step: np.void, here: int, levels: np.ndarray, value: float) -> np
 @kernel
 def add_trees(
     queue: np.ndarray,
-    starts: np.ndarray,
-    steps: np.ndarray,
-    amounts: np.ndarray,
-    outputs: np.ndarray,
-    levels: np.ndarray,
+    trees: _Trees,
     X: Matrix,
     rows: np.ndarray,
     n_rows: int,
@@ -77,6 +85,7 @@ def add_trees(
     scores: np.ndarray,
 ) -> None:
     """A task is a stretch of the given rows, or of all rows if none are given."""
+    starts, steps, amounts, outputs, levels = trees
     space, width = np.empty(3 * _WALKERS, np.int64), scores.shape[1]
     for task in claim(queue, n_tasks):
         row_of, at = pointer(space, 0), pointer(space, _WALKERS)

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, loss
+from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.engine.reference.growth import NumpyGrower
 from gpucart.engine.reference.routing import sides_at
 from gpucart.engine.threads import Threads
@@ -16,6 +17,7 @@ from gpucart.tree.records import Grown
 class NumpyEngine:
     name = "numpy"
     threads = Threads(1)
+    loops = NumpyLoops()
 
     def running(self) -> AbstractContextManager[object]:
         return nullcontext()

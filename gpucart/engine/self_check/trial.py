@@ -10,7 +10,6 @@ from gpucart.engine.arithmetic import ENTROPY, GINI, POISSON, SQUARED_ERROR
 from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
-from gpucart.engine.ensemble.base import loops_of
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.table.arrays import Array, to_host
@@ -97,7 +96,7 @@ def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Resu
 
 
 def _ensemble_results(engine: Engine, X: Array) -> Results:
-    loops, scores = loops_of(engine), engine.place(np.zeros((_CLASSES, _ROWS)))
+    loops, scores = engine.loops, engine.place(np.zeros((_CLASSES, _ROWS)))
     loops.add_trees(_packed_tree(), X, None, scores)
     yield "scores", scores
     shares, losses = loops.softmax(scores, engine.place(np.arange(_ROWS) % float(_CLASSES)))

@@ -45,7 +45,8 @@ def describe_setup(index: int) -> str:
     """All that could change what the kernels compute."""
     gpu, runtime = cupy.cuda.runtime.getDeviceProperties(index), cupy.cuda.runtime
     code = [*sources.FOLDER.rglob("*.cu*"), *Path(__file__).parents[1].rglob("*.py")]
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(code))).hexdigest()
+    texts = [sources.declarations().encode(), *(path.read_bytes() for path in sorted(code))]
+    digest = hashlib.sha256(b"".join(texts)).hexdigest()
     version, build = "not installed", ""
     with suppress(metadata.PackageNotFoundError):
         version = metadata.version("gpucart")

@@ -36,7 +36,7 @@ CANDIDATE = np.dtype(
 
 
 @dataclass(frozen=True)
-class Question:
+class SplitQuery:
     """What to search for."""
 
     recipe: Recipe
@@ -50,26 +50,26 @@ class Question:
 
 
 def best_splits(
-    stages: Stages, question: Question, facts: np.ndarray
+    stages: Stages, query: SplitQuery, facts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each node's best candidates in order, and their subsets."""
-    search = _Search(stages, question)
-    cell = histogram_shape(question.n_classes, question.weighted)
-    n_sums, n_columns = max(1, question.n_classes), len(question.n_levels)
+    search = _Search(stages, query)
+    cell = histogram_shape(query.n_classes, query.weighted)
+    n_sums, n_columns = max(1, query.n_classes), len(query.n_levels)
     slot_bytes = 8 * (cell[0] * cell[1] + n_sums + 6)  # with what the later stages add
     slots_in_budget = stages.tuning.histogram_bytes // slot_bytes
     width = int(np.clip(slots_in_budget // N_BINS, 1, min(n_columns, _MAX_COLUMNS_AT_ONCE)))
-    wide = np.flatnonzero((question.n_levels > MISSING_BIN) & (question.factor > 0))
-    groups = [(column, 1, int(question.n_levels[column]) + 1) for column in wide.tolist()]
+    wide = np.flatnonzero((query.n_levels > MISSING_BIN) & (query.factor > 0))
+    groups = [(column, 1, int(query.n_levels[column]) + 1) for column in wide.tolist()]
     groups += [
         (first, min(width, n_columns - first), N_BINS) for first in range(0, n_columns, width)
     ]
 
     floors = stages.xp.full((len(facts), n_columns), -1.0)
     is_drawn = None
-    if question.drawn is not None:
+    if query.drawn is not None:
         is_drawn = np.zeros(floors.shape, bool)
-        np.put_along_axis(is_drawn, question.drawn, True, axis=1)
+        np.put_along_axis(is_drawn, query.drawn, True, axis=1)
     for first_column, n_batch_columns, n_bins in groups:
         step = max(1, slots_in_budget // (n_batch_columns * n_bins))
         for first in range(0, len(facts), step):
@@ -84,17 +84,17 @@ def best_splits(
             where = stages.upload(tiles), stages.upload(facts[nodes]), floors[nodes], searched
             columns = first_column, n_batch_columns, n_bins
             sizes = len(facts[nodes]), int(facts["n"][nodes].max()), n_sums, cell
-            search.run(Batch(question.recipe, *where, *sizes, *columns), first)
+            search.run(Batch(query.recipe, *where, *sizes, *columns), first)
     return search.ranked()
 
 
 class _Search:
     """Collects, batch by batch, each column's best split if it can be among the winners."""
 
-    def __init__(self, stages: Stages, question: Question) -> None:
-        self._stages, self._question = stages, question
-        self._at_least = None if question.at_least is None else stages.upload(question.at_least)
-        self._factors, factor = None, question.factor
+    def __init__(self, stages: Stages, query: SplitQuery) -> None:
+        self._stages, self._query = stages, query
+        self._at_least = None if query.at_least is None else stages.upload(query.at_least)
+        self._factors, factor = None, query.factor
         if (factor != 1).any():
             # A barred column's bar is NaN, which nothing reaches. The slack covers the division.
             per_factor = (1 - 1e-12) / np.where(factor, factor, np.nan)
@@ -104,7 +104,7 @@ class _Search:
 
     def run(self, batch: Batch, first_node: int) -> None:
         stages, own = self._stages, slice(batch.first_column, batch.first_column + batch.n_columns)
-        n_levels = self._question.n_levels[own]
+        n_levels = self._query.n_levels[own]
         categories = np.flatnonzero((n_levels > 0) & (n_levels < batch.n_bins))
         with timed("histograms", stages.wait):
             histograms = stages.histograms(batch)
@@ -131,7 +131,7 @@ class _Search:
 
     def _bar(self, batch: Batch, first_node: int) -> Array:
         """The gain that a split must reach to be its column's best, and among the winners."""
-        xp, count = self._stages.xp, self._question.count
+        xp, count = self._stages.xp, self._query.count
         scores = batch.floors if self._factors is None else batch.floors * self._factors[0]
         last = scores.max(axis=1) if count == 1 else xp.sort(scores, axis=1)[:, -count]
         least = 0.0 if self._at_least is None else self._at_least[first_node:][: batch.n_nodes]
@@ -199,15 +199,13 @@ class _Search:
         """The tie rule: within a column the lowest cut, and between columns the first."""
         found = np.concatenate(self._found)
         found = found[np.lexsort((found["bin"], -found["gain"], found["column"], found["node"]))]
-        found = found[
-            rank_within(found["node"] * len(self._question.factor) + found["column"]) == 0
-        ]
-        score = found["score"] * self._question.factor[found["column"]]
-        turn, drawn = found["column"], self._question.drawn
+        found = found[rank_within(found["node"] * len(self._query.factor) + found["column"]) == 0]
+        score = found["score"] * self._query.factor[found["column"]]
+        turn, drawn = found["column"], self._query.drawn
         if drawn is not None:
             turn = (drawn[found["node"]] == turn[:, None]).argmax(axis=1)
         found = found[np.lexsort((turn, -score, found["node"]))]
-        found = found[rank_within(found["node"]) < self._question.count]
+        found = found[rank_within(found["node"]) < self._query.count]
         subsets = found["kind"] == SUBSET
         levels, found["lower"][subsets] = pick_subsets(
             np.concatenate(self._levels), found["lower"][subsets]

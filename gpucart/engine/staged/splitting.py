@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.staged.facts import Level
-from gpucart.engine.staged.search import Question, best_splits, rank_within
+from gpucart.engine.staged.search import SplitQuery, best_splits, rank_within
 from gpucart.engine.staged.stages import CUT, Stages, make_tiles
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
@@ -98,13 +98,13 @@ class Splitter:
         """As from `best_splits`. A node draws more columns until some can split it."""
         sample, job, n_columns = self.sample, self.job, len(self.sample.n_levels)
         columns = sample.n_levels, job.column_factor, 1 + job.recipe.max_competitors
-        question = Question(job.recipe, sample.n_classes, job.weight is not None, *columns)
+        query = SplitQuery(job.recipe, sample.n_classes, job.weight is not None, *columns)
         if not (count := job.recipe.max_features):
-            return best_splits(self.stages, question, facts)
+            return best_splits(self.stages, query, facts)
         rounds, levels, waiting = [], np.empty(0, np.int32), np.arange(len(facts))
         for first in range(0, n_columns, count):
             drawn = draws.drawn_columns(keys[waiting], n_columns, first, count)
-            asked = replace(question, drawn=drawn), facts[waiting]
+            asked = replace(query, drawn=drawn), facts[waiting]
             found, more_levels = best_splits(self.stages, *asked)
             found["lower"][found["kind"] == SUBSET] += len(levels)
             found["node"], waiting = waiting[found["node"]], np.delete(waiting, found["node"])
@@ -124,8 +124,8 @@ class Splitter:
         # The split's own column is searched with the rest, so one more is asked for.
         columns = sample.n_levels, np.ones(len(sample.n_levels)), wanted + 1
         beyond_heavier = np.nextafter(went[asked].max(axis=1).astype(float), np.inf)
-        question = Question(_FOR_SURROGATES, 2, sample.w is not None, *columns, beyond_heavier)
-        found, levels = best_splits(self.stages, question, facts[asked])
+        query = SplitQuery(_FOR_SURROGATES, 2, sample.w is not None, *columns, beyond_heavier)
+        found, levels = best_splits(self.stages, query, facts[asked])
 
         node = found["node"] = asked[found["node"]]
         association = arithmetic.association(found["gain"], went[node, LEFT], went[node, RIGHT])

@@ -2,7 +2,7 @@
 
 An engine keeps row number, target and weight in three arrays of two halves. A node is a range
 of positions in one half, and splitting it fills the same range of the other half with its
-children. The records have twins in kernels/records.cuh.
+children.
 """
 
 from collections.abc import Callable
@@ -106,15 +106,13 @@ class Batch:
     n_bins: int  # more than N_BINS for one category of many levels; the last is for missing values
 
 
-@dataclass(frozen=True)
-class Bounds:
+class Bounds(NamedTuple):
     through: Array  # int64 (slots, 2 + sums): count, weight and sums to each bin's end; no missing
     highest: Array  # (slots,): no allowed cut in the bin or at its end gains more; -1 if none
     inside: Array  # int32 (slots,): rows to sort to try the cuts inside; 0 if none can win
 
 
-@dataclass(frozen=True)
-class Survivors:
+class Survivors(NamedTuple):
     """Bins that may hold the best cut. Survivor i owns cells [starts[i], starts[i] + counts[i])."""
 
     slots: Array  # int64; ascending, except on a GPU
@@ -132,7 +130,9 @@ class Survivors:
         by_slot = xp.full(bar.size * N_BINS, -1, np.int32)
         by_slot[slots] = xp.where(counts > 0, xp.arange(len(slots), dtype=np.int32), -1)
         live = by_slot.reshape(-1, N_BINS).max(axis=1) >= 0
-        return cls(slots, starts, counts, n_cells, by_slot, live, bar)
+        return cls(
+            slots, starts, counts, n_cells, by_slot, live, namespace(bar).ascontiguousarray(bar)
+        )
 
 
 class Part(Protocol):

@@ -11,6 +11,7 @@ from distributed import Client, Future, KilledWorker, get_client, wait
 
 from gpucart.cluster import traffic
 from gpucart.engine.choice import choose_engine
+from gpucart.engine.cpu.engine import CpuEngine
 from gpucart.errors import DeviceError, InputError
 from gpucart.table.arrays import Array
 
@@ -19,8 +20,8 @@ _LOOKS = 60  # at it in that time
 
 
 @dataclass(frozen=True)
-class Seat:
-    """A worker, and how it computes."""
+class Worker:
+    """Where it is, and how it computes."""
 
     address: str
     device: str
@@ -32,6 +33,12 @@ class Seat:
         return choose_engine(self.device, self.n_threads, X, np.inf, True, self.turn)
 
 
+class ClientEngine(CpuEngine):
+    """For what the client computes itself. Its name is the one that a model records."""
+
+    name = "dask"
+
+
 def current_client() -> Client:
     try:
         return get_client()
@@ -41,24 +48,24 @@ def current_client() -> Client:
         ) from None
 
 
-class Crew:
+class WorkerPool:
     def __init__(self, client: Client, device: str, n_jobs: int | None) -> None:
         self._client = client
         try:
             client.wait_for_workers(1, PATIENCE_SECONDS)
         except TimeoutError:
             raise DeviceError("the cluster has no workers") from None
-        workers = self._workers()
+        workers = self._described()
         self._addresses = set(workers)
         self.memory = min(worker["memory_limit"] or np.inf for worker in workers.values())
         visible = [self.submit(address, os.getenv, "CUDA_VISIBLE_DEVICES") for address in workers]
-        self.seats, turns = [], Counter[object]()
+        self.workers, turns = [], Counter[object]()
         for (address, worker), gpus in zip(workers.items(), self.gather(visible), strict=True):
             n_threads = n_jobs if n_jobs and n_jobs > 0 else worker["nthreads"]
-            self.seats.append(Seat(address, device, n_threads, turns[worker["host"], gpus]))
+            self.workers.append(Worker(address, device, n_threads, turns[worker["host"], gpus]))
             turns[worker["host"], gpus] += 1
 
-    def _workers(self) -> dict[str, Any]:
+    def _described(self) -> dict[str, Any]:
         return dict(self._client.scheduler_info(n_workers=-1)["workers"])
 
     def submit(self, address: str, function: Any, *args: Any) -> Future:
@@ -103,7 +110,7 @@ class Crew:
                 wait(futures, PATIENCE_SECONDS / _LOOKS)
                 return
             except TimeoutError:
-                workers = self._workers()
+                workers = self._described()
             fault = _fault(workers)
             if self._addresses - workers.keys():
                 try:

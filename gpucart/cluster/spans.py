@@ -4,13 +4,14 @@ A span is a stretch of one surviving bin's values. It is cut in parts of equal w
 so that every round shortens it, however the values lie. The parts that survive are the next spans.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpucart.compiling import kernel
-from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.bounds import bound_inside
-from gpucart.engine.cpu.common import Rows
-from gpucart.engine.cpu.gains import gain_of, kind_of, make_judge
+from gpucart.engine.cpu.common import Rows, Search
+from gpucart.engine.cpu.gains import gain_of, judge_of, kind_of
 from gpucart.engine.cpu.histograms import add_bin, add_to_cell, banded
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
@@ -29,16 +30,28 @@ SPAN = np.dtype(
 PART = np.dtype([("gain", np.float64), ("kind", np.int64), ("bound", np.float64)])
 
 
+class HeldCells(NamedTuple):
+    """A worker's cells in the surviving bins."""
+
+    keys: np.ndarray
+    first_cell: np.ndarray  # by survivor, and one past
+    rows: Rows
+
+
+class PartSums(NamedTuple):
+    """By span and part."""
+
+    histograms: np.ndarray
+    lowest: np.ndarray  # sort keys
+    highest: np.ndarray
+
+
 @kernel
 def find_spans(
-    queue: np.ndarray,
-    keys: np.ndarray,
-    first_cell: np.ndarray,
-    first_span: np.ndarray,
-    spans: np.ndarray,
-    out: np.ndarray,
+    queue: np.ndarray, cells: HeldCells, first_span: np.ndarray, spans: np.ndarray, out: np.ndarray
 ) -> None:
-    """Each cell's span. `out` starts as -1. Both `first` arrays run by survivor, and one past."""
+    """Each cell's span. `out` starts as -1. `first_span` runs as `first_cell` does."""
+    keys, first_cell, _ = cells
     for s in claim(queue, len(first_cell) - 1):
         n_spans = first_span[s + 1] - first_span[s]
         for i in range(first_cell[s], first_cell[s + 1] if n_spans else 0):
@@ -53,38 +66,30 @@ def find_spans(
 @kernel
 def bin_cells(
     queue: np.ndarray,
-    cells: Rows,
+    cells: HeldCells,
     facts: np.ndarray,
-    keys: np.ndarray,
-    first_cell: np.ndarray,
     span_of: np.ndarray,
     spans: np.ndarray,
-    histograms: np.ndarray,
-    lowest: np.ndarray,
-    highest: np.ndarray,
+    out: PartSums,
 ) -> None:
-    """Add to `histograms` (spans, parts, bands, fields), and note each part's extreme keys."""
-    _, n_parts, n_bands, fields = histograms.shape
-    low, high = pointer(lowest, 0), pointer(highest, 0)
+    (keys, first_cell, rows), (_, n_parts, n_bands, fields) = cells, out.histograms.shape
+    low, high = pointer(out.lowest, 0), pointer(out.highest, 0)
     for s in claim(queue, len(first_cell) - 1):
         for i in range(first_cell[s], first_cell[s + 1]):
             if span_of[i] >= 0:
                 span = spans[span_of[i]]
                 part = np.int64((np.uint64(keys[i]) - np.uint64(span["low"])) >> span["shift"])
                 part += span_of[i] * n_parts
-                band, amount, weight = banded(cells, i, facts[span["node"]])
-                cell = pointer(histograms, (part * n_bands + band) * fields)
+                band, amount, weight = banded(rows, i, facts[span["node"]])
+                cell = pointer(out.histograms, (part * n_bands + band) * fields)
                 add_to_cell(cell, fields, amount, weight)
                 low[part], high[part] = min(low[part], keys[i]), max(high[part], keys[i])
 
 
 @kernel
-def bound_parts(
+def bound_spans(
     queue: np.ndarray,
-    rows: Rows,
-    recipe: Recipe,
-    units: np.ndarray,
-    facts: np.ndarray,
+    search: Search,
     spans: np.ndarray,
     totals: np.ndarray,
     histograms: np.ndarray,
@@ -95,10 +100,10 @@ def bound_parts(
 
     `through` (spans, parts + 1, sums) begins each span with the sums before it.
     """
-    _, n_ends, width = through.shape
+    rows, (_, n_ends, width) = search.rows, through.shape
     for s in claim(queue, len(spans)):
-        node, total = facts[spans[s]["node"]], pointer(totals, s * width)
-        judge = make_judge(recipe, node, width - 2, units)
+        node, total = search.facts[spans[s]["node"]], pointer(totals, s * width)
+        judge = judge_of(search, node)
         for p in range(n_ends - 1):
             before = pointer(through, (s * n_ends + p) * width)
             after, part = pointer(before, width), parts[s, p]
