@@ -1,10 +1,12 @@
 """`gpucart translate`."""
 
+import sys
 from pathlib import Path
 
 import click
 
 from gpucart import export
+from gpucart.cli.ensembles import open_ensemble
 from gpucart.cli.options import (
     INPUT,
     OUTPUT,
@@ -15,7 +17,9 @@ from gpucart.cli.options import (
     section,
 )
 from gpucart.cli.outputs import check_outputs
+from gpucart.errors import InputError
 from gpucart.export.sql import DIALECTS
+from gpucart.storage.ensemble import holds_ensemble
 from gpucart.storage.tree import load_model
 from gpucart.table.writing import atomic_path
 
@@ -28,7 +32,7 @@ from gpucart.table.writing import atomic_path
         "--to",
         required=True,
         type=click.Choice(list(export.LANGUAGES), case_sensitive=False),
-        help="The language.",
+        help="The language. sas, pmml and dot take only a single tree.",
     ),
     click.option("--out", type=OUTPUT, help="A file to write, in place of standard output."),
     click.option("--table", help="For SQL and SAS: the table to score; by default, data."),
@@ -39,12 +43,14 @@ from gpucart.table.writing import atomic_path
     ),
     click.option(
         "--name",
-        help="The prefix of names in C (tree), or the class in Java (Tree, or as in --out).",
+        help="The prefix of names in C (tree or model), or the class in Java (Tree or Model, "
+        "or as in --out).",
     ),
     click.option(
         "--probabilities/--no-probabilities",
         default=None,
-        help="Give each class's probability. On by default, except in SQL and SAS.",
+        help="Give each class's probability. On by default, except in SAS, and in SQL "
+        "for over two classes.",
     ),
 )
 @section("Choosing the tree (by default, the saved one)", *choice_options(None))
@@ -60,18 +66,25 @@ def translate(
     leaves: int | None,
     depth: int | None,
 ) -> None:
-    """Write a tree of MODEL as code that gives each row's prediction and NODE."""
+    """Write MODEL as code that gives each row's prediction, and for a tree its NODE."""
     check_choice_options(leaves, depth)
     check_outputs([out], [model_file])
-    model = chosen(load_model(model_file)[0], leaves, depth, select)
+    if to == "onnx" and out is None and sys.stdout.isatty():
+        raise InputError("ONNX is not text; name a file with --out")
+    model = (
+        open_ensemble(model_file)[0]
+        if holds_ensemble(model_file)
+        else chosen(load_model(model_file)[0], leaves, depth, select)
+    )
     if to == "java" and name is None and out and out.suffix == ".java":
         name = out.stem  # javac requires that they agree
     code = export.translate(
         model, to, table=table, dialect=dialect, name=name, probabilities=probabilities
     )
     # As bytes, so that neither the locale nor line endings change a level.
+    data = code if isinstance(code, bytes) else code.encode()
     if out is None:
-        click.echo(code.encode(), nl=False)
+        click.echo(data, nl=False)
         return
     with atomic_path(out) as temporary:
-        temporary.write_bytes(code.encode())
+        temporary.write_bytes(data)

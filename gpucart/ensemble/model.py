@@ -81,6 +81,13 @@ class Ensemble:
         return int(np.count_nonzero(self.trees.outputs >= 0))
 
     @property
+    def link(self) -> str:
+        """How scores become estimates. Exported code spells each in export/ensemble/links.py."""
+        if self.kind == "forest":
+            return "mean"
+        return "identity" if self.schema.classes is None else "softmax"
+
+    @property
     def first_scores(self) -> np.ndarray:
         if self.kind == "forest":
             return np.zeros(len(self.root.estimate))

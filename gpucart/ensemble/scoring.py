@@ -96,9 +96,9 @@ class EnsembleScorer:
 
 
 def _estimates(ensemble: Ensemble, engine: Engine, scores: Array, rounds: int) -> np.ndarray:
-    if ensemble.kind == "forest":
+    if ensemble.link == "mean":
         return to_host(scores) / rounds
-    if ensemble.schema.classes is None:
+    if ensemble.link == "identity":
         return to_host(scores).copy()
     any_labels = namespace(scores).zeros(scores.shape[1])
     return to_host(engine.loops.softmax(scores, any_labels)[0])

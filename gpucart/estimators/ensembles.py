@@ -55,6 +55,12 @@ class EnsembleEstimator(settings.EnsembleSettings, ShowsSummary, Estimator[Ensem
         """Write a file that `load` opens. Out-of-bag predictions are left out of it."""
         save_ensemble(self._fitted, path, self._fitted.roles)
 
+    def translate(self, to: str, **options: Any) -> Any:
+        """The model as "sql", "python", "c" or "java" text, or "onnx" bytes; see docs/export.md."""
+        from gpucart.export import translate
+
+        return translate(self._fitted, to, **options)
+
     def get_n_leaves(self) -> int:
         """In all trees together."""
         return self._fitted.n_leaves

@@ -207,18 +207,18 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
         save_model(self._fitted, path, self._fitted.roles)
 
-    def translate(self, to: str, **options: Any) -> str:
+    def translate(self, to: str, **options: Any) -> Any:
         """The chosen tree as code that gives each row's prediction and NODE.
 
         Parameters
         ----------
-        to : {"sql", "python", "c", "java", "sas", "pmml", "dot"}
+        to : {"sql", "python", "c", "java", "onnx", "sas", "pmml", "dot"}
         **options
             `table`, `dialect`, `name` and `probabilities`; see docs/export.md.
 
         Returns
         -------
-        str
+        str, or for ONNX bytes
         """
         from gpucart.export import translate
 

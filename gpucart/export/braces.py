@@ -1,4 +1,4 @@
-"""What C and Java share: a record for the row, and functions of nested `if` statements."""
+"""What C and Java share: a record for the row, nested `if` statements, and a link's loops."""
 
 import re
 from abc import ABC, abstractmethod
@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from gpucart.errors import InputError
 from gpucart.export.columns import Column, Cut, Label
 from gpucart.export.decisions import Among, Decision
-from gpucart.export.exported import ExportedTree
+from gpucart.export.ensemble.links import indexed, spelled
+from gpucart.export.exported import Exported, ExportedEnsemble, ExportedTree
 from gpucart.export.names import identifiers
 from gpucart.export.walk import Branch, Jump, Leaf, Walk
 
@@ -17,7 +18,6 @@ INLINE_LEVELS = 32  # longer lists are declared apart
 # Java compiles a method to machine code only up to 8,000 bytes, and refuses one of 65,536.
 # C compilers slow down on long functions.
 _PART_SIZE = 300
-_WIDE = 1000  # up to this, unused columns have fields too, so that a refit breaks no caller
 
 # With macros of C's library. One list serves both languages,
 # so that a column has the same field in each.
@@ -32,23 +32,39 @@ stderr stdin stdout
 """
 
 
+def fields_of(exported: Exported, name: str) -> dict[Column, str]:
+    """The fields of a row. It first checks what both languages need of the model and its name."""
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in _KEYWORDS.split():
+        raise InputError(
+            f"the name {name!r} must be a letter followed by letters, digits and underscores, "
+            "and not a keyword"
+        )
+    exported.check_integer_classes()
+    return identifiers(exported.passed, _KEYWORDS.split())
+
+
+def link_statements(exported: ExportedEnsemble, array: str, calls: dict[str, str]) -> Iterator[str]:
+    """From `score` to `estimate` and, for classes, `best`. `array` declares a name and a length."""
+    names, count = indexed(exported.stages), len(exported.first_scores)
+    from_0, from_1 = (f"for (int k = {first}; k < {count}; k++)" for first in (0, 1))
+    for name, formula, fold in exported.stages:
+        if fold:
+            folded = f"{name} + {formula}" if fold == "sum" else f"max({name}, {formula})"
+            yield f"double {name} = {formula}[0];"
+            yield f"{from_1} {name} = {spelled(folded, names, calls)};"
+        else:
+            yield array.format(name, count)
+            yield f"{from_0} {name}[k] = {spelled(formula, names, calls)};"
+    if exported.classes:
+        yield "int best = 0;"
+        yield f"{from_1} best = estimate[k] > estimate[best] ? k : best;"
+
+
 class Braces(ABC):
     booleans: tuple[str, str]
 
-    def __init__(self, exported: ExportedTree, name: str) -> None:
-        if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in _KEYWORDS.split():
-            raise InputError(
-                f"the name {name!r} must be a letter followed by letters, digits and underscores, "
-                "and not a keyword"
-            )
-        if exported.prediction_type == "integer":
-            for label in exported.classes:
-                if not -(2**63) <= int(label) < 2**63:
-                    raise InputError(f"the class {label} does not fit in a signed 64-bit integer")
-        self.exported, self.name = exported, name
-        count = exported.schema.columns.count
-        columns = exported.used if count > _WIDE else map(exported.column, range(count))
-        self.fields = identifiers(columns, _KEYWORDS.split())
+    def __init__(self, exported: ExportedTree, name: str, fields: dict[Column, str]) -> None:
+        self.exported, self.name, self.fields = exported, name, fields
         self.parts = Walk(exported.decisions).parts(_PART_SIZE, 1 + len(exported.probability_of))
 
     @abstractmethod

@@ -1,12 +1,12 @@
 """C99: one file that needs only the standard library."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from gpucart.errors import InputError
-from gpucart.export.braces import INDENT, INLINE_LEVELS, Braces
+from gpucart.export.braces import INDENT, INLINE_LEVELS, Braces, fields_of
 from gpucart.export.columns import Column, Cut, Label
-from gpucart.export.exported import ExportedTree
+from gpucart.export.exported import Exported, ExportedTree
 from gpucart.export.walk import Jump, Leaf
 
 _PRELUDE = """
@@ -18,18 +18,11 @@ _PRELUDE = """
 #error "-ffast-math would hide missing values"
 #endif
 """
-_SEARCHES = {
+ORDERS = {
     "text": """
 static int {name}_text_order(const void *a, const void *b) {{
     return strcmp(*(const char *const *)a, *(const char *const *)b);
-}}
-
-static int {name}_has_text(const char *value, const char *const *sorted, size_t bytes) {{
-    return value && bsearch(&value, sorted, bytes / sizeof value, sizeof value, {name}_text_order);
-}}
-
-#define TEXT_IN(value, ...) {name}_has_text( \\
-    value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
+}}""",
     "padded": """
 static int {name}_padded_order(const void *value, const void *level) {{
     const char *a = (const char *)value, *b = *(const char *const *)level;
@@ -37,8 +30,21 @@ static int {name}_padded_order(const void *value, const void *level) {{
     while (length && strchr(" \\t\\r\\n", a[length - 1])) length--;
     int order = strncmp(a, b, length);
     return order ? order : -(b[length] != 0);
+}}""",
+    "code": """
+static int {name}_code_order(const void *a, const void *b) {{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}}""",
+}
+_SEARCHES = {
+    "text": """
+static int {name}_has_text(const char *value, const char *const *sorted, size_t bytes) {{
+    return value && bsearch(&value, sorted, bytes / sizeof value, sizeof value, {name}_text_order);
 }}
 
+#define TEXT_IN(value, ...) {name}_has_text( \\
+    value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
+    "padded": """
 static int {name}_has_padded(const char *value, const char *const *sorted, size_t bytes) {{
     return value && bsearch(value, sorted, bytes / sizeof value, sizeof value, {name}_padded_order);
 }}
@@ -46,10 +52,6 @@ static int {name}_has_padded(const char *value, const char *const *sorted, size_
 #define PADDED_IN(value, ...) {name}_has_padded( \\
     value, (const char *const[]){{__VA_ARGS__}}, sizeof (const char *const[]){{__VA_ARGS__}})""",
     "code": """
-static int {name}_code_order(const void *a, const void *b) {{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}}
-
 static int {name}_has_code(double value, const double *sorted, size_t bytes) {{
     return !isnan(value)
         && bsearch(&value, sorted, bytes / sizeof value, sizeof value, {name}_code_order);
@@ -71,33 +73,40 @@ def write(exported: ExportedTree, name: str = "tree") -> Iterator[str]:
     return _C(exported, name).lines()
 
 
+def declarations(exported: Exported, name: str, fields: dict[Column, str]) -> Iterator[str]:
+    """The top of the file, with the records of a row and of its results."""
+    yield from (f"// {line}" for line in exported.heading)
+    yield _PRELUDE
+    yield "// Set every field. Text is in UTF-8. NAN and NULL are missing."
+    yield f"struct {name}_row {{"
+    for column, field in fields.items():
+        kind = "double " if column.fits_double else "const char *"
+        yield f"{INDENT}{kind}{field};  // {_text(column.name)}{_UNITS.get(column.kind, '')}"
+    if not fields:
+        yield f"{INDENT}char unused;"
+    yield f"}};\n\nstruct {name}_{exported.record.lower()} {{"
+    yield f"{INDENT}{type_of_prediction(exported)}prediction;"
+    if isinstance(exported, ExportedTree):
+        yield f"{INDENT}int node;"
+    if classes := exported.probability_of:
+        listed = ", ".join(_text(str(label)) for label in classes)
+        yield f"{INDENT}double probabilities[{len(classes)}];  // of {listed}"
+    yield "};"
+
+
 class _C(Braces):
     booleans = "0", "1"
 
     def __init__(self, exported: ExportedTree, name: str) -> None:
-        super().__init__(exported, name)
+        super().__init__(exported, name, fields_of(exported, name))
         self._lists: dict[str, str] = {}  # the name of each long list of levels, by its items
         self._declarations: list[str] = []
 
     def lines(self) -> Iterator[str]:
         name, exported = self.name, self.exported
-        yield from (f"// {line}" for line in exported.heading)
-        yield _PRELUDE
-        yield "// Set every field. Text is in UTF-8. NAN and NULL are missing."
-        yield f"struct {name}_row {{"
-        for column, field in self.fields.items():
-            kind = "double " if column.fits_double else "const char *"
-            yield f"{INDENT}{kind}{field};  // {_text(column.name)}{_UNITS.get(column.kind, '')}"
-        if not self.fields:
-            yield f"{INDENT}char unused;"
-        yield f"}};\n\nstruct {name}_leaf {{"
-        yield f"{INDENT}{_type_of_prediction(exported)}prediction;\n{INDENT}int node;"
-        if classes := exported.probability_of:
-            listed = ", ".join(_text(str(label)) for label in classes)
-            yield f"{INDENT}double probabilities[{len(classes)}];  // of {listed}"
-        yield "};"
-        for kind in sorted({_search_for(column) for column in exported.used if column.levels}):
-            yield _SEARCHES[kind].format(name=name)
+        yield from declarations(exported, name, self.fields)
+        for kind in sorted({search_for(column) for column in exported.used if column.levels}):
+            yield (ORDERS[kind] + "\n" + _SEARCHES[kind]).format(name=name)
         for part, branches in reversed(list(enumerate(self.parts))):  # callees first
             body = list(self.body(branches, 1))
             yield from self._declarations
@@ -120,12 +129,9 @@ class _C(Braces):
         return f"{value} {cut.operator} {int(cut.value)} /* {cut.moment} */"
 
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:
-        value, kind = f"row->{self.fields[column]}", _search_for(column)
+        value, kind = f"row->{self.fields[column]}", search_for(column)
         levels = column.spellings(levels)
-        if kind != "code":  # code points sort as strcmp sorts UTF-8
-            items = ", ".join(map(_whole_text, sorted(map(str, levels))))
-        else:
-            items = ", ".join(map(_double, sorted(map(float, levels))))
+        items = ", ".join(sorted_items(column, levels))
         if len(levels) <= INLINE_LEVELS:
             return f"{kind.upper()}_IN({value}, {items})"
         if items not in self._lists:
@@ -140,21 +146,29 @@ class _C(Braces):
         if isinstance(outcome, Jump):
             return f"{self.name}_part_{outcome.part}(row)"
         leaf = self.exported.leaf(outcome.node)
-        label, kind = leaf.prediction, self.exported.prediction_type
-        if kind == "text":
-            value = _whole_text(str(label))
-        else:
-            value = _double(float(label)) if kind == "float" else _integer(int(label))
+        value = label(self.exported, leaf.prediction)
         shares = ", ".join(map(repr, leaf.probabilities))
         return f"(struct {self.name}_leaf){{{value}, {leaf.number}{shares and f', {{{shares}}}'}}}"
 
 
-def _type_of_prediction(exported: ExportedTree) -> str:
+def label(exported: Exported, value: Label) -> str:
+    if exported.prediction_type == "text":
+        return _whole_text(str(value))
+    return _double(float(value)) if exported.prediction_type == "float" else _integer(int(value))
+
+
+def sorted_items(column: Column, levels: Iterable[Label]) -> Iterator[str]:
+    if column.fits_double:
+        return map(_double, sorted(map(float, levels)))
+    return map(_whole_text, sorted(map(str, levels)))  # code points sort as strcmp sorts UTF-8
+
+
+def type_of_prediction(exported: Exported) -> str:
     types = {"text": "const char *", "float": "double ", "boolean": "int ", "integer": "long long "}
     return types[exported.prediction_type]
 
 
-def _search_for(column: Column) -> str:
+def search_for(column: Column) -> str:
     return "code" if column.fits_double else "padded" if column.trimmed else "text"
 
 

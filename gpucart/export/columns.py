@@ -80,6 +80,17 @@ class Column:
         return tuple(dict.fromkeys(t for x in levels for t in (x, *self._others.get(x, ()))))
 
     @cached_property
+    def codes(self) -> dict[str | float, int]:
+        """The number of the level that each double or text stands for, in ascending order."""
+        passed = float if self.fits_double else str
+        found = {
+            passed(x): code
+            for code, level in enumerate(self.levels)
+            for x in self.spellings((level,))
+        }
+        return dict(sorted(found.items()))
+
+    @cached_property
     def _others(self) -> Mapping[Any, Sequence[Label]]:
         if self.kind == "float":
             return other_precisions(list(map(float, self.levels))) if self.any_precision else {}

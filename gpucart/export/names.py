@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 from gpucart.errors import InputError
 from gpucart.export.columns import Column
-from gpucart.export.exported import ExportedTree
-from gpucart.model.scoring import NODE, PREDICTION, probability_names
+from gpucart.export.exported import Exported
+from gpucart.model.scoring import probability_names
 
 _LONGEST = 48
 
@@ -40,17 +40,17 @@ def identifiers(columns: Iterable[Column], reserved: Iterable[str]) -> dict[Colu
     return found
 
 
-def result_names(exported: ExportedTree, allowed: Callable[[str], str] = str) -> list[str]:
-    """Of the prediction, the leaf's number and each probability, beside the predictors.
+def result_names(exported: Exported, allowed: Callable[[str], str] = str) -> list[str]:
+    """Of the prediction, a tree's NODE and each probability, beside the predictors.
 
     `allowed` gives the nearest name that the language takes.
     """
     classes = exported.schema.classes if exported.probability_of else None
-    wanted = [PREDICTION, NODE, *probability_names(classes)]
+    wanted = [*exported.results_wanted, *probability_names(classes)]
     return list(map(Namer(exported.names).fresh, map(allowed, wanted)))
 
 
-def refuse_case_twins(exported: ExportedTree, language: str) -> None:
+def refuse_case_twins(exported: Exported, language: str) -> None:
     """For languages that ignore the case of names, and so could read the wrong column."""
     used = {column.name.lower(): column.name for column in exported.used}
     for name in exported.names:

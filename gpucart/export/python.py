@@ -2,11 +2,11 @@
 
 import keyword
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gpucart.export.columns import GAPS, Column, Cut, Label
 from gpucart.export.decisions import Among, Decision
-from gpucart.export.exported import ExportedTree
+from gpucart.export.exported import Exported, ExportedTree
 from gpucart.export.names import identifiers
 from gpucart.export.walk import Walk
 
@@ -85,21 +85,40 @@ _PARSED = {"number", "comma_number", "date", "time", "zoned"}
 
 
 def write(exported: ExportedTree) -> Iterator[str]:
-    variables = identifiers(exported.used, _RESERVED)
-    kinds = set(map(_kind, variables))
-    has_dates, named = (
-        kinds & {"date", "time", "zoned"},
-        exported.schema.columns.names is not None,
-    )
+    variables = variables_of(exported)
+    yield from opening(exported, variables)
+    # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
+    for branch in Walk(exported.decisions).branches():
+        indent = _INDENT * (branch.level + 1)
+        if branch.decision:
+            yield f"{indent}if {_condition(branch.decision, variables, indent)}:"
+            indent += _INDENT
+        if branch.outcome:
+            leaf = exported.leaf(branch.child)
+            shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
+            yield f"{indent}return Leaf({literal(leaf.prediction)}, {leaf.number}{shares})"
+    yield from helpers(variables)
+
+
+def variables_of(exported: Exported) -> dict[Column, str]:
+    return identifiers(exported.used, _RESERVED)
+
+
+def opening(exported: Exported, variables: dict[Column, str], *imports: str) -> Iterator[str]:
+    """The module, up to where `predict` has read each column into its variable."""
+    kinds, named = set(map(_kind, variables)), exported.schema.columns.names is not None
     yield '"""' + "\n".join(exported.heading) + '\n"""\n'
+    yield from imports
     yield "from collections import namedtuple"
-    if has_dates:
+    if kinds & {"date", "time", "zoned"}:
         yield f"from datetime import {'date, ' * ('date' in kinds)}datetime"
     if kinds & {"text", "trimmed"}:
         yield "from numbers import Real"
-    fields = "prediction node" + " probabilities" * bool(exported.probability_of)
-    yield f'\nLeaf = namedtuple("Leaf", "{fields}")'
-    if exported.probability_of:
+    fields = " ".join(exported.results_wanted).lower() + " probabilities" * bool(
+        exported.probability_of
+    )
+    yield f'\n{exported.record} = namedtuple("{exported.record}", "{fields}")'
+    if exported.listed_classes:
         yield f"CLASSES = {_tuple(exported.classes)}  # in the order of the probabilities"
     if kinds & _PARSED:
         yield f"_GAPS = {_tuple([*GAPS, 'NONE', '<NA>'])}"
@@ -118,17 +137,12 @@ def write(exported: ExportedTree) -> Iterator[str]:
             yield f"{_INDENT}{variable} = _{kind}(row[{key}])"
         if marks := ", ".join(map(_cut, column.marked("=="))):
             yield f"{_INDENT}{variable} = None if {variable} in {{{marks}}} else {variable}"
-    # Every branch returns, so there is no `elif`, of which a long chain overflows the compiler.
-    for branch in Walk(exported.decisions).branches():
-        indent = _INDENT * (branch.level + 1)
-        if branch.decision:
-            yield f"{indent}if {_condition(branch.decision, variables, indent)}:"
-            indent += _INDENT
-        if branch.outcome:
-            leaf = exported.leaf(branch.child)
-            shares = f", {_tuple(leaf.probabilities)}" if leaf.probabilities else ""
-            yield f"{indent}return Leaf({_literal(leaf.prediction)}, {leaf.number}{shares})"
-    helpers = {
+
+
+def helpers(columns: Iterable[Column]) -> Iterator[str]:
+    """The functions that read these columns."""
+    kinds = set(map(_kind, columns))
+    users_of = {
         _CHECKED: _PARSED,
         _NUMBER: {"number", "comma_number"},
         _COMMA: {"comma_number"},
@@ -137,7 +151,7 @@ def write(exported: ExportedTree) -> Iterator[str]:
         _TRIMMED: {"trimmed"},
         _MOMENT: {"date", "time", "zoned"},
     }
-    yield from ("\n" + helper.rstrip() for helper, users in helpers.items() if users & kinds)
+    return ("\n" + helper.rstrip() for helper, users in users_of.items() if users & kinds)
 
 
 def _kind(column: Column) -> str:
@@ -168,19 +182,23 @@ def _condition(decision: Decision, variables: dict[Column, str], indent: str) ->
 
 def _cut(cut: Cut) -> str:
     if cut.column.kind == "number":
-        return _literal(cut.value)
+        return literal(cut.value)
     return repr(cut.moment.item()).removeprefix("datetime.")
 
 
-def _literal(value: Label) -> str:
+def literal(value: Label) -> str:
     return f'float("{value}")' if value in (math.inf, -math.inf) else repr(value)
 
 
-def _set(column: Column, levels: tuple[Label, ...]) -> str:
+def members(column: Column, levels: tuple[Label, ...]) -> Sequence[Label]:
+    """The values that a variable holds for these levels."""
     numbers = [column.numbers[text] for text in map(str, levels) if text in column.numbers]
-    members = numbers if column.holds_codes else [*column.spellings(levels), *numbers]
-    return "{" + ", ".join(map(_literal, members)) + "}"
+    return numbers if column.holds_codes else [*column.spellings(levels), *numbers]
+
+
+def _set(column: Column, levels: tuple[Label, ...]) -> str:
+    return "{" + ", ".join(map(literal, members(column, levels))) + "}"
 
 
 def _tuple(values: Sequence[Label]) -> str:
-    return f"({', '.join(map(_literal, values))}{',' * (len(values) == 1)})"
+    return f"({', '.join(map(literal, values))}{',' * (len(values) == 1)})"

@@ -57,7 +57,7 @@ def load_model(path: FilePath) -> tuple[Model, dict[str, str]]:
     if (kind := archive.header.get("ensemble")) in ("forest", "boosting"):
         raise InputError(
             f"{os.fspath(path)} holds a {kind} model, but this needs a single tree; "
-            "only show and score take an ensemble"
+            "only show, score and translate take an ensemble"
         )
     try:
         schema = read_schema(archive)

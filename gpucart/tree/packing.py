@@ -1,4 +1,4 @@
-"""From grown trees to the lean form in which an ensemble keeps them."""
+"""From grown trees to the lean form in which an ensemble keeps them, and back."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,17 @@ import numpy as np
 
 from gpucart.errors import InputError
 from gpucart.tree.packed import STEP, Packed
-from gpucart.tree.records import NODE, SUBSET, UNDECIDED, Grown, pick_subsets, raw
+from gpucart.tree.records import (
+    NODE,
+    RULE,
+    SUBSET,
+    UNDECIDED,
+    Grown,
+    pick_subsets,
+    raw,
+    set_sizes,
+    spans,
+)
 from gpucart.tree.tree import Tree
 
 _MOST_RECORDS = 2**31 - 1
@@ -64,6 +74,41 @@ def _class_entries(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     last = first + counts - 1
     outputs[last] = label[last]
     return first, held / np.bincount(leaf, held)[leaf], outputs
+
+
+def unpack(single: Packed) -> tuple[Tree, dict[int, np.ndarray]]:
+    """One packed tree's shape and rules, and for each output that it adds to, amounts by node."""
+    steps = single.steps
+    children = steps[["left", "right"]].tolist()
+    visits, pending = [], [(0 if children else ~0, 0)]
+    while pending:
+        at, depth = pending.pop()
+        visits.append((at, depth))
+        if len(visits) > 2 * len(steps) + 1:
+            raise InputError("the model is damaged: two branches of a tree lead to one node")
+        if at >= 0:
+            pending += [(child, depth + 1) for child in reversed(children[at])]
+    place, depths = np.array(visits).T
+    inner, leaves = np.flatnonzero(place >= 0), np.flatnonzero(place < 0)
+    nodes, rules = np.zeros(len(place), NODE), np.zeros(len(steps), RULE)
+    nodes["feature"], nodes["size"], nodes["depth"] = -1, 1, depths
+    set_sizes(nodes, inner)
+    for name in ("cut", "feature", "kind"):
+        nodes[name][inner], rules[name] = steps[name][place[inner]], steps[name]
+    lasts = np.flatnonzero(steps["fallback"] != UNDECIDED)
+    last = lasts[np.searchsorted(lasts, place[inner])]
+    nodes["first_rule"][inner], nodes["n_surrogates"][inner] = place[inner] + 1, last - place[inner]
+    nodes["default_side"][inner] = steps["fallback"][last]
+
+    ends, first = np.flatnonzero(single.outputs >= 0), ~place[leaves]
+    counts = ends[np.searchsorted(ends, first)] + 1 - first
+    entries, node = spans(first, counts), leaves.repeat(counts)
+    outputs = np.maximum(single.outputs, ~single.outputs)[entries]
+    amounts = {
+        output: np.bincount(node, single.amounts[entries] * (outputs == output), len(nodes))
+        for output in np.unique(outputs).tolist()
+    }
+    return Tree(nodes, np.empty((len(nodes), 0)), rules, single.levels), amounts
 
 
 def join(trees: list[Packed]) -> Packed:

@@ -154,7 +154,8 @@ def test_contradictions_are_named(options, message):
     [
         "evaluate m.cart data.csv",
         "verify m.cart data.csv",
-        "translate m.cart --to sql",
+        "translate m.cart --to pmml",
+        "translate m.cart --to sql --leaves 2",
         "report m.cart --out m.html",
         "plot m.cart --kind tree --out m.svg",
         "show m.cart --rules",

@@ -6,16 +6,27 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from gpucart import CARTClassifier, CARTRegressor, load
+from gpucart import (
+    BoostingClassifier,
+    BoostingRegressor,
+    CARTClassifier,
+    CARTRegressor,
+    ForestClassifier,
+    ForestRegressor,
+    load,
+)
 from gpucart.cli import commands
 from gpucart.errors import UnseenLevelWarning
 from gpucart.export import translate
+from gpucart.tree.packing import join, pack
 from gpucart.tree.records import RIGHT, SUBSET
+from tests.support.ensembles import table_for
 from tests.support.mixed import as_classes, as_counts, mixed
 from tests.support.tables import awkward_analysis, awkward_column, boston, hard_table
 
@@ -47,21 +58,27 @@ MOMENTS = pd.to_datetime(
 
 @dataclass(frozen=True)
 class Case:
-    model: CARTRegressor | CARTClassifier
+    model: Any  # a fitted estimator
     rows: pd.DataFrame
 
     @property
     def classifies(self):
-        return isinstance(self.model, CARTClassifier)
+        return hasattr(self.model, "classes_")
+
+    @property
+    def is_tree(self):
+        return hasattr(self.model, "prune")
 
     def code(self, to, **options):
         options = {"probabilities": self.classifies} | options
         return translate(self.model._fitted, to, **options)
 
     def check(self, results, probabilities_within=0):
-        """`results` holds each row's prediction, NODE and probabilities, which must be exact."""
+        """`results` holds each row's prediction, a tree's NODE, and probabilities, all exact."""
         with warnings.catch_warnings(action="ignore", category=UnseenLevelWarning):
-            expected = [self.model.predict(self.rows), self.model.apply(self.rows)]
+            expected = [self.model.predict(self.rows)]
+            if self.is_tree:
+                expected.append(self.model.apply(self.rows))
             if self.classifies:
                 expected += list(self.model.predict_proba(self.rows).T)
         expected = list(zip(*(column.tolist() for column in expected), strict=True))
@@ -81,7 +98,10 @@ def probed(model, X, most=300):
     rng, X = np.random.default_rng(0), X.reset_index(drop=True)
     X = X.astype(dict.fromkeys(X.select_dtypes("category"), object))
     base = X.iloc[rng.integers(len(X), size=most)].reset_index(drop=True)
-    splits = pd.concat([model.nodes().to_pandas(), model.surrogates().to_pandas()])
+    if hasattr(model, "prune"):
+        splits = pd.concat([model.nodes().to_pandas(), model.surrogates().to_pandas()])
+    else:
+        splits = pd.DataFrame(model._fitted.trees.steps).rename(columns={"cut": "threshold"})
     moved = base.copy()
     for j, name in enumerate(X):
         cuts = splits["threshold"][splits["feature"] == j].dropna().to_numpy(float)
@@ -303,6 +323,75 @@ def _random(seed):
     return probed(model, X, 60)
 
 
+def _as_forest(name):
+    """That case's tree and its top, as a forest that reads the same columns."""
+    example, kind = case(name), ForestClassifier if case(name).classifies else ForestRegressor
+    tree = example.model._fitted
+    n_columns, n_outputs = tree.schema.columns.count, max(tree.tree.class_weight.shape[1], 1)
+    members = tree.tree, tree.tree.with_splits(tree.tree.shape.depth[tree.tree.shape.inner] < 2)
+    forest = kind(n_estimators=1, device="numpy").fit([[0], [1]], [0, 1])
+    fitted = replace(
+        forest._fitted,
+        schema=tree.schema,
+        trees=join([pack(member, n_columns).tree for member in members]),
+        root=forest._fitted.root._replace(estimate=np.zeros(n_outputs)),
+        unguarded=np.zeros(n_columns, bool),
+    )
+    return Case(forest._with(fitted), example.rows)
+
+
+def _ensemble(kind, n_classes=3, scale=1.0, **settings):
+    X, y = table_for(kind, 120, n_classes=n_classes)
+    settings = {"n_estimators": 5, "max_depth": 3, "device": "numpy"} | settings
+    return probed(kind(**settings).fit(X, y if scale == 1 else y * scale), X, 60)
+
+
+# The first is long enough for SQL to sum it in two steps. In the second, odds pass e to the 700.
+_STUMPS = {"max_depth": 1, "max_surrogates": 0, "n_estimators": 103}
+_ENSEMBLES = {
+    "boosted_stumps": lambda: _ensemble(BoostingClassifier, 2, **_STUMPS),
+    "boosted_certainty": lambda: _certain(_ensemble(BoostingClassifier)),
+    "boosted_classes": lambda: _ensemble(BoostingClassifier, learning_rate=1.0),
+    "boosted": lambda: _ensemble(BoostingRegressor),
+    "boosted_subnormals": lambda: _ensemble(BoostingRegressor, scale=1e-315),
+    "forest": lambda: _ensemble(ForestRegressor, n_estimators=7),
+    "forest_near_overflow": lambda: _ensemble(ForestRegressor, scale=1e306),
+    "forest_classes": lambda: _ensemble(ForestClassifier, max_depth=None, n_estimators=4),
+    **{
+        f"{name}_forest": lambda name=name: _as_forest(name)
+        for name in [
+            "root_only",
+            "root_only_classes",
+            "boolean_classes",
+            "integer_classes",
+            "float_classes",
+            "hostile_classes",
+            "absent_level",
+            "codes",
+            "padded",
+            "other_precision",
+            "hostile_levels",
+            "near_levels",
+            "typed_levels",
+            "long_lists",
+            "clashing_names",
+            "doubles",
+            "dates",
+            "marks",
+            "present_or_missing",
+        ]
+    },
+}
+
+
+def _certain(example):
+    fitted = example.model._fitted
+    trees = replace(fitted.trees, amounts=fitted.trees.amounts * 1000)
+    example = Case(example.model._with(replace(fitted, trees=trees)), example.rows)
+    assert 0 < example.model.predict_proba(example.rows).min() < 1e-303
+    return example
+
+
 _BUILDERS = {
     "boston": lambda: probed(CARTRegressor(**LARGEST).fit(*boston()).prune(8), boston()[0]),
     "mixed": lambda: grown(*mixed(200, n_levels=9), max_depth=5),
@@ -341,9 +430,10 @@ _BUILDERS = {
     },
     **{f"random_{seed}": lambda seed=seed: _random(seed) for seed in range(4)},
 }
-CASES = list(_BUILDERS)
+TREES, ENSEMBLES = list(_BUILDERS), list(_ENSEMBLES)
+CASES = TREES + ENSEMBLES
 
 
 @cache
 def case(name):
-    return _BUILDERS[name]()
+    return (_BUILDERS | _ENSEMBLES)[name]()

@@ -1,4 +1,4 @@
-"""Run exported programs on a case's rows. Each gives (prediction, NODE, *probabilities) by row."""
+"""Run exported programs on a case's rows. Each gives by row what `Case.check` takes."""
 
 import ctypes
 import subprocess
@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from gpucart.export.exported import ExportedTree
-from tests.support.programs import program
+from gpucart.export.columns import column_of
+from tests.support.programs import package, program
 
 
 def columns_of(example):
-    exported = ExportedTree(example.model._fitted, False)
-    return [exported.column(j) for j in range(example.rows.shape[1])]
+    columns = example.model._fitted.schema.columns
+    return [column_of(columns, j) for j in range(example.rows.shape[1])]
 
 
 def plain_rows(example):
@@ -40,15 +40,26 @@ def in_python(example, rows=None):
     names = {}
     exec(example.code("python"), names)
     leaves = map(names["predict"], example.rows.to_dict("records") if rows is None else rows)
-    return [(*leaf[:2], *getattr(leaf, "probabilities", ())) for leaf in leaves]
+    return [(*leaf[: 1 + example.is_tree], *getattr(leaf, "probabilities", ())) for leaf in leaves]
 
 
-def in_c(example, folder):
-    (folder / "tree.c").write_text(example.code("c"), encoding="ascii")
+def in_c(example, folder, *flags):
+    (folder / "tree.c").write_text(example.code("c", name="tree"), encoding="ascii")
     strict = "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Werror"
-    run(program("gcc"), *strict, "-shared", "-fPIC", "tree.c", "-o", "tree.so", cwd=folder)
+    run(
+        program("gcc"),
+        *strict,
+        *flags,
+        "-shared",
+        "-fPIC",
+        "tree.c",
+        "-o",
+        "tree.so",
+        "-lm",
+        cwd=folder,
+    )
     doubles = [column.fits_double for column in columns_of(example)]
-    kind = example.model.nodes()["value"].dtype.kind
+    kind = example.model.classes_.dtype.kind if example.classifies else "f"
     label = {"f": ctypes.c_double, "i": ctypes.c_longlong, "b": ctypes.c_int}
     n_classes = len(example.model.classes_) if example.classifies else 0
 
@@ -60,7 +71,7 @@ def in_c(example, folder):
     class Leaf(ctypes.Structure):
         _fields_ = (
             ("prediction", label.get(kind, ctypes.c_char_p)),
-            ("node", ctypes.c_int),
+            *[("node", ctypes.c_int)] * example.is_tree,
             *((f"p{k}", ctypes.c_double) for k in range(n_classes)),
         )
 
@@ -75,6 +86,32 @@ def in_c(example, folder):
         fields = (getattr(leaf, name) for name, _ in Leaf._fields_)
         results.append([v.decode() if isinstance(v, bytes) else v for v in fields])
     return results
+
+
+def onnx_session(example):
+    onnx, runtime = package("onnx"), package("onnxruntime")
+    code, options = example.code("onnx"), runtime.SessionOptions()
+    onnx.checker.check_model(code, full_check=True)
+    options.intra_op_num_threads = 1
+    return runtime.InferenceSession(code, options, providers=["CPUExecutionProvider"])
+
+
+def in_onnx(example):
+    feeds = {}
+    for column, values in zip(
+        columns_of(example), zip(*plain_rows(example), strict=True), strict=True
+    ):
+        gap = "?" if "" in column.levels else ""
+        texts = [gap if value is None else value for value in values]
+        feeds[column.name] = (
+            np.array(values, float) if column.fits_double else np.array(texts, object)
+        )
+    return as_rows(onnx_session(example).run(None, feeds))
+
+
+def as_rows(outputs):
+    columns = [column.tolist() for output in outputs for column in np.atleast_2d(output.T)]
+    return list(zip(*columns, strict=True))
 
 
 def in_java(examples, folder):

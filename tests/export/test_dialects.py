@@ -1,16 +1,18 @@
 """The text of exported SQL. sqlglot parses the dialects whose databases are not to be had."""
 
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from gpucart import CARTClassifier, InputError
+from gpucart import BoostingClassifier, CARTClassifier, InputError
 from gpucart.export.sql import DIALECTS
-from tests.export.cases import GAP_TEXTS, HOSTILE, case, grown, with_notations, with_times
+from tests.export.cases import GAP_TEXTS, HOSTILE, Case, case, grown, with_notations, with_times
 from tests.export.databases import Database, as_text, duckdb, finite
 from tests.support.programs import package
+from tests.support.tables import boston
 
 PARSERS = {"sqlserver": "tsql", "bigquery": "bigquery", "snowflake": "snowflake"}
 # What sqlglot makes of SQL Server's FLOAT, CROSS APPLY and patterns, and what they mean in DuckDB.
@@ -23,6 +25,13 @@ MISTRANSLATED = {
 
 def parsed(example, dialect):
     return package("sqlglot").parse_one(example.code("sql", dialect=dialect), PARSERS[dialect])
+
+
+@cache
+def _boosted():
+    X, y = boston()
+    model = BoostingClassifier(n_estimators=2, max_depth=1, device="numpy").fit(X, y // 20)
+    return Case(model, X)
 
 
 def found(tree, kind):
@@ -60,6 +69,7 @@ def test_it_agrees_with_predict_when_sqlglot_rewrites_it_for_duckdb(dialect):
 
         database, example = Database("duckdb", dialect, rewritten), finite(case("boston"))
         database.check(example, as_text(example.rows, gaps=GAP_TEXTS))
+        database.check(_boosted())
         if dialect == "sqlserver":  # which is too deep for it, so that levels are merged
             database.check(finite(case("bushy")))
 

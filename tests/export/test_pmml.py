@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.export.cases import CASES, HOSTILE, case
+from tests.export.cases import HOSTILE, TREES, case
 from tests.export.runners import columns_of, plain_rows
 from tests.support.programs import package, program
 
@@ -29,7 +29,7 @@ def score():
     backend.destroyGateway()
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", TREES)
 def test_equals_predict(name, score):
     """A missing number is NaN in every other row, as Java's and Spark's callers pass it."""
 

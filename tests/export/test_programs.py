@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gpucart import CARTRegressor
+from gpucart import CARTRegressor, ForestRegressor
 from tests.export.cases import (
     CASES,
     GAP_TEXTS,
@@ -36,6 +36,32 @@ def test_c(name, tmp_path):
     case(name).check(in_c(case(name), tmp_path))
 
 
+def test_c_keeps_its_bits_where_the_compiler_may_fuse(tmp_path):
+    example = case("boosted_classes")
+    example.check(in_c(example, tmp_path, "-O2", "-march=native", "-ffp-contract=fast"))
+
+
+@pytest.mark.parametrize("to", ["python", "c"])
+def test_an_ensemble_s_class_needs_no_probabilities(to, tmp_path):
+    example = case("forest_classes")
+    code = example.code(to, probabilities=False)
+    if to == "c":
+        run(program("gcc"), "-Wall", "-Werror", "-fsyntax-only", "-xc", "-", input=code)
+        return
+    exec(code, names := {})
+    found = list(map(names["predict"], example.rows[:99].to_dict("records")))
+    assert found == [(label,) for label in example.model.predict(example.rows[:99])]
+
+
+def _wide_forest():
+    """Its columns are read by several methods, and its tables fill several strings."""
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 250))).add_prefix("x")
+    model = ForestRegressor(n_estimators=12, max_features=30, device="numpy").fit(X, X.sum(axis=1))
+    example = Case(model, X.mask(X > 1))
+    assert all(part in example.code("java") for part in ("readFrom200", '",\n'))
+    return example
+
+
 def _with_many_levels():
     """More than one method could list."""
     X = pd.DataFrame({"key": [f"k{i}" for i in range(20_000)]})
@@ -43,7 +69,7 @@ def _with_many_levels():
 
 
 def test_java(tmp_path):
-    examples = [*map(case, CASES), _with_many_levels()]
+    examples = [*map(case, CASES), _with_many_levels(), _wide_forest()]
     for example, results in zip(examples, in_java(examples, tmp_path), strict=True):
         example.check(results)
 

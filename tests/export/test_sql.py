@@ -26,7 +26,16 @@ from tests.export.databases import Database, as_text, finite
 
 SHARED = "sqlite", "duckdb", "postgresql"  # those that run the standard dialect too
 # Spark takes a second to plan a query, so it gets one case for each thing that it spells.
-FOR_SPARK = {"mixed", "hostile_classes", "hostile_levels", "typed_levels", "padded", "marks"}
+FOR_SPARK = {
+    "mixed",
+    "hostile_classes",
+    "hostile_levels",
+    "typed_levels",
+    "padded",
+    "marks",
+    "boosted_stumps",
+    "forest_classes",
+}
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """What all languages share: options, refusals, size and the command."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,13 +10,21 @@ from click.testing import CliRunner
 from gpucart import InputError
 from gpucart.cli import commands
 from gpucart.export import LANGUAGES, translate
+from gpucart.tree.packing import join
 from tests.export.cases import Case, case, grown
+from tests.support.programs import package
 from tests.support.tables import ROOT
+
+
+def skip_without_its_package(to):
+    if to == "onnx":
+        package("onnx")
 
 
 @pytest.mark.parametrize("to", LANGUAGES)
 @pytest.mark.parametrize("name", ["bushy", "deep_chain"])
 def test_size_is_linear_in_the_leaves(to, name):
+    skip_without_its_package(to)
     large = case(name)
     small = Case(large.model.prune(depth=6 if name == "bushy" else 60), large.rows)
     per_leaf = [len(tree.code(to)) / tree.model.get_n_leaves() for tree in (small, large)]
@@ -33,7 +43,7 @@ def test_size_is_linear_in_the_leaves(to, name):
         ("c", {"name": "a;b"}, "must be a letter followed by"),
         ("java", {"name": "class"}, "not a keyword"),
         ("java", {"name": "Row"}, "uses that name"),
-        ("sql", {"probabilities": True}, "only a classification tree"),
+        ("sql", {"probabilities": True}, "only a model of classes"),
     ],
 )
 def test_bad_options(to, options, message):
@@ -64,11 +74,47 @@ def test_what_a_language_cannot_say_is_refused(to, name, levels, message):
 
 
 @pytest.mark.parametrize("to", LANGUAGES)
-def test_probabilities_by_default(to):
-    model = case("costs").model._fitted
-    on, off = (translate(model, to, probabilities=wanted) for wanted in (True, False))
+@pytest.mark.parametrize(
+    ("name", "off_in"), [("costs", ("sql", "sas")), ("boolean_classes", ("sas",))]
+)
+def test_probabilities_by_default(to, name, off_in):
+    skip_without_its_package(to)
+    model = case(name).model
+    on, off = (model.translate(to, probabilities=wanted) for wanted in (True, False))
     assert on != off
-    assert translate(model, to) == (off if to in ("sql", "sas") else on)
+    assert model.translate(to) == (off if to in off_in else on)
+
+
+@pytest.mark.parametrize("to", ["sas", "pmml", "dot"])
+def test_a_format_for_single_trees_refuses_an_ensemble(to):
+    with pytest.raises(
+        InputError, match=f"{to} holds only a single tree.*sql, python, c, java, onnx"
+    ):
+        case("forest").model.translate(to)
+
+
+@pytest.mark.parametrize(
+    ("to", "name", "times", "message"),
+    [
+        ("sql", "boosted_stumps", 49, "5,047 rounds"),
+        ("sql", "long_lists_forest", 500, "rules, levels and leaves"),
+        *((to, "long_lists_forest", 5000, "limit is 3,000,000") for to in ("python", "c", "java")),
+    ],
+)
+def test_an_ensemble_past_a_language_s_limit_is_refused(to, name, times, message):
+    fitted = case(name).model._fitted
+    singles = [fitted.trees.part(i, i + 1) for i in range(len(fitted.trees))]
+    with pytest.raises(InputError, match=message):
+        translate(replace(fitted, trees=join(singles * times)), to)
+
+
+def test_a_damaged_tree_whose_branches_meet_is_refused():
+    fitted = case("forest").model._fitted
+    steps = fitted.trees.steps.copy()
+    first = steps[: fitted.trees.starts[1, 0]]
+    first["left"][:-1] = first["right"][:-1] = np.arange(1, len(first))
+    with pytest.raises(InputError, match="damaged"):
+        translate(replace(fitted, trees=replace(fitted.trees, steps=steps)), "sql")
 
 
 @pytest.fixture
@@ -89,6 +135,15 @@ def test_command_names_a_java_class_after_its_file(command, tmp_path):
     assert (tmp_path / "Prices.java").read_text() == case("hostile_levels").code(
         "java", name="Prices"
     )
+
+
+@pytest.mark.parametrize("to", ["sql", "onnx"])
+def test_command_writes_an_ensemble(command, tmp_path, to):
+    skip_without_its_package(to)
+    case("boosted_stumps").model.save("m.cart")
+    assert command("--to", to, "--out", "code").exit_code == 0
+    code = case("boosted_stumps").code(to)
+    assert (tmp_path / "code").read_bytes() == (code if to == "onnx" else code.encode())
 
 
 def test_command_loses_nothing_when_it_fails(command, tmp_path):

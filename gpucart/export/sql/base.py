@@ -12,6 +12,7 @@ from gpucart.export.decimals import safe_decimal
 NUMERAL = "[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)?"
 LIKE_ISO = "LIKE '____-__-__%'"
 ENDS_IN_ZONE = "'^.{16,}(Z|[-+][0-9:]+)$'"
+NO_LIMIT = "LIMIT 1000000000000000000 OFFSET 0"
 
 
 class SqlDialect:
@@ -32,6 +33,9 @@ class SqlDialect:
     # are in the result, unless the dialect has a word to leave them out.
     lateral: tuple[str, str] | None = None
     without = ""
+    # This ends a step of an ensemble, where planners would copy its formulas into each use.
+    barrier = ""
+    greatest = "GREATEST("
 
     # The guard is a CASE between these two. In `stop`, @ is the message that the error quotes.
     # Planners expect a row to pass a test for inequality.

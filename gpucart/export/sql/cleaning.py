@@ -7,7 +7,7 @@ to the wrong leaf, so there the guard stops the query.
 from collections.abc import Iterator
 
 from gpucart.export.columns import Column
-from gpucart.export.exported import ExportedTree
+from gpucart.export.exported import Exported
 from gpucart.export.names import Namer, identifiers
 from gpucart.export.sql.base import SqlDialect
 
@@ -15,8 +15,8 @@ _WANTED = {"date": "an ISO date", "time": "an ISO time", "boolean": "true or fal
 
 
 class Cleaning:
-    def __init__(self, exported: ExportedTree, sql: SqlDialect) -> None:
-        self._sql, namer = sql, Namer(exported.names)
+    def __init__(self, exported: Exported, sql: SqlDialect, namer: Namer) -> None:
+        self._sql = sql
         # No keyword ends in an underscore, so these need no quotes.
         self.names = {
             c: namer.fresh(f"{name}_") for c, name in identifiers(exported.used, ()).items()

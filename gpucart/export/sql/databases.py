@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpucart.export.columns import Column
-from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, NUMERAL, SqlDialect
+from gpucart.export.sql.base import ENDS_IN_ZONE, LIKE_ISO, NO_LIMIT, NUMERAL, SqlDialect
 
 # For PostgreSQL and DuckDB. Only its text tells whether a time has a zone, whatever its type is.
 _IS_ISO = f"@text {LIKE_ISO} OR @text LIKE '%infinity'"
@@ -55,6 +55,7 @@ class MySQL(SqlDialect):
     title = "MySQL and MariaDB"
     longest_name = 64
     quotes = "`", "`"
+    barrier = NO_LIMIT
     guard = "", " IS NULL"
     stop = "~0 + LENGTH(@)"  # the error for an overflow quotes the sum
     as_string = "CONVERT(@ USING utf8mb4)"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from gpucart.errors import InputError
 from gpucart.export.columns import Column, Label
-from gpucart.export.sql.base import LIKE_ISO, SqlDialect
+from gpucart.export.sql.base import LIKE_ISO, NO_LIMIT, SqlDialect
 from gpucart.export.sql.databases import AS_DATE, AS_TIME
 
 _AS_DATE = f"CASE WHEN @ {LIKE_ISO} THEN DATE(SUBSTR(@, 1, 10)) END"
@@ -21,6 +21,7 @@ _AS_TIME = (
 class SQLite(SqlDialect):
     title = "SQLite"
     nesting = 10  # of 12, a condition takes one, and the parser has room for an outer query
+    barrier, greatest = NO_LIMIT, "MAX("
     guard = "JSON_TYPE('0', ", ") IS NULL"  # the error quotes a bad path
     is_text = "TYPEOF(@) = 'text'"
     as_text = "@text COLLATE BINARY"
@@ -42,6 +43,7 @@ class Standard(SqlDialect):
     remarks = ("On a line with /* /* */ A -- */ B, SQLite reads A and the others read B.",)
     nesting = SQLite.nesting
     longest_name = 63
+    barrier, greatest = NO_LIMIT, _either("MAX(", "GREATEST(")
     guard = f"COALESCE(CAST({_either(SQLite.guard[0].strip(), '(')}", f"){SqlDialect.guard[1]}"
     is_text = _either(SQLite.is_text, "1 = 0")  # in the others, text among numbers is a type error
     as_text = "@text || ''"  # in SQLite, || sheds the column's collation
