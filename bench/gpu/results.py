@@ -75,6 +75,8 @@ def same_bits(rows: int) -> None:
     """Compare large trees with the CPU's. The times include any compiling."""
     for kind, workload in _LARGE_TREES:
         _compare(make_table(kind, rows, COLUMNS), kind, workload)
+    # Folds grow side by side on streams of their own, which the emulator does not model.
+    _compare(make_table("mixed", max(rows // 10, 100), COLUMNS), "mixed", "analysis")
 
 
 @click.command()

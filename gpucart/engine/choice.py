@@ -73,6 +73,7 @@ def choose_engine(
             engine = _cuda_engine(device_index(X) if on_device(X) else None, n_jobs, turn)
         if _passes_self_check(engine, required=device != "auto"):
             return engine
+        _cuda_engine(device_index(X))  # after a crash, X cannot be copied back: this says so
     elif device == "auto" and may_copy and work >= _GPU_FROM and _gpu_is_usable(turn):
         with suppress(DeviceError):  # the GPU may have filled up since, or the process forked
             engine = _cuda_engine(None, n_jobs, turn)

@@ -155,10 +155,27 @@ def test_with_no_cache_each_process_checks_once(tried, tmp_path):
     assert tried.call_count == 1
 
 
-def test_a_crash_bars_the_gpu_for_this_process_only(tried, self_check):
-    tried.side_effect = [RuntimeError("illegal address"), None]
+def test_a_crashed_kernel_is_never_run_again(tried, self_check, monkeypatch, caplog):
+    def dead(*arguments):
+        raise cupy.cuda.runtime.CUDARuntimeError(700)
+
+    def crash(index):
+        patch.setattr(CudaEngine, "route", dead)  # as every later call of the process does
+        dead()
+
+    tried.side_effect = crash
+    with monkeypatch.context() as patch, pytest.raises(DeviceError, match="cannot run gpucart"):
+        fit("auto", cupy.asarray)
+    assert "a kernel crashed" in caplog.text
+    self_check()
     assert fit("auto", cupy.asarray).device_ == "numpy"
-    with pytest.raises(DeviceError, match="RuntimeError: illegal address"):
+    assert tried.call_count == 1
+
+
+def test_another_error_bars_the_gpu_for_this_process_only(tried, self_check):
+    tried.side_effect = [OSError("disk full"), None]
+    assert fit("auto", cupy.asarray).device_ == "numpy"
+    with pytest.raises(DeviceError, match="OSError: disk full"):
         fit("cuda")
     self_check()
     assert fit("cuda").device_ == "cuda"

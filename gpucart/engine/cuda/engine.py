@@ -145,11 +145,7 @@ class CudaEngine:
             return self.place(array.T).T
         self._require(array.nbytes)
         with timed("upload", self._device.synchronize):
-            placed = cupy.empty(array.shape, array.dtype)
-            step = max(1, _UPLOAD_BYTES // max(1, array[:1].nbytes))
-            for first in range(0, len(array), step):
-                placed[first : first + step] = upload(array[first : first + step])
-        return placed
+            return _upload_in_pieces(array)
 
     def grower(self, sample: Sample) -> StagedGrower:
         stages = self.stages(sample)
@@ -163,11 +159,12 @@ class CudaEngine:
     def route(self, tree: Grown, X: Array, rows: Array | None = None) -> Array:
         n, chosen = len(X if rows is None else rows), None if rows is None else upload(rows)
         leaves, needs_details = cupy.empty(n, np.int32), cupy.zeros(1, np.int32)
-        given, out = (matrix_struct(X), upload(tree.routes)), (chosen, n, leaves, needs_details)
+        given = matrix_struct(X), _upload_in_pieces(tree.routes)
+        out = chosen, n, leaves, needs_details
         if not len(tree.levels):
             launch("route_rows", -(-n // THREADS), THREADS, *given, None, None, None, *out)
         if len(tree.levels) or needs_details.item():
-            details = map(upload, (tree.nodes, tree.rules, tree.levels))
+            details = map(_upload_in_pieces, (tree.nodes, tree.rules, tree.levels))
             launch("route_rows", -(-n // THREADS), THREADS, *given, *details, *out)
         return leaves
 
@@ -176,13 +173,23 @@ class CudaEngine:
     ) -> np.ndarray:
         n, shape = len(rows), (len(tree.nodes), 3)
         held = upload(rows), leaves, cupy.argsort(leaves), n
-        paths = upload(tree.routes), upload(tree.nodes["value"]), *held
+        paths = *map(_upload_in_pieces, (tree.routes, tree.nodes["value"])), *held
         losses = sample.y, sample.w, sample.exposure, root, kind
         largest, sums = cupy.zeros(shape), cupy.zeros(shape, np.int64)
         for out in (None, sums):
             launch("sum_losses", -(-n // THREADS), THREADS, *paths, *losses, largest, out)
         launch("unscale_losses", -(-sums.size // THREADS), THREADS, sums.size, n, sums, largest)
         return largest.get()
+
+
+def _upload_in_pieces(array: np.ndarray) -> Array:
+    if array.nbytes <= _UPLOAD_BYTES:
+        return upload(array)
+    array = array.view(np.uint8) if array.dtype.names else array
+    placed, step = cupy.empty(array.shape, array.dtype), max(1, _UPLOAD_BYTES // array[:1].nbytes)
+    for first in range(0, len(array), step):
+        placed[first : first + step] = upload(array[first : first + step])
+    return placed
 
 
 def _bytes_to_fit(X: Array) -> int:

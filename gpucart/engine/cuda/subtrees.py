@@ -15,9 +15,9 @@ from gpucart.table.sample import Sample
 from gpucart.tree.records import NODE, RULE, Grown, empty_tree, rebase
 
 WARPS = 12  # on one multiprocessor, as the kernel's launch bounds allow for
-# With fewer rows, histograms would be spent on too many tiny nodes. With more, the lists of all
-# the warps would outgrow the L2 cache. Neither has been tuned on a GPU. The kernel's own limit is
-# 2^14, since a member's number has 14 bits.
+# With fewer rows, histograms would be spent on too many tiny nodes. With more, fewer warps would
+# find shared memory. Neither has been tuned on a GPU. The kernel's own limit is 2^14, since a
+# member's number has 14 bits.
 _LEAST_ROWS, _MOST_ROWS = 256, 1024
 _RESERVED_SHARED_BYTES = 1200  # in each block, by CUDA and by the kernel's reductions
 # Room for subsets, per row and category. A row's level may be listed at each depth it passes.

@@ -14,7 +14,9 @@ import cupy
 from gpucart.engine.cuda import sources
 from gpucart.errors import DeviceError
 
-_OUT_OF_MEMORY = 2  # the status that both the driver and the runtime give
+# Statuses, which the driver and the runtime share.
+_OUT_OF_MEMORY = 2
+_KERNEL_CRASHED = 700, 714, 715, 716, 717, 718, 719  # a bad address, instruction or stack
 
 
 @functools.cache
@@ -26,18 +28,18 @@ def find_fault(index: int) -> str | None:
     setup = describe_setup(index)
     path = _folder() / f"{hashlib.sha256(setup.encode()).hexdigest()[:20]}.json"
     try:
-        difference, remembered = _recall(path, setup), True
+        outcome, remembered = _recall(path, setup), True
     except (OSError, ValueError, LookupError, TypeError):  # absent or damaged
         try:
-            difference = _try_out(index)
+            outcome = _try_out(index)
         except DeviceError:
             raise
         except Exception as error:  # perhaps passing, like a full disk, so it is not written down
             return _report(f"it stopped with {type(error).__name__}: {error}".strip(), setup)
-        remembered = _remember(path, setup, difference)
-    if not difference:
+        remembered = _remember(path, setup, outcome)
+    if not outcome:
         return None
-    report = _report(f"it differs from the NumPy engine at {difference}", setup)
+    report = _report(outcome, setup)
     return f"{report}. To check again, delete {path}" if remembered else report
 
 
@@ -60,17 +62,22 @@ def describe_setup(index: int) -> str:
 
 
 def _try_out(index: int) -> str:
+    """What went wrong, which is empty if the GPU passed."""
     from gpucart.engine.self_check.trial import find_difference
 
     logging.getLogger("gpucart").warning(
         "Compiling gpucart's GPU code and checking its results, which is done once."
     )
     try:
-        return find_difference(index) or ""
+        difference = find_difference(index)
     except Exception as error:
-        if isinstance(error, MemoryError) or getattr(error, "status", None) == _OUT_OF_MEMORY:
+        status = getattr(error, "status", None)
+        if isinstance(error, MemoryError) or status == _OUT_OF_MEMORY:
             raise DeviceError("the GPU has too little free memory for its self-check") from error
+        if status in _KERNEL_CRASHED:  # it ends all CUDA work of a process, so it must not recur
+            return f"a kernel crashed with {error}"
         raise
+    return f"it differs from the NumPy engine at {difference}" if difference else ""
 
 
 def _report(outcome: str, setup: str) -> str:
@@ -86,20 +93,19 @@ def _folder() -> Path:
 
 
 def _recall(path: Path, setup: str) -> str:
-    """The difference that was found, which is empty if the GPU passed."""
-    difference = json.loads(path.read_bytes())[setup]
-    if not isinstance(difference, str):
-        raise TypeError(difference)
-    return difference
+    outcome = json.loads(path.read_bytes())[setup]
+    if not isinstance(outcome, str):
+        raise TypeError(outcome)
+    return outcome
 
 
-def _remember(path: Path, setup: str, difference: str) -> bool:
+def _remember(path: Path, setup: str, outcome: str) -> bool:
     """A reader that meets half a file cannot parse it, and runs the trial itself."""
     if not path.is_absolute():  # there is no home folder
         return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps({setup: difference}))
+        path.write_text(json.dumps({setup: outcome}))
     except OSError:
         return False
     return True
