@@ -166,6 +166,7 @@ def test_declared_missing_values(column):
     [
         ("1|2|-|3", "-", 3),
         ("5|5||5|low", "low", 5),
+        ("0.5|1.5|2.5|0.5|low|low|low", "low", 5),
         ("?|1.5|2.5|<0.5", "<0.5", 4),
         ("|".join(map(str, range(30))) + "|3O", "3O", 31),
         ("|".join(map(str, range(30))) + "|90+", "90+", 31),

@@ -156,13 +156,14 @@ class TextReader:
             self._are_codes = True
         else:
             is_stray = pc.is_in(fields, strays.combine_chunks())
-            recur = pc.sum(is_stray if index is None else is_stray.take(index)).as_py() >= _SEVERAL
-            is_few = recur and len(values) <= FEW_LEVELS  # as in 9, 10, J and Q
-            self._are_codes = are_digits(numbers) and (
-                is_few or (recur and pc.all(lettered).as_py()) or are_codes(numbers, numbers)
-            )
-            if is_few:
-                return
+            is_stray = is_stray if index is None else is_stray.take(index)  # by row
+            is_few = len(values) <= FEW_LEVELS
+            if are_digits(numbers):  # as in 9, 10, J and Q, or in 007 and 136A
+                recur = pc.sum(is_stray).as_py() >= _SEVERAL
+                are_levels = recur and (is_few or pc.all(lettered).as_py())
+                self._are_codes = are_levels or are_codes(numbers, numbers)
+            elif is_few and pc.sum(is_stray).as_py() >= _SEVERAL and mostly(is_stray):
+                return  # words, of which one looks like a number
         if not self._are_codes:
             self._no_numbers(fields)
 
