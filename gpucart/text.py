@@ -42,7 +42,7 @@ def aligned(rows: Sequence[Sequence[str]], alignment: str) -> list[str]:
 
 def amount(value: float) -> str:
     """A count of rows, or a weight."""
-    return f"{value:,.0f}" if value % 1 == 0 and value < 1e15 else f"{value:.5g}"
+    return f"{value:,.0f}" if (value % 1 == 0 or value >= 1e4) and value < 1e15 else f"{value:.5g}"
 
 
 def listed(items: Sequence[object], most: int) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from gpucart.export.decisions import Decision, TreeDecisions
 from gpucart.tree.records import LEFT, RIGHT
 
-_READABLE_NESTING = 8  # within this the left child comes first, so that NODE counts upwards
+READABLE_NESTING = 8  # within this the left child comes first, so that NODE counts upwards
 
 
 class Leaf(NamedTuple):
@@ -43,7 +43,7 @@ class Walk:
         for node, left, right in self._splits_upwards():
             needs = self._needs[left], self._needs[right]
             self._needs[node] = max(min(needs) + 1, *needs)
-        self.levels = len(self._size) if left_first else max(self._needs[0], _READABLE_NESTING)
+        self.levels = len(self._size) if left_first else max(self._needs[0], READABLE_NESTING)
 
     def branches(self) -> Iterator[Branch]:
         return self._branches(0, {})

@@ -17,11 +17,11 @@ from gpucart.table.writing import atomic_path
 
 MAX_NODES = 3001
 MAX_BYTES = 5_000_000
-_STYLES = "page", "drawings", "panels"
+_STYLES = "page", "drawings", "panels", "print"
 # They share one scope, and the last starts the page.
 _SCRIPTS = (
-    *("dom", "model", "charts", "curve", "tree_marks", "tree", "tree_input"),
-    *("details", "leaves", "classes", "panels", "main"),
+    *("dom", "model", "numbers", "rules", "charts", "curve", "tree_marks", "tree", "tree_input"),
+    *("details", "segments", "classes", "picture", "sql", "take_away", "panels", "address", "main"),
 )
 
 
@@ -59,7 +59,7 @@ def inline_html(model: Model | str, height: int = 900) -> str:
     # Escaping less than html.escape does keeps notebooks small: the data is full of double quotes.
     source = page.replace("&", "&amp;").replace("'", "&#39;").replace("<", "&lt;")
     return (
-        f'<iframe title="Tree navigator" sandbox="allow-scripts" '
+        f'<iframe title="Tree navigator" sandbox="allow-scripts allow-downloads" '
         f"style=\"width:100%;height:{height:d}px;border:0\" srcdoc='{source}'></iframe>"
     )
 

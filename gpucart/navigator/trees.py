@@ -1,4 +1,4 @@
-"""The trees that the page offers, each with its errors, importances and SQL."""
+"""The trees that the page offers, each with its errors and importances."""
 
 import shlex
 from dataclasses import replace
@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 
 from gpucart.cart.model import Choice, Model
-from gpucart.errors import InputError
-from gpucart.export import translate
-from gpucart.navigator.classes import class_record
+from gpucart.navigator.classes import class_record, shown_classes
+from gpucart.navigator.sql import SqlParts
 from gpucart.report.measures import fit_rows, training_error, tree_number
 from gpucart.report.outline import leaves_below
+from gpucart.report.segments import has_held_out_rates, held_out_rates
 from gpucart.report.summary import choice_name, ranked_importances
 
 _LARGER_TREES = 16  # of those that need more nodes than the page holds
 _CLASS_REPORTS = 4000  # trees times classes, since each has its curves
-_HELD_OUT_WORK = 5_000_000  # trees times held-out rows; past it, only notable trees are scored
+# The smallest trees get held-out figures while these last, and the marked trees always.
+_HELD_OUT_WORK = 6_000_000  # trees times held-out rows
+_HELD_OUT_RATES = 20_000  # leaves times classes
 _MAX_VARIABLES = 25
-_MAX_SQL_LEAVES, _MAX_SQL_LENGTH = 500, 300_000
 
 
 def tree_records(
-    model: Model, top: Model, places: np.ndarray, model_file: str | None
+    model: Model, top: Model, places: np.ndarray, model_file: str | None, sql: SqlParts
 ) -> list[dict[str, Any]]:
     """Smallest first. `top` and `places` are the model's outline."""
     curve = model.errors.by_tree if model.errors else None
@@ -32,23 +33,28 @@ def tree_records(
     left_out = np.bincount(model.sequence.collapses_at, minlength=1)
     left_out -= np.bincount(top.sequence.collapses_at, minlength=len(left_out))
     first_whole = int(np.flatnonzero(left_out).max(initial=0))
-    choices = dict.fromkeys([*map(Choice, _listed(model, first_whole)), *marks.values()])
+    smallest_first = reversed(_listed(model, first_whole))
+    choices = dict.fromkeys([*map(Choice, smallest_first), *marks.values()])
     held_out_rows = sum(len(fold.rows) for fold in model.held_out.folds) if model.held_out else 0
-    score_all = held_out_rows * len(choices) <= _HELD_OUT_WORK
 
-    records = []
-    for choice in choices:
+    records, n_rates = [], 0
+    for count, choice in enumerate(choices):
         is_whole = choice == Choice(choice.index) and choice.index >= first_whole
         tree = replace(top if is_whole else model, choice=choice)
         record = _figures(tree)
         record["marks"] = [name for name, marked in marks.items() if marked == choice]
         record["command"] = _command(tree, model_file)
+        record["sqlFrame"] = sql.frame_of(tree)
         if not is_whole:
             record["leavesBelow"] = leaves_below(tree, places).tolist()
-        if record["marks"]:
-            record["sql"] = _sql(tree)
         if model.schema.classes is not None:
-            record["classes"] = class_record(tree, score_all or bool(record["marks"]))
+            is_scored = count * held_out_rows < _HELD_OUT_WORK or bool(record["marks"])
+            record["classes"] = class_record(tree, is_scored)
+            shown = shown_classes(tree).tolist()
+            n_rates += record["leaves"] * len(shown)
+            is_held = record["leaves"] <= top.tree.shape.n_leaves
+            if is_scored and is_held and (n_rates < _HELD_OUT_RATES or record["marks"]):
+                record["heldOut"] = _held_out(tree, shown)
         records.append(record)
     return sorted(records, key=lambda record: record["leaves"])
 
@@ -69,22 +75,41 @@ def _spread(leaves: np.ndarray, most: int) -> np.ndarray:
 
 def _figures(tree: Model) -> dict[str, Any]:
     test_error, se = tree.test_error() or (None, None)
+    train_error = training_error(tree)
     importance, n_used = ranked_importances(tree, _MAX_VARIABLES)
     return {
         "number": tree_number(tree),
         "name": choice_name(tree),
         "leaves": tree.tree.shape.n_leaves,
-        "train": round(training_error(tree), 6),
+        "train": train_error,
         "test": _finite(test_error),
         "se": _finite(se),
+        "errors": f"training {train_error:.3f}{_tested(test_error, se)}",
         "fit": fit_rows(tree, test_error),
-        "importance": [[name, round(a, 5), round(b, 5)] for name, a, b in importance],
+        "importance": [[name, round(100 * a, 1), round(100 * b, 1)] for name, a, b in importance],
         "variables": n_used,
     }
 
 
 def _finite(value: float | None) -> float | None:
-    return None if value is None or not np.isfinite(value) else round(value, 6)
+    return None if value is None or not np.isfinite(value) else value
+
+
+def _tested(error: float | None, se: float | None) -> str:
+    if error is None:
+        return ""
+    return f", test {error:.3f} ± {se:.3f}" if np.isfinite(error) else ", test infinite"
+
+
+def _held_out(tree: Model, classes: list[int]) -> dict[int, list[float | None]] | None:
+    """By class, each leaf's held-out rate."""
+    if not has_held_out_rates(tree):
+        return None
+    rates, _ = held_out_rates(tree, classes)
+    return {
+        k: [_finite(float(f"{rate:.9g}")) for rate in column]
+        for k, column in zip(classes, rates.T.tolist(), strict=True)
+    }
 
 
 def _command(tree: Model, model_file: str | None) -> str:
@@ -98,13 +123,3 @@ def _command(tree: Model, model_file: str | None) -> str:
     path = f"./{model_file}" if model_file.startswith("-") else model_file
     options = [] if by_hand else [f"--{name}", str(size)]
     return shlex.join(["gpucart", "translate", path, "--to", "sql", *options])
-
-
-def _sql(tree: Model) -> str | None:
-    if tree.tree.shape.n_leaves > _MAX_SQL_LEAVES:
-        return None
-    try:
-        sql = translate(tree, "sql")
-    except InputError:  # the command on the page gives the reason
-        return None
-    return sql if len(sql) <= _MAX_SQL_LENGTH else None

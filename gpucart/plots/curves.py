@@ -67,6 +67,9 @@ def _draw(
         optimal = next(iter(marks.values()))
         ax.axhline(error[optimal] + se[optimal], color=GREY, linestyle=":", linewidth=1, zorder=1)
         highest = min(np.nanmax(error + se, initial=1), _MAX_ERROR)
+        if (is_cut_off := table["test_error"] > 1.05 * highest).any():
+            tops = np.full(is_cut_off.sum(), 1.05 * highest)
+            ax.plot(x[is_cut_off], tops, "^", color=BLUE, clip_on=False, label="Off the scale")
     ax.set(ylim=(0, 1.05 * highest), ylabel=f"Relative {loss.removeprefix('mean ')}")
     ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
     ax.spines[["top", "right"]].set_visible(False)

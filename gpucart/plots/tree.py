@@ -14,10 +14,10 @@ from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.plots.common import GREY, LITERAL, axes_or_new, clipped, inches_of, model_of
 from gpucart.report.colours import ink_on, node_colours
-from gpucart.report.measures import prediction_text
+from gpucart.report.notation import Notation, drawn_rates
 from gpucart.report.outline import leaves_below, outline, splits_by_merit
 from gpucart.report.rule_text import drawn_phrasing
-from gpucart.text import counted
+from gpucart.text import counted, literal
 from gpucart.tree.conditions import side_of
 from gpucart.tree.shape import Shape
 
@@ -26,7 +26,7 @@ _LEAST_FIGURE, _LONGEST_SIDE = (3.4, 2.4), 80  # inches
 # In points.
 _FONT, _LINE, _GUTTER, _LEAST_BRANCH, _MARGIN = 9, 11.5, 14, 22, 12
 # In characters.
-_LEVELS_WIDTH, _SPLIT_WIDTH, _LEAF_WIDTH, _MAX_NAME = 60, 26, 13, 52
+_LEVELS_WIDTH, _SPLIT_WIDTH, _LEAF_WIDTH, _MAX_NAME = 60, 26, 15, 52
 
 
 def plot_tree(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Axes:
@@ -86,7 +86,7 @@ def plot_tree(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Ax
 
 def _labels(top: Model, below: np.ndarray) -> list[list[str]]:
     phrasing, labels, next_leaf = drawn_phrasing(top, _LEVELS_WIDTH), [], 1
-    for node, n_leaves in zip(top.tree.nodes, below.tolist(), strict=True):
+    for node, outcome, n_leaves in zip(top.tree.nodes, _outcomes(top), below.tolist(), strict=True):
         if node["size"] > 1:
             name = clipped(phrasing.name(node["feature"]), _MAX_NAME)
             test = clipped(phrasing.test(side_of(top, node, False)), 2 * _LEVELS_WIDTH)
@@ -94,12 +94,26 @@ def _labels(top: Model, below: np.ndarray) -> list[list[str]]:
             width = _SPLIT_WIDTH if test.startswith("in ") else max(_SPLIT_WIDTH, len(test))
             labels.append([line for part in parts for line in textwrap.wrap(part, width)])
             continue
-        value = clipped(prediction_text(top, top.labelled(node["value"])), 3 * _LEAF_WIDTH)
         heading = f"NODE {next_leaf}" if n_leaves == 1 else counted(n_leaves, "leaf", "leaves")
-        lines = textwrap.wrap(value, _LEAF_WIDTH, break_long_words=False)
+        lines = [
+            line
+            for text in outcome
+            for line in textwrap.wrap(
+                clipped(text, 3 * _LEAF_WIDTH), _LEAF_WIDTH, break_long_words=False
+            )
+        ]
         labels.append([heading, *lines, counted(node["n"], "row")])
         next_leaf += n_leaves
     return labels
+
+
+def _outcomes(top: Model) -> list[tuple[str, ...]]:
+    """By node: the prediction, and for classes the observed rate."""
+    values = top.labelled(top.tree.nodes["value"])
+    if top.schema.classes is not None:
+        return list(zip(map(literal, values), drawn_rates(top), strict=True))
+    notation = Notation.of(values)
+    return [(notation.drawn(value),) for value in values.tolist()]
 
 
 def _width(line: str) -> float:

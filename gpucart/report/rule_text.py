@@ -26,6 +26,7 @@ class Phrasing:
     range_width: int | None = None  # likewise for an ordered category, if it differs
     brief: bool = False  # long cuts trail off
     typeset: bool = False  # ≤ in place of <=
+    rounded: bool = False  # a midpoint sheds its rounding error, as in 17.450000000000003
 
     def side(self, split: np.void, right: bool = False) -> str:
         return self.condition(side_of(self.model, split, right))
@@ -64,6 +65,9 @@ class Phrasing:
             return moment.replace("T", " ").rstrip("0").removesuffix(".") + zone
         if self._falls_short(feature, cut):
             cut = math.nextafter(cut, math.inf)
+        elif self.rounded and _is_round(below := math.nextafter(cut, -math.inf)):
+            # A midpoint lies above the lower of its two values, so no row lies between.
+            cut = cut if _is_round(cut) else below
         text = repr(cut).removesuffix(".0")
         return _trailed_off(text) if self.brief else text
 
@@ -80,11 +84,11 @@ class Phrasing:
         """An abridged list keeps its last level, where an ordered category's range ends."""
         texts, width = [], 0
         for label in labels:
-            texts.append(_level(label))
+            texts.append(level_text(label))
             width += len(texts[-1]) + 2
             if most is not None and width > most and len(labels) > max(len(texts), 3):
                 first = ", ".join(texts[:-1] or texts)
-                return f"{{{first}, ..., {_level(labels[-1])}}} ({len(labels):,} levels)"
+                return f"{{{first}, ..., {level_text(labels[-1])}}} ({len(labels):,} levels)"
         return f"{{{', '.join(texts)}}}"
 
 
@@ -99,7 +103,8 @@ def brief_phrasing(model: Model, splits: np.ndarray) -> Phrasing:
 
 
 def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
-    return Phrasing(model, levels_width, brief=not _has_close_cuts(model.tree.nodes), typeset=True)
+    is_coarse = not _has_close_cuts(model.tree.nodes)
+    return Phrasing(model, levels_width, brief=is_coarse, typeset=True, rounded=is_coarse)
 
 
 def _is_round(value: float) -> bool:
@@ -125,7 +130,7 @@ def _trailed_off(text: str) -> str:
     return f"{sign}{zeros}{re.sub(r'(?<=[0-9])0+$', '', digits[:kept])}…{exponent}"
 
 
-def _level(label: object) -> str:
+def level_text(label: object) -> str:
     """In quotes, if it could pass for other levels or for the end of the list."""
     text = literal(label)
     return '"' + text.replace('"', '""') + '"' if _UNCLEAR_LEVEL.search(text) else text

@@ -51,6 +51,22 @@ def test_the_hitters_tree_is_the_textbooks(players):
     assert (years, hits) == pytest.approx(((first + hits) / 2, (second + third) / 2))
 
 
+def test_a_leaf_shows_its_observed_rate_or_a_rounded_value():
+    X, y = [[0]] * 10 + [[1]] * 10, ["late"] * 4 + ["on time"] * 15 + ["late"]
+    model = CARTClassifier(device="numpy", cv=None, priors="equal").fit(X, y)
+    assert texts(plot_tree(model))[1] == "NODE 1\nlate\n40.0% late\n10 rows"
+    model = CARTRegressor(device="numpy", cv=None).fit(X, [307_312] * 10 + [999_700] * 10)
+    assert [text.split()[2] for text in texts(plot_tree(model))[1:3]] == ["307k", "1.00M"]
+
+
+def test_errors_off_the_scale_are_marked():
+    x, y = np.arange(20.0)[:, None], np.repeat([-9, 9], 10)
+    model = CARTRegressor(device="numpy").fit(x, y, test=(x, -y / 2))
+    ax = plot_errors(model)
+    assert ax.lines[-1].get_label() == "Off the scale"
+    assert ax.lines[-1].get_xydata().tolist() == [[2, ax.get_ylim()[1]]]
+
+
 def test_the_hitters_partition_is_the_textbooks(players):
     model, X = players
     ax = plot_partition(model.prune(3), X)

@@ -29,7 +29,7 @@ class TreeCase:
             if first and decisions:
                 yield "CASE"
             if decisions:
-                asked = " AND ".join(self._condition(q, indent + INDENT * 2) for q in decisions)
+                asked = " AND ".join(self.condition(q, indent + INDENT * 2) for q in decisions)
                 yield f"{indent}WHEN {asked} THEN "
             elif not first:
                 yield f"{indent}ELSE "
@@ -38,7 +38,7 @@ class TreeCase:
             if not (decisions or first):
                 yield " END"
 
-    def _condition(self, decision: Decision, indent: str) -> str:
+    def condition(self, decision: Decision, indent: str) -> str:
         """The split's own rule has a line to itself, and its surrogates follow."""
         if rule := decision.plain:
             return self._test(rule, True)

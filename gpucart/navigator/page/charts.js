@@ -19,12 +19,28 @@ function axes(frame, xTicks, yTicks) {
   ];
 }
 
-// A square chart of one share against another, with the diagonal of chance.
+// A square chart of one percentage against another, with the diagonal of chance. A point is both
+// of them, and the words to show when the pointer is near.
 function shareChart(caption, xName, yName, points) {
   const frame = { left: 58, right: 308, top: 10, bottom: 260 };
-  const x = (frame.x = scale(0, 1, frame.left, frame.right));
-  const y = (frame.y = scale(0, 1, frame.bottom, frame.top));
-  const ticks = [0, 25, 50, 75, 100].map((tick) => [tick / 100, `${tick}%`]);
+  const x = (frame.x = scale(0, 100, frame.left, frame.right));
+  const y = (frame.y = scale(0, 100, frame.bottom, frame.top));
+  const ticks = [0, 25, 50, 75, 100].map((tick) => [tick, `${tick}%`]);
+  const line = (kind, through) =>
+    polyline(
+      kind,
+      [[0, 0], ...through].map(([across, up]) => [x(across), y(up)]),
+    );
+  const [marker, reading] = [svg("g"), html("p", { class: "reading quiet" })];
+  const read = (event) => {
+    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+      chart.getScreenCTM().inverse(),
+    );
+    const distance = ([across, up]) => Math.hypot(x(across) - at.x, y(up) - at.y);
+    const [across, up, words] = points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+    refill(marker, svg("circle", { class: "point", cx: x(across), cy: y(up), r: 4.5 }));
+    refill(reading, words);
+  };
   const chart = svg(
     "svg",
     {
@@ -33,22 +49,19 @@ function shareChart(caption, xName, yName, points) {
       style: "max-width:100%",
       role: "img",
       "aria-label": caption,
+      pointermove: read,
+      click: read,
     },
     axes(frame, ticks, ticks),
-    polyline("line chance", [
-      [x(0), y(0)],
-      [x(1), y(1)],
-    ]),
-    polyline(
-      "line",
-      points.map(([across, up]) => [x(across), y(up)]),
-    ),
-    svg("text", { x: x(0.5), y: 295, "text-anchor": "middle" }, xName),
+    line("line chance", [[100, 100]]),
+    line("line", points),
+    marker,
+    svg("text", { x: x(50), y: 295, "text-anchor": "middle" }, xName),
     svg(
       "text",
-      { transform: `translate(11 ${y(0.5)}) rotate(-90)`, "text-anchor": "middle" },
+      { transform: `translate(11 ${y(50)}) rotate(-90)`, "text-anchor": "middle" },
       yName,
     ),
   );
-  return html("figure", {}, html("figcaption", {}, caption), chart);
+  return html("figure", { class: "chart" }, html("figcaption", {}, caption), chart, reading);
 }

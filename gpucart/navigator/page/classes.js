@@ -1,12 +1,11 @@
 // A classification tree's confusion matrices, gains chart and ROC curve.
 
 const MANY_CLASSES = 6;
-let curveClass = null;
 
 function confusionPanel() {
-  const { shown, confusions } = state.tree.classes;
-  const names = shown.map((k) => data.classes[k].name);
-  const matrix = ({ heading, cells, errors }) => {
+  const { confusions } = state.tree.classes;
+  const names = data.shownClasses.map((k) => data.classes[k].name);
+  const matrix = ({ heading, cells, errors, mistakes }) => {
     const grid = names.map(() => names.map(() => html("td")));
     for (const [row, column, weight, share] of cells) {
       const [kind, colour] = row === column ? ["correct", "--accent"] : ["", "--second"];
@@ -40,71 +39,89 @@ function confusionPanel() {
       "figure",
       {},
       html("figcaption", {}, heading),
+      mistakes.length > 0 && mistakesTable(mistakes),
       html("div", { class: "scroll", tabindex: 0 }, element),
     );
   };
   return [
     html("div", { class: "side-by-side" }, confusions.map(matrix)),
     classesLeftOut(),
+    caveats("priors", "costs", "weights"),
     confusions.length < 2 &&
       quiet("The training rows flatter the tree; gpucart evaluate gives the matrix on new rows."),
   ];
 }
 
+function mistakesTable(mistakes) {
+  const rows = mistakes.map(([actual, predicted, ...figures]) => [
+    data.classes[actual].name,
+    data.classes[predicted].name,
+    ...figures,
+  ]);
+  const headings = [
+    "True class",
+    "Taken as",
+    data.caveats.weights ? "Weight" : "Rows",
+    "Of the class",
+  ];
+  return html(
+    "details",
+    { open: data.classes.length > MANY_CLASSES ? "" : null },
+    html("summary", {}, "The commonest mistakes"),
+    table("mistakes", headings, rows, 2),
+  );
+}
+
 function classesLeftOut() {
-  const count = state.tree.classes.shown.length;
+  const count = data.shownClasses.length;
   return (
     count < data.classes.length &&
     quiet(`Shown: the ${count} largest of ${whole(data.classes.length)} classes.`)
   );
 }
 
-function curvesPanel() {
-  const { curves } = state.tree.classes;
-  if (!curves.length) return quiet("There is only one class, so there is nothing to rank.");
-  // Of two classes, the rarer is usually the one sought.
-  const first =
-    curves.length === 2 && curves[1].prevalence <= curves[0].prevalence ? curves[1] : curves[0];
-  const {
-    points,
-    prevalence,
-    auc,
-    class: k,
-  } = curves.find((curve) => curve.class === curveClass) ?? first;
+function classPicker(words) {
   const choose = (event) => {
-    curveClass = +event.target.value;
-    showPanel();
-    byId("curve-class").focus();
+    change({ sought: +event.target.value });
+    byId("sought").focus();
   };
-  const option = (curve) =>
-    html(
-      "option",
-      { value: curve.class, selected: curve.class === k ? "" : null },
-      data.classes[curve.class].name,
-    );
-  const gains = points.map(([others, found]) => [
-    prevalence * found + (1 - prevalence) * others,
-    found,
+  const option = (k) =>
+    html("option", { value: k, selected: k === state.sought ? "" : null }, data.classes[k].name);
+  const select = html("select", { id: "sought", change: choose }, data.shownClasses.map(option));
+  return html("label", {}, words, select);
+}
+
+function curvesPanel() {
+  const picker = classPicker("Class, against the rest: ");
+  const found = state.tree.classes.curves.find((curve) => curve.class === state.sought);
+  if (!found) return [picker, quiet("All rows or none are of this class, so there is no ranking.")];
+  const rows = found.points.map(([leaves, taken, caught, others, lift]) => [
+    whole(leaves),
+    ...[taken, caught, others].map(percentage),
+    fixed(lift, 2),
   ]);
+  const gains = found.points.map(([leaves, taken, caught], i) => [
+    taken,
+    caught,
+    `${leafCount(leaves)}: ${rows[i][1]} of rows, ${rows[i][2]} of the class, lift ${rows[i][4]}`,
+  ]);
+  const roc = found.points.map(([leaves, , caught, others], i) => [
+    others,
+    caught,
+    `${leafCount(leaves)}: ${rows[i][2]} of the class, ${rows[i][3]} of the others`,
+  ]);
+  const headings = ["Leaves taken", "Rows taken", "Class found", "False positives", "Lift"];
   return [
-    html(
-      "label",
-      {},
-      "Class, against the rest: ",
-      html("select", { id: "curve-class", change: choose }, curves.map(option)),
-    ),
+    picker,
     html(
       "div",
       { class: "side-by-side" },
       shareChart("Gains", "Rows taken, likeliest leaves first", "Share of the class found", gains),
-      shareChart(
-        `ROC curve, AUC ${auc.toFixed(3)}`,
-        "False positive rate",
-        "True positive rate",
-        points,
-      ),
+      shareChart(`ROC curve, AUC ${found.auc}`, "False positive rate", "True positive rate", roc),
+      html("div", { class: "points", tabindex: 0 }, table("gains", headings, rows, 0)),
     ),
     quiet("On the training rows, which flatter the tree. The dashed line is chance."),
+    caveats("priors", "weights"),
     classesLeftOut(),
   ];
 }

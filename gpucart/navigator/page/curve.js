@@ -7,16 +7,18 @@ const MARKS = {
     why: "The smallest within one standard error of the optimal",
     shape: "M-4-4H4V4H-4Z",
   },
-  chosen: { name: "Chosen", why: "The tree that the page opened on" },
+  chosen: { name: "Chosen", why: "The tree that the page was made for" },
 };
 const MAX_ERROR = 3; // a wild tree must not flatten the rest of the curve
 const MAX_DOTS = 60;
+const SLIP = 10; // pixels that a finger moves sideways before it drags, and does not scroll
 const INSET = 46; // puts the curve's ends above the slider's
 const curve = { element: byId("curve"), cursor: svg("g"), hover: svg("g") };
 
 const markedTree = (mark) => trees.find((tree) => tree.marks.includes(mark));
 const markAt = (mark, x, y) =>
   svg("path", { class: "marked", d: MARKS[mark].shape, transform: `translate(${x} ${y})` });
+const cutOffMark = (x, y) => svg("path", { class: "point cut-off", d: `M${x} ${y - 4}l4 8h-8z` });
 // The curve and the slider share a log scale of leaves, from 0 to 1.
 const along = (leaves) => Math.log(leaves) / (Math.log(trees.at(-1).leaves) || 1);
 const nearestTree = (at) =>
@@ -34,7 +36,7 @@ function drawCurve() {
   const across = scale(0, 1, frame.left, frame.right);
   const up = scale(0, highest, frame.bottom, frame.top);
   const x = (frame.x = (leaves) => across(along(leaves)));
-  const y = (frame.y = (error) => up(clamp(error, 0, highest)));
+  const y = (frame.y = (error) => up(clamp(error, 0, 100 * highest)));
   const points = (list, error) => list.map((tree) => [x(tree.leaves), y(error(tree))]);
   const step = highest > 1.5 ? 0.5 : 0.25;
   const yTicks = Array.from({ length: highest / step + 1 }, (_, i) => [
@@ -45,19 +47,27 @@ function drawCurve() {
     points(tested, (t) => t.test + t.se),
     points(tested, (t) => t.test - t.se).reverse(),
   ];
+  const cutOff = sequence.filter((tree) => data.tested && (tree.test ?? Infinity) > highest);
+  byId("cut-off")?.toggleAttribute("hidden", !cutOff.length);
+  curve.element.setAttribute("viewBox", `0 0 ${width} ${height}`); // so that it scales in print
   refill(
     curve.element,
     axes(frame, sizeTicks(x), yTicks),
-    svg("polygon", { class: "band", points: edges.flat().join(" ") }),
-    polyline(
-      "line train",
-      points(sequence, (tree) => tree.train),
+    svg(
+      "g",
+      { style: `clip-path:inset(${frame.top}px 0 0) view-box` },
+      svg("polygon", { class: "band", points: edges.flat().join(" ") }),
+      polyline(
+        "line train",
+        points(sequence, (tree) => tree.train),
+      ),
+      polyline(
+        "line",
+        points(tested, (tree) => tree.test),
+      ),
+      trees.length <= MAX_DOTS && sequence.map((tree) => errorDots(tree, 2.2)),
     ),
-    polyline(
-      "line",
-      points(tested, (tree) => tree.test),
-    ),
-    trees.length <= MAX_DOTS && sequence.map((tree) => errorDots(tree, 2.2)),
+    cutOff.map((tree) => cutOffMark(x(tree.leaves), frame.top - 5)),
     curve.hover,
     curve.cursor,
     data.tested &&
@@ -82,9 +92,11 @@ function sizeTicks(x) {
 }
 
 function errorDots(tree, r) {
-  const { x, y } = curve.frame;
+  const { x, y, top } = curve.frame;
   const dot = (kind, error) =>
-    error !== null && svg("circle", { class: kind, cx: x(tree.leaves), cy: y(error), r });
+    error !== null &&
+    y(error) >= top &&
+    svg("circle", { class: kind, cx: x(tree.leaves), cy: y(error), r });
   return [dot("point train", tree.train), dot("point", tree.test)];
 }
 
@@ -96,23 +108,45 @@ function upright(kind, tree) {
 const drawCursor = () =>
   refill(curve.cursor, upright("picked", state.tree), errorDots(state.tree, 4));
 
-function errorsText(tree) {
-  const test = tree.test === null ? "" : `, test ${tree.test.toFixed(3)} ± ${tree.se.toFixed(3)}`;
-  return `training ${tree.train.toFixed(3)}${test}`;
+function treeUnder(event) {
+  const { left, right } = curve.frame;
+  const at = event.clientX - curve.element.getBoundingClientRect().left;
+  return nearestTree((at - left) / (right - left));
 }
 
-function pointAtCurve(event) {
+function showHover(tree) {
   const { x, left, right, top } = curve.frame;
-  const at = event.clientX - curve.element.getBoundingClientRect().left;
-  const nearest = nearestTree((at - left) / (right - left));
-  if (event.buttons & 1) pickTree(trees.indexOf(nearest));
-  const text = `${leafCount(nearest.leaves)}: ${errorsText(nearest)}`;
-  const start = clamp(x(nearest.leaves) + 8, left, right - textWidth(text));
+  const text = `${leafCount(tree.leaves)}: ${tree.errors}`;
+  const start = clamp(x(tree.leaves) + 8, left, right - textWidth(text));
   refill(
     curve.hover,
-    upright("hover", nearest),
+    upright("hover", tree),
     svg("text", { class: "tip", x: start, y: top + 10 }, text),
   );
+}
+
+// Only a click picks a tree, or a sideways drag that began on the curve.
+function setUpCurvePointer() {
+  const { element } = curve;
+  const pick = (event) => pickTree(trees.indexOf(treeUnder(event)));
+  let press = null;
+  element.onpointerdown = (event) => {
+    if (event.button) return;
+    getSelection().removeAllRanges(); // or the browser would drag the selected text
+    press = { x: event.clientX, y: event.clientY, drags: event.pointerType === "mouse" };
+    element.setPointerCapture(event.pointerId);
+  };
+  element.onpointermove = (event) => {
+    if (press) {
+      const [dx, dy] = [event.clientX - press.x, event.clientY - press.y].map(Math.abs);
+      press.drags ||= dx > Math.max(SLIP, dy);
+      if (press.drags) pick(event);
+    }
+    showHover(treeUnder(event));
+  };
+  element.onlostpointercapture = () => (press = null);
+  element.onclick = pick;
+  element.onpointerleave = () => refill(curve.hover);
 }
 
 function showFigures() {
@@ -129,14 +163,10 @@ function showFigures() {
       html("dd", { class: "figure" }, value),
       html("dd", { class: "quiet" }, remark.slice(1, -1)),
     );
-  const errors = html(
-    "div",
-    {},
-    html("dt", { class: "quiet" }, `Relative error: ${errorsText(tree)}`),
-  );
+  const errors = html("div", {}, html("dt", { class: "quiet" }, `Relative error: ${tree.errors}`));
   refill(byId("fit"), tree.fit.map(figure), errors);
-  for (const button of byId("shortcuts").children) {
-    button.setAttribute("aria-pressed", tree.marks.includes(button.dataset.mark));
+  for (const shortcut of byId("shortcuts").children) {
+    shortcut.setAttribute("aria-pressed", tree.marks.includes(shortcut.dataset.mark));
   }
 }
 
@@ -154,6 +184,7 @@ function setUpCurve() {
     data.tested && [
       key("Test ± SE", svg("rect", { class: "band", y: 2, width: 22, height: 12 }), stroke("line")),
       ["optimal", "oneSe"].map((mark) => key(MARKS[mark].name, markAt(mark, 13, 8))),
+      html("span", { id: "cut-off" }, key("Off the scale", cutOffMark(13, 8))),
     ],
   );
   for (const [mark, { name, why }] of Object.entries(MARKS)) {
@@ -173,8 +204,7 @@ function setUpCurve() {
   };
   byId("smaller").onclick = () => stepTree(-1);
   byId("larger").onclick = () => stepTree(1);
-  curve.element.onpointerdown = curve.element.onpointermove = pointAtCurve;
-  curve.element.onpointerleave = () => refill(curve.hover);
+  setUpCurvePointer();
   document.addEventListener("keydown", (event) => {
     const onSlider = event.target.id === "slider" && { ArrowDown: -1, ArrowUp: 1 };
     const step = { ArrowLeft: -1, ArrowRight: 1, ...onSlider }[event.key];

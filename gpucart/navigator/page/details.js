@@ -2,6 +2,8 @@
 
 const MAX_PATH = 16;
 const FIRST_SHARES = 5;
+const LEAST_DETAILS = 160; // pixels
+let detailed = null;
 
 function showDetails() {
   const node = state.selected;
@@ -9,6 +11,8 @@ function showDetails() {
   const place =
     node.path.length > MAX_PATH ? `depth ${whole(node.path.length)}` : node.path || "root";
   const fact = ([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value));
+  const clause = (condition, i) =>
+    html("div", {}, html("span", {}, i ? "and " : "Rows where "), conditionText(condition));
   const hadFocus = document.activeElement?.id === "fold";
   refill(
     byId("details"),
@@ -16,12 +20,7 @@ function showDetails() {
       "div",
       { class: "bar" },
       html("h2", {}, node.leaves === 1 ? nodeName(node) : `Split at ${place}`),
-      node.splits &&
-        html(
-          "button",
-          { id: "fold", click: () => toggleFold(node) },
-          node.open ? "Fold" : "Unfold",
-        ),
+      node.splits && button(node.open ? "Fold" : "Unfold", () => toggleFold(node), "fold"),
     ),
     quiet(
       node.leaves === 1
@@ -30,13 +29,7 @@ function showDetails() {
           : "The root"
         : `Above ${leafCount(node.leaves)}, ${nodeName(node)}`,
     ),
-    html(
-      "ul",
-      { class: "rule" },
-      rule.length
-        ? rule.map((text) => html("li", {}, text))
-        : html("li", { class: "all" }, "All rows"),
-    ),
+    html("div", { class: "rule" }, rule.length ? rule.map(clause) : "All rows"),
     html("dl", { class: "facts" }, node.facts.map(fact)),
     data.bareRoot &&
       state.tree.marks.includes("chosen") &&
@@ -49,19 +42,38 @@ function showDetails() {
       quiet(`In larger trees it splits by ${node.split.name} ${node.split.test}.`),
   );
   if (hadFocus) byId("fold")?.focus();
+  if (node !== detailed) byId("details").scrollTop = 0;
+  detailed = node;
 }
 
+function revealDetails() {
+  const { top } = byId("node").getBoundingClientRect();
+  if (top < 0 || top > innerHeight / 2) byId("node").scrollIntoView({ block: "start" });
+}
+
+// Beside a tall tree, the details begin at the top of the window, however far that has scrolled.
+function setUpDetails() {
+  const follow = () => {
+    const { top, height } = byId("node").getBoundingClientRect();
+    byId("details").style.top = `${clamp(-top, 0, height - LEAST_DETAILS)}px`;
+  };
+  addEventListener("scroll", follow, { passive: true });
+  listeners.push(showDetails);
+}
+
+// The bar and the first figure are as observed; a second figure is given the priors.
 function classShares(node) {
-  const rows = node.shares.map(([k, share]) => {
+  const rows = node.shares.map(([k, ...shares]) => {
     const { name, colour } = data.classes[k];
-    return [name, meter([share, colour]), percent(share)];
+    return [name, meter([shares[0], colour]), ...shares.map(percent)];
   });
   const rest = 1 - node.shares.reduce((sum, [, share]) => sum + share, 0);
   if (rest >= 0.0005) rows.push(["Other classes", meter([rest, "var(--branch)"]), percent(rest)]);
   const more = rows.length > FIRST_SHARES + 1 && rows.splice(FIRST_SHARES);
+  const headings = data.caveats.priors && ["", "", "Observed", "Given priors"];
   return [
-    html("h3", {}, data.hasPriors ? "Class shares, given the priors" : "Class shares"),
-    table("bars", null, rows, 2),
+    html("h3", {}, "Class shares"),
+    table("bars", headings, rows, 2),
     more && html("details", {}, html("summary", {}, "More classes"), table("bars", null, more, 2)),
   ];
 }
@@ -69,16 +81,17 @@ function classShares(node) {
 function splitDetails(node) {
   const { contest, surrogates, missing, levels } = node.split;
   const sides = node.children.map((child, i) =>
-    html("p", {}, html("strong", {}, ["Left: ", "Right: "][i]), child.condition),
+    html("p", {}, html("strong", {}, ["Left: ", "Right: "][i]), conditionText(child.condition)),
   );
-  const ruleFirst = (row) => [row.at(-1), ...row.slice(0, -1)];
+  const row = ([condition, ...figures]) => [conditionView(condition), ...figures];
   return [
     html("h3", {}, contest.length > 1 ? "The split, and its competitors" : "The split"),
-    table("contest", ["Goes left", "Gain"], contest.map(ruleFirst), 1),
+    table("contest", ["Goes left", "Gain"], contest.map(row), 1),
+    caveats("forced splits", "penalties"),
     levels > 0 && html("details", {}, html("summary", {}, "The levels on each side"), sides),
     html("h3", {}, surrogates.length ? "Surrogates" : "No surrogates"),
     quiet(missing),
     surrogates.length > 0 &&
-      table("surrogates", ["Goes left", "Agreement", "Association"], surrogates.map(ruleFirst), 1),
+      table("surrogates", ["Goes left", "Agreement", "Association"], surrogates.map(row), 1),
   ];
 }

@@ -25,6 +25,7 @@ function svg(tag, attributes = {}, ...children) {
 }
 
 const quiet = (...children) => html("p", { class: "quiet" }, children);
+const button = (text, click, id) => html("button", { id, click }, text);
 const swatch = (colour) => html("span", { class: "swatch", style: `background:${colour}` });
 const coloured = (colour, text) => [swatch(colour), html("span", {}, text)];
 
@@ -55,10 +56,6 @@ function table(kind, headings, rows, firstNumber) {
   );
 }
 
-const whole = new Intl.NumberFormat("en-US").format;
-const counted = (count, one, many = `${one}s`) => `${whole(count)} ${count === 1 ? one : many}`;
-const leafCount = (count) => counted(count, "leaf", "leaves");
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -75,11 +72,11 @@ function textWidth(text, style = "strong") {
   return widths.get(key);
 }
 
+// For words only: a number with its end cut off would read as another number.
 function shortened(text, room, style) {
   if (textWidth(text, style) <= room) return text;
-  const exponent = text.match(/(?<=[\d…])e[+-]\d+$/)?.[0] ?? ""; // without it, 8e-09 would read as 8
-  const letters = [...text.slice(0, text.length - exponent.length)].slice(0, Math.ceil(room / 3));
-  const joined = () => `${letters.join("")}…${exponent}`;
+  const letters = [...text].slice(0, Math.ceil(room / 3));
+  const joined = () => `${letters.join("")}…`;
   while (letters.length > 1 && textWidth(joined(), style) > room) letters.pop();
   return joined();
 }

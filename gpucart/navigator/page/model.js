@@ -18,6 +18,7 @@ const state = {
   tree: trees.find((tree) => tree.marks.includes("chosen")),
   wanted: nodes[0], // the node last picked; a smaller tree may lack it
   folded: new Set(),
+  sought: data.sought ?? "target", // the class whose rates are shown
 };
 const listeners = [];
 
@@ -49,16 +50,9 @@ function wayTo(node) {
   return way.reverse();
 }
 
-// A node's condition already includes those above it on the same variable.
-function ruleOf(node) {
-  return [
-    ...new Map(
-      wayTo(node)
-        .slice(1)
-        .map((step) => [step.feature, step.condition]),
-    ).values(),
-  ];
-}
+// The leaves, and the branches whose splits are not on the page.
+const ends = () => state.present.filter((node) => !node.splits);
+const isWhole = () => ends().length === state.tree.leaves;
 
 function nodeName(node) {
   if (node.leaves === 1) return `NODE ${node.firstLeaf}`;

@@ -1,12 +1,15 @@
-// The tabs under the tree, and the two simplest of their panels.
+// The tabs under the tree, and the simplest of their panels.
 
 const PANELS = {
-  Leaves: leavesPanel,
+  Segments: segmentsPanel,
   Importance: importancePanel,
   ...(data.classes && { Confusion: confusionPanel, "Gains and ROC": curvesPanel }),
-  SQL: sqlPanel,
+  "Take away": takeAwayPanel,
 };
 let openTab = 0;
+
+// What shaped the figures nearby, of these settings.
+const caveats = (...names) => names.map((name) => data.caveats[name] && quiet(data.caveats[name]));
 
 function importancePanel() {
   const { importance, variables } = state.tree;
@@ -16,8 +19,8 @@ function importancePanel() {
   const rows = importance.map(([name, share, own]) => [
     name,
     meter([share / most, light], [own / most, dark]),
-    percent(share),
-    own ? percent(own) : "-",
+    percentage(share),
+    own ? percentage(own) : "-",
   ]);
   const key = (colour, name) => html("span", {}, swatch(colour), name);
   return [
@@ -31,20 +34,7 @@ function importancePanel() {
     table("bars importance", ["Variable", "", "Importance", "As splitter"], rows, 2),
     importance.length < variables &&
       quiet(`Shown: the top ${importance.length} of ${whole(variables)}.`),
-  ];
-}
-
-function sqlPanel() {
-  const { command, sql } = state.tree;
-  const code = (id, text) => html("pre", { id, tabindex: 0 }, text);
-  const copy = () => {
-    getSelection().selectAllChildren(byId("sql"));
-    document.execCommand("copy"); // the clipboard API is barred in a notebook's sandbox
-  };
-  return [
-    html("p", {}, sql ? "The SQL below was made by:" : "To make this tree's SQL, run:"),
-    code("command", command),
-    sql && [html("button", { click: copy }, "Copy the SQL"), code("sql", sql)],
+    caveats("forced splits", "penalties"),
   ];
 }
 
@@ -54,6 +44,7 @@ function showPanel() {
     tab.tabIndex = i === openTab ? 0 : -1;
   });
   byId("panel").setAttribute("aria-labelledby", `tab-${openTab}`);
+  refill(byId("tabs-size"), leafCount(state.tree.leaves));
   refill(byId("panel"), Object.values(PANELS)[openTab]());
   markSelectedLeaf();
 }
@@ -78,5 +69,7 @@ function setUpPanels() {
     event.preventDefault();
     open(openTab + step);
   };
-  listeners.push((changes) => (changes.tree ? showPanel() : markSelectedLeaf()));
+  byId("tabs-smaller").onclick = () => stepTree(-1);
+  byId("tabs-larger").onclick = () => stepTree(1);
+  listeners.push((changes) => (changes.wanted ? markSelectedLeaf() : showPanel()));
 }

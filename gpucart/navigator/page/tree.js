@@ -3,7 +3,7 @@
 const MAX_COLUMN = 190; // pixels, at the closest zoom
 const MAX_LEVEL = 96;
 const LEGIBLE_LEVEL = 27; // the least that holds a line of text
-const MARGIN = { x: 46, y: 28 };
+const MARGIN = { x: 46, y: 33 };
 const MAX_ELEMENTS = 400; // with more nodes in sight, those with no label are drawn together
 const MAX_LEGEND = 24;
 const canvas = byId("tree");
@@ -32,21 +32,26 @@ function measure() {
   view.top = clamp(view.top, 0, down - height);
 }
 
-function placeOf(node) {
-  return {
-    x: view.start + node.x * view.column - view.left,
-    y: MARGIN.y + node.path.length * view.level - view.top,
-  };
+function placeOf(node, { start, column, level, left, top } = view) {
+  return { x: start + node.x * column - left, y: MARGIN.y + node.path.length * level - top };
 }
 
 function drawTree() {
   measure();
-  const { width, height, left, across, column, level } = view;
-  if (!column) return; // a hidden frame has no width
+  if (!view.column) return; // a hidden frame has no width
+  refill(canvas, treeMarks(view, state.selected));
+  canvas.setAttribute("aria-activedescendant", `node-${state.selected.index}`);
+  byId("unfold").hidden = state.shown.length === state.present.length;
+}
+
+// What is in sight through `frame`, which is the view or has its fields.
+function treeMarks(frame, selected) {
+  const { width, height, left, across, column, level } = frame;
+  const at = (node) => placeOf(node, frame);
   const cards = new Map();
   const cardOf = (node) => {
     if (!cards.has(node)) {
-      const place = placeOf(node);
+      const place = at(node);
       const toEdge = Math.min(place.x + left, across - place.x - left);
       const room = Math.min(node.gap * column, 2 * toEdge - 8) - 3;
       cards.set(node, { ...place, ...fitCard(node, room, level) });
@@ -58,16 +63,13 @@ function drawTree() {
     Math.min(a.x, b.x) < width + MAX_CARD / 2 &&
     Math.max(a.y, b.y) > -MARGIN.y &&
     Math.min(a.y, b.y) < height + MARGIN.y;
-  const way = new Set(wayTo(state.selected));
-  const children = state.shown
-    .slice(1)
-    .filter((node) => inSight(placeOf(node), placeOf(node.parent)));
+  const way = new Set(wayTo(selected));
+  const children = state.shown.slice(1).filter((node) => inSight(at(node), at(node.parent)));
   const branch = (node) => branchShape(node, cardOf(node.parent), cardOf(node));
-  const marked = state.shown.filter((node) => node === state.selected || inSight(placeOf(node)));
+  const marked = state.shown.filter((node) => node === selected || inSight(at(node)));
   const isPlain = (node) =>
-    marked.length > MAX_ELEMENTS && node !== state.selected && !cardOf(node).lines.length;
-  refill(
-    canvas,
+    marked.length > MAX_ELEMENTS && node !== selected && !cardOf(node).lines.length;
+  return [
     svg(
       "g",
       { "aria-hidden": true },
@@ -79,11 +81,20 @@ function drawTree() {
       ),
       nodes[0].open && answerMarks(cardOf(nodes[0])),
     ),
-    marked.filter((node) => !isPlain(node)).map((node) => nodeMark(node, cardOf(node))),
-  );
-  canvas.setAttribute("aria-activedescendant", `node-${state.selected.index}`);
-  canvas.classList.toggle("zoomed", view.zoom > 1);
-  byId("unfold").hidden = state.shown.length === state.present.length;
+    marked
+      .filter((node) => !isPlain(node))
+      .map((node) => nodeMark(node, cardOf(node), node === selected)),
+  ];
+}
+
+// Do something to a node without moving it from under the pointer.
+function inPlace(act, node) {
+  const before = placeOf(node);
+  act(node);
+  const after = placeOf(node);
+  view.left += after.x - before.x;
+  view.top += after.y - before.y;
+  drawTree();
 }
 
 // The point at (x, y) on the screen stays where it is.
@@ -111,6 +122,7 @@ function scrollToSelection() {
 }
 
 function followChange(changes) {
+  if ("sought" in changes) return;
   if (changes.tree) {
     measure();
     view.zoom = view.legible;
@@ -133,9 +145,7 @@ function showLegend() {
         html("span", {}, `${data.valueName}: ${low} or less`, ramp, `${high} or more`),
     );
   }
-  const predicted = [
-    ...new Set(state.present.filter((node) => !node.splits).map((node) => node.class)),
-  ];
+  const predicted = [...new Set(ends().map((node) => node.class))];
   const keys = predicted
     .sort((a, b) => a - b)
     .map((k) => html("span", {}, swatch(data.classes[k].colour), data.classes[k].name));

@@ -1,6 +1,7 @@
 // Picking, folding, panning and zooming in the tree, by pointer and by key.
 
 const MAX_FIRST_HEIGHT = 720; // a page that opens on a deep tree gets a taller drawing
+const FIRST_LEVEL = data.classes ? 76 : 60; // enough for a leaf's fullest label
 const ZOOM_STEP = 1.5;
 const REACH = 12; // pixels from a dot within which a click picks it
 
@@ -21,64 +22,85 @@ function onTreeKey(event) {
     "-": () => zoomOnSelection(1 / ZOOM_STEP),
     0: () => zoomOnSelection(0),
   }[event.key];
-  if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+  const pressesButton = event.target !== canvas && ["Enter", " "].includes(event.key);
+  if (!action || pressesButton || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
   action();
 }
 
-// Every change redraws the nodes, so clicks are told from drags here, on the canvas.
+function onCanvas(event) {
+  const { left, top } = canvas.getBoundingClientRect();
+  return { x: event.clientX - left, y: event.clientY - top };
+}
+
+const apart = (a, b) => Math.hypot(a.x - b.x, a.y - b.y);
+
+function nodeUnder(event) {
+  const mark = document.elementFromPoint(event.clientX, event.clientY)?.closest(".node");
+  if (mark) return nodes[mark.id.slice("node-".length)];
+  const pointer = onCanvas(event);
+  const distance = (node) => apart(placeOf(node), pointer);
+  return state.shown
+    .filter((node) => distance(node) < REACH)
+    .sort((a, b) => distance(a) - distance(b))[0];
+}
+
+// Every change redraws the nodes, so clicks are told from drags here, on the canvas. One finger
+// pans sideways and leaves the page to scroll; two pan any way, and zoom.
 function setUpPointer() {
-  const nodeUnder = (event) => {
-    const mark = document.elementFromPoint(event.clientX, event.clientY)?.closest(".node");
-    if (mark) return nodes[mark.id.slice("node-".length)];
-    const { left, top } = canvas.getBoundingClientRect();
-    const distance = (node) =>
-      Math.hypot(placeOf(node).x + left - event.clientX, placeOf(node).y + top - event.clientY);
-    return state.shown
-      .filter((node) => distance(node) < REACH)
-      .sort((a, b) => distance(a) - distance(b))[0];
-  };
-  let drag = null;
+  const pressed = new Map(); // where each pointer last moved the tree
   let moved = false;
+  const grip = () => {
+    const [a, b = a] = pressed.values();
+    return { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2, spread: apart(a, b) };
+  };
   canvas.onpointerdown = (event) => {
-    if (event.button || !event.isPrimary) return;
-    drag = { x: event.clientX, y: event.clientY, left: view.left, top: view.top };
-    moved = false;
+    if (event.button) return;
+    pressed.set(event.pointerId, onCanvas(event));
+    moved = pressed.size > 1;
     canvas.setPointerCapture(event.pointerId);
   };
   canvas.onpointermove = (event) => {
-    if (!drag || !event.isPrimary) return;
-    const [dx, dy] = [event.clientX - drag.x, event.clientY - drag.y];
-    moved ||= Math.hypot(dx, dy) > 4;
+    if (!pressed.has(event.pointerId)) return;
+    const slip = event.pointerType === "mouse" ? 4 : SLIP;
+    moved ||= apart(onCanvas(event), pressed.get(event.pointerId)) > slip;
     if (!moved) return;
-    Object.assign(view, { left: drag.left - dx, top: drag.top - dy });
-    drawTree();
+    const before = grip();
+    pressed.set(event.pointerId, onCanvas(event));
+    const after = grip();
+    view.left -= after.x - before.x;
+    view.top -= after.y - before.y;
+    zoomBy(before.spread ? after.spread / before.spread : 1, after.x, after.y);
   };
-  canvas.onpointerup = canvas.onpointercancel = () => (drag = null);
+  canvas.onpointerup = canvas.onpointercancel = (event) => pressed.delete(event.pointerId);
   canvas.onclick = (event) => {
     const node = !moved && nodeUnder(event);
-    if (node) (event.detail === 2 ? toggleFold : pickNode)(node);
+    if (node) inPlace(event.detail === 2 ? toggleFold : pickNode, node);
   };
   const onWheel = (event) => {
     if (!event.ctrlKey && !event.metaKey) return; // a plain wheel scrolls the page
     event.preventDefault();
-    const { left, top } = canvas.getBoundingClientRect();
-    zoomBy(
-      Math.exp(clamp(-event.deltaY, -30, 30) / 100),
-      event.clientX - left,
-      event.clientY - top,
-    );
+    const { x, y } = onCanvas(event);
+    zoomBy(Math.exp(clamp(-event.deltaY, -30, 30) / 100), x, y);
   };
+  const keepPinch = (event) =>
+    event.touches.length > 1 && event.cancelable && event.preventDefault();
   canvas.addEventListener("wheel", onWheel, { passive: false });
+  canvas.addEventListener("touchstart", keepPinch, { passive: false });
 }
 
 function setUpTree() {
-  canvas.style.minHeight = `${Math.min(state.levels.length * 58, MAX_FIRST_HEIGHT)}px`;
+  const height = Math.min(state.levels.length * FIRST_LEVEL, MAX_FIRST_HEIGHT);
+  canvas.style.setProperty("--wanted", `${height}px`);
   setUpPointer();
-  canvas.onkeydown = onTreeKey;
-  byId("zoom-in").onclick = () => zoomOnSelection(ZOOM_STEP);
-  byId("zoom-out").onclick = () => zoomOnSelection(1 / ZOOM_STEP);
-  byId("zoom-fit").onclick = () => zoomOnSelection(0);
+  byId("drawing").onkeydown = onTreeKey;
+  const zooms = { "zoom-in": ZOOM_STEP, "zoom-out": 1 / ZOOM_STEP, "zoom-fit": 0 };
+  for (const [id, factor] of Object.entries(zooms)) {
+    byId(id).onclick = (event) => {
+      if (event.detail) canvas.focus({ preventScroll: true }); // Safari focuses no clicked button
+      zoomOnSelection(factor);
+    };
+  }
   byId("unfold").onclick = () => {
     canvas.focus();
     change({ folded: new Set() });

@@ -2,6 +2,7 @@
 // between its neighbours: from a card of three lines down to a dot.
 
 const LINE_HEIGHT = 13;
+const BASELINE = 4; // below a line's middle
 const PADDING = 3;
 const MAX_CARD = 230;
 const LEAST_GAP = 7; // between the cards of two levels
@@ -10,38 +11,52 @@ const cardHeight = (lines) => lines * LINE_HEIGHT + 6;
 // Ways to label a node, fullest first. A line is its text, its style, and the least width to which
 // it may be shortened, once a smaller font has not been enough.
 function labelsOf(node) {
-  const rows = counted(node.rows, "row");
-  const value = [node.value, "strong", 34];
-  if (node.open) {
-    const { name, test, levels } = node.split;
-    const question = [`${name} ${test}`, "strong"];
-    const tests = levels ? [[test], [`in ${levels} levels`], [test, 56]] : [[test], [test, 38]];
-    const inTwo = tests.map(([text, least]) => [
-      [name, "strong", 34],
-      [text, "strong", least],
-    ]);
-    const summary = [`${shortened(node.value, 120, "small")} · ${rows}`, "small"];
-    return [
-      [question, summary],
-      [question, [rows, "small"]],
-      ...inTwo.map((lines) => [...lines, [rows, "small"]]),
-      [question],
-      ...inTwo,
-      [[question[0], "strong", textWidth(name, "tight") + 60]],
-      [[name, "strong", 30]],
-    ];
-  }
+  const rows = [counted(node.rows, "row"), "small"];
+  if (node.open) return splitLabels(node, rows);
+  // A class may be shortened, but a number only rounded.
+  const value = data.classes ? [node.value, "strong", 34] : [node.value, "strong"];
+  const brief = data.classes ? value : [node.compact, "strong"];
+  const rate = node.rate && [node.rate, "small", 52];
   if (node.leaves > 1) {
     const count = [leafCount(node.leaves), "strong"];
-    return [[count, [node.value, "small", value[2]], [rows, "small"]], [count], [["+", "strong"]]];
+    return [[count, rate ?? [node.value, "small"], rows], [count], [["+", "strong"]]];
   }
-  const number = String(node.firstLeaf);
+  const [name, number] = [nodeName(node), String(node.firstLeaf)].map((text) => [text, "small"]);
+  const bareRate = data.classes?.length > 2 && [node.rate.split(" ")[0], "small"];
+  const withRate = [
+    [name, value, rate, rows],
+    [name, value, rate],
+    [number, value, rate],
+    [name, value, bareRate],
+    [number, rate],
+  ];
   return [
-    [[nodeName(node), "small"], value, [rows, "small"]],
-    [[number, "small"], value, [`n=${whole(node.rows)}`, "small"]],
-    [[number, "small"], value],
-    [[`${number}: ${node.value}`, "strong", value[2] + 24]],
-    [[number, "small"]],
+    ...withRate.filter((lines) => lines.every(Boolean)),
+    [name, value, rows],
+    [number, value, [`n=${whole(node.rows)}`, "small"]],
+    [number, value],
+    [number, brief],
+    [[`${number[0]}: ${brief[0]}`, "strong", brief[2] + 24]],
+    [number],
+  ];
+}
+
+function splitLabels(node, rows) {
+  const { name, test, levels } = node.split;
+  const question = [`${name} ${test}`, "strong"];
+  const tests = [[test], levels > 1 && [`in ${levels} levels`], levels && [test, 56]];
+  const inTwo = tests.filter(Boolean).map(([text, least]) => [
+    [name, "strong", 34],
+    [text, "strong", least],
+  ]);
+  const outcome = data.classes?.length === 2 ? node.rate : node.value;
+  return [
+    [question, [`${outcome} · ${rows[0]}`, "small"]],
+    [question, rows],
+    ...inTwo.map((lines) => [...lines, rows]),
+    [question],
+    ...inTwo,
+    [[name, "strong", 30]],
   ];
 }
 
@@ -50,7 +65,7 @@ function fitCard(node, room, levelHeight) {
   const widthOf = ([text, style]) => textWidth(text, style);
   const fits = (lines) =>
     cardHeight(lines.length) + LEAST_GAP + 3 * (lines.length - 1) <= levelHeight &&
-    lines.every((line) => Math.min(textWidth(line[0], "tight"), line[2] ?? Infinity) <= inner);
+    lines.every((line) => Math.min(textWidth(line[0], "tight"), line[2] || Infinity) <= inner);
   const found = inner > 4 && labelsOf(node).find(fits);
   if (!found) {
     const side = clamp(Math.min(room, levelHeight - 2), 3, node.open ? 7 : 12);
@@ -63,7 +78,7 @@ function fitCard(node, room, levelHeight) {
   return { lines, width, height: cardHeight(lines.length) };
 }
 
-function nodeMark(node, { x, y, lines, width, height }) {
+function nodeMark(node, { x, y, lines, width, height }, isSelected) {
   const kind = node.open ? "split" : node.leaves > 1 ? "stub" : "leaf";
   const box = (name, margin, style) =>
     svg("rect", {
@@ -76,6 +91,7 @@ function nodeMark(node, { x, y, lines, width, height }) {
       rx: Math.min(5, width / 3) + margin,
     });
   const about = node.open ? `${node.split.name} ${node.split.test}` : nodeName(node);
+  const facts = [`${data.valueName} ${node.value}`, node.rate, counted(node.rows, "row")];
   const ink = kind === "leaf" ? `fill:${node.ink}` : null;
   return svg(
     "g",
@@ -85,16 +101,16 @@ function nodeMark(node, { x, y, lines, width, height }) {
       transform: `translate(${x} ${y})`,
       role: "treeitem",
       "aria-level": node.path.length + 1,
-      "aria-selected": node === state.selected,
+      "aria-selected": isSelected,
       "aria-expanded": node.splits ? node.open : null,
     },
-    svg("title", {}, `${about}\n${data.valueName} ${node.value}, ${counted(node.rows, "row")}`),
-    node === state.selected && box("ring", 2.5),
+    svg("title", {}, `${about}\n${facts.filter(Boolean).join(", ")}`),
+    isSelected && box("ring", 2.5),
     box("box", 0, node.open ? null : `fill:${node.colour}`),
     lines.map(([text, style], i) =>
       svg(
         "text",
-        { class: style, style: ink, y: (i - (lines.length - 1) / 2) * LINE_HEIGHT },
+        { class: style, style: ink, y: (i - (lines.length - 1) / 2) * LINE_HEIGHT + BASELINE },
         text,
       ),
     ),

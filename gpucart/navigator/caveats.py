@@ -1,0 +1,36 @@
+"""What shaped the page's figures besides the rows: each in a sentence, by the setting's name."""
+
+import numpy as np
+
+from gpucart.cart.model import Model
+from gpucart.report.measures import wording
+
+
+def caveats(model: Model) -> dict[str, str]:
+    found, nodes, settings = {}, model.tree.nodes, model.settings
+    if model.schema.classes is not None:
+        if model.classification.priors is not None:
+            found["priors"] = (
+                "Priors reweight the classes in the splits, the predicted classes and the errors. "
+                "Rates and counts are as observed."
+            )
+        if model.classification.costs is not None:
+            found["costs"] = (
+                "Costs steer the splits, and a leaf predicts its cheapest class, which may not be "
+                f"its commonest. Errors are of the {wording(model).loss}."
+            )
+    if np.any(model.schema.units.weight(nodes["weight"]) != nodes["n"]):
+        found["weights"] = (
+            "Weights shape every figure but the counts of rows. "
+            "Intervals take a weight for that many repeated rows."
+        )
+    if model.schema.target == "counts" and settings.get("poisson_shrink"):
+        found["shrinkage"] = (
+            "A node predicts a rate that is shrunk towards the root's. "
+            "Segments give the rate observed."
+        )
+    if settings.get("forced_splits") not in (None, {"pairs": []}):
+        found["forced splits"] = "Some splits were forced, so a competitor may gain more."
+    if settings.get("penalties") not in (None, {"pairs": []}) or settings.get("level_penalty"):
+        found["penalties"] = "Penalties marked some variables down when splits were chosen."
+    return found

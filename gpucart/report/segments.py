@@ -1,0 +1,213 @@
+"""Segments: what was observed in each leaf, how sure that is, and how the leaves rank.
+
+Rates are those of the rows, whatever the priors or the shrinkage. Weights count as repeated rows.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from gpucart.cart.assessment.predictions import held_out_stops
+from gpucart.cart.held_out import TestedFold, times_held_out
+from gpucart.cart.model import Model
+from gpucart.errors import InputError
+from gpucart.report.leaf_rules import leaf_rules
+from gpucart.text import listed
+from gpucart.tree.results import ResultTable
+
+_TAIL = 0.025  # on each side of an interval
+_MEASURES = {"classes": "rate", "counts": "rate", "squared": "mean", "absolute": "median"}
+
+
+@dataclass(frozen=True)
+class Observed:
+    """By node of the chosen tree. NaN is for what cannot be said."""
+
+    value: np.ndarray  # the rate, mean or median
+    low: np.ndarray
+    high: np.ndarray
+    size: np.ndarray  # what the value is per: weight, or exposure
+
+    @property
+    def lift(self) -> np.ndarray:
+        """A multiple of a mean says nothing unless that mean is clearly above zero."""
+        if self.value[0] <= 0 or self.low[0] < 0:
+            return np.full(len(self.value), np.nan)
+        return self.value / self.value[0]
+
+    @property
+    def share(self) -> np.ndarray:
+        return self.size / self.size[0]
+
+
+def segments(model: Model, label: Any = None) -> ResultTable:
+    """The chosen tree's leaves, from the highest rate, mean or median down.
+
+    `label` is the class whose rate is wanted, by default the rarest. docs/viewing.md describes the
+    columns.
+    """
+    k = class_index(model, label)
+    leaves = np.flatnonzero(model.tree.shape.size == 1)
+    rules, found, weight = leaf_rules(model), observed(model, k), model.tree.nodes["weight"]
+    table = ResultTable({name: rules[name] for name in ("leaf", "rule", "n", "weight")})
+    table["share"] = weight[leaves] / weight[0]
+    if model.schema.has_exposure:
+        table["exposure"] = model.schema.units.weight(found.size[leaves])
+    table[measure(model)] = found.value[leaves]
+    table.update(low=found.low[leaves], high=found.high[leaves], lift=found.lift[leaves])
+    order = np.argsort(-found.value[leaves], kind="stable")
+    ranked = ResultTable({name: column[order] for name, column in table.items()})
+    ranked["cumulative_share"] = ranked["share"].cumsum()
+    ranked["cumulative_gain"] = gains(model, found)[leaves][order].cumsum()
+    if k is not None and has_held_out_rates(model):
+        rate, held = (by_leaf[order, 0] for by_leaf in held_out_rates(model, [k]))
+        ranked.update(held_out_rate=rate, held_out_weight=held)
+    return ranked
+
+
+def measure(model: Model) -> str:
+    return _MEASURES[model.schema.target]
+
+
+def class_index(model: Model, label: Any = None) -> int | None:
+    """None in regression. Of equally rare classes the last is taken, as 1 of 0 and 1."""
+    classes = model.schema.classes
+    if classes is None:
+        if label is not None:
+            raise InputError("only a classification tree has a class to choose")
+        return None
+    if label is None:
+        totals = model.tree.class_weight[0]
+        return len(totals) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
+    labels = classes.tolist()
+    for known, wanted in ((labels, label), (list(map(str, labels)), str(label))):
+        if wanted in known:
+            return known.index(wanted)
+    raise InputError(f"there is no class {label!r}; the classes are {listed(labels, 12)}")
+
+
+def observed(model: Model, k: int | None) -> Observed:
+    """`k` is the place of a class, or None in regression."""
+    nodes, units = model.tree.nodes, model.schema.units
+    with np.errstate(all="ignore"):  # extreme weights give infinite or unknown intervals
+        if k is not None:
+            weight = model.tree.class_weight.sum(axis=1)
+            rate = model.tree.class_weight[:, k] / weight
+            return Observed(rate, *_wilson_interval(rate, units.weight(weight)), weight)
+        if model.schema.target == "counts":
+            events, exposure = _events_and_exposure(model)
+            ends = _garwood_interval(units.weight(events), units.weight(exposure))
+            rate = np.append(nodes["value"][0], (events / exposure)[1:])  # the root's is not shrunk
+            return Observed(rate, *ends, exposure)
+        margin = np.full(len(nodes), np.nan)  # a median's interval would need the rows
+        if model.schema.target == "squared":
+            freedom = units.weight(nodes["weight"]) - 1
+            error = np.sqrt(nodes["risk"] / nodes["weight"] / freedom)
+            margin = np.where(nodes["n"] > 1, special.stdtrit(freedom, 1 - _TAIL) * error, np.nan)
+        ends = nodes["value"] - margin, nodes["value"] + margin
+        return Observed(*map(units.value, (nodes["value"], *ends)), nodes["weight"])
+
+
+def gains(model: Model, found: Observed) -> np.ndarray:
+    """Each node's share of the class, the events or the target's total. Medians do not add up."""
+    return found.share * (np.nan if model.schema.target == "absolute" else found.lift)
+
+
+def has_held_out_rates(model: Model) -> bool:
+    if model.held_out is None or model.held_out.labels is None:
+        return False
+    return not model.choice.collapsed or model.held_out.folds[0].is_test_sample
+
+
+def held_out_rates(model: Model, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """By leaf and class: the rate among held-out rows, and the weight of those rows.
+
+    A test sample goes down this very tree. A fold's tree has other leaves, so each of them stands
+    for the leaves here whose training rate is nearest to its own.
+    """
+    assert model.held_out is not None
+    counts = model.tree.class_weight[model.tree.shape.size == 1]
+    rates = counts[:, classes] / counts.sum(axis=1, keepdims=True)
+    found, held = np.zeros((2, *rates.shape))
+    for fold, at in held_out_stops(model):
+        stops, weights = _weights_by_stop(model, fold, at)
+        totals = weights.sum(axis=1)
+        if fold.is_test_sample:
+            is_stop = fold.shape.of_parent(model.kept, True)
+            is_stop[fold.shape.inner[model.kept]] = False
+            leaves = is_stop.cumsum()[stops] - 1
+            found[leaves], held[leaves] = weights[:, classes], totals[:, None]
+            continue
+        assert fold.classes is not None
+        without_priors = replace(fold.classes, emphasis=np.ones(counts.shape[1]))
+        trained = without_priors.probabilities(fold.shape, stops)
+        for j, k in enumerate(classes):
+            distinct, place = np.unique(rates[:, j], return_inverse=True)
+            nearest = np.searchsorted((distinct[:-1] + distinct[1:]) / 2, trained[:, k])
+            found[:, j] += np.bincount(nearest, weights[:, k], len(distinct))[place]
+            held[:, j] += np.bincount(nearest, totals, len(distinct))[place]
+    weight = model.schema.units.weight(held / times_held_out(model.held_out.folds))
+    return found / np.where(held > 0, held, np.nan), weight
+
+
+def _weights_by_stop(model: Model, fold: TestedFold, at: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The nodes that held-out rows stop at, and their weights by class, an unknown one last."""
+    assert model.held_out is not None
+    labels = model.held_out.labels
+    assert labels is not None
+    is_reached, width = np.bincount(at, minlength=1) > 0, labels.n_classes + 1
+    cell = (is_reached.cumsum() - 1)[at] * width + labels.y[fold.rows]
+    w = None if labels.w is None else labels.w[fold.rows]
+    weights = np.bincount(cell, w, is_reached.sum() * width).reshape(-1, width)
+    return np.flatnonzero(is_reached), weights
+
+
+def _wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pull = 1 / (1 + rows / special.ndtri(_TAIL) ** 2)  # towards a half
+    centre = rate + (0.5 - rate) * pull
+    margin = np.sqrt(pull * (1 - pull) * rate * (1 - rate) + pull * pull / 4)
+    low, high = np.clip(centre - margin, 0, rate), np.clip(centre + margin, rate, 1)
+    return np.where(rate > 0, low, 0.0), np.where(rate < 1, high, 1.0)
+
+
+def _garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    low = np.where(events > 0, special.gammaincinv(events, _TAIL), 0)
+    return low / exposure, special.gammaincinv(events + 1, 1 - _TAIL) / exposure
+
+
+def _events_and_exposure(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """A node keeps only its shrunken rate, (events + a) / (exposure + a / the root's rate)."""
+    largest, shrink = model.sequence.largest, model.settings.get("poisson_shrink", 1.0)
+    rate, exposure = largest.nodes["value"], largest.nodes["weight"]
+    prior = model.schema.units.scaled_weight(shrink**-2) if shrink and rate[0] > 0 else 0.0
+    surplus = prior * (rate / (rate[0] or 1) - 1)  # events, less rate × exposure
+    if model.schema.has_exposure:
+        exposure = _exposure(model, surplus)
+    events = rate * exposure + surplus
+    events[events < 1e-7 * rate * exposure] = 0  # only rounding is left
+    present = largest.shape.of_parent(model.kept, True)
+    return events[present], exposure[present]
+
+
+def _exposure(model: Model, surplus: np.ndarray) -> np.ndarray:
+    """At each split, two linear equations give the children's exposures.
+
+    One says that their events add up to the parent's, and the other by how much deviance falls.
+    """
+    nodes, shape = model.sequence.largest.nodes, model.sequence.largest.shape
+    rate, parents = nodes["value"], shape.inner
+    children = np.array([parents + 1, shape.right])
+    step = rate[children] - rate[parents]
+    log_ratio = np.where(rate[children] > 0, np.log1p(step / rate[parents]), 0)
+    bend = rate[children] * log_ratio - step
+    balance = surplus[parents] - surplus[children].sum(axis=0)
+    fall = (nodes["risk"][parents] - nodes["risk"][children].sum(axis=0)) / 2
+    fall -= (surplus[children] * log_ratio).sum(axis=0)
+    solved = (balance * bend - fall * step)[::-1] / (step * bend[::-1] - step[::-1] * bend)
+    exposure = np.full(len(nodes), np.nan)
+    exposure[children] = np.where(solved > 0, solved, np.nan)
+    if len(parents):
+        exposure[0] = exposure[children[:, 0]].sum()
+    return exposure
