@@ -384,6 +384,13 @@ _ENSEMBLES = {
 }
 
 
+def repeated(example, times):
+    """A larger ensemble, with each of this one's trees so many times."""
+    fitted = example.model._fitted
+    singles = [fitted.trees.part(i, i + 1) for i in range(len(fitted.trees))]
+    return Case(example.model._with(replace(fitted, trees=join(singles * times))), example.rows)
+
+
 def _certain(example):
     fitted = example.model._fitted
     trees = replace(fitted.trees, amounts=fitted.trees.amounts * 1000)

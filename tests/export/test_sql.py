@@ -19,6 +19,7 @@ from tests.export.cases import (
     by_level,
     case,
     grown,
+    repeated,
     with_notations,
     with_times,
 )
@@ -72,6 +73,13 @@ def stops(column, words=""):
 )
 def test_equals_predict(database, name):
     database.check(finite(case(name)) if database.name == "mysql" else case(name))
+
+
+@only("postgresql", "sqlite standard", "mysql")
+def test_an_ensemble_of_the_usual_size(database):
+    """PostgreSQL would cache a step by each mention of a column, and stop at 1,664 of them."""
+    example = repeated(finite(case("boosted_classes")), 20)
+    database.check(Case(example.model, example.rows[:20]))
 
 
 def test_a_column_that_ignores_case_does_not_sway_levels(database):
@@ -190,7 +198,7 @@ def test_mysql_s_own_ways_to_hold_booleans_and_gaps(database):
 @only(*SHARED, *(f"{name} standard" for name in SHARED), "mysql")
 def test_the_deepest_nesting_parses(database, monkeypatch):
     """As in a tree of a billion leaves, of which the outer levels must be merged."""
-    monkeypatch.setattr(walk, "_READABLE_NESTING", 30)
+    monkeypatch.setattr(walk, "READABLE_NESTING", 30)
     x = np.arange(40.0)
     X = pd.DataFrame({"x": x * 1e-300, "shop": [f"s{i}" for i in range(40)]})
     X = X.assign(code=np.arange(40), at=pd.to_datetime(x, unit="s"))

@@ -76,6 +76,16 @@ def test_no_name_ends_the_comments_that_tell_the_databases_apart(name):
         example.code("sql")
 
 
+def test_a_result_too_wide_for_sqlite_is_refused(database):
+    def example(width):
+        X = pd.DataFrame(np.zeros((2, width))).add_prefix("x").assign(x0=[0.0, 1])
+        return Case(CARTRegressor(**LARGEST).fit(X, [0, 1]), X)
+
+    database.check(example(1997))
+    with pytest.raises(InputError, match="2,001 columns"):
+        database.check(example(1998))
+
+
 def test_every_number_is_read_exactly():
     rng = np.random.default_rng(0)
     values = (rng.normal(size=30_000) * 10.0 ** rng.integers(-325, 308, 30_000)).tolist()

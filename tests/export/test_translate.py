@@ -10,8 +10,7 @@ from click.testing import CliRunner
 from gpucart import InputError
 from gpucart.cli import commands
 from gpucart.export import LANGUAGES, translate
-from gpucart.tree.packing import join
-from tests.export.cases import Case, case, grown
+from tests.export.cases import Case, case, grown, repeated
 from tests.support.programs import package
 from tests.support.tables import ROOT
 
@@ -102,10 +101,8 @@ def test_a_format_for_single_trees_refuses_an_ensemble(to):
     ],
 )
 def test_an_ensemble_past_a_language_s_limit_is_refused(to, name, times, message):
-    fitted = case(name).model._fitted
-    singles = [fitted.trees.part(i, i + 1) for i in range(len(fitted.trees))]
     with pytest.raises(InputError, match=message):
-        translate(replace(fitted, trees=join(singles * times)), to)
+        repeated(case(name), times).code(to)
 
 
 def test_a_damaged_tree_whose_branches_meet_is_refused():

@@ -61,7 +61,14 @@ def _query(exported: Exported, sql: SqlDialect) -> Iterator[str]:
     else:
         assert isinstance(exported, ExportedTree)
         results = _tree_results(exported, sql, cleaning.names)
-    tables = Namer(sql.table)
+    names, tables = result_names(exported, sql.alias), Namer(sql.table)
+    if (
+        width := exported.schema.columns.count + sum(map(len, steps)) + len(names)
+    ) > sql.most_columns:
+        raise InputError(
+            f"this query's result has {width:,} columns, and the limit for {sql.title} is "
+            f"{sql.most_columns:,}; the dialects postgresql and duckdb add none but the results"
+        )
     named = {tables.fresh("step" if i else "cleaned"): step for i, step in enumerate(steps)}
     origin, kept = ".".join(map(sql.name, sql.table)), "t.*"
     guards_early = sql.shadows_booleans and not sql.lateral  # while those columns have their names
@@ -79,13 +86,13 @@ def _query(exported: Exported, sql: SqlDialect) -> Iterator[str]:
         if sql.without:
             kept += f" {sql.without} ({', '.join(name for step in steps for name in step)})"
     yield f"SELECT\n{INDENT}{kept},"
-    names = result_names(exported, sql.alias)
     for name, result in zip(names, results, strict=True):
         yield f"{INDENT}{result} AS {sql.name(name)}{',' * (name != names[-1])}"
     yield f"FROM {origin} AS t"
     if sql.lateral:
-        for name, step in named.items():
-            yield f"{sql.lateral[0]}\n{_listed(step)}\n{sql.lateral[1]} {name}"
+        for i, (name, step) in enumerate(named.items()):
+            closing = sql.lateral[1].replace("@", next(iter(named)) if i else "t")
+            yield f"{sql.lateral[0]}\n{_listed(step)}\n{closing} {name}"
     yield from () if guards_early else cleaning.guard(inside=False)
 
 

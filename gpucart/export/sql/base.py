@@ -25,12 +25,13 @@ class SqlDialect:
     remarks: tuple[str, ...] = ()
     nesting = 11  # of CASE
     longest_name, longest_query = math.inf, math.inf  # in bytes
+    most_columns = math.inf  # of a result that holds the steps' columns too
     has_booleans = True
     names_have_case = False
     quotes = '"', '"'
 
-    # The first step is joined to each row by these two, or else stands in a WITH. Then its columns
-    # are in the result, unless the dialect has a word to leave them out.
+    # A step is joined to each row by these two, in which @ is where most of its input lies. Or else
+    # it stands in a WITH. Then its columns are in the result, unless a word leaves them out.
     lateral: tuple[str, str] | None = None
     without = ""
     # This ends a step of an ensemble, where planners would copy its formulas into each use.

@@ -18,7 +18,9 @@ class PostgreSQL(SqlDialect):
     title = "PostgreSQL"
     longest_name = 63
     names_have_case = True
-    lateral = "CROSS JOIN LATERAL (SELECT", "OFFSET 0)"  # or it is copied into each condition
+    # Without OFFSET, a step is copied into each condition. Without FROM, each mention of a column
+    # is a key of the join's cache, which takes only 1,664.
+    lateral = "CROSS JOIN LATERAL (SELECT", "FROM (SELECT @.* OFFSET 0) AS @ OFFSET 0)"
     as_string = "@::text"
     as_text = '@text COLLATE "C"'
     is_text = "pg_typeof(@) = ANY ('{text,varchar,bpchar}'::regtype[])"

@@ -22,6 +22,7 @@ class SQLite(SqlDialect):
     title = "SQLite"
     nesting = 10  # of 12, a condition takes one, and the parser has room for an outer query
     barrier, greatest = NO_LIMIT, "MAX("
+    most_columns = 2000
     guard = "JSON_TYPE('0', ", ") IS NULL"  # the error quotes a bad path
     is_text = "TYPEOF(@) = 'text'"
     as_text = "@text COLLATE BINARY"
@@ -43,6 +44,7 @@ class Standard(SqlDialect):
     remarks = ("On a line with /* /* */ A -- */ B, SQLite reads A and the others read B.",)
     nesting = SQLite.nesting
     longest_name = 63
+    most_columns = SQLite.most_columns
     barrier, greatest = NO_LIMIT, _either("MAX(", "GREATEST(")
     guard = f"COALESCE(CAST({_either(SQLite.guard[0].strip(), '(')}", f"){SqlDialect.guard[1]}"
     is_text = _either(SQLite.is_text, "1 = 0")  # in the others, text among numbers is a type error
