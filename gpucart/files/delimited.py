@@ -7,6 +7,7 @@ import codecs
 import csv
 import io
 import itertools
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,6 +23,7 @@ from gpucart.files.streams import is_compressed, open_bytes
 from gpucart.table.text.base import characters
 
 _LONGEST_LINE = 16 << 20  # of those searched for the header
+_HEAD_BYTES = 16 << 20  # they decide the encoding
 _BLOCK_BYTES = 4 << 20  # a row must fit in a block
 # Each column of a batch has a fixed cost, so a wide file's batches must not have fewer rows.
 _BATCH_ROWS, _MOST_BATCH_BYTES = 2000, 256 << 20
@@ -35,9 +37,8 @@ class Delimited:
     ) -> None:
         self._path, self._label, self._options = path, label, options
         with open_bytes(path) as stream:
-            start = stream.read(3)
-        declared = "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8"
-        self._encoding = codecs.lookup(options.encoding or declared).name
+            head = stream.read(_HEAD_BYTES)
+        self._encoding = codecs.lookup(options.encoding or _encoding_of(head)).name
         skipped = options.skip_rows or 0
         csv.field_size_limit(_LONGEST_LINE)
         with self._explaining():
@@ -67,7 +68,7 @@ class Delimited:
             remarks += [
                 f"{'rows from' if options.no_header else 'header on'} line {skipped + above + 1}"
             ]
-        plain = self._encoding == "utf-8" and start != codecs.BOM_UTF8
+        plain = self._encoding == "utf-8" and not head.startswith(codecs.BOM_UTF8)
         header = _as_wide_as(header, rows[first])
         quoted = [line.startswith('"') for line in lines[above:]]
         # Between commas, a field too many may as well be half of 1,234.
@@ -201,8 +202,7 @@ class Delimited:
             if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
                 raise InputError(
                     f"{self._label} is not {self._encoding} text; name its encoding, as in "
-                    "--encoding cp1252 for Excel's CSV in Western languages, or give it the suffix "
-                    "of its format, such as .xlsx or .gz"
+                    "--encoding cp1252, or give it the suffix of its format, such as .xlsx or .gz"
                 ) from None
             if "straddl" in str(error):
                 raise InputError(
@@ -230,3 +230,23 @@ def _as_wide_as(header: list[str], row: list[str]) -> list[str]:
     if any(map(str.strip, surplus)) or not any(map(str.strip, row)):
         return header
     return (header + [""] * len(surplus))[: len(row)]
+
+
+def _encoding_of(head: bytes) -> str:
+    """Tables are no prose, so judging how natural the text looks would only mislead."""
+    if head.isascii():
+        return "utf-8"
+    import charset_normalizer
+
+    if len(head) == _HEAD_BYTES:  # it must end between two characters, and evenly for UTF-16
+        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
+        head = head[: end + end % 2]
+    match = charset_normalizer.from_bytes(
+        head,
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    return match.encoding if match else "utf-8"

@@ -134,7 +134,7 @@ def test_a_european_file_stays_one():
     Path("data.csv").write_text("x,y\n1.5,0.25\n2.5,0.75\n")
     run(f"fit data.csv --target y --task regression {LARGEST} --out m.cart")
     Path("new.csv").write_bytes("Titel\r\nOrt;X\r\nKöln;2,4\r\n".encode("cp1252"))
-    run("score m.cart new.csv --encoding cp1252 --out o.csv")
+    run("score m.cart new.csv --out o.csv")
     assert Path("o.csv").read_bytes().decode() == "\ufeffOrt;X;PREDICTION;NODE\nKöln;2,4;0,75;2\n"
 
 

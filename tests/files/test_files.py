@@ -73,8 +73,7 @@ def read(tmp_path):
     [("utf-8", "\n"), ("utf-8-sig", "\r"), ("cp1252", "\r\n"), ("utf-16", "\r\n")],
 )
 def test_as_people_save_it(read, text, encoding, end):
-    named = encoding if encoding == "cp1252" else None
-    assert read(text.replace("\n", end).encode(encoding), encoding=named) == TABLE
+    assert read(text.replace("\n", end).encode(encoding)) == TABLE
 
 
 def test_options(read):
@@ -82,12 +81,23 @@ def test_options(read):
     assert read(text.encode("mac_roman"), encoding="mac_roman", delimiter=" ", skip_rows=1) == TABLE
 
 
-@pytest.mark.parametrize(
-    ("town", "encoding"), [("Zürich", "cp1252"), ("Łódź", "cp1250"), ("Омск", "cp1251")]
-)
-@pytest.mark.parametrize("rows_before", [0, 5000])
-def test_an_encoding_is_never_guessed(read, town, encoding, rows_before):
-    content = ("y,c\n" + "1,a\n" * rows_before + f"2,{town}\n").encode(encoding)
+@pytest.mark.parametrize("text", ["\x1b[1mZürich", "É", "§±¶", "£5a", "charset=cp1252 é"])
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_odd_text_does_not_sway_the_encoding(read, text, encoding):
+    assert read(("c,y\n" + f"{text},1\n" * 50).encode(encoding))["c"] == [text] * 50
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("head_bytes", [100, 101, 102, 103])
+def test_the_head_is_cut_between_characters(read, monkeypatch, encoding, head_bytes):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", head_bytes)
+    assert read(("\ufeffy,c\n" + "1,éé\n" * 50).encode(encoding))["c"] == ["éé"] * 50
+
+
+@pytest.mark.parametrize(("town", "encoding"), [("Zürich", "cp1252"), ("Омск", "cp1251")])
+def test_another_encoding_past_the_start_is_never_misread(read, monkeypatch, town, encoding):
+    monkeypatch.setattr(delimited, "_HEAD_BYTES", 1000)
+    content = ("y,c\n" + "1,a\n" * 5000 + f"2,{town}\n").encode(encoding)
     with pytest.raises(InputError, match=r"is not utf-8.*--encoding"):
         read(content)
     assert read(content, encoding=encoding)["c"][-1] == town
