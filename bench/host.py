@@ -15,9 +15,9 @@ import click
 from bench.tables import make_table
 from bench.tuning import tuned
 from gpucart import CARTRegressor
-from gpucart.cart import fitting
 from gpucart.engine.cpu.stages import CpuStages
 from gpucart.engine.threads import Threads
+from gpucart.validation import study
 
 _H100_SIZES: dict[str, Any] = {
     "subtree_rows": 1024,
@@ -28,7 +28,7 @@ _H100_SIZES: dict[str, Any] = {
 }
 # These have array work of their own around their threads.
 _STAGES = "load", "histograms", "bounds", "refine", "survivors", "gather", "scan", "finish"
-_LEFT_OUT = [(Threads, "run"), (fitting, "read_training"), *((CpuStages, s) for s in _STAGES)]
+_LEFT_OUT = [(Threads, "run"), (study, "read_training"), *((CpuStages, s) for s in _STAGES)]
 
 
 class _Stopwatch:

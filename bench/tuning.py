@@ -27,9 +27,10 @@ def tuned(device: str, **sizes: int | Callable[[int], int]) -> Iterator[None]:
 def gpu_tuning(table: Table, classes: int) -> Any:
     """What the CUDA engine chooses for a table of numbers."""
     from gpucart.engine.cuda.engine import CudaEngine
-    from gpucart.table.sample import TargetKind, read_training
+    from gpucart.targets import TARGETS
+    from gpucart.targets.reading import read_training
 
-    target: TargetKind = "classes" if classes else "squared"
+    target = TARGETS["classes" if classes else "squared"]
     sample, _ = read_training(table.X, table.y, table.weights, None, target)
     engine = CudaEngine(None)
     with engine.running():

@@ -12,9 +12,10 @@ if TYPE_CHECKING:
         BoostingRegressor,
         ForestClassifier,
         ForestRegressor,
-        split_stability,
     )
+    from gpucart.estimators.judging import compare_with_ensembles, split_stability, verify
     from gpucart.estimators.loading import load
+    from gpucart.validation.time_folds import time_folds
 
 __all__ = [
     "BoostingClassifier",
@@ -27,8 +28,11 @@ __all__ = [
     "GpucartError",
     "InputError",
     "UnseenLevelWarning",
+    "compare_with_ensembles",
     "load",
     "split_stability",
+    "time_folds",
+    "verify",
 ]
 
 # Imported at first use: scikit-learn takes most of a second, and the command line does without it.
@@ -40,7 +44,10 @@ _MODULES = {
     "ForestClassifier": "estimators.ensembles",
     "ForestRegressor": "estimators.ensembles",
     "load": "estimators.loading",
-    "split_stability": "estimators.ensembles",
+    "compare_with_ensembles": "estimators.judging",
+    "split_stability": "estimators.judging",
+    "time_folds": "validation.time_folds",
+    "verify": "estimators.judging",
 }
 
 

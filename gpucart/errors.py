@@ -25,4 +25,5 @@ class RowError(InputError):
         self.problem, self.row, self.in_test = problem, row, in_test
 
     def __str__(self) -> str:
-        return f"{self.problem} in row {self.row + 1:,}{' of the test sample' * self.in_test}"
+        of_test = " of the test sample" if self.in_test else ""
+        return f"{self.problem} in row {self.row + 1:,}{of_test}"

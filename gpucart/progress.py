@@ -3,11 +3,10 @@
 import multiprocessing
 import sys
 import threading
-import time
+from typing import Any
 
 _QUIET_SECONDS = 0.7
-_REDRAW_SECONDS = 0.1
-_BAR_WIDTH = 24
+_BAR = "{desc} [{bar:24}] {percentage:3.0f}%"
 
 
 class Progress:
@@ -18,28 +17,26 @@ class Progress:
             threading.current_thread() is threading.main_thread()
             and multiprocessing.parent_process() is None
         )
-        self._visible = in_front and sys.stderr is not None and sys.stderr.isatty()
-        self._next_draw = time.monotonic() + _QUIET_SECONDS
-        self._width = 0
+        self._bar: Any = None
+        if in_front and sys.stderr is not None and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            self._bar = tqdm(total=1, leave=False, delay=_QUIET_SECONDS, miniters=0, nrows=2)
 
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._width:
-            self._draw("")
+        if self._bar is not None:
+            self._bar.close()
 
     def announce(self, label: str) -> None:
         """Name a long step that cannot report as it goes."""
-        if self._visible:
-            self._draw(label)
+        if self._bar is not None:
+            self._bar.bar_format, self._bar.desc, self._bar.delay = "{desc}", label, 0
+            self._bar.refresh()
 
     def update(self, label: str, share: float) -> None:
-        if self._visible and time.monotonic() >= self._next_draw:
-            self._next_draw = time.monotonic() + _REDRAW_SECONDS
-            self._draw(f"{label} [{'#' * int(share * _BAR_WIDTH):{_BAR_WIDTH}}] {share:4.0%}")
-
-    def _draw(self, line: str) -> None:
-        sys.stderr.write(f"\r{line:{self._width}}\r")
-        sys.stderr.flush()
-        self._width = len(line)
+        if self._bar is not None:
+            self._bar.bar_format, self._bar.desc = _BAR, label
+            self._bar.update(share - self._bar.n)

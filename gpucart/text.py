@@ -46,8 +46,12 @@ def amount(value: float) -> str:
 
 
 def listed(items: Sequence[object], most: int) -> str:
-    rest = f" and {len(items) - most:,} more" * (len(items) > most)
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(map(literal, items[:most])) + rest
+
+
+def remarked(text: str, remarks: Sequence[str]) -> str:
+    return f"{text} ({', '.join(remarks)})" if remarks else text
 
 
 def wrapped(sentences: str) -> list[str]:

@@ -9,6 +9,7 @@ from bench.options import COUNT, names_option
 from bench.same_bits import assert_same_table
 from bench.tables import Table, make_table
 from bench.tuning import gpu_tuning, tuned
+from gpucart.targets import TARGETS
 
 _DEVICES = "cpu", "cuda"
 _CLEAR_LEAD = 3.0  # seconds; larger tables would only take time
@@ -88,9 +89,9 @@ def _work(table: Table, workload: str) -> float:
     from gpucart.engine.arithmetic import SQUARED_ERROR
     from gpucart.engine.base import Recipe
     from gpucart.engine.choice import fitting_work
-    from gpucart.table.sample import read_training
+    from gpucart.targets.reading import read_training
 
     job = Job("gpucart", workload, "", 0)
-    sample, _ = read_training(table.X, table.y, None, None, "squared")
+    sample, _ = read_training(table.X, table.y, None, None, TARGETS["squared"])
     recipe = Recipe(SQUARED_ERROR, job.depth or len(table.X), MIN_SAMPLES_SPLIT, 1)
     return fitting_work(sample, 1 + (job.folds or 0), recipe)

@@ -1,25 +1,31 @@
 """What a single tree's interpretability costs: its held-out error beside the ensembles'."""
 
-import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from gpucart.cart.assessment.predictions import fold_probabilities, held_out_stops
 from gpucart.cart.held_out import TestedFold
 from gpucart.cart.model import Model
-from gpucart.engine.base import Engine
-from gpucart.ensemble.fitting import Study, grow
-from gpucart.ensemble.growth import EnsembleGrowth
-from gpucart.ensemble.scoring import estimates_on
+from gpucart.cart.steering import resolve_penalties
+from gpucart.ensemble.fitting import ensemble_loop, held_out_estimates
+from gpucart.ensemble.growth import EnsembleGrowth, ensemble_engine
 from gpucart.errors import InputError
 from gpucart.progress import Progress
-from gpucart.report.ensemble import error_name, error_text, r_squared
+from gpucart.settings import SETTINGS
+from gpucart.settings.declaration import declarations
 from gpucart.settings.ensembles import EnsembleSettings
-from gpucart.table.sample import Schema
-from gpucart.text import aligned, counted, wrapped
+from gpucart.settings.tree import TreeSettings
+from gpucart.table.sample import Sample
+from gpucart.targets.reading import Schema
+from gpucart.text import counted
+from gpucart.tree.results import ResultTable
 from gpucart.validation.metrics import HeldOutTargets
+from gpucart.validation.study import Study
 
 ENOUGH_ROWS = 20_000  # held out. Each further fold would cost two more ensembles.
 
@@ -41,16 +47,40 @@ class Comparison:
     tree: Rival  # which gains nothing
     rivals: list[Rival]
 
+    def table(self) -> ResultTable:
+        """In the users' units, with the tree first."""
+        names, *figures = zip(*map(astuple, (self.tree, *self.rivals)), strict=True)
+        error, gain, gain_se = self.schema.units.mean_loss(np.array(figures))
+        return ResultTable(model=np.array(names, object), error=error, gain=gain, gain_se=gain_se)
 
-def compare(model: Model, study: Study, rivals: Sequence[EnsembleSettings]) -> Comparison:
-    """`study` must come from the arguments that `model` was fitted with."""
+
+def default_rivals(tree: TreeSettings, **chosen: Any) -> list[Any]:
+    """A forest and boosting, each with those `chosen` settings that it takes."""
+    chosen |= {name: getattr(tree, name) for name in ("device", "n_jobs", "random_state")}
+    kinds = (SETTINGS[model, tree._target.task] for model in ("forest", "boosting"))
+    return [kind(**{n: v for n, v in chosen.items() if n in declarations(kind)}) for kind in kinds]
+
+
+def compare(
+    model: Model,
+    study: Study[Sample],
+    tree_settings: TreeSettings,
+    rivals: Sequence[EnsembleSettings],
+) -> Comparison:
+    """`study` and `tree_settings` must be those that `model` was fitted with."""
     _check_comparable(model)
     for settings in rivals:
         settings._check()
-    by_brier = model.schema.classes is not None and model.classification.by_impurity
+        if settings._target.name != model.schema.target.name:
+            raise InputError(f"an ensemble for {settings._target.task} cannot rival this tree")
+    if model.choice.collapsed and study.folds:
+        raise InputError("a tree collapsed by hand can only be compared on a test sample")
+    target = model.schema.target
+    by_brier = target.classes is not None and model.classification.by_impurity
     trials, by_tree, n_rows = [], [], 0
-    for trial, (fold, stops) in zip(study.trials(), held_out_stops(model), strict=True):
-        if not np.array_equal(trial[1], fold.rows):
+    planned = study.trials()
+    for fold, stops in held_out_stops(model):
+        if not ((trial := next(planned, None)) and np.array_equal(trial[1], fold.rows)):
             raise InputError("the tree was tested on other rows; fit it with a fixed random_state")
         trials.append(trial)
         by_tree.append(_tree_estimates(model, fold, stops, by_brier))
@@ -59,10 +89,10 @@ def compare(model: Model, study: Study, rivals: Sequence[EnsembleSettings]) -> C
             break  # which also skips any repeats, whose rows would count twice
 
     held_out = np.concatenate([rows for _, rows in trials])
-    truth, groups = HeldOutTargets.of(study.tested, held_out), None
-    if study.groups is not None and study.tested is study.sample:
+    truth, groups = HeldOutTargets.of(target, study.tested, held_out), None
+    if study.groups is not None and study.tested is study.train:
         groups = study.groups[held_out]
-    losses_of = truth.squares if by_brier else truth.losses
+    losses_of = partial(target.squared_losses if by_brier else target.losses, y=truth.y)
     tree_losses = losses_of(np.hstack(by_tree))
 
     def judged(name: str, losses: np.ndarray) -> Rival:
@@ -70,57 +100,27 @@ def compare(model: Model, study: Study, rivals: Sequence[EnsembleSettings]) -> C
         se = truth.standard_error(gains, groups)
         return Rival(name, truth.mean(losses), truth.mean(gains), se)
 
-    found = []
+    found, usable = [], resolve_penalties(tree_settings.penalties, study.schema.columns) > 0
     for settings in rivals:
-        engine = study.engine_for(settings)
-        with engine.running():
-            losses = losses_of(_estimates(engine, study.moved(engine), settings, trials))
+        losses = losses_of(_estimates(settings, study, usable, len(trials)))
         name = f"Forest of {counted(settings.n_estimators, 'tree')}"
-        if settings._kind == "boosting":
+        if settings._model_name == "boosting":
             name = f"Boosting, {counted(settings.n_estimators, 'round')}"
         found.append(judged(name, losses))
 
     source = counted(n_rows, "held-out row")
     if study.folds:
-        some = f"{counted(len(trials), 'fold')} of " * (len(trials) < study.folds.count)
+        some = f"{counted(len(trials), 'fold')} of " if len(trials) < study.folds.count else ""
         source += f", from {some}{study.folds.method}"
     tree = judged(f"This tree, {counted(model.tree.shape.n_leaves, 'terminal node')}", tree_losses)
     variance = None
-    if model.schema.classes is None:
-        variance = truth.mean(truth.losses(model.tree.nodes["value"][None, :1]))
+    if target.is_least_squares:
+        variance = truth.mean(losses_of(model.tree.nodes["value"][None, :1]))
     return Comparison(model.schema, source, by_brier, variance, tree, found)
 
 
-def comparison_lines(comparison: Comparison) -> list[str]:
-    schema, tree = comparison.schema, comparison.tree
-
-    def figures(rival: Rival) -> list[str]:
-        error = f"{rival.error:.4f}" if comparison.by_brier else error_text(schema, rival.error)
-        if comparison.root_error is None:
-            return [rival.name, error]
-        return [rival.name, error, f"{r_squared(rival.error, comparison.root_error):.3f}"]
-
-    measure = "Brier score" if comparison.by_brier else error_name(schema).capitalize()
-    names = ["Model", measure, *["R²"] * (schema.classes is None)]
-    rows = [[*names, "Change in error"], [*figures(tree), ""]]
-    for rival in comparison.rivals:
-        change = "-"
-        if tree.error:
-            change = f"{-rival.gain / tree.error:+z.0%} ± {rival.gain_se / tree.error:.0%}"
-        rows.append([*figures(rival), change])
-    verdict = "Neither ensemble beats the tree by more than two standard errors."
-    if winners := [rival for rival in comparison.rivals if rival.gain > 2 * rival.gain_se]:
-        best = max(winners, key=lambda rival: rival.gain)
-        verdict = f"An ensemble would remove {best.gain / tree.error:.0%} of the tree's error."
-    return [
-        *wrapped(f"One tree beside ensembles, on the same {comparison.source}"),
-        *aligned(rows, "<" + ">" * len(names)),
-        *wrapped(f"{verdict} The ensembles are not tuned, and the tree was chosen on these rows."),
-    ]
-
-
 def _check_comparable(model: Model) -> None:
-    if model.schema.target not in ("squared", "classes"):
+    if not model.schema.target.grows_forests:
         raise InputError("ensembles fit squared error only, so this tree cannot be compared")
     if model.schema.classes is not None and not model.classification.is_plain:
         raise InputError("ensembles take no priors or costs, so this tree cannot be compared")
@@ -138,19 +138,10 @@ def _tree_estimates(
 
 
 def _estimates(
-    engine: Engine,
-    study: Study,
-    settings: EnsembleSettings,
-    trials: list[tuple[np.ndarray | None, np.ndarray]],
+    settings: EnsembleSettings, study: Study[Sample], usable: np.ndarray, n_trials: int
 ) -> np.ndarray:
-    growth, found = EnsembleGrowth(engine, study.sample, study.schema, settings, study.usable), []
-    with Progress() as progress:
-
-        def report(number: int, done: float) -> None:
-            progress.update(f"Comparing with {settings._kind}", (number + done) / len(trials))
-
-        for number, (train_rows, rows) in enumerate(trials):
-            ensemble = grow(growth, train_rows, functools.partial(report, number), study.groups)
-            found.append(estimates_on(ensemble, engine, study.tested.X, rows))
-            del ensemble  # or it would last while the next one grows
-    return np.hstack(found)
+    engine = ensemble_engine(settings, study)
+    with engine.running(), Progress() as progress:
+        study = study.placed(engine)
+        loop = ensemble_loop(EnsembleGrowth(engine, study, settings, usable), study, progress)
+        return np.hstack([found for _, found in islice(held_out_estimates(loop), n_trials)])

@@ -6,22 +6,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucart.cart.fitting import fitting_engine
-from gpucart.cart.growing import LocalGrowth, make_plan
+from gpucart.cart.growing import LocalGrowth, fitting_engine, make_plan
 from gpucart.cart.model import Model
 from gpucart.checks import check_count
 from gpucart.engine.base import Job
-from gpucart.ensemble.fitting import Study
 from gpucart.ensemble.sampling import RowDraws
 from gpucart.errors import InputError
 from gpucart.progress import Progress
-from gpucart.report.paths import ROOT, walk
-from gpucart.report.rule_text import Phrasing
-from gpucart.settings.tree import Settings, draw_seed
+from gpucart.settings.common import draw_seed
+from gpucart.settings.tree import TreeSettings
 from gpucart.table.arrays import to_host
-from gpucart.text import aligned, counted, literal, wrapped
+from gpucart.table.sample import Sample
+from gpucart.tree.paths import ROOT, walk
 from gpucart.tree.records import SUBSET, Grown
 from gpucart.tree.results import ResultTable
+from gpucart.validation.study import Study
 
 LEVELS = 3
 MAX_SAMPLES = 100_000
@@ -45,7 +44,7 @@ class _Resampler(LocalGrowth):
     """Searches a node as the tree's own fit did, with its criterion, priors and penalties."""
 
     def stumps(
-        self, study: Study, members: list[np.ndarray], count: int, seed: int
+        self, study: Study[Sample], members: list[np.ndarray], count: int, seed: int
     ) -> Iterator[tuple[int, int, Grown]]:
         """Each node's stump in each bootstrap sample that draws any of its `members`."""
         rows = study.train_rows
@@ -68,7 +67,9 @@ class _Resampler(LocalGrowth):
         return ((*places.popleft(), stump) for stump in self._grower.grow_all(jobs()))
 
 
-def stability(model: Model, study: Study, settings: Settings, n_samples: int) -> ResultTable:
+def stability(
+    model: Model, study: Study[Sample], settings: TreeSettings, n_samples: int
+) -> ResultTable:
     """`study` and `settings` must be those that `model` was fitted with."""
     check_count("the number of bootstrap samples", n_samples, 1, MAX_SAMPLES)
     ours, theirs = (
@@ -80,11 +81,11 @@ def stability(model: Model, study: Study, settings: Settings, n_samples: int) ->
     tree, plan = model.tree, make_plan(settings, study.schema)
     top = [entry for entry in walk(tree.shape, LEVELS - 1) if tree.shape.size[entry[0]] > 1]
     plan = replace(plan, recipe=plan.recipe._replace(max_depth=LEVELS))
-    engine = fitting_engine(settings, plan, study.sample, n_samples)
+    engine = fitting_engine(settings, plan, study.train, n_samples)
     chosen = np.full((len(top), n_samples), -1)
     agreeing: list[list[Grown]] = [[] for _ in top]
     with engine.running(), Progress() as progress:
-        sample, seed = study.sample.moved(engine.place), draw_seed(settings.random_state)
+        sample, seed = study.train.moved(engine.place), draw_seed(settings.random_state)
         leaves, resampler = to_host(engine.route(tree, sample.X)), _Resampler(engine, sample, plan)
         reached = np.bincount(
             leaves[sample.all_if_none(study.train_rows)], minlength=len(tree.nodes)
@@ -131,31 +132,3 @@ def _rival(model: Model, others: np.ndarray, n_samples: int) -> tuple[str | None
     if not len(counts := np.bincount(others[others >= 0])):
         return None, 0.0
     return model.schema.columns.name(int(counts.argmax())), counts.max() / n_samples
-
-
-def stability_lines(model: Model, table: ResultTable, n_samples: int) -> list[str]:
-    if not len(table["node"]):
-        return ["The chosen tree has no split, so there is no stability to report."]
-    columns = model.schema.columns
-    rows = [["Node", "Split", "Same variable", "All the way", "Where it cuts", "Main rival"]]
-    for values in zip(*table.values(), strict=True):
-        line = dict(zip(table, values, strict=True))
-        split, ends = model.tree.nodes[line["node"]], (line["cut_low"], line["cut_high"])
-        where = "-" if np.isnan(line["same_split"]) else f"{line['same_split']:.0%} the same"
-        if not np.isnan(ends[0]) and split["feature"] in columns.time_units:
-            where = " to ".join(str(columns.moment(split["feature"], end)) for end in ends)
-        elif not np.isnan(ends[0]):
-            where = " to ".join(f"{end:.15g}" for end in ends)
-        rival = (
-            "-" if line["rival"] is None else f"{literal(line['rival'])} {line['rival_share']:.0%}"
-        )
-        shares = (f"{line[name]:.0%}" for name in ("same_variable", "with_ancestors"))
-        rows.append([line["path"], Phrasing(model).side(split), *shares, where, rival])
-    return [
-        f"Stability of the top splits in {counted(n_samples, 'bootstrap sample')}",
-        *aligned(rows, "<<>><<"),
-        *wrapped(
-            "Each node is searched again with the splits above it held fixed. 'All the way' counts "
-            "samples that also chose the variables above. A range holds 90% of the cuts."
-        ),
-    ]

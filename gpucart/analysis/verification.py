@@ -5,14 +5,18 @@ is taken from the tree but each row's NODE.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpucart.cart.model import Model
 from gpucart.errors import InputError
+from gpucart.model.scoring import NODE, Scorer
+from gpucart.targets.accuracy import Outcomes
 from gpucart.targets.moments import Moments
-from gpucart.targets.outcomes import Outcomes
 from gpucart.tree.results import ResultTable
+from gpucart.validation.metrics import HeldOutTargets
+from gpucart.validation.study import read_labelled
 
 _SAME_R2 = 1e-9
 
@@ -35,9 +39,23 @@ class LeastSquares:
         return bool(both_undefined or abs(self.r2 - self.tree_r2) <= _SAME_R2)
 
 
+def least_squares(
+    model: Model, X: Any, y: Any, weights: Any, device: str, n_jobs: int | None
+) -> LeastSquares:
+    regression, scorer = NodeRegression(model), Scorer(model, device, n_jobs)
+    sample = read_labelled(model.schema, model.outcome_names, X, y, weights)
+    rows = sample.all_if_none(sample.counted_rows())
+    truth = HeldOutTargets.of(model.schema.target, sample, rows)
+    node = model.scored_columns(scorer, sample.X)[NODE]
+    regression.add(node, Outcomes(rows, truth.y, truth.w, None))
+    return regression.solve()
+
+
 class NodeRegression:
+    """Takes the rows in batches."""
+
     def __init__(self, model: Model) -> None:
-        if model.schema.target != "squared":
+        if not model.schema.target.is_least_squares:
             raise InputError(
                 "least squares can only verify a regression tree grown by squared error; "
                 "use `gpucart evaluate`"

@@ -1,16 +1,15 @@
 """Grow the largest tree, prune it to a sequence, test the sequence, and choose a tree."""
 
-import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 from gpucart.cart.growing import (
     GrowthPlan,
     LocalGrowth,
     TreeGrowth,
-    check_class_tables,
+    fitting_engine,
     folds_at_once,
     make_plan,
 )
@@ -18,101 +17,66 @@ from gpucart.cart.held_out import Assessed, Tester
 from gpucart.cart.model import Model
 from gpucart.cart.notes import fallback_note, level_notes, weight_notes
 from gpucart.cart.pruning import Sequence
-from gpucart.cart.tested import with_errors, with_test_rows
-from gpucart.engine.arithmetic import ABSOLUTE_ERROR
-from gpucart.engine.base import Engine, no_report
-from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
+from gpucart.engine.base import Engine
 from gpucart.engine.timing import timed
+from gpucart.model.memory import check_class_tables
 from gpucart.progress import Progress
 from gpucart.settings.stored import plain_settings
-from gpucart.settings.tree import Settings
-from gpucart.table.arrays import device_of
-from gpucart.table.sample import Sample, Schema, read_training
-from gpucart.targets.objective import HeldOutRows, Objective
+from gpucart.settings.tree import TreeSettings
+from gpucart.table.sample import Sample
+from gpucart.targets.objective import HeldOutRows
 from gpucart.targets.rows import RowSource, Selection
 from gpucart.tree.tree import Tree
-from gpucart.validation.folds import Fold, Folds
+from gpucart.validation.fold_loop import FoldLoop
 from gpucart.validation.local_rows import LocalRows
-from gpucart.validation.study import Design, LocalDealer, make_design
+from gpucart.validation.study import Study
 
 _SMALL_TREE = 2000  # nodes; testing a smaller one is mostly Python, which threads cannot share
 
 
-def analyse(
-    settings: Settings,
-    X: Any,
-    y: Any,
-    weights: Any = None,
-    groups: Any = None,
-    exposure: Any = None,
-    test: Any = None,
-) -> Model:
-    settings._check()
-    with device_of(X), timed("checking input"):
-        _, target = settings.criteria[settings.criterion]
-        train, schema = read_training(
-            X, y, weights, exposure, target, settings.categorical_features
-        )
-        plan = make_plan(settings, schema)
-        check_class_tables(train, plan.recipe)
-        design = local_design(settings, train, schema, X, y, groups, test)
-    engine = fitting_engine(settings, plan, train, 1 + (design.folds.count if design.folds else 0))
-
+def fit_tree(settings: TreeSettings, study: Study[Sample]) -> Model:
+    plan = make_plan(settings, study.schema)
+    check_class_tables(study.train, plan.recipe)
+    engine = fitting_engine(settings, plan, study.train, study.n_fits)
     with engine.running(), Progress() as progress:
-        source = test_source = LocalRows(engine, train.moved(engine.place))
-        if design.test and design.test is not train:
-            test_source = LocalRows(engine, design.test.moved(engine.place))
-        run = Run(engine, source, LocalGrowth(engine, source.sample, plan), schema, plan, progress)
-        if design.test:
-            design = replace(design, test_rows=design.test.all_if_none(design.test_rows))
-        if design.folds and design.folds.dealt_at:
-            design = replace(design, folds=design.folds.dealt_at(engine.place))
-        model = run.model(design, test_source)
+        placed = study.placed(engine)
+        if study.folds and study.folds.dealt_at:
+            placed = replace(placed, folds=study.folds.dealt_at(engine.place))
+        growth = LocalGrowth(engine, placed.train, plan)
+        sources = LocalRows(engine, placed.train), LocalRows(engine, placed.tested)
+        model = TreeFit(placed, plan, engine, growth, *sources, progress).model()
     notes = []
     if not settings.level_penalty:
-        notes += level_notes(train, design.train_rows, schema.columns)
+        notes += level_notes(study.train, study.train_rows, study.schema.columns)
     if model.errors:
-        notes += weight_notes(design.test or train, schema.units)
+        notes += weight_notes(study.tested, study.schema.units)
     return concluded(model, settings, notes)
 
 
-def concluded(model: Model, settings: Settings, notes: list[str]) -> Model:
+def concluded(model: Model, settings: TreeSettings, notes: list[str]) -> Model:
     model = replace(model, notes=(*model.notes, *notes), settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
 
-def fitting_engine(settings: Settings, plan: GrowthPlan, train: Sample, n_trees: int) -> Engine:
-    if plan.recipe.criterion == ABSOLUTE_ERROR:
-        return absolute_error_engine(settings.device, settings.n_jobs, train.X)
-    work = fitting_work(train, n_trees, plan.recipe)
-    return choose_engine(settings.device, settings.n_jobs, train.X, work, may_copy=True)
-
-
-def local_design(
-    settings: Settings, train: Sample, schema: Schema, X: Any, y: Any, groups: Any, test: Any
-) -> Design[Sample]:
-    return make_design(settings, LocalDealer(train, schema, X, y, groups), test)
-
-
 @dataclass(frozen=True)
-class Run:
-    """Each way of testing yields a model for each of the plan's objectives in turn."""
+class TreeFit:
+    """The same on one machine and on a cluster, which differ in their growth and sources."""
 
-    engine: Engine
-    source: RowSource
-    growth: TreeGrowth
-    schema: Schema
+    study: Study[Any]
     plan: GrowthPlan
+    engine: Engine  # running
+    growth: TreeGrowth
+    source: RowSource
+    test_source: RowSource
     progress: Progress
 
-    def model(self, design: Design[Any], test_source: RowSource) -> Model:
-        """`test_source` holds the design's test rows, if it has any."""
-        if design.folds:
-            models = self._cross_validated(design.train_rows, design.folds)
-        elif design.test:
-            models = self._tested(design.train_rows, test_source, design.test_rows)
-        else:
-            models = self._untested(design.train_rows)
+    def model(self) -> Model:
+        """Each step yields a model for each of the plan's objectives in turn."""
+        models = self._untested()
+        if self.study.folds:
+            models = self._cross_validated(list(models), self.study.folds.method)
+        elif self.study.test:
+            models = map(self._tested, models)
         model = next(models)
         bare = model.pruned(select="optimal") if model.errors else model
         is_bare = len(bare.tree.nodes) == 1 and bare.tree.nodes["risk"][0] > 0
@@ -120,66 +84,41 @@ class Run:
             return replace(fallback, notes=(fallback_note(fallback),))
         return model
 
-    def _untested(self, rows: Selection) -> Iterator[Model]:
-        for objective, sequence in self._sequences(rows, 1):
-            yield Model(self.schema, objective, sequence, self.engine.name)
+    @cached_property
+    def _loop(self) -> FoldLoop[Tree]:
+        return FoldLoop(self.study, self.engine, self.growth.grow, self.progress, "Growing tree")
 
-    def _tested(self, train_rows: Selection, source: RowSource, rows: Selection) -> Iterator[Model]:
-        for model in self._untested(train_rows):
-            routed = source.routed(model.sequence.largest, rows)
-            yield with_test_rows(model, source, rows, routed)[0]
-
-    def _cross_validated(self, rows: Selection, folds: Folds) -> Iterator[Model]:
-        engine, source = self.engine, self.source
-        sequences = list(self._sequences(rows, 1 + folds.count))
-        testers = [Tester(*pair, self.schema.units) for pair in sequences]
-        numbers, n_trees, largest = itertools.count(1), 1 + folds.count, sequences[0][1].largest
-
-        def assess(tree: Tree, held_out: Selection) -> list[Assessed]:
-            with timed("held-out rows"):
-                held = HeldOutRows(source.routed(tree, held_out), source, rows)
-                return [tester.assess_fold(tree, held) for tester in testers]
-
-        def assess_behind(fold: tuple[Tree, Selection]) -> list[Assessed]:
-            with engine.on_this_thread():
-                return assess(*fold)
-
-        def grow_and_assess(fold: Fold) -> list[Assessed]:
-            with engine.on_own_stream():
-                return assess(self.growth.grow(fold[0], True, no_report), fold[1])
-
-        def assessed_folds(repeat: Iterable[Fold]) -> Iterator[list[Assessed]]:
-            """Whole folds overlap on a GPU. Otherwise one is tested while the next one grows."""
-            at_once = folds_at_once(largest)
-            if (whole := min(at_once, self.growth.at_once, engine.threads.count - 1)) > 1:
-                for results in engine.threads.behind(grow_and_assess, repeat, whole):
-                    self._report(next(numbers), n_trees, 1.0)
-                    yield results
-            else:
-                grown = ((self._grow(fold[0], next(numbers), n_trees), fold[1]) for fold in repeat)
-                at_once *= len(largest.nodes) >= _SMALL_TREE
-                yield from engine.threads.behind(assess_behind, grown, at_once)
-
-        for repeat in folds.repeats:
-            for results in assessed_folds(repeat):
-                for tester, assessed in zip(testers, results, strict=True):
-                    tester.add(assessed)
-            for tester in testers:
-                tester.end_repeat()
-        for (objective, sequence), tester in zip(sequences, testers, strict=True):
-            model = Model(self.schema, objective, sequence, engine.name)
-            yield with_errors(model, tester, folds.method, source)
-
-    def _grow(self, rows: Selection, number: int, n_trees: int) -> Tree:
-        return self.growth.grow(rows, number > 0, partial(self._report, number, n_trees))
-
-    def _report(self, number: int, n_trees: int, done: float) -> None:
-        self.progress.update(f"Growing tree {number + 1} of {n_trees}", (number + done) / n_trees)
-
-    def _sequences(self, rows: Selection, n_trees: int) -> Iterator[tuple[Objective, Sequence]]:
-        grown = self._grow(rows, 0, n_trees)
+    def _untested(self) -> Iterator[Model]:
+        grown = self._loop.fit_all_rows()
         for objective in self.plan.objectives:
             with timed("pruning"):
                 tree = objective.scored(grown)
                 sequence = Sequence.of(tree, objective.improvements(tree))
-            yield objective, sequence
+            yield Model(objective, sequence, schema=self.study.schema, engine_name=self.engine.name)
+
+    def _tested(self, model: Model) -> Model:
+        source, rows = self.test_source, self.study.test_rows
+        held = HeldOutRows(source.routed(model.sequence.largest, rows), source, rows)
+        return model.with_test_sample(held)[0]
+
+    def _cross_validated(self, models: list[Model], method: str) -> Iterator[Model]:
+        testers = [Tester(m.objective, m.sequence, self.study.schema.units) for m in models]
+        source, largest = self.source, models[0].sequence.largest
+
+        def assess(tree: Tree, held_out: Selection) -> list[Assessed]:
+            with timed("held-out rows"):
+                held = HeldOutRows(source.routed(tree, held_out), source, self.study.train_rows)
+                return [tester.assess_fold(tree, held) for tester in testers]
+
+        at_once = folds_at_once(largest)
+        assessed_at_once = at_once if len(largest.nodes) >= _SMALL_TREE else 0
+        for repeat in self._loop.repeats(
+            assess, min(at_once, self.growth.at_once), assessed_at_once
+        ):
+            for results in repeat:
+                for tester, assessed in zip(testers, results, strict=True):
+                    tester.add(assessed)
+            for tester in testers:
+                tester.end_repeat()
+        for model, tester in zip(models, testers, strict=True):
+            yield model.with_errors(tester, method, source)

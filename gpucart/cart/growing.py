@@ -1,30 +1,26 @@
 """From settings to the engines' jobs, and from what they grow to trees."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
-from gpucart.cart.steering import resolve_costs, resolve_forced, resolve_penalties, resolve_priors
-from gpucart.engine.arithmetic import POISSON
+from gpucart.cart.steering import resolve_forced, resolve_penalties
+from gpucart.engine.arithmetic import ABSOLUTE_ERROR
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
+from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
-from gpucart.errors import InputError
-from gpucart.settings.tree import ClassificationSettings, RegressionSettings, Settings
-from gpucart.table.arrays import Array, namespace
-from gpucart.table.predictors import MAX_ROWS
-from gpucart.table.sample import Sample, Schema, keeping_positive
-from gpucart.targets.classification import Classification
+from gpucart.model.memory import LIVE_CLASS_TABLES, physical_memory
+from gpucart.model.recipe import make_recipe
+from gpucart.settings.tree import TreeSettings
+from gpucart.table.sample import Sample
 from gpucart.targets.objective import Objective
-from gpucart.targets.regression import Regression, settle_rates
+from gpucart.targets.reading import Schema
 from gpucart.targets.rows import RowSource, Selection
 from gpucart.tree.records import Grown
 from gpucart.tree.tree import Tree
 from gpucart.validation.local_rows import LocalRows
 
-_WEIGHT_SLACK = 1 - 1e-9  # so that three weights of 0.3 make 0.9
-_LIVE_CLASS_TABLES = 10  # the peak of a cross-validated fit of 2,000 classes, as measured
 _FOLDS_AT_ONCE = 4
 
 
@@ -35,67 +31,30 @@ class GrowthPlan:
     recipe: Recipe
     column_factor: np.ndarray
     forced: dict[str, ForcedSplit]
-    prior_events: float
     objectives: list[Objective]  # a later one stands in if the one before leaves a bare root
 
 
-def make_plan(settings: Settings, schema: Schema) -> GrowthPlan:
-    criterion, _ = settings.criteria[settings.criterion]
-    depth = MAX_ROWS if settings.max_depth is None else settings.max_depth
-    recipe = Recipe(
-        criterion,
-        min(int(depth), MAX_ROWS),
-        min(int(settings.min_samples_split), MAX_ROWS),
-        min(int(settings.min_samples_leaf), MAX_ROWS),
-        min(int(settings.max_competitors), schema.columns.count - 1),
-        min(int(settings.max_surrogates), schema.columns.count - 1),
-        schema.units.scaled_weight(settings.min_weight_leaf) * _WEIGHT_SLACK,
-        float(settings.level_penalty),
+def make_plan(settings: TreeSettings, schema: Schema) -> GrowthPlan:
+    objectives = schema.target.objectives(vars(settings), schema.units)
+    return GrowthPlan(
+        make_recipe(settings, schema, settings.max_competitors),
+        resolve_penalties(settings.penalties, schema.columns),
+        resolve_forced(settings.forced_splits, schema.columns),
+        objectives,
     )
-    prior_events = 0.0
-    objectives: list[Objective] = [Regression(criterion)]
-    if isinstance(settings, ClassificationSettings):
-        assert schema.classes is not None
-        priors = resolve_priors(settings.priors, schema.classes)
-        costs = resolve_costs(settings.costs, schema.classes)
-        ways = {"auto": [False, True], "error": [False], "impurity": [True]}[settings.prune_by]
-        objectives = [Classification(priors, costs, by_impurity) for by_impurity in ways]
-    elif isinstance(settings, RegressionSettings) and settings.poisson_shrink:
-        prior_events = schema.units.scaled_weight((1 / settings.poisson_shrink) ** 2)
-    factors = resolve_penalties(settings.penalties, schema.columns)
-    forced = resolve_forced(settings.forced_splits, schema.columns)
-    return GrowthPlan(recipe, factors, forced, prior_events, objectives)
 
 
-def check_class_tables(sample: Sample, recipe: Recipe) -> None:
-    if sample.n_classes:
-        counted = sample.counted_rows()
-        check_tree_size(len(sample.X if counted is None else counted), sample.n_classes, recipe)
-
-
-def check_tree_size(rows: int, n_classes: int, recipe: Recipe) -> None:
-    """Every node holds a weight per class, so refuse a tree that plainly cannot fit."""
-    nodes = min(2 * rows, 4 * rows // recipe.min_split, 2 ** min(recipe.max_depth + 1, 32))
-    needed, memory = nodes * n_classes * 8 * _LIVE_CLASS_TABLES, physical_memory()
-    if needed > memory:
-        raise InputError(
-            f"about {nodes:,} nodes with {n_classes:,} classes need {needed / 1e9:,.1f} GB, "
-            f"but the machine has {memory / 1e9:,.1f} GB; set max_depth or raise min_samples_split"
-        )
+def fitting_engine(settings: TreeSettings, plan: GrowthPlan, train: Sample, n_trees: int) -> Engine:
+    if plan.recipe.criterion == ABSOLUTE_ERROR:
+        return absolute_error_engine(settings.device, settings.n_jobs, train.X)
+    work = fitting_work(train, n_trees, plan.recipe)
+    return choose_engine(settings.device, settings.n_jobs, train.X, work, may_copy=True)
 
 
 def folds_at_once(largest: Tree) -> int:
     """How many folds other threads may have in hand, as far as the host's memory goes."""
-    fold_bytes = _LIVE_CLASS_TABLES * largest.class_weight.nbytes + 4 * largest.nodes.nbytes
+    fold_bytes = LIVE_CLASS_TABLES * largest.class_weight.nbytes + 4 * largest.nodes.nbytes
     return int(min(_FOLDS_AT_ONCE, physical_memory() / 8 / fold_bytes))
-
-
-def physical_memory() -> float:
-    try:
-        pages = os.sysconf("SC_PHYS_PAGES")
-        return pages * os.sysconf("SC_PAGE_SIZE") if pages > 0 else np.inf
-    except (AttributeError, ValueError, OSError):  # Windows has no sysconf
-        return np.inf
 
 
 class TreeGrowth(Protocol):
@@ -128,11 +87,7 @@ class LocalGrowth:
 
 
 def class_factors(plan: GrowthPlan, source: RowSource, rows: Selection) -> np.ndarray | None:
-    """What priors and costs multiply the classes' weights by, when splits are judged."""
-    objective = plan.objectives[0]
-    if isinstance(objective, Classification) and not objective.is_plain:
-        return objective.splitting_factors(source.class_totals(rows))
-    return None
+    return plan.objectives[0].class_factors(source, rows)
 
 
 def make_job(
@@ -146,29 +101,15 @@ def make_job(
     job = Job(plan.recipe, rows, sample.y, sample.w, plan.column_factor, everywhere, np.empty(0))
     if for_fold:  # it needs surrogates only where a value may be missing, or a level unseen
         needed = sample.incomplete | (sample.n_levels > 0)
-        surrogates = plan.recipe.max_surrogates * bool(needed.any())
+        surrogates = plan.recipe.max_surrogates if needed.any() else 0
         recipe = plan.recipe._replace(max_competitors=0, max_surrogates=surrogates)
         job = replace(job, recipe=recipe, wants_surrogates=needed)
-
-    def weighted(by_row: Array) -> Array:
-        return by_row if sample.w is None else keeping_positive(sample.w * by_row, sample.w)
-
-    if plan.recipe.criterion == POISSON:
-        return replace(job, target=sample.y / sample.exposure, weight=weighted(sample.exposure))
-    if factors is not None:
-        by_row = namespace(sample.y).asarray(factors)[sample.y.astype(np.int32)]
-        return replace(job, weight=weighted(by_row), class_unit=1 / factors)
-    return job
+    return plan.objectives[0].job(job, sample, factors)
 
 
 def as_tree(
     grown: Grown, plan: GrowthPlan, job: Job, sample: Sample, source: RowSource, rows: Selection
 ) -> Tree:
-    """Take out of the nodes' weights whatever the job had folded in."""
     tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels)
-    if plan.recipe.criterion == POISSON:
-        settle_rates(tree, source.routed(tree, rows), sample.w is not None, plan.prior_events)
-    elif len(job.class_unit):
-        tree.class_weight[:] = source.routed(tree, rows).class_weights(tree.shape)[:, :-1]
-        tree.nodes["weight"] = tree.class_weight.sum(axis=1)
+    plan.objectives[0].settle(tree, job, sample, source, rows)
     return tree

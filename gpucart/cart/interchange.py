@@ -41,10 +41,7 @@ def shap_model(model: Model) -> dict[str, Any]:
         if tree.subset(nodes["cut"][node])[1][0] != LEFT:
             left[node], right[node] = right[node], left[node]
     is_regression = model.schema.classes is None
-    if is_regression:
-        values = model.labelled(nodes["value"])[:, None]
-    else:
-        values = model.classification.probabilities(tree)
+    values = model.labelled(nodes["value"])[:, None] if is_regression else model.probabilities()
     arrays = {
         "children_left": left,
         "children_right": right,

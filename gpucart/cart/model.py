@@ -1,4 +1,4 @@
-"""A fitted model: the whole sequence, and the tree chosen from it. It lives on the host."""
+"""A fitted tree: the whole sequence, and the tree chosen from it."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,20 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.held_out import HeldOutErrors, TestedFold
+from gpucart.cart.held_out import HeldOutErrors, TestedFold, Tester
 from gpucart.cart.pruning import Sequence
 from gpucart.checks import check_choice, check_count, check_number
-from gpucart.engine.base import Engine
-from gpucart.engine.choice import ROUTING, choose_engine, routing_work
+from gpucart.engine.choice import ROUTING, routing_work
 from gpucart.errors import InputError
+from gpucart.model.fitted import FittedModel
+from gpucart.model.scoring import NODE, PREDICTION, Scorer, probability_names
 from gpucart.settings.tree import SELECTIONS
 from gpucart.table.arrays import Array, device_of, namespace, on_device, to_host
 from gpucart.table.dlpack import like
 from gpucart.table.levels import OnUnseen
-from gpucart.table.predictors import read_predictors
-from gpucart.table.sample import ClassCodes, Schema
+from gpucart.table.sample import ClassCodes
 from gpucart.targets.classification import Classification
-from gpucart.targets.objective import Objective
+from gpucart.targets.objective import HeldOutRows, Objective
+from gpucart.targets.rows import RowSource
+from gpucart.text import counted
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -50,17 +52,15 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Model:
-    schema: Schema
+class Model(FittedModel):
+    scoring_kernel, is_worth_copying_to_gpu = ROUTING, False
+
     objective: Objective
     sequence: Sequence
-    engine_name: str
     errors: HeldOutErrors | None = None
     held_out: HeldOutFolds | None = None
     choice: Choice = Choice()
-    notes: tuple[str, ...] = ()
-    settings: dict[str, Any] = field(default_factory=dict)  # of the fit, from `plain_settings`
-    roles: dict[str, str] = field(default_factory=dict)  # as in the file that it came from
+    kind: str = field(default="tree", kw_only=True)
 
     @cached_property
     def kept(self) -> np.ndarray:
@@ -77,6 +77,19 @@ class Model:
     def classification(self) -> Classification:
         assert isinstance(self.objective, Classification)
         return self.objective
+
+    def with_errors(self, tester: Tester, method: str, source: RowSource) -> "Model":
+        held_out = HeldOutFolds(tester.folds, source.labels) if tester.folds else None
+        return replace(self, errors=tester.errors(method), held_out=held_out)
+
+    def with_test_sample(self, held: HeldOutRows) -> tuple["Model", np.ndarray]:
+        """For rows that were sent down the largest tree. Also its nodes' total losses."""
+        tester = Tester(self.objective, self.sequence, self.schema.units)
+        assessed, losses = tester.assess_test_sample(held)
+        tester.add(assessed)
+        tester.end_repeat()
+        method = counted(len(held.population), "held-out row")
+        return self.with_errors(tester, method, held.source), losses[:, 0]
 
     def pruned(
         self,
@@ -136,13 +149,42 @@ class Model:
         return float(curve.error[index]), float(curve.se[index])
 
     def labelled(self, values: np.ndarray) -> np.ndarray:
-        """Node values as users see them: in their units, or as class labels."""
-        classes = self.schema.classes
-        return self.schema.units.value(values) if classes is None else classes[values.astype(int)]
+        return self.schema.labelled(values)
 
-    def engine_for(self, X: Array, device: str, n_jobs: int | None) -> Engine:
-        work = routing_work(X, self.sequence.largest.shape.max_depth)
-        return choose_engine(device, n_jobs, X, work, may_copy=False, kernel=ROUTING)
+    def probabilities(self, nodes: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """The chosen tree's nodes × classes, given the priors. In regression it has no columns."""
+        return self.objective.probabilities(self.tree, nodes)
+
+    def gains_by_column(self) -> tuple[np.ndarray, np.ndarray]:
+        """A column earns the gain of its splits, and as a surrogate that times its association."""
+        tree, n_columns = self.tree, self.schema.columns.count
+        gain, inner = tree.nodes["gain"], tree.shape.inner
+        node, _, rules = tree.surrogates()
+        primary = np.bincount(tree.nodes["feature"][inner], gain[inner], n_columns).astype(float)
+        as_surrogate = np.bincount(rules["feature"], gain[node] * rules["association"], n_columns)
+        return primary + as_surrogate, primary
+
+    def scoring_work(self, matrix: Array) -> float:
+        return routing_work(matrix, self.tree.shape.max_depth)
+
+    @cached_property
+    def columns_by_node(self) -> dict[str, np.ndarray]:
+        """The scored columns of a row that stops at each node."""
+        shares = np.ascontiguousarray(self.probabilities().T)
+        return {
+            PREDICTION: self.labelled(self.tree.nodes["value"]),
+            NODE: self.tree.shape.leaf_numbers.astype(np.int32),
+            **dict(zip(probability_names(self.schema.classes), shares, strict=True)),
+        }
+
+    def scored_columns(self, scorer: Scorer, matrix: Array) -> dict[str, np.ndarray]:
+        leaves = to_host(self._leaves(scorer, matrix)).astype(np.intp)
+        return {name: values.take(leaves) for name, values in self.columns_by_node.items()}
+
+    def _leaves(self, scorer: Scorer, matrix: Array) -> Array:
+        engine = scorer.engine_for(matrix)
+        with engine.running():
+            return engine.route(self.tree, engine.place(matrix))
 
     def look_up(
         self,
@@ -153,11 +195,8 @@ class Model:
         on_unseen: OnUnseen | None = None,
     ) -> Array:
         """The entry of each row's leaf. Numbers come back where `X` lies, in its kind of array."""
-        with device_of(X):
-            matrix, _ = read_predictors(X, self.schema.columns, on_unseen=on_unseen)
-        engine = self.engine_for(matrix, device, n_jobs)
-        with engine.running():
-            leaves = engine.route(self.tree, engine.place(matrix))
+        scorer = Scorer(self, device, n_jobs, on_unseen)
+        leaves = self._leaves(scorer, matrix := scorer.read(X))
         if not on_device(matrix) or by_node.dtype.kind not in "biuf":
             return like(X, by_node.take(to_host(leaves), axis=0))
         with device_of(matrix):

@@ -46,7 +46,9 @@ def crowded_level_notes(n_rows: int, columns: Columns, count: Callable[[int], in
             found.append(f"{columns.name(j)!r} has {n_levels:,} levels")
     if not found:
         return []
-    named = ", ".join(found[:_MAX_NAMED]) + " and so on" * (len(found) > _MAX_NAMED)
+    named = ", ".join(found[:_MAX_NAMED])
+    if len(found) > _MAX_NAMED:
+        named += " and so on"
     return [
         f"In {n_rows:,} rows, {named}. Such a category can fit noise and crowd out the other "
         "predictors: leave it out, or set level_penalty."

@@ -1,4 +1,4 @@
-"""A model's sequence, nodes, rules and importances as tables, in the users' units."""
+"""A tree's sequence, nodes and rules as tables, in the users' units."""
 
 import numpy as np
 
@@ -116,20 +116,3 @@ def _dates(columns: Columns, rules: np.ndarray) -> np.ndarray:
         on_it = (rules["feature"] == j) & np.isfinite(rules["cut"])
         dates[on_it] = np.floor(rules["cut"][on_it]).astype(np.int64).view(f"M8[{unit}]")
     return dates
-
-
-def importance_table(model: Model) -> ResultTable:
-    """A column earns the gain of its splits, and as a surrogate that times its association."""
-    tree, columns = model.tree, model.schema.columns
-    gain, inner = tree.nodes["gain"], tree.shape.inner
-    node, _, rules = tree.surrogates()
-    primary = np.bincount(tree.nodes["feature"][inner], gain[inner], columns.count).astype(float)
-    total = primary + np.bincount(
-        rules["feature"], gain[node] * rules["association"], columns.count
-    )
-    return ResultTable(
-        feature_name=np.array(list(map(columns.name, range(columns.count))), object),
-        importance=model.schema.units.risk(total),
-        as_primary=model.schema.units.risk(primary),
-        share=total / (total.sum() or 1.0),
-    )

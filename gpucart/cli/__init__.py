@@ -46,7 +46,8 @@ def _failing_in_a_sentence() -> Iterator[None]:
         finally:  # a normal exit would wait for threads that may be compiling
             os._exit(stop.status if isinstance(stop, process.Stopped) else 130)
     except GpucartError as error:
-        raise click.ClickException(f"{error}".rstrip(".") + "." * (str(error)[-1] != "?")) from None
+        message = str(error).rstrip(".")
+        raise click.ClickException(message if message.endswith("?") else f"{message}.") from None
     except Exception as error:
         if process.is_lack_of_memory(error):
             raise click.ClickException("there is not enough memory for this job.") from None

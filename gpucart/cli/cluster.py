@@ -5,7 +5,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import pyarrow as pa
@@ -17,9 +16,10 @@ from distributed.system import MEMORY_LIMIT
 from gpucart.cart.model import Model
 from gpucart.cli import file_notes
 from gpucart.cli.cluster_source import ParquetPieces, decoded
+from gpucart.cli.fit_options import FitOptions
 from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
-from gpucart.cli.training import TrainingRows, WantedColumns, inferred_task, role_columns_of
+from gpucart.cli.training import TrainingRows, WantedColumns, inferred_task
 from gpucart.cluster.analysis import analyse_partitions, check_distributable
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.workers import WorkerPool, current_client
@@ -29,30 +29,35 @@ from gpucart.files.base import FileOptions
 from gpucart.files.data_file import DataFile, open_data
 from gpucart.files.matching import known_from_rows
 from gpucart.files.parquet import is_parquet
-from gpucart.settings.tree import Settings
+from gpucart.settings.tree import TreeSettings
 
 CONNECT_SECONDS = 5.0
 _TEST_ROLES = "target", "weight", "exposure"
 
 
 @contextmanager
-def connected(options: SimpleNamespace) -> Iterator[None]:
-    """To the scheduler that the options name, or to the workers that they start."""
+def connected(options: FitOptions) -> Iterator[FitOptions]:
+    """To the scheduler that the options name, or to the workers that they start.
+
+    It yields the options, in which such workers share out the threads.
+    """
     with ExitStack() as stack:
-        cluster = options.scheduler
-        if cluster is None:
-            n_threads = max(1, count_threads(options.n_jobs or -1) // options.workers)
+        cluster: Any = options.scheduler
+        if options.workers:
+            n_threads = max(
+                1, count_threads(options.settings.get("n_jobs") or -1) // options.workers
+            )
             memory = MEMORY_LIMIT // options.workers
             cluster = local_cluster(options.workers, n_threads, memory_limit=memory)
             stack.enter_context(cluster)
-            options.n_jobs = n_threads
+            options = replace(options, settings=options.settings | {"n_jobs": n_threads})
         try:
             if options.scheduler:
                 _knock(options.scheduler)
             stack.enter_context(Client(cluster))
         except (OSError, ValueError) as error:
             raise DeviceError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
-        yield
+        yield options
 
 
 def _knock(address: str) -> None:
@@ -64,12 +69,13 @@ def _knock(address: str) -> None:
 class SpreadFiles:
     """`training` holds a sample of the rows only."""
 
-    def __init__(
-        self, path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
-    ) -> None:
-        file = _open(path, reading, role_columns_of(options).values())
-        wanted = WantedColumns.of(file, reading, options, task)
-        pool = WorkerPool(current_client(), options.device, None)
+    def __init__(self, path: Path, options: FitOptions) -> None:
+        reading, task = options.reading, options.stated_task
+        file = _open(path, reading, options.role_columns.values())
+        wanted = WantedColumns.of(file, options)
+        pool = WorkerPool(
+            current_client(), options.settings.get("device", TreeSettings.device), None
+        )
         self._train, sample = ParquetPieces.settled(file, wanted, pool)
         file_notes.note_layout(file)
         distinct = self._train.find_targets(pool)
@@ -86,14 +92,14 @@ class SpreadFiles:
 
         self._test = None if options.test_column is None else self._train
         if options.test:
-            labels = {*categories, *[options.target] * (task == "classification")}
+            labels = {*categories, options.target} if task == "classification" else categories
             like = _like_training(wanted, sample, predictors, labels)
             other = _open(options.test, reading, like.kinds)
             other.require(like.kinds)
             self._test, _ = ParquetPieces.settled(other, like, pool)
             self._test.find_targets(pool)
 
-    def analyse(self, settings: Settings) -> Model:
+    def analyse(self, settings: TreeSettings) -> Model:
         settings._check()
         check_distributable(settings)
         predictors = self.training.predictors

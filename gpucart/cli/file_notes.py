@@ -12,7 +12,7 @@ from gpucart.files.matching import Matcher
 from gpucart.progress import Progress
 from gpucart.table.cells import holds_text
 from gpucart.table.text.notation import notation_of
-from gpucart.text import counted, literal, wrapped
+from gpucart.text import counted, literal, remarked, wrapped
 
 _MAX_NAMES = 30
 _MAX_COMPARED = 1000  # levels
@@ -27,7 +27,7 @@ def read_whole(file: DataFile) -> FileRows:
 
 
 def note_layout(file: DataFile) -> None:
-    if remarks := [*file.layout.remarks, *["decimal commas"] * file.has_decimal_commas]:
+    if remarks := [*file.layout.remarks, *(["decimal commas"] if file.has_decimal_commas else [])]:
         note(literal(f"Read {file.label} with: {', '.join(remarks)}."))
     if file.totals_row is not None:
         note(f"Row {file.totals_row + 1:,} holds totals, so it is read as an empty row.")
@@ -43,7 +43,7 @@ def note_columns(predictors: pa.Table, categories: Collection[str], full: bool) 
     for kind, names in kinds.items():
         shown = names if full else names[:_MAX_NAMES]
         described = [_described(predictors, name, name in categories) for name in shown]
-        rest = f" and {len(names) - len(shown):,} more" * (shown != names)
+        rest = f" and {len(names) - len(shown):,} more" if shown != names else ""
         if shown:
             note("\n  ".join(wrapped(f"{kind}: {', '.join(described)}{rest}.")))
 
@@ -54,7 +54,7 @@ def _described(table: pa.Table, name: str, is_category: bool) -> str:
     if missing := pc.sum(pc.is_null(column, nan_is_null=True)).as_py():
         facts.append(f"{missing:,} missing")
     facts += map(literal, notation.remarks() if notation else [])
-    return literal(name) + f" ({', '.join(facts)})" * bool(facts)
+    return remarked(literal(name), facts)
 
 
 def note_target(table: pa.Table, name: str) -> None:

@@ -13,7 +13,6 @@ import click
 from gpucart.cli.options import section
 from gpucart.errors import InputError
 from gpucart.files.base import FileOptions
-from gpucart.storage.tree import marks_role
 from gpucart.table.marks import column_of_mark
 
 DATA = click.Path(exists=True, allow_dash=True, path_type=Path)
@@ -76,8 +75,3 @@ def _marks(listed: str, decimal: str | None) -> Iterator[str]:
         if named := column_of_mark(mark):
             column, mark = f"{named}=", mark.removeprefix(f"{named}=")
         yield mark and column + mark
-
-
-def saved_reading(reading: FileOptions) -> dict[str, str]:
-    """What a model file keeps beside its roles."""
-    return marks_role(reading.missing)

@@ -1,39 +1,35 @@
 """`gpucart fit`."""
 
-import inspect
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import click
 
-from gpucart.cart.fitting import analyse
+from gpucart.analysis.comparison import compare, default_rivals
+from gpucart.analysis.stability import stability
+from gpucart.cart.fitting import fit_tree
 from gpucart.cart.model import Model
 from gpucart.checks import check_count
 from gpucart.cli import spelling
-from gpucart.cli.cluster_options import wants_cluster
-from gpucart.cli.ensembles import fit_and_report, judgements
-from gpucart.cli.file_options import DATA, saved_reading, take_reading
-from gpucart.cli.fit_options import (
-    TASKS,
-    check_combination,
-    check_fits_task,
-    fit_options,
-    stated_task,
-)
+from gpucart.cli.file_options import DATA
+from gpucart.cli.fit_checks import check_combination, check_fits_task
+from gpucart.cli.fit_options import FitOptions, fit_options
 from gpucart.cli.labelled import rows_as_in_files
-from gpucart.cli.new_rows import SAVED_ROLES
-from gpucart.cli.options import SectionedCommand, chosen, note
+from gpucart.cli.options import SectionedCommand, chosen, given, note
 from gpucart.cli.outputs import check_outputs, write_held_out
-from gpucart.cli.training import TrainingRows, read_training_files, role_columns_of
+from gpucart.cli.training import TrainingRows, read_training_files
+from gpucart.ensemble.fitting import fit_ensemble
+from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
-from gpucart.files.base import FileOptions
 from gpucart.files.output import check_format
-from gpucart.report.paths import split_at
-from gpucart.report.summary import summarise
-from gpucart.settings.tree import Settings
-from gpucart.storage.tree import save_model
+from gpucart.report.judging import comparison_lines, stability_lines
+from gpucart.report.models import summarise
+from gpucart.settings import SETTINGS
+from gpucart.settings.declaration import declarations
+from gpucart.storage.files import save_model
 from gpucart.text import counted
+from gpucart.tree.paths import split_at
+from gpucart.validation.study import read_study
 from gpucart.validation.time_folds import time_folds
 
 
@@ -42,8 +38,7 @@ from gpucart.validation.time_folds import time_folds
 @fit_options
 def fit(data: Path, **values: Any) -> None:
     """Grow, prune and test a tree on DATA, a CSV, TSV, Parquet or Excel file, or - for a pipe."""
-    reading = take_reading(values)
-    options = SimpleNamespace(**values)
+    options = FitOptions.of(values)
     check_combination(options)
     if options.test and data.exists() and options.test.samefile(data):
         raise InputError("--test names the training file, so it would not measure a test error")
@@ -51,77 +46,79 @@ def fit(data: Path, **values: Any) -> None:
     if options.held_out_predictions:
         check_format(options.held_out_predictions)
     check_outputs([options.out, options.held_out_predictions], [data, options.test])
-    named = role_columns_of(options)
-    saved = {role: named[role] for role in SAVED_ROLES if role in named} | saved_reading(reading)
-    if wants_cluster(options):
-        model = _final(_fit_on_cluster(data, reading, options), options, paths, saved)
-        click.echo(summarise(model, options.target, options.full))
+    if given("scheduler", "workers"):
+        _conclude(_chosen(_fit_on_cluster(data, options), options, paths), options)
         return
 
-    training = read_training_files(data, reading, options, stated_task(options))
-    check_fits_task(training.task)
-    arguments = _arguments(training)
+    training = read_training_files(data, options)
     with rows_as_in_files(training.train, training.test):
         settings = _settings(training, options)
+        study = read_study(settings, *training.arguments())
         if options.model != "tree":
-            fit_and_report(settings, arguments, options, saved)
+            _conclude(fit_ensemble(settings, study), options)
             return
-        model = _final(analyse(settings, *arguments), options, paths, saved)
+        model = _chosen(fit_tree(settings, study), options, paths)
+    _conclude(model, options)
     if options.held_out_predictions:
         write_held_out(model, (training.test or training.train).rows, options.held_out_predictions)
-    click.echo(summarise(model, options.target, options.full))
-    for paragraph in judgements(model, settings, arguments, options):
-        click.echo(f"\n{paragraph}")
+    if options.stability:
+        table = stability(model, study, settings, options.stability_samples)
+        click.echo("\n".join(["", *stability_lines(model, table, options.stability_samples)]))
+    if options.compare:
+        rivals = default_rivals(settings, **options.rival_settings)
+        click.echo("\n".join(["", *comparison_lines(compare(model, study, settings, rivals))]))
 
 
-def _fit_on_cluster(data: Path, reading: FileOptions, options: SimpleNamespace) -> Model:
+def _fit_on_cluster(data: Path, options: FitOptions) -> Model:
     from gpucart.cli.cluster import SpreadFiles, connected
 
-    task = stated_task(options)
-    with connected(options):
-        files = SpreadFiles(data, reading, options, task)
-        check_fits_task(files.training.task)
+    with connected(options) as options:
+        files = SpreadFiles(data, options)
         return files.analyse(_settings(files.training, options))
 
 
-def _final(
-    model: Model, options: SimpleNamespace, paths: list[str], saved: dict[str, str]
-) -> Model:
-    """With the tree that the options choose. It is saved if they say so."""
+def _chosen(model: Model, options: FitOptions, paths: list[str]) -> Model:
     model = chosen(model, options.leaves, options.depth)
-    if paths:
-        model = model.collapsed([split_at(model.tree.shape, path) for path in paths])
+    return model.collapsed([split_at(model.tree.shape, path) for path in paths]) if paths else model
+
+
+def _conclude(model: Model | Ensemble, options: FitOptions) -> None:
     if options.out:
-        save_model(model, options.out, saved)
-    return model
+        save_model(model.of_file(options.outcome_names, options.reading.missing), options.out)
+    click.echo(summarise(model, options.target, options.full))
 
 
-def _arguments(training: TrainingRows) -> tuple[Any, ...]:
-    """Those of `analyse`, after the settings."""
-    train, test = training.train, training.test
-    X, y, weights, exposure = train.arguments(training.predictors)
-    test_sample = test.arguments(training.predictors) if test else None
-    return X, y, weights, train.column("group"), exposure, test_sample
-
-
-def _settings(training: TrainingRows, options: SimpleNamespace) -> Settings:
-    train, kind = training.train, TASKS[training.task]
-    X = train.table.select(training.predictors)
-    values: dict[str, Any] = vars(options) | {
+def _settings(training: TrainingRows, options: FitOptions) -> Any:
+    check_fits_task(options, training.task)
+    X = training.train.table.select(training.predictors)
+    values: dict[str, Any] = options.settings | {
+        "criterion": options.criterion,
         "categorical_features": training.categorical or None,
         "forced_splits": spelling.parse_forced(options.force, X, training.categorical) or None,
         "penalties": spelling.parse_penalties(options.penalty, training.predictors),
+        "cv": _folds(training, options),
     }
     if training.task == "classification":
         classes = training.targets.unique().to_pylist()
         values["priors"] = spelling.parse_priors(options.priors, classes)
         values["costs"] = spelling.parse_costs(options.costs, classes)
+    # Rows out of the bag would be predicted from others of their fold, or from later ones.
+    is_related = given("group_column", "fold_column", "time_column")
+    if options.model == "forest" and values.get("bootstrap", True) and not is_related:
+        values["oob_score"] = True
+        if not given("cv", "cv_repeats"):
+            del values["cv"]
+    kind = SETTINGS[options.model, training.task]
+    return kind(**{n: values[n] for n in declarations(kind) if values.get(n) is not None})
+
+
+def _folds(training: TrainingRows, options: FitOptions) -> Any:
     if options.fold_column is not None:
-        values["cv"] = train.column("fold")
-    elif options.time_column is not None:
-        check_count("--cv", options.cv, 1)
-        values["cv"] = time_folds(train.column("time"), options.time_column, options.cv)
-        stretches = counted(len(values["cv"]), "stretch", "stretches")
-        note(f"Testing on {stretches} of {options.time_column!r}, each from all earlier rows.")
-    names = inspect.signature(kind).parameters
-    return kind(**{name: values[name] for name in names if values.get(name) is not None})
+        return training.train.column("fold")
+    if options.time_column is None:
+        return options.cv
+    check_count("--cv", options.cv, 1)
+    folds = time_folds(training.train.column("time"), options.cv, options.time_column)
+    stretches = counted(len(folds), "stretch", "stretches")
+    note(f"Testing on {stretches} of {options.time_column!r}, each from all earlier rows.")
+    return folds

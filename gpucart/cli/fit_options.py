@@ -1,181 +1,197 @@
-"""The options of `gpucart fit`, and which of them contradict each other."""
+"""The options of `gpucart fit`. Those that are plain settings come from their declarations."""
 
-from types import SimpleNamespace
+from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 import click
-from click import option
 
-from gpucart.cli.cluster_options import cluster_section
-from gpucart.cli.ensemble_options import check_ensemble_options, ensemble_section, judging_section
-from gpucart.cli.file_options import reading_section
-from gpucart.cli.options import (
-    INPUT,
-    OUTPUT,
-    at_most_one,
-    check_choice_options,
-    choice_options,
-    engine_section,
-    given,
-    section,
-)
+from gpucart.analysis.stability import MAX_SAMPLES
+from gpucart.cli.file_options import reading_section, take_reading
+from gpucart.cli.options import DEPTH_HELP, INPUT, LEAVES_HELP, OUTPUT, section
+from gpucart.cli.setting_options import DECLARED, setting_option, takers
 from gpucart.errors import InputError
-from gpucart.settings.tree import PRUNINGS, ClassificationSettings, RegressionSettings, Settings
+from gpucart.files.base import FileOptions
+from gpucart.settings import SETTINGS
+from gpucart.settings.common import ENGINE, GROWING, TESTING
+from gpucart.settings.ensembles import BOOSTING, ENSEMBLES, FORESTS
+from gpucart.settings.tree import CHOOSING, TARGET, TreeSettings, criteria_for
+from gpucart.targets import BY_CRITERION
+from gpucart.targets.marked import OutcomeNames
 
-TASKS: dict[str, type[Settings]] = {
-    "regression": RegressionSettings,
-    "classification": ClassificationSettings,
-}
-_TASK_OF = {criterion: task for task, kind in TASKS.items() for criterion in kind.criteria}
-_TEST_SAMPLES = "test", "test_column", "test_fraction"
-_TEST_METHODS = *_TEST_SAMPLES, "fold_column", "time_column"
+FIRST = "Start here (only --target is needed)"
+COLUMNS, JUDGING, FILES = "Columns", "Judging the tree", "More output"
+CLUSTER = "Cluster (for a Parquet file or folder)"
+_HEADINGS = (
+    FIRST,
+    COLUMNS,
+    TARGET,
+    GROWING,
+    TESTING,
+    CHOOSING,
+    JUDGING,
+    ENSEMBLES,
+    FORESTS,
+    BOOSTING,
+    FILES,
+    ENGINE,
+    CLUSTER,
+)
+_MODELS, _TASKS = (list(dict.fromkeys(names)) for names in zip(*SETTINGS, strict=True))
+_CRITERIA = "; ".join(f"for {task}, {', '.join(criteria_for(task).choices)}" for task in _TASKS)
 
 
-def _column(name: str, text: str, **more: Any) -> Any:
-    return option(name, metavar="COLUMN", help=text, **more)
+def option(heading: str, text: str, **how: Any) -> Any:
+    return field(metadata={"heading": heading, "help": text, **how})
 
 
-def _repeated(name: str, form: str, text: str) -> Any:
-    return option(name, multiple=True, metavar=form, help=f"{text} Repeatable.")
+def column(heading: str, text: str, **how: Any) -> Any:
+    return option(heading, text, metavar="COLUMN", **how)
 
 
-_SECTIONS = [
-    section(
-        "Columns",
-        _column("--target", "The column to predict.", required=True),
-        _repeated("--features", "A,B", "Use only these predictors."),
-        _repeated("--exclude", "A,B", "Leave these columns out."),
-        _repeated("--categorical", "A,B", "Treat as categories, as text always is."),
-        _repeated("--ordered", "COLUMN=LOW,MID,HIGH", "A category that splits in this order."),
-        _column("--weight", "Case weights."),
-    ),
-    section(
-        "Kind of tree",
-        option(
-            "--task",
-            type=click.Choice(list(TASKS)),
-            help="By default, settled by the criterion or inferred from the target.",
-        ),
-        option(
-            "--criterion",
-            type=click.Choice(list(_TASK_OF)),
-            metavar="NAME",
-            help="squared_error (the default), absolute_error or poisson; "
-            "for classes gini (the default), entropy or twoing.",
-        ),
-        _column("--exposure", "For poisson: the time or size over which events were counted."),
-        option(
-            "--poisson-shrink",
-            default=RegressionSettings.poisson_shrink,
-            help="The coefficient of variation of the rates' prior; 0 for no shrinkage.",
-        ),
-    ),
-    section(
-        "Classes",
-        option("--priors", default="data", metavar="PRIORS", help="data, equal or CLASS=P,..."),
-        _repeated("--costs", "TRUE:PREDICTED=COST", "The cost of a mistake, if it is not 1."),
-        option(
-            "--prune-by",
-            type=click.Choice(PRUNINGS),
-            default=ClassificationSettings.prune_by,
-            help="auto is by error, unless that leaves the bare root.",
-        ),
-    ),
-    section(
-        "Growing",
-        option("--max-depth", type=int, help="The root has depth 0. By default, no limit."),
-        *(
-            option(f"--{name.replace('_', '-')}", default=getattr(Settings, name), help=text)
-            for name, text in {
-                "min_samples_split": "Smaller nodes are not split.",
-                "min_samples_leaf": "The fewest rows in a leaf.",
-                "min_weight_leaf": "The least weight in a leaf.",
-                "max_surrogates": "Stand-in splits per node, for missing values.",
-                "max_competitors": "Runner-up splits to record per node.",
-                "level_penalty": "From 0 to 1: mark down categories with many levels.",
-            }.items()
-        ),
-        _repeated("--penalty", "COLUMN=P", "Mark a column's gains down by a share, 0 to 1."),
-        _repeated(
-            "--force",
-            "[PATH:]SPLIT",
-            "Force a split: COLUMN, 'COLUMN<=CUT' or COLUMN=A,B (the levels that go left). "
-            "PATH leads from the root, as in L or RL; L is the branch printed first.",
-        ),
-    ),
-    section(
-        "Testing",
-        option("--cv", default=Settings.cv, help="Folds of cross-validation; 0 for none."),
-        option("--cv-repeats", default=Settings.cv_repeats, help="Times to deal new folds."),
-        _column("--group-column", "Rows of one group are held out together."),
-        _column("--fold-column", "Each row's fold."),
-        _column("--time-column", "Numbers or dates: each fold tests on what came next."),
-        option("--test", type=INPUT, metavar="FILE", help="A test sample, in place of folds."),
-        _column("--test-column", "Rows marked true or 1 are the test sample."),
-        option("--test-fraction", type=float, help="Hold out this share as the test sample."),
-        option("--random-state", default=Settings.random_state, help="Shuffles the rows."),
-    ),
-    section(
-        "Choosing the tree",
-        *choice_options(Settings.select),
-        _repeated("--collapse", "PATH", "Then make a leaf of this node, such as RL."),
-    ),
-    judging_section,
-    ensemble_section,
-    section(
-        "Output",
-        option("--out", type=OUTPUT, metavar="MODEL", help="Save the model."),
-        option(
-            "--held-out-predictions",
-            type=OUTPUT,
-            metavar="FILE",
-            help="Write each held-out row's prediction. Row 1 is the first data row.",
-        ),
-        option("--full", is_flag=True, help="Abridge nothing; add competitors and surrogates."),
-    ),
-    reading_section,
-    engine_section,
-    cluster_section,
-]
+def repeated(heading: str, form: str, text: str) -> Any:
+    return option(heading, f"{text} Repeatable.", multiple=True, metavar=form)
+
+
+def flag(heading: str, text: str) -> Any:
+    return option(heading, text, is_flag=True)
+
+
+@dataclass(frozen=True)
+class FitOptions:
+    settings: dict[str, Any]  # the declared ones that were typed
+    reading: FileOptions
+
+    target: str = column(FIRST, "The column to predict.", required=True)
+    exclude: tuple[str, ...] = repeated(FIRST, "A,B", "Leave these columns out.")
+    model: str = option(
+        FIRST, "One readable tree, or an ensemble.", type=click.Choice(_MODELS), default="tree"
+    )
+    leaves: int | None = option(FIRST, f"{LEAVES_HELP} By default, the best in the test.", type=int)
+    cv: int = option(FIRST, "Folds of cross-validation; 0 for none.", default=TreeSettings.cv)
+    out: Path | None = option(FIRST, "Save the model.", type=OUTPUT, metavar="MODEL")
+
+    features: tuple[str, ...] = repeated(COLUMNS, "A,B", "Use only these predictors.")
+    categorical: tuple[str, ...] = repeated(
+        COLUMNS, "A,B", "Treat as categories, as text always is."
+    )
+    ordered: tuple[str, ...] = repeated(
+        COLUMNS, "COLUMN=LOW,MID,HIGH", "A category that splits in this order."
+    )
+    weight: str | None = column(COLUMNS, "Case weights.")
+
+    task: str | None = option(
+        TARGET,
+        "By default, settled by the criterion or inferred from the target.",
+        type=click.Choice(_TASKS),
+    )
+    criterion: str | None = option(
+        TARGET,
+        f"The first is the default: {_CRITERIA}.",
+        type=click.Choice(list(BY_CRITERION)),
+        metavar="NAME",
+    )
+    exposure: str | None = column(TARGET, "For rates: the time or size over which events counted.")
+    priors: str = option(TARGET, "data, equal or CLASS=P,...", default="data", metavar="PRIORS")
+    costs: tuple[str, ...] = repeated(TARGET, "TRUE:PREDICTED=COST", "A mistake's cost, if not 1.")
+
+    penalty: tuple[str, ...] = repeated(
+        GROWING, "COLUMN=P", "Mark a column's gains down by a share, 0 to 1."
+    )
+    force: tuple[str, ...] = repeated(
+        GROWING,
+        "[PATH:]SPLIT",
+        "Force a split: COLUMN, 'COLUMN<=CUT' or COLUMN=A,B (the levels that go left). "
+        "PATH leads from the root, as in L or RL; L is the branch printed first.",
+    )
+
+    group_column: str | None = column(TESTING, "Rows of one group are held out together.")
+    fold_column: str | None = column(TESTING, "Each row's fold.")
+    time_column: str | None = column(
+        TESTING, "Numbers or dates: each fold tests on what came next."
+    )
+    test: Path | None = option(
+        TESTING, "A test sample, in place of folds.", type=INPUT, metavar="FILE"
+    )
+    test_column: str | None = column(TESTING, "Rows marked true or 1 are the test sample.")
+
+    depth: int | None = option(CHOOSING, DEPTH_HELP, type=int)
+    collapse: tuple[str, ...] = repeated(
+        CHOOSING, "PATH", "Then make a leaf of a node, such as RL."
+    )
+
+    compare: bool = flag(JUDGING, "Test a forest and boosting on the same held-out rows.")
+    stability: bool = flag(JUDGING, "How often bootstrap samples choose its top splits.")
+    stability_samples: int = option(
+        JUDGING,
+        "The number of those samples.",
+        type=click.IntRange(1, MAX_SAMPLES),
+        metavar="N",
+        default=100,
+    )
+
+    held_out_predictions: Path | None = option(
+        FILES,
+        "Write each held-out row's prediction. Row 1 is the first data row.",
+        type=OUTPUT,
+        metavar="FILE",
+    )
+    full: bool = flag(FILES, "Abridge nothing; add competitors and surrogates.")
+
+    scheduler: str | None = option(
+        CLUSTER, "Fit on this Dask scheduler's workers.", metavar="ADDRESS"
+    )
+    workers: int | None = option(
+        CLUSTER,
+        "Fit on N processes of this machine, which take its GPUs in turn.",
+        type=click.IntRange(1),
+        metavar="N",
+    )
+
+    @classmethod
+    def of(cls, values: dict[str, Any]) -> "FitOptions":
+        typed = {name: value for name in DECLARED if (value := values.pop(name)) is not None}
+        reading = take_reading(values)
+        return cls(typed, reading, **values)
+
+    @property
+    def rival_settings(self) -> dict[str, Any]:
+        """Those that no tree takes. With --compare, the others are the tree's alone."""
+        return {n: v for n, v in self.settings.items() if all(m != "tree" for m, _ in takers(n))}
+
+    @property
+    def outcome_names(self) -> OutcomeNames:
+        return OutcomeNames(self.target, self.weight, self.exposure)
+
+    @property
+    def role_columns(self) -> dict[str, str]:
+        """The names of the columns that are not predictors, by role."""
+        named = self.outcome_names.by_role()
+        named |= {r: getattr(self, f"{r}_column") for r in ("fold", "test", "group", "time")}
+        role_of: dict[str, str] = {}
+        for role, name in named.items():
+            if name is not None and role_of.setdefault(name, role) != role:
+                raise InputError(
+                    f"{name!r} cannot be both the {role_of[name]} and the {role} column"
+                )
+        return {role: name for name, role in role_of.items()}
+
+    @property
+    def stated_task(self) -> str | None:
+        task = BY_CRITERION[self.criterion].task if self.criterion else self.task
+        if self.task not in (None, task):
+            raise InputError(f"--criterion {self.criterion} is for {task}, not {self.task}")
+        return task
 
 
 def fit_options(command: Any) -> Any:
-    for decorate in reversed(_SECTIONS):
-        command = decorate(command)
+    command = reading_section(command)
+    for heading in reversed(_HEADINGS):
+        options = []
+        for own in fields(FitOptions):
+            how = dict(own.metadata)
+            if how.pop("heading", None) == heading:
+                options.append(click.option(f"--{own.name.replace('_', '-')}", **how))
+        options += [setting_option(name) for name, own in DECLARED.items() if own.topic == heading]
+        command = section(heading, *options)(command)
     return command
-
-
-def check_combination(options: SimpleNamespace) -> None:
-    check_ensemble_options(options)
-    check_choice_options(options.leaves, options.depth)
-    at_most_one(*_TEST_METHODS, because="each decides which rows are held out")
-    for method in _TEST_METHODS:
-        at_most_one(method, "cv_repeats", because="only folds dealt at random can be repeated")
-        if method != "test_fraction":
-            at_most_one(method, "group_column", because="each decides which rows are held out")
-    at_most_one("fold_column", "cv", because="the column gives the folds")
-    if options.test_fraction is not None and not 0 < options.test_fraction < 1:
-        raise InputError(f"--test-fraction must lie between 0 and 1, not {options.test_fraction:g}")
-    if given(*_TEST_SAMPLES):
-        if options.cv:
-            at_most_one(*_TEST_SAMPLES, "cv", because="a test sample replaces cross-validation")
-    elif options.cv == 0:
-        needs = given("cv_repeats", "group_column", "time_column", "held_out_predictions")
-        if needs := needs or given("select") * (options.select != "largest"):
-            raise InputError(f"{needs[0]} needs held-out rows, but --cv 0 holds none out")
-    else:
-        at_most_one("collapse", "held_out_predictions", because="the folds have other nodes")
-    if options.criterion != "poisson" and (needs := given("exposure", "poisson_shrink")):
-        raise InputError(f"{needs[0]} needs --criterion poisson")
-
-
-def stated_task(options: SimpleNamespace) -> str | None:
-    task = _TASK_OF.get(options.criterion, options.task)
-    if options.task not in (None, task):
-        raise InputError(f"--criterion {options.criterion} is for {task}, not {options.task}")
-    return task
-
-
-def check_fits_task(task: str) -> None:
-    if task == "regression" and (typed := given("priors", "costs", "prune_by")):
-        raise InputError(f"{typed[0]} is for classification, but the task is regression")

@@ -12,19 +12,22 @@ import pyarrow as pa
 from gpucart.cli.file_notes import note_layout, note_unseen
 from gpucart.cli.file_options import take_reading
 from gpucart.cli.labelled import LabelledRows
-from gpucart.cli.options import Decorator, note, section
+from gpucart.cli.options import note, section
+from gpucart.cli.setting_options import Decorator
 from gpucart.errors import InputError
 from gpucart.files.data_file import DataFile, FileRows, open_data
 from gpucart.files.matching import Known, Matcher, known_from_model
+from gpucart.model.fitted import FittedModel
 from gpucart.table.marks import marked_columns
 from gpucart.table.row_labels import is_index
-from gpucart.table.sample import Schema
 from gpucart.table.text.notation import Notation
+from gpucart.targets import EXPOSURE_CRITERIA
+from gpucart.targets.reading import Schema
 
 _ROLE_HELP = {
     "target": "The true values.",
     "weight": "Case weights; '' for none.",
-    "exposure": "For a Poisson tree.",
+    "exposure": "For a tree of rates.",
 }
 SAVED_ROLES = tuple(_ROLE_HELP)
 
@@ -37,20 +40,20 @@ def role_section(*names: str) -> Decorator:
 @contextmanager
 def open_new_rows(
     path: Path,
-    schema: Schema,
-    saved: Mapping[str, str],
+    model: FittedModel,
     values: dict[str, Any],
     needs_target: bool = True,
 ) -> Iterator["NewRows"]:
-    """`saved` is from the model file; `values` are of `role_section` and `reading_section`."""
+    """`values` are of `role_section` and `reading_section`."""
+    schema, saved = model.schema, model.outcome_names.by_role()
     typed = take_reading(values)
     reading = replace(typed, missing=(*schema.columns.marks, *typed.missing))
     stated = {role: values[role] for role in SAVED_ROLES if values.get(role) is not None}
     role_columns = {r: name for r in SAVED_ROLES if (name := stated.get(r, saved.get(r)))}
     if needs_target and "target" not in role_columns:
         raise InputError("the model does not name its target column; add --target")
-    if "exposure" in role_columns and schema.target != "counts":
-        raise InputError("--exposure is for a Poisson tree")
+    if "exposure" in role_columns and not schema.target.takes_exposure:
+        raise InputError(f"--exposure is for a tree fitted with --criterion {EXPOSURE_CRITERIA[0]}")
     with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
         predictors = _predictors(schema, file, set(role_columns.values()))
         file.require([*predictors, *filter(None, stated.values()), *marked_columns(typed.missing)])

@@ -1,6 +1,6 @@
 """What the commands' options share: sections in the help, and the check for contradictions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,16 @@ from click.core import ParameterSource
 
 from gpucart.cart.model import Model
 from gpucart.checks import check_count
+from gpucart.cli.setting_options import DECLARED, Decorator, setting_option
+from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
-from gpucart.settings.tree import SELECTIONS
-from gpucart.storage.tree import load_model
+from gpucart.settings.common import ENGINE
+from gpucart.storage.files import load_model
 
 INPUT = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)
-
-Decorator = Callable[[Any], Any]
+LEAVES_HELP = "The largest tree with at most this many leaves."
+DEPTH_HELP = "The largest tree, cut at this depth."
 
 
 class SectionedCommand(click.Command):
@@ -45,29 +47,24 @@ def section(heading: str, *options: Decorator) -> Decorator:
 
 def choice_options(default: str | None) -> list[Decorator]:
     return [
-        click.option(
-            "--select",
-            type=click.Choice(SELECTIONS),
-            default=default,
-            help="The lowest test error, the 1-SE rule, no pruning, or the best depth.",
-        ),
-        click.option("--leaves", type=int, help="The largest tree with at most this many leaves."),
-        click.option("--depth", type=int, help="The largest tree, cut at this depth."),
+        setting_option("select", default=default),
+        click.option("--leaves", type=int, help=LEAVES_HELP),
+        click.option("--depth", type=int, help=DEPTH_HELP),
     ]
 
 
+choice_section = section("Choosing the tree (by default, the saved one)", *choice_options(None))
 engine_section = section(
-    "Engine",
-    click.option("--device", default="auto", help="auto, numpy, cpu, cuda or cuda:N."),
-    click.option("--n-jobs", default=-1, help="CPU threads; -1 for all cores."),
+    ENGINE, *(setting_option(name, default=DECLARED[name].default) for name in ("device", "n_jobs"))
 )
 
 
 def given(*names: str) -> list[str]:
     """Which of these options the user typed, spelled as on the command line."""
-    source = click.get_current_context().get_parameter_source
-    typed = [name for name in names if source(name) is ParameterSource.COMMANDLINE]
-    return [f"--{name.replace('_', '-')}" for name in typed]
+    context = click.get_current_context()
+    typed = [n for n in names if context.get_parameter_source(n) is ParameterSource.COMMANDLINE]
+    prefixes = ["--no-" if context.params[name] is False else "--" for name in typed]
+    return [prefix + name.replace("_", "-") for prefix, name in zip(prefixes, typed, strict=True)]
 
 
 def at_most_one(*names: str, because: str) -> None:
@@ -89,11 +86,23 @@ def chosen(model: Model, leaves: int | None, depth: int | None, select: str | No
     return model.pruned(leaves=leaves, select=select, depth=depth)
 
 
-def load_chosen(path: Path, values: Mapping[str, Any]) -> tuple[Model, dict[str, str]]:
-    """A saved model with the tree that `choice_options` ask for, and its roles."""
+def load_chosen(path: Path, values: Mapping[str, Any], *of_one_tree: str) -> Model | Ensemble:
+    """A saved model, with the tree that `choice_options` ask for.
+
+    An ensemble refuses those options, and the others that are named.
+    """
     check_choice_options(values["leaves"], values["depth"])
-    model, roles = load_model(path)
-    return chosen(model, values["leaves"], values["depth"], values["select"]), roles
+    if isinstance(model := load_model(path), Model):
+        return chosen(model, values["leaves"], values["depth"], values["select"])
+    if typed := given("select", "leaves", "depth", *of_one_tree):
+        raise InputError(f"{typed[0]} is for a single tree, but {path} holds an ensemble")
+    return model
+
+
+def load_tree(path: Path, values: Mapping[str, Any]) -> Model:
+    if isinstance(model := load_chosen(path, values), Ensemble):
+        raise InputError(f"{path} holds a {model.kind} model, but this needs a single tree")
+    return model
 
 
 def note(message: str) -> None:

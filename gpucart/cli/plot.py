@@ -15,16 +15,14 @@ from gpucart.cli.options import (
     INPUT,
     OUTPUT,
     SectionedCommand,
-    check_choice_options,
-    choice_options,
-    chosen,
+    choice_section,
     given,
+    load_tree,
     note,
     section,
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.errors import GpucartError, InputError
-from gpucart.storage.tree import load_model
 from gpucart.table.writing import atomic_path
 from gpucart.text import literal
 
@@ -59,11 +57,10 @@ _MAX_PIXELS = 100_000_000
     click.option("--y", metavar="COLUMN", help="Upwards."),
     click.option("--target", metavar="COLUMN", help="Colours the points; '' for none."),
 )
-@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@choice_section
 @reading_section
 def plot(model_file: Path, kind: str, out: Path, dpi: int, **values: Any) -> None:
     """Draw a tree of MODEL, its errors by size or depth, its importances, or its partition."""
-    check_choice_options(values["leaves"], values["depth"])
     _check_kind(kind, values)
     if (file_format := out.suffix[1:].lower()) not in _FORMATS:
         raise InputError(f"cannot write {out}: name a .png, .svg or .pdf file")
@@ -75,11 +72,10 @@ def plot(model_file: Path, kind: str, out: Path, dpi: int, **values: Any) -> Non
     import matplotlib.pyplot as plt
 
     plt.switch_backend("agg")
-    model, saved = load_model(model_file)
-    model = chosen(model, values["leaves"], values["depth"], values["select"])
+    model = load_tree(model_file, values)
     with warnings.catch_warnings(record=True) as caught, plt.rc_context(_STYLE):
         if kind == "partition":
-            ax = _partition(model, saved, values)
+            ax = _partition(model, values)
         else:
             ax = getattr(plots, f"plot_{kind}")(model, **{o: values[o] for o in _KINDS[kind]})
         try:
@@ -102,13 +98,13 @@ def _check_kind(kind: str, values: dict[str, Any]) -> None:
         raise InputError("give both --x and --y, or neither")
 
 
-def _partition(model: Model, saved: dict[str, str], values: dict[str, Any]) -> Any:
+def _partition(model: Model, values: dict[str, Any]) -> Any:
     from gpucart.plots import plot_partition
 
     features = None
     if values["x"] is not None:
         features = [model.schema.columns.index(values[axis], f"--{axis}") for axis in "xy"]
-    with open_new_rows(values["data"], model.schema, saved, values, needs_target=False) as new:
+    with open_new_rows(values["data"], model, values, needs_target=False) as new:
         batch = read_whole(new.file)
         target = new.role_columns.get("target")
         table = new.everything(batch) if target else new.X(batch)

@@ -1,6 +1,7 @@
 """`gpucart report`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -8,15 +9,13 @@ from gpucart.cli.options import (
     INPUT,
     OUTPUT,
     SectionedCommand,
-    check_choice_options,
     choice_options,
-    chosen,
+    load_tree,
     note,
     section,
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.navigator import to_html
-from gpucart.storage.tree import load_model
 
 
 @click.command(cls=SectionedCommand)
@@ -31,18 +30,10 @@ from gpucart.storage.tree import load_model
         help="Nodes to hold; by default up to 3,001, within 5 MB.",
     ),
 )
-def report(
-    model_file: Path,
-    select: str | None,
-    leaves: int | None,
-    depth: int | None,
-    out: Path,
-    max_nodes: int | None,
-) -> None:
+def report(model_file: Path, out: Path, max_nodes: int | None, **choice: Any) -> None:
     """Write the navigator: one HTML file in which to browse the trees of MODEL."""
-    check_choice_options(leaves, depth)
     check_outputs([out], [model_file])
-    saved, roles = load_model(model_file)
-    model = chosen(saved, leaves, depth, select)
-    to_html(model, out, target=roles.get("target"), model_file=str(model_file), max_nodes=max_nodes)
+    model = load_tree(model_file, choice)
+    target = model.outcome_names.target
+    to_html(model, out, target=target, model_file=str(model_file), max_nodes=max_nodes)
     note(f"Wrote {out}; open it in a browser.")

@@ -5,25 +5,22 @@ from typing import Any
 
 import click
 
-from gpucart.cli.ensembles import open_ensemble
 from gpucart.cli.file_options import DATA, reading_section
 from gpucart.cli.new_rows import SAVED_ROLES, open_new_rows, role_section
 from gpucart.cli.options import (
     INPUT,
     OUTPUT,
     SectionedCommand,
-    choice_options,
+    choice_section,
     engine_section,
     load_chosen,
     section,
 )
 from gpucart.cli.outputs import check_outputs
-from gpucart.cli.scored_file import ScoredFile, Scorer
-from gpucart.ensemble.scoring import EnsembleScorer
+from gpucart.cli.scored_file import ScoredFile
 from gpucart.files.output import check_format
 from gpucart.files.streams import STANDARD_STREAM
-from gpucart.model.scoring import TreeScorer
-from gpucart.storage.ensemble import holds_ensemble
+from gpucart.model.scoring import Scorer
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})
@@ -40,7 +37,7 @@ from gpucart.storage.ensemble import holds_ensemble
     click.option("--prefix", default="", help="Put this before the new columns' names."),
 )
 @role_section(*SAVED_ROLES)
-@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@choice_section
 @reading_section
 @engine_section
 def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values: Any) -> None:
@@ -51,13 +48,7 @@ def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values:
     if (out := out or STANDARD_STREAM) != STANDARD_STREAM:
         check_format(out)
         check_outputs([out], [model_file, data])
-    scorer: Scorer
-    if holds_ensemble(model_file):
-        ensemble, saved = open_ensemble(model_file)
-        schema = ensemble.schema
-        scorer = EnsembleScorer(ensemble, values["device"], values["n_jobs"])
-    else:
-        model, saved = load_chosen(model_file, values)
-        schema, scorer = model.schema, TreeScorer(model, values["device"], values["n_jobs"])
-    with open_new_rows(data, schema, saved, values, needs_target=False) as new:
-        ScoredFile(new, schema, scorer, prefix).write(out)
+    model = load_chosen(model_file, values)
+    scorer = Scorer(model, values["device"], values["n_jobs"])
+    with open_new_rows(data, model, values, needs_target=False) as new:
+        ScoredFile(new, scorer, prefix).write(out)

@@ -1,7 +1,7 @@
-"""Stream a file through any model, given its schema and a function from rows to new columns."""
+"""Stream a file through any model."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import click
@@ -16,26 +16,22 @@ from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import FileRows
 from gpucart.files.output import TextStyle, is_parquet, write_rows
 from gpucart.files.streams import STANDARD_STREAM
-from gpucart.model.scoring import PREDICTION
+from gpucart.model.scoring import PREDICTION, Scorer
 from gpucart.progress import Progress
 from gpucart.report.scoring import accuracy_lines
 from gpucart.table.file_columns import count_blank
-from gpucart.table.sample import Schema
 from gpucart.table.text.base import without
-from gpucart.targets.accuracy import Accuracy
-from gpucart.targets.outcomes import read_outcomes
+from gpucart.targets.reading import read_outcomes
 from gpucart.text import counted, literal
-
-# From a table of the predictors to the new columns by name, among which is PREDICTION.
-Scorer = Callable[[pa.Table], Mapping[str, np.ndarray]]
 
 _PROBABILITIES_PER_BATCH = 4 << 20
 
 
 class ScoredFile:
-    def __init__(self, new: NewRows, schema: Schema, scorer: Scorer, prefix: str = "") -> None:
+    def __init__(self, new: NewRows, scorer: Scorer, prefix: str = "") -> None:
+        schema = scorer.model.schema
         self._new, self._schema, self._scorer, self._prefix = new, schema, scorer, prefix
-        self._accuracy = Accuracy(schema) if new.role_columns else None
+        self._accuracy = schema.target.accuracy(schema.units) if new.role_columns else None
         self._unmeasured: InputError | None = None
         self._n_rows = self._n_blank = 0
 
@@ -118,7 +114,8 @@ class ScoredFile:
         if self._unmeasured:
             note(f"The error is not reported, because {self._unmeasured}.")
         piped = out == STANDARD_STREAM or out.is_relative_to("/dev")
-        lines = [f"Scored {counted(self._n_rows, 'row')}{f' into {literal(out)}' * (not piped)}."]
+        place = "" if piped else f" into {literal(out)}"
+        lines = [f"Scored {counted(self._n_rows, 'row')}{place}."]
         if self._accuracy and self._accuracy.n_rows:
             roles = self._new.role_columns
             lines += ["", *accuracy_lines(self._accuracy, roles["target"], roles.get("weight"))]

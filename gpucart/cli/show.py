@@ -1,37 +1,39 @@
 """`gpucart show`."""
 
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
 from gpucart.cart import tables
 from gpucart.cart.model import Model
-from gpucart.cli.ensembles import show_ensemble
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
     at_most_one,
-    check_choice_options,
-    choice_options,
-    chosen,
+    choice_section,
+    load_chosen,
     section,
 )
 from gpucart.errors import InputError
+from gpucart.model.fitted import FittedModel
 from gpucart.report import data
+from gpucart.report.ensemble import NO_SPLIT, ensemble_data
+from gpucart.report.importance import importance_lines
 from gpucart.report.leaf_rules import leaf_rules, rule_lines
+from gpucart.report.models import summarise
 from gpucart.report.node_text import every_node_paragraphs, node_paragraphs
-from gpucart.report.paths import node_named
 from gpucart.report.sequence_text import depth_lines, sequence_lines
-from gpucart.report.summary import choice_line, importance_lines, summarise
+from gpucart.report.summary import choice_line
 from gpucart.report.tree_text import tree_lines
-from gpucart.storage.ensemble import holds_ensemble
-from gpucart.storage.tree import load_model
+from gpucart.tree.paths import node_named
 
-_TABLES = {
+_TABLES: dict[str, Any] = {
     "sequence": tables.sequence_table,
-    "importance": tables.importance_table,
+    "importance": FittedModel.importances,
     "rules": leaf_rules,
 }
 
@@ -52,46 +54,45 @@ _TABLES = {
     click.option("--importance", is_flag=True, help="Every predictor's importance."),
     click.option("--rules", is_flag=True, help="One rule for each leaf."),
 )
-@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@choice_section
 @section(
     "Output",
     click.option("--full", is_flag=True, help="Abridge nothing in the report."),
     click.option("--json", is_flag=True, help="For programs: the parts named, or else all."),
     click.option("--csv", is_flag=True, help="One of --sequence, --importance and --rules."),
 )
-def show(
-    model_file: Path,
-    node: tuple[str, ...],
-    select: str | None,
-    leaves: int | None,
-    depth: int | None,
-    **flags: bool,
-) -> None:
+def show(model_file: Path, node: tuple[str, ...], **flags: Any) -> None:
     """Describe MODEL: its sequence, and any tree's splits, rules and importances."""
-    check_choice_options(leaves, depth)
     at_most_one("json", "csv", because="each is a format")
     parts = [part for part in data.PARTS if flags[part]]
     if flags["csv"] and (node or len(parts) != 1 or parts[0] not in _TABLES):
         raise InputError("--csv holds one table: add just one of --sequence, --importance, --rules")
-    if holds_ensemble(model_file):
-        show_ensemble(model_file, flags)
-        return
-    model, roles = load_model(model_file)
-    model = chosen(model, leaves, depth, select)
-    picked = [node_named(model.tree.shape, name) for name in node if name != "all"]
-
-    if flags["csv"]:
+    model = load_chosen(model_file, flags, "sequence", "tree", "node", "rules")
+    target = model.outcome_names.target
+    if not (parts or node or flags["json"]):
+        click.echo(summarise(model, target, flags["full"]))
+    elif flags["csv"]:
         data.write_csv(_TABLES[parts[0]](model), sys.stdout)
+    elif isinstance(model, Model):
+        _show_parts(model, parts, node, flags["json"])
     elif flags["json"]:
+        click.echo(json.dumps(ensemble_data(model, target)))
+    else:
+        click.echo("\n".join(importance_lines(model, True) or [NO_SPLIT]))
+
+
+def _show_parts(model: Model, parts: list[str], node: tuple[str, ...], as_json: bool) -> None:
+    picked = [node_named(model.tree.shape, name) for name in node if name != "all"]
+    if as_json:
         only = picked if picked and "all" not in node and "tree" not in parts else None
-        wanted = parts + ["tree"] * bool(node) or data.PARTS
-        data.write_json(data.model_data(model, roles.get("target"), wanted, only), sys.stdout)
-    elif parts or node:
+        wanted = [*parts, "tree"] if node else parts or data.PARTS
+        data.write_json(
+            data.model_data(model, model.outcome_names.target, wanted, only), sys.stdout
+        )
+    else:
         shown = filter(None, _paragraphs(model, parts, None if "all" in node else picked))
         for number, lines in enumerate(shown):
-            click.echo("\n" * bool(number) + "\n".join(lines))
-    else:
-        click.echo(summarise(model, roles.get("target"), flags["full"]))
+            click.echo("\n".join(["", *lines] if number else lines))
 
 
 def _paragraphs(model: Model, parts: list[str], nodes: list[int] | None) -> Iterator[list[str]]:

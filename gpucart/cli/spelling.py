@@ -11,10 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from gpucart.errors import InputError
-from gpucart.report.paths import ROOT
 from gpucart.table.cells import is_arrow_text
 from gpucart.table.columns import name_hint
 from gpucart.text import literal
+from gpucart.tree.paths import ROOT
 
 _PRIOR = re.compile(r"(.+?)=\s*([-+.\deE]+)\s*(?:,|$)", re.DOTALL)
 _PATH = re.compile(rf"({ROOT}|[LR]*):")

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import SimpleNamespace
+from typing import Any
 
 import pyarrow as pa
 
 from gpucart.cli import file_notes, spelling
+from gpucart.cli.fit_options import FitOptions
 from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
 from gpucart.errors import InputError
@@ -43,6 +44,12 @@ class TrainingRows:
     task: str
     targets: pa.ChunkedArray  # every class is among them
 
+    def arguments(self) -> tuple[Any, ...]:
+        """Those of `read_study`, after the settings."""
+        X, y, weights, exposure = self.train.arguments(self.predictors)
+        test = self.test.arguments(self.predictors) if self.test else None
+        return X, y, weights, self.train.column("group"), exposure, test
+
 
 @dataclass(frozen=True)
 class WantedColumns:
@@ -56,11 +63,9 @@ class WantedColumns:
     ways_out: dict[str, str]
 
     @classmethod
-    def of(
-        cls, file: DataFile, reading: FileOptions, options: SimpleNamespace, task: str | None
-    ) -> "WantedColumns":
-        role_columns = role_columns_of(options)
-        file.require(marked_columns(reading.missing))
+    def of(cls, file: DataFile, options: FitOptions) -> "WantedColumns":
+        role_columns, task = options.role_columns, options.stated_task
+        file.require(marked_columns(options.reading.missing))
         candidates, categorical, orders = _named_columns(file, options, role_columns)
         declared = {*categorical, *orders}
         kinds: dict[str, ReadAs] = {n: "labels" if n in declared else "any" for n in candidates}
@@ -85,7 +90,7 @@ class WantedColumns:
         return table
 
     def predictors(
-        self, train: LabelledRows, options: SimpleNamespace, profile_of: Callable[[str], Profile]
+        self, train: LabelledRows, options: FitOptions, profile_of: Callable[[str], Profile]
     ) -> tuple[list[str], set[str]]:
         """Also which of them are categories. It tells the user of both."""
         table, names, declared = train.table, self.candidates, {*self.categorical, *self.orders}
@@ -106,12 +111,11 @@ def inferred_task(targets: pa.ChunkedArray, name: str) -> str:
     return task
 
 
-def read_training_files(
-    path: Path, reading: FileOptions, options: SimpleNamespace, task: str | None
-) -> TrainingRows:
-    role_columns, target = role_columns_of(options), options.target
+def read_training_files(path: Path, options: FitOptions) -> TrainingRows:
+    role_columns, target = options.role_columns, options.target
+    reading, task = options.reading, options.stated_task
     with open_data(path, reading, role_columns.values()) as file:
-        wanted = WantedColumns.of(file, reading, options, task)
+        wanted = WantedColumns.of(file, options)
         table = wanted.typed(file_notes.read_whole(file))
     pa.default_memory_pool().release_unused()  # the cells' text, before the fit needs the room
     file_notes.note_layout(file)
@@ -122,7 +126,7 @@ def read_training_files(
     task = task or inferred_task(train.column("target"), target)
 
     if options.test:
-        labels = {*categories, *[target] * (task == "classification")}
+        labels = {*categories, target} if task == "classification" else categories
         known = {n: known_from_rows(train.table[n], n in labels) for n in [*predictors, target]}
         notations = {n: notation_of(table.field(n)) or Notation("numbers") for n in known}
         test = _read_test_file(options.test, reading, known, notations, role_columns)
@@ -138,18 +142,8 @@ def read_training_files(
     return TrainingRows(train, test, predictors, categorical, task, train.column("target"))
 
 
-def role_columns_of(options: SimpleNamespace) -> dict[str, str]:
-    named = {role: getattr(options, role) for role in ("target", "weight", "exposure")}
-    named |= {r: getattr(options, f"{r}_column") for r in ("fold", "test", "group", "time")}
-    role_of: dict[str, str] = {}
-    for role, name in named.items():
-        if name is not None and role_of.setdefault(name, role) != role:
-            raise InputError(f"{name!r} cannot be both the {role_of[name]} and the {role} column")
-    return {role: name for name, role in role_of.items()}
-
-
 def _named_columns(
-    file: DataFile, options: SimpleNamespace, role_columns: dict[str, str]
+    file: DataFile, options: FitOptions, role_columns: dict[str, str]
 ) -> tuple[list[str], set[str], dict[str, list[str]]]:
     """The columns that may predict, those declared categorical, and the declared orders."""
     features, exclude, categorical = (

@@ -2,25 +2,22 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
 from gpucart import export
-from gpucart.cli.ensembles import open_ensemble
 from gpucart.cli.options import (
     INPUT,
     OUTPUT,
     SectionedCommand,
-    check_choice_options,
-    choice_options,
-    chosen,
+    choice_section,
+    load_chosen,
     section,
 )
 from gpucart.cli.outputs import check_outputs
 from gpucart.errors import InputError
 from gpucart.export.sql import DIALECTS
-from gpucart.storage.ensemble import holds_ensemble
-from gpucart.storage.tree import load_model
 from gpucart.table.writing import atomic_path
 
 
@@ -53,7 +50,7 @@ from gpucart.table.writing import atomic_path
         "for over two classes.",
     ),
 )
-@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@choice_section
 def translate(
     model_file: Path,
     to: str,
@@ -62,20 +59,13 @@ def translate(
     dialect: str | None,
     name: str | None,
     probabilities: bool | None,
-    select: str | None,
-    leaves: int | None,
-    depth: int | None,
+    **choice: Any,
 ) -> None:
     """Write MODEL as code that gives each row's prediction, and for a tree its NODE."""
-    check_choice_options(leaves, depth)
     check_outputs([out], [model_file])
     if to == "onnx" and out is None and sys.stdout.isatty():
         raise InputError("ONNX is not text; name a file with --out")
-    model = (
-        open_ensemble(model_file)[0]
-        if holds_ensemble(model_file)
-        else chosen(load_model(model_file)[0], leaves, depth, select)
-    )
+    model = load_chosen(model_file, choice)
     if to == "java" and name is None and out and out.suffix == ".java":
         name = out.stem  # javac requires that they agree
     code = export.translate(

@@ -12,22 +12,22 @@ from gpucart.cli.new_rows import open_new_rows, role_section
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
-    choice_options,
+    choice_section,
     engine_section,
-    load_chosen,
+    load_tree,
     section,
 )
-from gpucart.model.scoring import NODE, TreeScorer
+from gpucart.model.scoring import NODE, Scorer
 from gpucart.progress import Progress
 from gpucart.report.scoring import summarise_least_squares
-from gpucart.targets.outcomes import read_outcomes
+from gpucart.targets.reading import read_outcomes
 
 
 @click.command(cls=SectionedCommand, context_settings={"show_default": True})
 @click.argument("model_file", metavar="MODEL", type=INPUT)
 @click.argument("data", type=DATA)
 @role_section("target", "weight")
-@section("Choosing the tree (by default, the saved one)", *choice_options(None))
+@choice_section
 @section("Output", click.option("--full", is_flag=True, help="Abridge nothing."))
 @reading_section
 @engine_section
@@ -36,10 +36,10 @@ def verify(model_file: Path, data: Path, **values: Any) -> None:
 
     On the training rows, that R² must equal 1 − the tree's relative error.
     """
-    model, saved = load_chosen(model_file, values)
+    model = load_tree(model_file, values)
     regression = NodeRegression(model)
-    scorer = TreeScorer(model, values["device"], values["n_jobs"])
-    with open_new_rows(data, model.schema, saved, values) as new, Progress() as progress:
+    scorer = Scorer(model, values["device"], values["n_jobs"])
+    with open_new_rows(data, model, values) as new, Progress() as progress:
         for batch in new.file.batches():
             rows, node = new.labelled(batch), scorer(new.X(batch))[NODE]
             if len(rows.rows):

@@ -1,4 +1,4 @@
-"""`model.analysis`, for a table that lies on a cluster."""
+"""`cart.fitting`, for a table that lies on a cluster."""
 
 import warnings
 from collections.abc import Callable
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.fitting import Run, concluded
-from gpucart.cart.growing import GrowthPlan, TreeGrowth, check_tree_size, make_plan
+from gpucart.cart.fitting import TreeFit, concluded
+from gpucart.cart.growing import GrowthPlan, TreeGrowth, make_plan
 from gpucart.cart.model import Model
 from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
 from gpucart.checks import is_whole
@@ -23,17 +23,19 @@ from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.cluster.workers import ClientEngine, WorkerPool, current_client
 from gpucart.engine.choice import count_threads
 from gpucart.errors import InputError
+from gpucart.model.memory import check_tree_size
 from gpucart.progress import Progress
-from gpucart.settings.tree import Settings
-from gpucart.table.sample import check_test_form, in_test_sample
+from gpucart.settings.tree import TreeSettings
+from gpucart.targets import TARGETS
+from gpucart.targets.reading import Schema, check_test_form, in_test_sample
 from gpucart.validation.folds import Folds, holds_labels
-from gpucart.validation.study import Design, make_design
+from gpucart.validation.study import Study, plan_study
 
 Partitions = list[Any]  # each is what `read_block` is given, or a lazy value of that
 
 
 def analyse_lazy(
-    settings: Settings,
+    settings: TreeSettings,
     X: Any,
     y: Any,
     weights: Any = None,
@@ -56,10 +58,10 @@ def analyse_lazy(
     return analyse_partitions(settings, train, test)
 
 
-def check_distributable(settings: Settings) -> None:
-    cv, what = settings.cv, None
-    if settings.criterion == "absolute_error":
-        what = "least absolute deviation, whose medians cannot be summed in histograms,"
+def check_distributable(settings: TreeSettings) -> None:
+    cv, what = settings.cv, settings._target.refused_by_clusters_as
+    if settings.missing_values is not None:
+        what = "missing_values"
     elif settings.forced_splits is not None:
         what = "forced_splits"
     elif settings.device == "numpy":
@@ -70,49 +72,47 @@ def check_distributable(settings: Settings) -> None:
         raise InputError(f"{what} cannot be used on a cluster")
 
 
-def analyse_partitions(settings: Settings, train: Partitions, test: Partitions | None) -> Model:
+def analyse_partitions(settings: TreeSettings, train: Partitions, test: Partitions | None) -> Model:
     """For settings that were checked."""
     engine = ClientEngine(count_threads(settings.n_jobs))
-    _, target = settings.criteria[settings.criterion]
     with warnings.catch_warnings(), engine.running(), Progress() as progress:
         warnings.filterwarnings("ignore", "Sending large graph")  # trees, which cannot be smaller
         pool = WorkerPool(current_client(), settings.device, settings.n_jobs)
-        table = read_table(pool, train, Reader(target, settings.categorical_features))
+        table = read_table(pool, train, Reader(settings._target, settings.categorical_features))
         plan, source = make_plan(settings, table.schema), SpreadRows(table)
         check_tree_size(len(table.everything), table.outline.n_classes, plan.recipe)
-        design = make_design(settings, _Dealer(table), test)
+        study = plan_study(settings, _ClusterData(table.schema, table), test)
         growth: TreeGrowth
-        if (design.folds or len(pool.workers) == 1) and fits_every_worker(table):
-            growth, design = _started_whole(table, plan, design)
+        if (study.folds or len(pool.workers) == 1) and fits_every_worker(table):
+            growth, study = _started_whole(table, plan, study)
         else:
             growth = SharedGrowth(source, plan, engine.threads)
-        tested = design.test or table
-        run = Run(engine, source, growth, table.schema, plan, progress)
-        model = run.model(design, SpreadRows(tested))
+        tested = study.tested
+        model = TreeFit(study, plan, engine, growth, source, SpreadRows(tested), progress).model()
         notes = []
         if not settings.level_penalty:
-            count = _level_counter(table, design.train_rows)
-            notes += crowded_level_notes(len(design.train_rows), table.schema.columns, count)
+            count = _level_counter(table, study.train_rows)
+            notes += crowded_level_notes(len(study.train_rows), table.schema.columns, count)
     if model.errors and tested.mean_weight:
         notes += mean_weight_notes(tested.mean_weight, tested.whole_weights)
     return concluded(model, settings, notes)
 
 
 @dataclass
-class _Dealer:
+class _ClusterData:
+    schema: Schema
     train: SpreadTable
+    groups: np.ndarray | None = None  # they lie with the workers
 
     def counted_rows(self, table: SpreadTable) -> Picked:
         return table.everything
 
     def read_test(self, test: Partitions) -> SpreadTable:
-        schema = self.train.schema
+        reader = Reader(TARGETS[self.schema.target.name], None, self.schema.columns)
         with in_test_sample():
-            return read_table(
-                self.train.pool, test, Reader(schema.target, None, schema.columns), schema
-            )
+            return read_table(self.train.pool, test, reader, self.schema)
 
-    def deck(self) -> SpreadDeck:
+    def shuffler(self) -> SpreadDeck:
         return SpreadDeck(self.train)
 
     def given_folds(self, cv: Any) -> Folds:
@@ -120,18 +120,18 @@ class _Dealer:
 
 
 def _started_whole(
-    table: SpreadTable, plan: GrowthPlan, design: Design[SpreadTable]
-) -> tuple[TreeGrowth, Design[SpreadTable]]:
+    table: SpreadTable, plan: GrowthPlan, study: Study[SpreadTable]
+) -> tuple[TreeGrowth, Study[SpreadTable]]:
     """The full data's tree grows beside those of the first repeat's folds."""
     growth = WholeGrowth(table, plan)
-    if not design.folds:
-        growth.start(design.train_rows, for_fold=False)
-        return growth, design
-    first, *others = design.folds.repeats
+    if not study.folds:
+        growth.start(study.train_rows, for_fold=False)
+        return growth, study
+    first, *others = study.folds.repeats
     first = list(first)  # dealing needs all the workers, so it must not wait behind a tree
-    growth.start(design.train_rows, for_fold=False)
+    growth.start(study.train_rows, for_fold=False)
     repeats = [list(growth.started(first)), *map(growth.started, others)]
-    return growth, replace(design, folds=replace(design.folds, repeats=repeats))
+    return growth, replace(study, folds=replace(study.folds, repeats=repeats))
 
 
 def _level_counter(table: SpreadTable, rows: Picked) -> Callable[[int], int]:

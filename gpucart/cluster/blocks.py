@@ -12,8 +12,8 @@ from gpucart.table.cells import Labels
 from gpucart.table.columns import Columns
 from gpucart.table.levels import KnownLevels
 from gpucart.table.predictors import incomplete_columns, read_predictors
-from gpucart.table.sample import TargetKind
-from gpucart.table.vectors import read_classes, read_counts, read_groups, read_numbers, read_weights
+from gpucart.table.vectors import read_groups, read_numbers, read_weights
+from gpucart.targets import Target
 
 _DAY = 86_400_000_000  # microseconds
 LABEL_ROLES = {"group": "the group", "fold": "the fold in cv"}
@@ -21,7 +21,7 @@ LABEL_ROLES = {"group": "the group", "fold": "the fold in cv"}
 
 @dataclass(frozen=True)
 class Reader:
-    target: TargetKind
+    target: Target
     categorical: Any = None
     fitted: Columns | None = None  # for a test sample
 
@@ -91,12 +91,11 @@ def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> Block:
     )
     survey.rounded = frozenset(unrounded)
     arrays = {"X": to_host(X)}
-    if reader.target == "classes":
-        survey.labels["y"], arrays["y"] = read_classes(given.get("y"), n)
-    elif reader.target == "counts":
-        arrays["y"], arrays["exposure"] = read_counts(given.get("y"), given.get("exposure"), n)
-    else:
-        arrays["y"] = read_numbers(given.get("y"), n, "the target")
+    arrays["y"], exposure, target = reader.target.read(given.get("y"), given.get("exposure"), n)
+    if exposure is not None:
+        arrays["exposure"] = exposure
+    if target.classes is not None:
+        survey.labels["y"] = target.classes
     if "w" in given:
         arrays["w"] = w = to_host(read_numbers(given["w"], n, "the weight"))
         if w.any():  # only in the whole table must some weight be positive

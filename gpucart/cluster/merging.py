@@ -11,8 +11,10 @@ from gpucart.table.cells import from_numpy, is_text
 from gpucart.table.columns import Columns, TimeUnit
 from gpucart.table.levels import as_labels, encode
 from gpucart.table.predictors import MAX_ROWS
-from gpucart.table.sample import Sample, Schema, TargetKind, read_held_out, read_training
+from gpucart.table.sample import Sample
 from gpucart.table.vectors import read_groups
+from gpucart.targets import Target
+from gpucart.targets.reading import Schema, read_held_out, read_training
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,11 @@ def check_surveys(surveys: list[Survey]) -> None:
         raise InputError(f"the data has {first:,} rows; the limit is {MAX_ROWS:,}")
 
 
-def merge(surveys: list[Survey], target: TargetKind, fitted: Schema | None) -> Merged:
+def merge(surveys: list[Survey], target: Target, fitted: Schema | None) -> Merged:
     """For partitions that have rows. `fitted` is the training schema, for a test sample."""
     columns = fitted.columns if fitted else _merged_columns(surveys)
     witness, schema = _read_witnesses(surveys, target, fitted)
-    by_role, label_counts = {"y": witness.y} if target == "classes" else {}, {}
+    by_role, label_counts = {"y": witness.y} if "y" in surveys[0].labels else {}, {}
     for role in surveys[0].label_counts:
         labels = np.concatenate([survey.labels[role] for survey in surveys])
         labels = read_groups(labels, len(labels), LABEL_ROLES[role])
@@ -64,12 +66,12 @@ def merge(surveys: list[Survey], target: TargetKind, fitted: Schema | None) -> M
 
 
 def _read_witnesses(
-    surveys: list[Survey], target: TargetKind, fitted: Schema | None
+    surveys: list[Survey], target: Target, fitted: Schema | None
 ) -> tuple[Sample, Schema]:
     """Classes, units and limits depend only on a few rows, which the usual readers can judge."""
     roles = surveys[0].roles
     y = np.array([max(survey.largest for survey in surveys)])
-    if target == "classes":
+    if "y" in surveys[0].labels:
         y = np.concatenate([survey.labels["y"] for survey in surveys])
         # Repeated, if the table is long enough, or they would look like an ID.
         y = np.resize(y, min(2 * len(y), sum(survey.n_given for survey in surveys)))

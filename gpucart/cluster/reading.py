@@ -20,9 +20,9 @@ from gpucart.table.assembly import refuse_merged_values
 from gpucart.table.cells import from_numpy
 from gpucart.table.levels import as_labels
 from gpucart.table.predictors import Part
-from gpucart.table.sample import Schema
 from gpucart.table.spelled import infer_text
 from gpucart.table.text.notation import UNREAD, Notation
+from gpucart.targets.reading import Schema
 
 
 def read_table(

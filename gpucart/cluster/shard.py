@@ -10,7 +10,8 @@ import numpy as np
 from gpucart.cluster.blocks import Block, Survey, recode_columns
 from gpucart.cluster.workers import Worker
 from gpucart.errors import InputError
-from gpucart.table.sample import Sample, Schema, in_units
+from gpucart.table.sample import Sample, in_units
+from gpucart.targets.reading import Schema
 
 Made = TypeVar("Made")
 _ARRAYS = "X", "y", "w", "exposure"

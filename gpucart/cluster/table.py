@@ -9,7 +9,8 @@ from distributed import Future
 from gpucart.cluster.budget import Budget
 from gpucart.cluster.shard import Pick
 from gpucart.cluster.workers import Worker, WorkerPool
-from gpucart.table.sample import Sample, Schema
+from gpucart.table.sample import Sample
+from gpucart.targets.reading import Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,42 +6,35 @@ import numpy as np
 
 from gpucart.engine.base import Report
 from gpucart.ensemble.growth import EnsembleGrowth
-from gpucart.ensemble.model import Ensemble, History, boosted_outputs
+from gpucart.ensemble.losses import LOSSES, BoostingLoss
+from gpucart.ensemble.model import Ensemble, History, boosted_outputs, first_scores
 from gpucart.ensemble.sampling import RowDraws, weights_on
-from gpucart.ensemble.scoring import first_scores
 from gpucart.errors import InputError
 from gpucart.settings.ensembles import BoostingSettings
-from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 from gpucart.tree.packed import Packed
 from gpucart.tree.packing import join, pack
-from gpucart.tree.records import Grown
-from gpucart.validation.folds import dealt_test_rows
+from gpucart.validation.folds import LocalShuffler, deal_test_rows
 
-# Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
-# takes even odds to a probability that rounds to 1.
-_LONGEST_STEP = 40.0
 _DIVERGED = 2.0**230  # 1e12 times the largest target, in its units; squares would soon overflow
 
 
 def grow_boosted(
-    growth: EnsembleGrowth,
-    rows: np.ndarray | None,
-    report: Report,
-    groups: np.ndarray | None = None,
-    validation: Sample | None = None,
+    growth: EnsembleGrowth, rows: np.ndarray | None, report: Report, validation: Sample | None
 ) -> Ensemble:
     """Early stopping watches `validation`, or else holds out some of the rows."""
     settings, engine, sample = growth.settings, growth.engine, growth.sample
     assert isinstance(settings, BoostingSettings)
     parts: list[np.ndarray | None] = [rows]
     if settings.n_iter_no_change and validation is None:
-        parts = list(_hold_out(growth, rows, settings.validation_fraction, groups))
+        parts = list(_hold_out(growth, rows, settings.validation_fraction))
     rows, root = parts[0], growth.root(parts[0])
-    start = root.log_odds() if sample.n_classes else root.estimate
-    tables = [_Scores(growth, sample, start, parts)]
+    loss = LOSSES[settings.loss]
+    start = loss.first_scores(root.estimate)
+    tables = [_Scores(growth, loss, sample, start, parts)]
     if validation is not None:
-        tables.append(_Scores(growth, validation, start, [validation.counted_rows()]))
+        tables.append(_Scores(growth, loss, validation, start, [validation.counted_rows()]))
     drawn, weight, draws = rows, weights_on(engine, sample, rows), None
     if settings.subsample < 1:
         expected = settings.subsample * root.n_rows
@@ -50,7 +43,7 @@ def grow_boosted(
     trees: list[Packed] = []
     outputs, gains = boosted_outputs(len(start)), np.zeros(sample.X.shape[1])
     losses = [np.concatenate([table.measure() for table in tables])]
-    watch = _Watch(settings, losses[0][-1], gains)
+    stopping = _EarlyStopping(settings, losses[0][-1], gains)
     for number in range(settings.n_estimators):
         if draws:
             drawn, weight = draws.draw(number)
@@ -58,9 +51,7 @@ def grow_boosted(
         jobs = [growth.job(len(trees) + i, drawn, target=r) for i, r in enumerate(residuals)]
         for output, job, grown in zip(outputs, jobs, growth.grower.grow_all(jobs), strict=True):
             leaves = [engine.route(grown, table.sample.X) for table in tables]
-            steps = grown.nodes["value"]
-            if sample.n_classes:
-                steps = _newton_steps(growth, grown, leaves[0], job.target, weight)
+            steps = loss.steps(growth.loops, grown, leaves[0], job.target, weight, len(start))
             values = float(settings.learning_rate) * steps
             if np.abs(values).max() > _DIVERGED:
                 raise InputError("boosting diverged; lower learning_rate, or raise subsample")
@@ -71,13 +62,13 @@ def grow_boosted(
             gains = gains + more
         losses.append(np.concatenate([table.measure() for table in tables]))
         report((number + 1) / settings.n_estimators)
-        if watch.is_enough(number + 1, losses[-1][-1], gains):
+        if stopping.is_enough(number + 1, losses[-1][-1], gains):
             break
 
-    del trees[watch.rounds * len(outputs) :]
+    del trees[stopping.rounds * len(outputs) :]
     train, *held_out = np.array(losses).T
     history = History(np.arange(len(train)), train, held_out[0] if held_out else train * np.nan)
-    return growth.ensemble(join(trees), watch.gains, root, history=history)
+    return growth.ensemble(join(trees), stopping.gains, root, history=history, loss=loss)
 
 
 class _Scores:
@@ -86,11 +77,12 @@ class _Scores:
     def __init__(
         self,
         growth: EnsembleGrowth,
+        loss: BoostingLoss,
         sample: Sample,
         start: np.ndarray,
         parts: list[np.ndarray | None],
     ) -> None:
-        self.sample, self._loops = sample, growth.loops
+        self.sample, self._loops, self._loss = sample, growth.loops, loss
         self.scores = first_scores(growth.engine, start, sample.X)
         members = list(map(sample.all_if_none, parts))
         part_of = np.full(len(sample.X), len(parts), np.int32)
@@ -104,23 +96,17 @@ class _Scores:
 
     def measure(self) -> np.ndarray:
         """Also brings `residuals` up to date."""
-        if self.sample.n_classes:
-            self._basis, losses = self._loops.softmax(self.scores, self.sample.y)
-        else:
-            self._basis = self.sample.y - self.scores[0]
-            losses = self._basis * self._basis
+        self._measured, losses = self._loss.measure(self._loops, self.scores, self.sample.y)
         if self._weight is not None:
             losses *= self._weight
         sums = self._loops.group_sums(self._part_of, len(self._totals) + 1, losses, self._n_rows)
         return sums[:-1] / self._totals
 
     def residuals(self, output: int) -> Array:
-        if self.sample.n_classes:
-            return (self.sample.y == output) - self._basis[output]
-        return self._basis
+        return self._loss.residuals(self._measured, self.sample.y, output)
 
 
-class _Watch:
+class _EarlyStopping:
     """Which round to keep, and when to stop. Without early stopping it is always the latest."""
 
     def __init__(self, settings: BoostingSettings, first_loss: float, gains: np.ndarray) -> None:
@@ -136,33 +122,14 @@ class _Watch:
         return rounds - self._last_progress >= (self._patience or np.inf)
 
 
-def _newton_steps(
-    growth: EnsembleGrowth, tree: Grown, leaves: Array, residuals: Array, weight: Array | None
-) -> np.ndarray:
-    """For each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""
-    size = namespace(residuals).abs(residuals)
-    curvature = 1 - size
-    curvature *= size
-    slope, curvature = (
-        growth.loops.group_sums(
-            leaves, len(tree.nodes), t if weight is None else t * weight, int(tree.nodes["n"][0])
-        )
-        for t in (residuals, curvature)
-    )
-    curvature = np.maximum(curvature, np.abs(slope) / _LONGEST_STEP)
-    n_classes = growth.sample.n_classes
-    damping = 1.0 if n_classes == 2 else (n_classes - 1) / n_classes
-    return damping * slope / np.where(curvature > 0, curvature, 1.0)
-
-
 def _hold_out(
-    growth: EnsembleGrowth, rows: np.ndarray | None, fraction: float, groups: np.ndarray | None
+    growth: EnsembleGrowth, rows: np.ndarray | None, fraction: float
 ) -> tuple[np.ndarray, np.ndarray]:
     sample = growth.sample
     weights = weights_on(growth.engine, sample, rows)
     among = replace(sample, y=to_host(sample.y), w=None if weights is None else to_host(weights))
     try:
-        return dealt_test_rows(among, fraction, growth.seed, groups)
+        return deal_test_rows(LocalShuffler(among, growth.groups), fraction, growth.seed)
     except InputError as error:
         cause = str(error).replace("test_fraction", "validation_fraction")
         raise InputError(f"early stopping cannot hold rows out: {cause}") from None

@@ -8,12 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.engine.base import Job, Report
-from gpucart.ensemble.growth import EnsembleGrowth, check_memory
-from gpucart.ensemble.model import Ensemble, History, Root, Test
+from gpucart.ensemble.growth import EnsembleGrowth
+from gpucart.ensemble.model import Ensemble, History, Root, first_scores
 from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap, bootstrap
-from gpucart.ensemble.scoring import first_scores
+from gpucart.model.memory import check_memory
 from gpucart.settings.ensembles import ForestSettings, amount_of
 from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import Packed
 from gpucart.tree.packing import join, pack
 from gpucart.validation.metrics import HeldOutTargets
@@ -28,7 +29,7 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
     assert isinstance(settings, ForestSettings)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
-    draws = bootstrap(growth.engine, sample, rows, growth.seed, expected)
+    draws = bootstrap(growth.engine, sample, rows, growth.seed, expected, growth.groups)
     out_of_bag = _OutOfBag(growth, rows, root, draws) if settings.oob_score else None
 
     def jobs() -> Iterator[Job]:
@@ -81,7 +82,7 @@ class _OutOfBag:
         self._scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
         self._times = namespace(X).zeros(len(X))
         self._left_out: deque[Array] = deque()  # the engine takes jobs ahead of their trees
-        self._tests: dict[int, Test] = {}
+        self._tests: dict[int, TestErrors] = {}
 
     def expect(self, weight: Array) -> None:
         self._left_out.append(self._rows[weight[self._rows] == 0])
@@ -93,10 +94,13 @@ class _OutOfBag:
         if is_last or is_round_number(n_trees):
             scored = np.flatnonzero(to_host(self._times))
             if len(scored):
-                truth, estimates = HeldOutTargets.of(sample, scored), self._estimates()[:, scored]
+                truth, estimates = (
+                    HeldOutTargets.of(self._growth.schema.target, sample, scored),
+                    self._estimates()[:, scored],
+                )
                 if isinstance(self._draws, WeightedBootstrap):  # heavy rows go unscored more often
                     truth = truth._replace(w=truth.w / self._draws.chance_left_out(n_trees)[scored])
-                self._tests[n_trees] = truth.test(OUT_OF_BAG, estimates, self._root)
+                self._tests[n_trees] = truth.errors(OUT_OF_BAG, estimates, self._root.estimate)
 
     def _estimates(self) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # NaN for a row that every tree drew
@@ -122,6 +126,6 @@ def is_round_number(count: int) -> bool:
     return str(count).rstrip("0") in ("1", "2", "5")
 
 
-def _history(tests: dict[int, Test]) -> History:
+def _history(tests: dict[int, TestErrors]) -> History:
     errors = np.array([test.error for test in tests.values()], float)
     return History(np.array(list(tests), np.int64), np.full(len(tests), np.nan), errors)

@@ -5,18 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.growing import check_class_tables, make_plan, physical_memory
 from gpucart.engine.base import Engine, Job, Recipe, no_report
-from gpucart.engine.choice import fitting_work
+from gpucart.engine.choice import choose_engine, fitting_work
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.sampling import tree_seed
-from gpucart.errors import InputError
+from gpucart.model.memory import check_class_tables, check_memory
+from gpucart.model.recipe import make_recipe
+from gpucart.settings.common import draw_seed
 from gpucart.settings.ensembles import EnsembleSettings, columns_drawn
 from gpucart.settings.stored import plain_settings
-from gpucart.settings.tree import draw_seed
-from gpucart.table.sample import Sample, Schema
+from gpucart.table.sample import Sample
 from gpucart.targets.classification import class_totals
+from gpucart.targets.reading import Schema
 from gpucart.tree.packed import Packed
+from gpucart.validation.study import Study
 
 # Surrogates multiply a tree's time and size several times, which only a small table shrugs off.
 SMALL_CELLS = 100_000
@@ -29,21 +31,24 @@ class EnsembleGrowth:
     def __init__(
         self,
         engine: Engine,
-        sample: Sample,
-        schema: Schema,
+        study: Study[Sample],  # placed with the engine
         settings: EnsembleSettings,
-        usable: np.ndarray,  # by column: whether it may split
+        usable: np.ndarray | None = None,  # by column: whether it may split; by default, all may
     ) -> None:
+        sample, schema, self.groups = study.train, study.schema, study.groups
+        factors = np.ones(schema.columns.count) if usable is None else 1.0 * usable
         self.engine, self.sample, self.schema, self.settings = engine, sample, schema, settings
         self.loops, self.seed = engine.loops, draw_seed(settings.random_state)
         recipe, wanted = _recipe(settings, schema), _wants_surrogates(settings, sample)
-        recipe = recipe._replace(max_surrogates=recipe.max_surrogates * bool(wanted.any()))
-        self._job = Job(recipe, None, sample.y, sample.w, 1.0 * usable, wanted, np.empty(0))
+        recipe = recipe._replace(max_surrogates=recipe.max_surrogates if wanted.any() else 0)
+        self._job = Job(recipe, None, sample.y, sample.w, factors, wanted, np.empty(0))
         self._unguarded = ~wanted & (settings.max_surrogates > 0) & (len(wanted) > 1)
-        if settings._kind == "boosting" or getattr(settings, "oob_score", False):
+        if settings._model_name == "boosting" or getattr(settings, "oob_score", False):
             needed = len(sample.X) * sample.n_classes * 8 * _LIVE_SCORE_TABLES
             check_memory(needed, f"{sample.n_classes:,} classes", "merge classes")
-        if settings._kind == "boosting":  # its trees are regression trees, whatever the target
+        if (
+            settings._model_name == "boosting"
+        ):  # its trees are regression trees, whatever the target
             sample = replace(sample, n_classes=0)
         check_class_tables(sample, recipe)
         self.grower = engine.grower(sample)
@@ -66,30 +71,32 @@ class EnsembleGrowth:
         return Root(n_rows, np.array([node["value"]]), float(node["risk"] / node["weight"]))
 
     def ensemble(self, trees: Packed, gains: np.ndarray, root: Root, **more: Any) -> Ensemble:
-        settings: Any = self.settings
-        about = self._unguarded & (gains > 0), self.engine.name, plain_settings(settings)
-        return Ensemble(settings._kind, self.schema, trees, root, gains, *about, **more)
-
-
-def ensemble_work(settings: EnsembleSettings, sample: Sample, schema: Schema) -> float:
-    """In the units of `fitting_work`."""
-    per_round = sample.n_classes if settings._kind == "boosting" and sample.n_classes > 2 else 1
-    return fitting_work(sample, int(settings.n_estimators) * per_round, _recipe(settings, schema))
-
-
-def check_memory(needed: float, what: str, remedy: str) -> None:
-    if needed > (memory := physical_memory()):
-        raise InputError(
-            f"{what} need about {needed / 1e9:,.1f} GB, but the machine has "
-            f"{memory / 1e9:,.1f} GB; {remedy}"
+        return Ensemble(
+            trees,
+            root,
+            gains,
+            self._unguarded & (gains > 0),
+            kind=self.settings._model_name,
+            schema=self.schema,
+            engine_name=self.engine.name,
+            settings=plain_settings(self.settings),
+            **more,
         )
+
+
+def ensemble_engine(settings: EnsembleSettings, study: Study[Sample]) -> Engine:
+    sample, n_trees = study.train, int(settings.n_estimators)
+    if settings._model_name == "boosting" and sample.n_classes > 2:
+        n_trees *= sample.n_classes
+    work = study.n_fits * fitting_work(sample, n_trees, _recipe(settings, study.schema))
+    return choose_engine(settings.device, settings.n_jobs, sample.X, work, may_copy=True)
 
 
 def _recipe(settings: EnsembleSettings, schema: Schema) -> Recipe:
     count = columns_drawn(settings.max_features, schema.columns.count)
     # With every column, only a bootstrap's trees are asked to differ in how they break ties.
     draws = count < schema.columns.count or getattr(settings, "bootstrap", False)
-    return make_plan(settings._of_trees(), schema).recipe._replace(max_features=count * bool(draws))
+    return make_recipe(settings, schema)._replace(max_features=count if draws else 0)
 
 
 def _wants_surrogates(settings: EnsembleSettings, sample: Sample) -> np.ndarray:

@@ -1,17 +1,20 @@
-"""A fitted forest or boosted model. It lives on the host."""
+"""A fitted forest or boosted model."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.engine.arithmetic import log
-from gpucart.settings.ensembles import Kind
-from gpucart.table.sample import Schema
+from gpucart.engine.base import Engine
+from gpucart.engine.choice import ADDING_TREES, routing_work
+from gpucart.ensemble.losses import BoostingLoss
+from gpucart.model.fitted import FittedModel
+from gpucart.model.scoring import PREDICTION, Scorer, probability_names
+from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
-
-_LEAST_SHARE = 1e-15  # for a class that no training row has
 
 
 class Root(NamedTuple):
@@ -20,21 +23,6 @@ class Root(NamedTuple):
     n_rows: int
     estimate: np.ndarray  # the mean alone, or the classes' shares
     error: float  # the variance, or the share outside the largest class
-
-    def log_odds(self) -> np.ndarray:
-        """Against the first of two classes; of more, against their geometric mean."""
-        logs = log(np.maximum(self.estimate, _LEAST_SHARE))
-        return logs - (logs[0] if len(logs) == 2 else logs.cumsum()[-1] / len(logs))
-
-
-class Test(NamedTuple):
-    """Errors are mean squared errors, or misclassification rates."""
-
-    method: str  # in words, for reports
-    error: float
-    root_error: float  # of the training mean, or the largest class, on the same rows
-    squared_error: float  # of the estimates: for classes the Brier score, and otherwise `error`
-    root_squared_error: float
 
 
 class History(NamedTuple):
@@ -46,27 +34,24 @@ class History(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class Ensemble(FittedModel):
     """A row has one score in regression, and otherwise one per class.
 
     A forest's estimate is its scores over the number of trees. Boosting starts from the root's
-    scores, and its estimate is the score, or for classes the scores' softmax.
+    scores, and its loss turns them into estimates.
     """
 
-    kind: Kind
-    schema: Schema
+    scoring_kernel, is_worth_copying_to_gpu = ADDING_TREES, True
+
     trees: Packed
     root: Root
     gains: np.ndarray  # by column
     unguarded: np.ndarray  # by column: whether its splits were spared the search for surrogates
-    engine_name: str
-    settings: dict[str, Any]  # of the fit, from `plain_settings`
     history: History
-    tests: tuple[Test, ...] = ()
-    notes: tuple[str, ...] = ()
+    tests: tuple[TestErrors, ...] = ()
+    loss: BoostingLoss | None = None  # None in a forest
     # Estimates (outputs, rows). It holds something of every row, so it is never saved.
     out_of_bag: np.ndarray | None = field(default=None, repr=False)
-    roles: dict[str, str] = field(default_factory=dict)  # as in the file that it came from
 
     @property
     def trees_per_round(self) -> int:
@@ -83,32 +68,78 @@ class Ensemble:
     @property
     def link(self) -> str:
         """How scores become estimates. Exported code spells each in export/ensemble/links.py."""
-        if self.kind == "forest":
-            return "mean"
-        return "identity" if self.schema.classes is None else "softmax"
+        return self.loss.link if self.loss else "mean"
 
     @property
     def first_scores(self) -> np.ndarray:
-        if self.kind == "forest":
-            return np.zeros(len(self.root.estimate))
-        return self.root.estimate if self.schema.classes is None else self.root.log_odds()
+        estimate = self.root.estimate
+        return self.loss.first_scores(estimate) if self.loss else np.zeros(len(estimate))
 
     def labelled(self, estimates: np.ndarray) -> np.ndarray:
         """Predictions as users see them: in their units, or as the likeliest class."""
-        classes = self.schema.classes
-        if classes is None:
-            return self.schema.units.value(estimates[0])
-        return classes[estimates.argmax(axis=0)]
+        return self.schema.labelled(self.schema.target.predicted(estimates))
 
     def in_units(self, loss: Any) -> Any:
         return self.schema.units.mean_loss(loss)  # for classes this changes nothing
 
-    def importances(self) -> ResultTable:
-        columns = self.schema.columns
+    def test_table(self) -> ResultTable:
+        errors = np.array([test[1:] for test in self.tests], float).reshape(-1, 4)
+        methods = np.array([test.method for test in self.tests], object)
         return ResultTable(
-            feature_name=np.array(list(map(columns.name, range(columns.count))), object),
-            share=self.gains / (self.gains.sum() or 1.0),
+            zip(TestErrors._fields, (methods, *self.in_units(errors.T)), strict=True)
         )
+
+    def gains_by_column(self) -> tuple[np.ndarray, None]:
+        return self.gains, None
+
+    def columns_spared_surrogates(self) -> np.ndarray:
+        return self.unguarded
+
+    def scoring_work(self, matrix: Array) -> float:
+        trees = self.trees
+        return len(trees) * routing_work(matrix, (len(trees.amounts) // len(trees)).bit_length())
+
+    def scored_columns(self, scorer: Scorer, matrix: Array) -> dict[str, np.ndarray]:
+        estimates = next(self.stages(scorer, matrix))
+        shares = zip(probability_names(self.schema.classes), estimates, strict=False)
+        return {PREDICTION: self.labelled(estimates), **dict(shares)}
+
+    def stages(
+        self, scorer: Scorer, X: Array, rounds: Iterable[int] | None = None, as_scores: bool = False
+    ) -> Iterator[np.ndarray]:
+        """The estimates after each of these ascending numbers of rounds, or after the last."""
+        engine, scores, done = None, None, 0
+        for count in rounds or [self.n_rounds]:
+            # An engine runs for one stage only, so that nothing is held while the caller works.
+            engine, stop = scorer.engine_for(X, like=engine), count * self.trees_per_round
+            with engine.running():
+                if scores is None:
+                    X = engine.place(X)
+                    scores = first_scores(engine, self.first_scores, X)
+                engine.loops.add_trees(self.trees.part(done, stop), X, None, scores)
+                found = (
+                    to_host(scores).copy() if as_scores else self._estimates(engine, scores, count)
+                )
+            done = stop
+            yield found
+
+    def estimates_on(self, engine: Engine, X: Array, rows: np.ndarray) -> np.ndarray:
+        """For some rows of a table that lies with a running engine."""
+        scores, chosen = first_scores(engine, self.first_scores, X), engine.place(rows)
+        engine.loops.add_trees(self.trees, X, chosen, scores)
+        scores = namespace(scores).ascontiguousarray(scores[:, chosen])
+        return self._estimates(engine, scores, self.n_rounds)
+
+    def _estimates(self, engine: Engine, scores: Array, rounds: int) -> np.ndarray:
+        if self.loss is None:
+            return to_host(scores) / rounds
+        return to_host(self.loss.estimates(engine.loops, scores))
+
+
+def first_scores(engine: Engine, by_output: np.ndarray, X: Array) -> Array:
+    scores = namespace(X).empty((len(by_output), len(X)))
+    scores[:] = engine.place(by_output)[:, None]
+    return scores
 
 
 def boosted_outputs(n_outputs: int) -> range:

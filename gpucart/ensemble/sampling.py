@@ -122,11 +122,17 @@ class WeightedBootstrap(RowDraws):
 
 
 def bootstrap(
-    engine: Engine, sample: Sample, rows: np.ndarray | None, seed: int, expected: float
+    engine: Engine,
+    sample: Sample,
+    rows: np.ndarray | None,
+    seed: int,
+    expected: float,
+    groups: np.ndarray | None = None,
 ) -> RowDraws:
-    """A forest's draws."""
-    if sample.w is None or np.ptp(to_host(sample.w)[sample.all_if_none(rows)]) == 0:
-        return RowDraws(engine, sample, rows, seed, expected, with_replacement=True)
+    """A forest's draws. A group is drawn whole, so its rows' weights multiply their draws."""
+    is_even = sample.w is None or np.ptp(to_host(sample.w)[sample.all_if_none(rows)]) == 0
+    if is_even or groups is not None:
+        return RowDraws(engine, sample, rows, seed, expected, True, groups)
     return WeightedBootstrap(engine, sample, rows, seed, expected)
 
 

@@ -3,27 +3,27 @@
 import copy
 import html
 import inspect
+import logging
 import warnings
-from typing import Any, Generic, Protocol, Self, TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
+from gpucart.cart.model import Model
+from gpucart.ensemble.model import Ensemble
 from gpucart.errors import UnseenLevelWarning
-from gpucart.table.arrays import is_lazy, to_host
-from gpucart.table.sample import Schema
+from gpucart.report.models import summarise
+from gpucart.settings.common import Settings
+from gpucart.storage.archive import FilePath
+from gpucart.storage.files import save_model
+from gpucart.tree.results import ResultTable
 
-
-class Fitted(Protocol):
-    @property
-    def schema(self) -> Schema: ...
-
-    @property
-    def engine_name(self) -> str: ...
-
-
-M = TypeVar("M", bound=Fitted)
+M = TypeVar("M", bound=Model | Ensemble)
 
 
 def warn_of_unseen(column: str, levels: list[Any]) -> None:
@@ -39,21 +39,20 @@ def warn_of_unseen(column: str, levels: list[Any]) -> None:
     )
 
 
-def _in_memory(*vectors: Any) -> list[Any]:
-    if any(map(is_lazy, vectors)):
-        from gpucart.cluster.partitions import computed_together
+class Estimator(Settings, BaseEstimator, Generic[M]):
+    _model: M  # set by `fit`
 
-        vectors = computed_together(vectors)
-    return [to_host(vector) for vector in vectors]
+    def summary(self, full: bool = False) -> str:
+        """The report that `gpucart fit` prints. Long parts are abridged unless `full`."""
+        return summarise(self._fitted, full=full)
 
+    def importances(self) -> ResultTable:
+        """Each predictor's share of the gain of the splits. In one tree, surrogates earn some."""
+        return self._fitted.importances()
 
-class Estimator(BaseEstimator, Generic[M]):
-    """`fit` sets `_model`, which is never changed, so copies and threads can share it."""
-
-    _model: M
-
-    def summary(self) -> str:
-        raise NotImplementedError
+    def save(self, path: FilePath) -> None:
+        """Write a file that `load` opens. It holds a tree's whole sequence, and nothing by row."""
+        save_model(self._fitted, path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -64,17 +63,34 @@ class Estimator(BaseEstimator, Generic[M]):
         tags.input_tags.sparse = True
         return tags
 
-    def _html_repr(self) -> str:
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """What a notebook shows: scikit-learn's diagram, or once fitted, the summary."""
+        bundle = {"text/plain": repr(self)}
+        if get_config()["display"] != "diagram":
+            return bundle
         if not self.__sklearn_is_fitted__():
-            return super()._html_repr()
+            return bundle | {"text/html": estimator_html_repr(self)}
         text = html.escape(f"{self!r}\n\n{self.summary()}")
-        return f'<pre style="white-space: pre; overflow-x: auto">{text}</pre>'
+        return bundle | {
+            "text/html": f'<pre style="white-space: pre; overflow-x: auto">{text}</pre>'
+        }
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        if get_config()["display"] != "diagram":
+            raise AttributeError("scikit-learn is set to display estimators as text")
+        return lambda: self._repr_mimebundle_()["text/html"]
 
     @property
     def _fitted(self) -> M:
         check_is_fitted(self)
         return self._model
+
+    def _keep(self, model: M) -> Self:
+        self._model = model
+        for note in model.notes:
+            logging.getLogger("gpucart").warning(note)
+        return self
 
     def _with(self, model: M) -> Self:
         other = copy.copy(self)
@@ -98,15 +114,7 @@ class Estimator(BaseEstimator, Generic[M]):
             raise AttributeError("the model was fitted without column names")
         return np.array(self._fitted.schema.columns.names, object)
 
-
-class Regressor(RegressorMixin):
-    """Comes before `Estimator` among the bases."""
-
-
-class Classifier(ClassifierMixin):
-    """Comes before `Estimator` among the bases."""
-
     @property
-    def classes_(self) -> np.ndarray:
-        """The class labels, sorted."""
-        return self._fitted.schema.classes
+    def feature_importances_(self) -> np.ndarray:
+        """The shares of `importances()`."""
+        return self.importances()["share"]

@@ -1,14 +1,27 @@
 """Open a model file as an estimator."""
 
-from dataclasses import replace
 from typing import Any
 
 from gpucart.estimators.cart import CARTClassifier, CARTRegressor
-from gpucart.estimators.ensembles import load_estimator
+from gpucart.estimators.ensembles import (
+    BoostingClassifier,
+    BoostingRegressor,
+    ForestClassifier,
+    ForestRegressor,
+)
+from gpucart.settings import SETTINGS
 from gpucart.settings.stored import restored_settings
 from gpucart.storage.archive import FilePath
-from gpucart.storage.ensemble import holds_ensemble
-from gpucart.storage.tree import load_model
+from gpucart.storage.files import load_model
+
+_ESTIMATORS = (
+    CARTRegressor,
+    CARTClassifier,
+    ForestRegressor,
+    ForestClassifier,
+    BoostingRegressor,
+    BoostingClassifier,
+)
 
 
 def load(path: FilePath) -> Any:
@@ -28,8 +41,10 @@ def load(path: FilePath) -> Any:
     InputError
         If the file is absent, damaged, or from a newer gpucart.
     """
-    if holds_ensemble(path):
-        return load_estimator(path)
-    model, roles = load_model(path)
-    kind = CARTRegressor if model.schema.classes is None else CARTClassifier
-    return kind(**restored_settings(model.settings, kind))._with(replace(model, roles=roles))
+    model = load_model(path)
+    settings = SETTINGS[model.kind, model.schema.target.task]
+    kind: Any = next(kind for kind in _ESTIMATORS if issubclass(kind, settings))
+    restored = restored_settings(model.settings, kind)
+    if marks := model.schema.columns.marks:  # those of the command line are not among the settings
+        restored["missing_values"] = restored.get("missing_values") or list(marks)
+    return kind(**restored)._with(model)

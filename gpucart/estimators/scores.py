@@ -1,17 +1,18 @@
-"""`score`, which reads `y` and the weights as `fit` does."""
+"""What regressors and classifiers add. Their `score` reads `y` and the weights as `fit` does."""
 
 from typing import Any
 
 import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from gpucart.errors import InputError
-from gpucart.estimators import base
 from gpucart.table.alignment import check_row_order, index_of
+from gpucart.table.arrays import is_lazy, to_host
 from gpucart.table.vectors import read_classes, read_weights
 from gpucart.targets.marked import without_marked_targets
 
 
-class Regressor(base.Regressor):
+class Regressor(RegressorMixin):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² about the mean of `y`, as in scikit-learn. The arrays may lie on a GPU."""
         from sklearn.metrics import r2_score
@@ -20,7 +21,12 @@ class Regressor(base.Regressor):
         return float(r2_score(y, predicted, sample_weight=weights))
 
 
-class Classifier(base.Classifier):
+class Classifier(ClassifierMixin):
+    @property
+    def classes_(self) -> np.ndarray:
+        """The class labels, sorted."""
+        return self._fitted.schema.classes
+
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows that are predicted right. The arrays may lie on a GPU."""
         y, predicted, weights = _scored(self, X, y, sample_weight)
@@ -34,7 +40,13 @@ class Classifier(base.Classifier):
 
 def _scored(estimator: Any, X: Any, y: Any, weights: Any) -> tuple[Any, np.ndarray, Any]:
     check_row_order(index_of(X), y=y, w=weights)
-    y, predicted, weights = base._in_memory(y, estimator.predict(X), weights)
-    model = estimator._fitted
-    y, weights, _ = without_marked_targets(model.schema, model.roles, y, weights)
+    vectors: tuple[Any, ...] = y, estimator.predict(X), weights
+    if any(map(is_lazy, vectors)):
+        from gpucart.cluster.partitions import computed_together
+
+        vectors = computed_together(vectors)
+    y, predicted, weights = map(to_host, vectors)
+    schema, names = estimator._fitted.schema, estimator._fitted.outcome_names
+    marks = schema.columns.marks
+    y, weights, _ = without_marked_targets(marks, schema.target, names, y, weights, None)
     return y, np.asarray(predicted), weights

@@ -1,25 +1,20 @@
 """The methods of an estimator that holds one tree, with its sequence."""
 
-import logging
 from typing import Any, Self
 
 import numpy as np
 
 from gpucart.cart import assessment, tables
 from gpucart.cart.assessment import Evaluation
-from gpucart.cart.fitting import analyse
+from gpucart.cart.fitting import fit_tree
 from gpucart.cart.interchange import path_matrix, shap_model
 from gpucart.cart.model import Model
 from gpucart.estimators.base import Estimator, warn_of_unseen
-from gpucart.estimators.notebook import ShowsSummary
-from gpucart.report.summary import summarise
-from gpucart.settings.tree import Settings
+from gpucart.settings.tree import TreeSettings
 from gpucart.storage.archive import FilePath
-from gpucart.storage.tree import save_model
-from gpucart.table.alignment import check_row_order, index_of
-from gpucart.table.arrays import Array, adopted, is_lazy, to_host
-from gpucart.targets.marked import without_marked_targets
+from gpucart.table.arrays import Array, is_lazy, to_host
 from gpucart.tree.results import ResultTable
+from gpucart.validation.study import read_study
 
 
 class Page(str):
@@ -34,7 +29,7 @@ class Page(str):
         return f"<tree navigator: {len(self):,} characters of HTML>"
 
 
-class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
+class TreeEstimator(TreeSettings, Estimator[Model]):
     def fit(
         self,
         X: Any,
@@ -58,7 +53,7 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         groups : array of shape (n_rows,), optional
             Rows of one group are held out together. A splitter given as `cv` receives them.
         exposure : array of shape (n_rows,), optional
-            For `criterion="poisson"`: the time or size over which `y` events were counted.
+            For a tree of rates: the time or size over which `y` events were counted.
         test : (X, y[, sample_weight[, exposure]]), optional
             A test sample, which replaces cross-validation.
 
@@ -69,12 +64,9 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         if is_lazy(X) or (isinstance(test, tuple | list) and any(map(is_lazy, test[:1]))):
             from gpucart.cluster.analysis import analyse_lazy
 
-            self._model = analyse_lazy(self, X, y, sample_weight, groups, exposure, test)
-        else:
-            self._model = analyse(self, adopted(X), y, sample_weight, groups, exposure, test)
-        for note in self._model.notes:
-            logging.getLogger("gpucart").warning(note)
-        return self
+            return self._keep(analyse_lazy(self, X, y, sample_weight, groups, exposure, test))
+        study = read_study(self, X, y, sample_weight, groups, exposure, test)
+        return self._keep(fit_tree(self, study))
 
     def _look_up(self, by_node: np.ndarray, X: Any) -> Array:
         if is_lazy(X):
@@ -156,8 +148,8 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
     ) -> Evaluation:
         """The error of every tree in the sequence, and of each leaf, on new labelled data.
 
-        The parameters are as for `fit`. A row whose target is one of the model's `--missing`
-        codes is left out.
+        The parameters are as for `fit`. A row whose target is one of the model's codes for
+        missing is left out.
 
         Returns
         -------
@@ -165,10 +157,9 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
             The tables `sequence`, `depths` and `leaves`, the chosen tree's `error` and
             `mean_loss`, and for classes a report in `classes`.
         """
-        model = self._fitted
-        check_row_order(index_of(X), y=y, w=sample_weight, exposure=exposure)
-        outcomes = without_marked_targets(model.schema, model.roles, y, sample_weight, exposure)
-        return assessment.evaluate(model, X, *outcomes, self.device, self.n_jobs)
+        return assessment.evaluate(
+            self._fitted, X, y, sample_weight, exposure, self.device, self.n_jobs
+        )
 
     def held_out_predictions(self) -> ResultTable:
         """What the folds' counterparts of the chosen tree predict for the rows they never saw."""
@@ -186,14 +177,6 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         """The best splits on other variables in each node."""
         return tables.competitor_table(self._fitted)
 
-    def importances(self) -> ResultTable:
-        """Each predictor's gains in the chosen tree, as a splitter and as a surrogate."""
-        return tables.importance_table(self._fitted)
-
-    def summary(self, full: bool = False) -> str:
-        """The report that `gpucart fit` prints. Long parts are abridged unless `full`."""
-        return summarise(self._fitted, full=full)
-
     def rules(self) -> ResultTable:
         """One rule per leaf, with redundant conditions merged.
 
@@ -202,10 +185,6 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         from gpucart.report.leaf_rules import leaf_rules
 
         return leaf_rules(self._fitted)
-
-    def save(self, path: FilePath) -> None:
-        """Write the whole sequence, and the choice of tree, to a file that `load` opens."""
-        save_model(self._fitted, path, self._fitted.roles)
 
     def translate(self, to: str, **options: Any) -> Any:
         """The chosen tree as code that gives each row's prediction and NODE.
@@ -289,8 +268,3 @@ class TreeEstimator(Settings, ShowsSummary, Estimator[Model]):
         if self._fitted.errors is None:
             raise AttributeError("there are no choices_, because there was no test")
         return tables.choice_table(self._fitted)
-
-    @property
-    def feature_importances_(self) -> np.ndarray:
-        """Each predictor's share of the importance."""
-        return self.importances()["share"]

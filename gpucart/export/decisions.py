@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucart.export.columns import Column, Cut, Label
-from gpucart.table.sample import Schema
+from gpucart.targets.reading import Schema
 from gpucart.tree.conditions import deciding_rules, levels_of, side_of
 from gpucart.tree.tree import Tree
 

@@ -14,9 +14,9 @@ from gpucart.errors import InputError
 from gpucart.export.columns import Column, Label, ValueType, column_of, plain_labels, type_of
 from gpucart.export.decisions import TreeDecisions
 from gpucart.export.ensemble.links import LINEAR_LINKS, LINKS, Stage
-from gpucart.model.scoring import NODE, PREDICTION, TreeScorer
-from gpucart.table.sample import Schema
+from gpucart.model.scoring import NODE, PREDICTION
 from gpucart.table.text.notation import CLOCK
+from gpucart.targets.reading import Schema
 from gpucart.text import counted
 from gpucart.tree.packing import unpack
 
@@ -97,7 +97,7 @@ class ExportedTree(Exported):
         super().__init__(model.schema, probabilities)
         self.model, self.tree = model, model.tree
         self.decisions = TreeDecisions(model.tree, model.schema, self.column)
-        by_node = list(TreeScorer(model, "numpy", 1).by_node.values())
+        by_node = list(model.columns_by_node.values())
         # By result and node: the prediction, NODE and any probabilities, as `predict` gives them.
         self.results = list(map(plain_labels, by_node[: 2 + len(self.probability_of)]))
 
@@ -110,12 +110,8 @@ class ExportedTree(Exported):
         return np.concatenate([primary, self.tree.surrogates()[2]["feature"]])
 
     def _described(self) -> list[str]:
-        meaning = {
-            "squared": "the mean",
-            "absolute": "the median",
-            "counts": f"events per {'unit of exposure' if self.schema.has_exposure else 'row'}",
-            "classes": "the class",
-        }[self.schema.target]
+        per = "unit of exposure" if self.schema.has_exposure else "row"
+        meaning = self.schema.target.words.meaning.format(per=per)
         leaves = counted(self.tree.shape.n_leaves, "leaf", "leaves")
         return [
             f"A tree with {leaves}, written by gpucart. It predicts {meaning}.",

@@ -1,53 +1,68 @@
-"""The columns that a tree adds to new rows, which come in batches."""
+"""Send new rows through any model: one table, or the batches of one file."""
 
+import logging
 from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
-from gpucart.engine.choice import ROUTING, check_device, choose_engine, routing_work
-from gpucart.table.arrays import to_host
-from gpucart.table.predictors import read_predictors
+from gpucart.engine.base import Engine
+from gpucart.engine.choice import check_device, choose_engine
+from gpucart.model.fitted import FittedModel
+from gpucart.table.arrays import Array, device_of
+from gpucart.table.levels import OnUnseen
+from gpucart.table.predictors import incomplete_columns, read_predictors
+from gpucart.text import listed
 
 PREDICTION, NODE = "PREDICTION", "NODE"
+_MAX_NAMES = 5
 
 
 def probability_names(classes: np.ndarray | None) -> list[str]:
     return [] if classes is None else [f"PROBABILITY_{label}" for label in classes.tolist()]
 
 
-class TreeScorer:
-    def __init__(self, model: Model, device: str, n_jobs: int | None) -> None:
-        self._model, self._device, self._n_jobs = model, check_device(device), n_jobs
-        self._work = 0.0
-        tree = model.tree
-        self.by_node = {
-            PREDICTION: model.labelled(tree.nodes["value"]),
-            NODE: tree.shape.leaf_numbers.astype(np.int32),
-        }
-        if names := probability_names(model.schema.classes):
-            shares = np.ascontiguousarray(model.classification.probabilities(tree).T)
-            self.by_node |= zip(names, shares, strict=True)
+class Scorer:
+    def __init__(
+        self, model: FittedModel, device: str, n_jobs: int | None, on_unseen: OnUnseen | None = None
+    ) -> None:
+        self.model, self._device, self._n_jobs = model, check_device(device), n_jobs
+        self._on_unseen, self._work = on_unseen, 0.0
+        self._unnoted = model.columns_spared_surrogates()
 
-    def leaves(self, X: Any) -> np.ndarray:
-        """Each row's leaf, by its place in the tree's preorder."""
-        tree = self._model.tree
-        matrix, _ = read_predictors(X, self._model.schema.columns)
-        # No batch alone may be worth starting the compiled engine for, but a long file is.
-        has_begun = self._work > 0
-        self._work += routing_work(matrix, tree.shape.max_depth)
-        engine = choose_engine(
-            self._device,
+    def __call__(self, X: Any) -> dict[str, np.ndarray]:
+        """The new columns by name, among which is PREDICTION."""
+        return self.model.scored_columns(self, self.read(X))
+
+    def read(self, X: Any) -> Array:
+        with device_of(X):
+            return read_predictors(X, self.model.schema.columns, on_unseen=self._on_unseen)[0]
+
+    def engine_for(self, matrix: Array, like: Engine | None = None) -> Engine:
+        """`like` has begun on the same rows, so the new one must compute in the same place."""
+        model, has_begun = self.model, self._work > 0
+        if like is None:
+            self._note_gaps(matrix)
+            # No batch alone may be worth starting the compiled engine for, but a long file is.
+            self._work += model.scoring_work(matrix)
+        return choose_engine(
+            like.name if like else self._device,
             self._n_jobs,
             matrix,
             self._work,
-            may_copy=False,
-            kernel=ROUTING,
+            may_copy=model.is_worth_copying_to_gpu,
+            kernel=model.scoring_kernel,
             has_begun=has_begun,
         )
-        with engine.running():
-            return to_host(engine.route(tree, engine.place(matrix)))
 
-    def __call__(self, X: Any) -> dict[str, np.ndarray]:
-        leaves = self.leaves(X).astype(np.intp)
-        return {name: values.take(leaves) for name, values in self.by_node.items()}
+    def _note_gaps(self, matrix: Array) -> None:
+        if not self._unnoted.any():
+            return
+        with device_of(matrix):
+            lacking = incomplete_columns(matrix) & self._unnoted
+        self._unnoted = self._unnoted & ~lacking
+        if names := list(map(self.model.schema.columns.name, np.flatnonzero(lacking).tolist())):
+            logging.getLogger("gpucart").warning(
+                "Values are missing in %s, but none were in training, so these rows take the "
+                "heavier side. Fit with surrogates set to 'all' to use surrogates instead.",
+                listed(names, _MAX_NAMES),
+            )

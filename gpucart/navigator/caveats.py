@@ -24,7 +24,7 @@ def caveats(model: Model) -> dict[str, str]:
             "Weights shape every figure but the counts of rows. "
             "Intervals take a weight for that many repeated rows."
         )
-    if model.schema.target == "counts" and settings.get("poisson_shrink"):
+    if model.schema.target.shrinks(settings):
         found["shrinkage"] = (
             "A node predicts a rate that is shrunk towards the root's. "
             "Segments give the rate observed."

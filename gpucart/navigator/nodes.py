@@ -79,9 +79,9 @@ def _value_records(top: Model, notation: Notation) -> list[Record]:
         node, facts = nodes[index], node_text.node_facts(top, index)
         value = float(units.value(node["value"]))
         facts[-2] = facts[-2][0], notation.text(value)
-        if top.schema.target != "counts":  # the spread is in the target's units
+        if top.schema.target.is_rescaled:  # the spread is in the target's units
             loss = node["risk"] / node["weight"]
-            spread = units.value(np.sqrt(loss) if top.schema.target == "squared" else loss)
+            spread = units.value(np.sqrt(loss) if top.schema.target.is_least_squares else loss)
             facts[-1] = facts[-1][0], notation.text(spread)
         texts = {"value": notation.drawn(value), "compact": compact(value)}
         records.append({**texts, "facts": facts, "observed": {"target": figures}})

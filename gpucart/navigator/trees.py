@@ -9,10 +9,11 @@ import numpy as np
 from gpucart.cart.model import Choice, Model
 from gpucart.navigator.classes import class_record, shown_classes
 from gpucart.navigator.sql import SqlParts
+from gpucart.report.importance import ranked_importances
 from gpucart.report.measures import fit_rows, training_error, tree_number
 from gpucart.report.outline import leaves_below
 from gpucart.report.segments import has_held_out_rates, held_out_rates
-from gpucart.report.summary import choice_name, ranked_importances
+from gpucart.report.summary import choice_name
 
 _LARGER_TREES = 16  # of those that need more nodes than the page holds
 _CLASS_REPORTS = 4000  # trees times classes, since each has its curves

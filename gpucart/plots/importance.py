@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from gpucart.checks import check_count
 from gpucart.plots.common import BLUE, LITERAL, axes_or_new, clipped, model_of
-from gpucart.report.summary import ranked_importances
+from gpucart.report.importance import ranked_importances
 
 
 def plot_importance(model: Any, *, max_variables: int = 20, ax: Axes | None = None) -> Axes:

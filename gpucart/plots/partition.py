@@ -10,7 +10,6 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 
 from gpucart.cart.model import Model
-from gpucart.cart.tables import importance_table
 from gpucart.errors import InputError
 from gpucart.plots.common import (
     GREY,
@@ -92,9 +91,7 @@ def _pair(model: Model, features: Sequence[str | int] | None) -> list[int]:
     if columns.count < 2:
         raise InputError("a partition needs two predictors, and the model has only one")
     if features is None:
-        pair = sorted(
-            np.argsort(-importance_table(model)["as_primary"], kind="stable")[:2].tolist()
-        )
+        pair = sorted(np.argsort(-model.importances()["as_primary"], kind="stable")[:2].tolist())
         if model.tree.nodes["feature"][0] == pair[1]:  # the first cut stands upright
             pair.reverse()
     else:

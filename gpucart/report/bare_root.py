@@ -15,10 +15,8 @@ def bare_root_lines(model: Model) -> list[str]:
 def _cause(model: Model) -> str:
     sequence, root = model.sequence, model.tree.nodes[0]
     if root["risk"] == 0:
-        same = "Every row has the same target"
-        if model.schema.target == "counts":
-            same = "Every row has the same rate"
-        elif (model.tree.class_weight[0] > 0).sum() > 1:
+        same = f"Every row has the same {wording(model).varying}"
+        if (model.tree.class_weight[0] > 0).sum() > 1:
             same = "With these costs, one class can be predicted for every row at no cost"
         return f"{same}, so there is nothing to explain."
     if len(sequence.leaves) == 1:
@@ -59,7 +57,7 @@ def _rare_class(model: Model) -> str:
     classes = model.schema.classes
     if classes is None or model.tree.nodes["risk"][0] == 0:
         return ""
-    shares = model.classification.probabilities(model.tree)[0]
+    shares = model.probabilities()[0]
     if model.classification.by_impurity or shares.max() < 1 - RARE:
         return ""
     return (

@@ -5,6 +5,7 @@ import numpy as np
 from gpucart.cart.assessment import ClassReport
 from gpucart.cart.assessment.costs import held_out_costs, training_costs
 from gpucart.cart.model import Model
+from gpucart.model.fitted import FittedModel
 from gpucart.text import aligned, amount, listed, literal, number, wrapped
 
 _MAX_LISTED = 12
@@ -30,8 +31,9 @@ def class_lines(model: Model, full: bool) -> list[str]:
         unusual = np.argwhere(matrix != 1 - np.eye(len(classes)))
         named = [f"{matrix[t, p]:g} for {classes[t]} taken as {classes[p]}" for t, p in unusual]
         if named:
-            others = len(named) < matrix.size - len(classes)
-            costs = listed(named, most) + "; 1 for other mistakes" * others
+            costs = listed(named, most)
+            if len(named) < matrix.size - len(classes):
+                costs += "; 1 for other mistakes"
     risk = "error" if objective.costs is None else "cost"
     risk = "impurity (the Brier score)" if objective.by_impurity else f"misclassification {risk}"
     return [
@@ -54,12 +56,14 @@ def cost_lines(model: Model, test_error: float | None) -> list[str]:
     return aligned(rows, "<>>")
 
 
-def confusion_heading(model: Model, report: ClassReport, rows_name: str) -> str:
+def confusion_heading(model: FittedModel, report: ClassReport, rows_name: str) -> str:
     heading = f"{rows_name}: {_mistakes(report).sum() / report.confusion.sum():.2%} misclassified"
-    heading += " before weighting by the priors" * (model.classification.priors is not None)
+    if isinstance(model, Model) and model.classification.priors is not None:
+        heading += " before weighting by the priors"
     if not np.isnan(report.roc_auc):
         heading += f", ROC AUC {report.roc_auc:.3f}"
-        heading += " (the mean of each class against the rest)" * (len(report.classes) > 2)
+        if len(report.classes) > 2:
+            heading += " (the mean of each class against the rest)"
     return heading
 
 
@@ -67,7 +71,9 @@ def _mistakes(report: ClassReport) -> np.ndarray:
     return np.where(np.eye(len(report.classes), dtype=bool), 0, report.confusion)
 
 
-def confusion_lines(model: Model, report: ClassReport, rows_name: str, full: bool) -> list[str]:
+def confusion_lines(
+    model: FittedModel, report: ClassReport, rows_name: str, full: bool
+) -> list[str]:
     n_classes, confusion, mistakes = len(report.classes), report.confusion, _mistakes(report)
     heading = confusion_heading(model, report, rows_name)
     names = list(map(literal, report.classes))

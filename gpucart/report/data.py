@@ -28,7 +28,7 @@ def write_json(data: Record, stream: IO[str]) -> None:
         stream.write(f'{"," if i else "{"}\n"{name}": ')
         if isinstance(value, Iterator):
             stream.write("[")
-            stream.writelines(f"{',' * bool(j)}\n{json.dumps(r)}" for j, r in enumerate(value))
+            stream.writelines(f"{',' if j else ''}\n{json.dumps(r)}" for j, r in enumerate(value))
             stream.write("\n]")
         else:
             stream.write(json.dumps(value))
@@ -57,14 +57,14 @@ def model_data(
         },
     }
     if "sequence" in parts:
-        data["sequence"] = _records(tables.sequence_table(model))
-        data["depths"] = _records(tables.depth_table(model))
+        data["sequence"] = records(tables.sequence_table(model))
+        data["depths"] = records(tables.depth_table(model))
         data["optimal"] = errors.by_tree.optimal + 1 if errors else None
         data["one_se"] = errors.by_tree.one_se + 1 if errors else None
     if "tree" in parts:
         data["nodes"] = _node_records(model, nodes)
     if "importance" in parts:
-        data["importance"] = _records(tables.importance_table(model))
+        data["importance"] = records(model.importances())
     if "rules" in parts:
         data["rules"] = _rule_records(model)
     return data
@@ -98,7 +98,7 @@ def write_csv(table: ResultTable, stream: IO[str]) -> None:
     writer.writerows(zip(*(map(cell, column.tolist()) for column in table.values()), strict=True))
 
 
-def _records(table: ResultTable, rows: range | None = None) -> Iterator[Record]:
+def records(table: ResultTable, rows: range | None = None) -> Iterator[Record]:
     rows = range(len(next(iter(table.values())))) if rows is None else rows
     for start in rows[::_BLOCK]:
         block = slice(start, min(start + _BLOCK, rows.stop))
@@ -114,23 +114,23 @@ def _node_records(model: Model, picked: Iterable[int] | None) -> Iterator[Record
     }
     spans = [range(i, min(i + _BLOCK, count)) for i in range(0, count, _BLOCK)]
     for span in spans if picked is None else [range(i, i + 1) for i in picked]:
-        records = {
+        by_node = {
             index: {"node": index, **record, "competitors": [], "surrogates": []}
             for index, record in zip(span, _split_records(model, nodes, span), strict=True)
         }
         for name, table in listed.items():
             rows = range(*np.searchsorted(table["node"], [span.start, span.stop]))
             for record in _split_records(model, table, rows):
-                records[record.pop("node")][name].append(record)
+                by_node[record.pop("node")][name].append(record)
         if model.schema.classes is not None:
-            shares = model.classification.probabilities(model.tree, slice(span.start, span.stop))
+            shares = model.probabilities(slice(span.start, span.stop))
             for index, probabilities in zip(span, shares.tolist(), strict=True):
-                records[index]["probabilities"] = probabilities
-        yield from records.values()
+                by_node[index]["probabilities"] = probabilities
+        yield from by_node.values()
 
 
 def _split_records(model: Model, table: ResultTable, rows: range) -> Iterator[Record]:
-    for record in _records(table, rows):
+    for record in records(table, rows):
         record["threshold"] = _cut(model, record["feature"], record["threshold"])
         yield record
 
@@ -138,7 +138,7 @@ def _split_records(model: Model, table: ResultTable, rows: range) -> Iterator[Re
 def _rule_records(model: Model) -> Iterator[Record]:
     is_leaf = model.tree.shape.size == 1
     rules = (rule for index, rule, _ in node_rules(model) if is_leaf[index])
-    for record, rule in zip(_records(leaf_rules(model)), rules, strict=True):
+    for record, rule in zip(records(leaf_rules(model)), rules, strict=True):
         yield record | {"conditions": [_condition(model, c) for c in rule.values()]}
 
 

@@ -3,34 +3,45 @@
 import numpy as np
 
 from gpucart.cart.assessment import Evaluation
+from gpucart.ensemble.evaluation import EnsembleEvaluation
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
+from gpucart.report.ensemble import data_lines, test_lines
 from gpucart.report.measures import fit_lines, loss_text, wording
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line, note_paragraphs, title
-from gpucart.text import aligned, counted, literal, number, paragraphs
+from gpucart.text import aligned, counted, number, paragraphs
 
 _MAX_LEAVES = 40
 
 
-def summarise_evaluation(evaluation: Evaluation, target: str | None, full: bool) -> str:
+def summarise_evaluation(
+    evaluation: Evaluation | EnsembleEvaluation, target: str | None, full: bool
+) -> str:
+    model, classes = evaluation.tested, evaluation.classes
+    confusion = []
+    if classes and classes.confusion.any():
+        confusion = confusion_lines(model, classes, "Test rows", full)
+    if isinstance(evaluation, EnsembleEvaluation):
+        described = data_lines(evaluation.tested, target), test_lines(evaluation.tested)
+        return paragraphs([*described, confusion])
+    return paragraphs([*_tree_paragraphs(evaluation, target, full), confusion])
+
+
+def _tree_paragraphs(evaluation: Evaluation, target: str | None, full: bool) -> list[list[str]]:
     model, classes = evaluation.tested, evaluation.classes
     n_rows, n_trained = evaluation.leaves["n"].sum(), model.tree.nodes["n"][0]
     heading = (
         f"{title(model, target)}: grown on {counted(n_trained, 'row')}, evaluated on {n_rows:,}"
     )
-    known = classes is not None and classes.confusion.any()
-    return paragraphs(
-        [
-            [heading, *(class_lines(model, full) if classes else [])],
-            *note_paragraphs(model),
-            sequence_lines(model, full),
-            depth_lines(model, full),
-            [choice_line(model), *fit_lines(model, evaluation.error)],
-            cost_lines(model, evaluation.error),
-            _leaf_lines(evaluation, full),
-            confusion_lines(model, classes, "Test rows", full) if classes and known else [],
-        ]
-    )
+    return [
+        [heading, *(class_lines(model, full) if classes else [])],
+        *note_paragraphs(model),
+        sequence_lines(model, full),
+        depth_lines(model, full),
+        [choice_line(model), *fit_lines(model, evaluation.error)],
+        cost_lines(model, evaluation.error),
+        _leaf_lines(evaluation, full),
+    ]
 
 
 def _leaf_lines(evaluation: Evaluation, full: bool) -> list[str]:
@@ -44,12 +55,12 @@ def _leaf_lines(evaluation: Evaluation, full: bool) -> list[str]:
     ]
     if observed is not None:
         rows[0].append("Test")
-        rows[1].append("rate" if model.schema.target == "counts" else "mean")
+        rows[1].append(words.observed)
     for i in shown:
         rows.append(
             [
                 str(table["leaf"][i]),
-                (literal if observed is None else number)(table["value"][i]),
+                model.schema.target.value_text(table["value"][i]),
                 f"{table['train_n'][i]:,}",
                 loss_text(model, table["train_mean_loss"][i]),
                 f"{table['n'][i]:,}",

@@ -44,7 +44,7 @@ def leaf_rules(model: Model) -> ResultTable:
         value=model.labelled(leaves["value"]),
     )
     if model.schema.classes is not None:
-        shares = model.classification.probabilities(tree, is_leaf)
+        shares = model.probabilities(is_leaf)
         table["probability"] = shares[np.arange(len(leaves)), leaves["value"].astype(np.intp)]
     table.update(rule=np.array(rules, object), missing=np.array(missing, object))
     return table

@@ -1,55 +1,29 @@
-"""What each criterion's risk is called, and how it reads."""
+"""A tree's risks and errors, in its target's words."""
 
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from gpucart.cart.model import Model
-from gpucart.text import aligned, literal, number
-
-
-@dataclass(frozen=True)
-class Wording:
-    value: str  # what a node predicts
-    loss: str  # the risk per unit of weight
-    fit: str  # the figure that judges a tree
-
-
-_REGRESSION = {
-    "squared": Wording("Mean", "mean squared error", "R²"),
-    "absolute": Wording("Median", "mean absolute deviation", "relative absolute deviation"),
-    "counts": Wording("Rate", "mean deviance", "deviance explained"),
-}
-_RATE = "misclassification rate"
+from gpucart.targets.wording import Wording
+from gpucart.text import aligned, number
 
 
 def wording(model: Model) -> Wording:
-    if model.schema.classes is None:
-        return _REGRESSION[model.schema.target]
-    objective = model.classification
-    loss = _RATE if objective.costs is None else "mean cost"
-    loss = "Brier score" if objective.by_impurity else loss
-    return Wording("Class", loss, loss)
+    return model.objective.worded(model.schema.target.words)
 
 
 def prediction_text(model: Model, value: Any) -> str:
     """`value` is in the users' units, or a class label."""
-    return number(float(value)) if model.schema.classes is None else literal(value)
+    return model.schema.target.value_text(value)
 
 
 def loss_text(model: Model, mean_loss: float) -> str:
-    if np.isnan(mean_loss):
-        return "-"
-    if wording(model).loss == _RATE:
-        return f"{mean_loss:.2%}"
-    return f"{mean_loss:.4f}" if 0.01 <= mean_loss < 1 else number(mean_loss)
+    return wording(model).loss_text(mean_loss)
 
 
 def initial_lines(model: Model) -> list[str]:
     root, units, words = model.sequence.largest.nodes[0], model.schema.units, wording(model)
-    loss = "variance" if model.schema.target == "squared" else words.loss
-    lines = [f"Initial {loss} = {loss_text(model, units.mean_loss(root['risk'] / root['weight']))}"]
+    loss = words.loss_text(units.mean_loss(root["risk"] / root["weight"]))
+    lines = [f"Initial {words.root_loss} = {loss}"]
     if model.schema.classes is None:
         lines.insert(0, f"Initial {words.value.lower()} = {number(units.value(root['value']))}")
     return lines
@@ -80,7 +54,7 @@ def fit_rows(model: Model, test_error: float | None) -> list[list[str]]:
         source = f"on held-out rows, by {errors.method}"
         if errors.is_test_sample:
             source = f"on {errors.method}"
-            if model.schema.target == "squared":  # `score` takes the test rows' own mean instead
+            if model.schema.target.is_least_squares:  # `score` takes the test rows' own mean
                 label += " against the training mean"
                 loss = model.schema.units.mean_loss(test_error * errors.root_loss)
                 if errors.root_loss > 0:
@@ -98,6 +72,4 @@ def fit_rows(model: Model, test_error: float | None) -> list[list[str]]:
 
 
 def _figure(model: Model, relative_error: float, root_loss: float) -> str:
-    if model.schema.classes is not None:
-        return loss_text(model, relative_error * root_loss)
-    return f"{relative_error if model.schema.target == 'absolute' else 1 - relative_error:.3f}"
+    return model.schema.target.fit_text(wording(model), relative_error, root_loss)

@@ -6,10 +6,10 @@ import numpy as np
 
 from gpucart.cart.model import Model
 from gpucart.report.measures import loss_text, prediction_text, wording
-from gpucart.report.paths import ROOT, way_to
 from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
 from gpucart.text import aligned, amount, counted, literal, number
 from gpucart.tree.conditions import Rule, deciding_rules, narrowed, node_rules
+from gpucart.tree.paths import ROOT, way_to
 from gpucart.tree.records import RIGHT
 
 _MAX_PATH = 60  # letters
@@ -42,12 +42,10 @@ def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
     facts = [("Rows", f"{node['n']:,} ({_share(node['n'] / root['n'])})")]
     if (weight := float(units.weight(node["weight"]))) != node["n"]:
         facts.append(("Weight", f"{amount(weight)} ({_share(node['weight'] / root['weight'])})"))
-    mass = node["weight"]
-    if model.schema.classes is not None:  # the risk is weighted by the priors
-        mass = model.classification.masses(model.tree, slice(index, index + 1)).sum()
+    mass = model.objective.masses(model.tree, slice(index, index + 1)).sum()
     words, mean_loss = wording(model), node["risk"] / mass
     facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))
-    if model.schema.target == "squared":
+    if model.schema.target.is_least_squares:
         return [*facts, ("Standard deviation", number(units.value(np.sqrt(mean_loss))))]
     name = words.loss[0].upper() + words.loss[1:]
     return [*facts, (name, loss_text(model, units.mean_loss(mean_loss)))]
@@ -55,7 +53,7 @@ def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
 
 def class_shares(model: Model, index: int) -> list[tuple[int, float]]:
     """The classes present in a node, likeliest first, given the priors."""
-    shares = model.classification.probabilities(model.tree, slice(index, index + 1))[0]
+    shares = model.probabilities(slice(index, index + 1))[0]
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     return list(zip(order.tolist(), shares[order].tolist(), strict=True))
 
@@ -84,9 +82,12 @@ def missing_sentence(phrasing: Phrasing, node: np.void) -> str:
     who = f"A row that lacks {phrasing.name(node['feature'])}"
     if phrasing.model.schema.columns.levels[node["feature"]] is not None:
         who += ", or has a level on neither side,"
-    where = "follows the first surrogate that can place it, or else " * bool(node["n_surrogates"])
-    lacking = f" {counted(node['n_missing'], 'training row')} lacked it." * bool(node["n_missing"])
-    return f"{who} {where}goes {side}.{lacking}"
+    if node["n_surrogates"]:
+        who += " follows the first surrogate that can place it, or else"
+    lacking = (
+        f" {counted(node['n_missing'], 'training row')} lacked it." if node["n_missing"] else ""
+    )
+    return f"{who} goes {side}.{lacking}"
 
 
 def _share(share: float) -> str:

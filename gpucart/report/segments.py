@@ -18,7 +18,6 @@ from gpucart.text import listed
 from gpucart.tree.results import ResultTable
 
 _TAIL = 0.025  # on each side of an interval
-_MEASURES = {"classes": "rate", "counts": "rate", "squared": "mean", "absolute": "median"}
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ def segments(model: Model, label: Any = None) -> ResultTable:
 
 
 def measure(model: Model) -> str:
-    return _MEASURES[model.schema.target]
+    return model.schema.target.words.measure
 
 
 def class_index(model: Model, label: Any = None) -> int | None:
@@ -96,13 +95,13 @@ def observed(model: Model, k: int | None) -> Observed:
             weight = model.tree.class_weight.sum(axis=1)
             rate = model.tree.class_weight[:, k] / weight
             return Observed(rate, *_wilson_interval(rate, units.weight(weight)), weight)
-        if model.schema.target == "counts":
+        if model.schema.target.takes_exposure:
             events, exposure = _events_and_exposure(model)
             ends = _garwood_interval(units.weight(events), units.weight(exposure))
             rate = np.append(nodes["value"][0], (events / exposure)[1:])  # the root's is not shrunk
             return Observed(rate, *ends, exposure)
         margin = np.full(len(nodes), np.nan)  # a median's interval would need the rows
-        if model.schema.target == "squared":
+        if model.schema.target.is_least_squares:
             freedom = units.weight(nodes["weight"]) - 1
             error = np.sqrt(nodes["risk"] / nodes["weight"] / freedom)
             margin = np.where(nodes["n"] > 1, special.stdtrit(freedom, 1 - _TAIL) * error, np.nan)
@@ -112,7 +111,7 @@ def observed(model: Model, k: int | None) -> Observed:
 
 def gains(model: Model, found: Observed) -> np.ndarray:
     """Each node's share of the class, the events or the target's total. Medians do not add up."""
-    return found.share * (np.nan if model.schema.target == "absolute" else found.lift)
+    return found.share * (np.nan if measure(model) == "median" else found.lift)
 
 
 def has_held_out_rates(model: Model) -> bool:

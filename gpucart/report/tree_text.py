@@ -4,10 +4,10 @@ import numpy as np
 
 from gpucart.cart.model import Model
 from gpucart.report.measures import prediction_text, wording
-from gpucart.report.paths import ROOT, walk
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
 from gpucart.text import aligned, counted, literal
 from gpucart.tree.conditions import deciding_rules
+from gpucart.tree.paths import ROOT, walk
 from gpucart.tree.records import RIGHT
 
 _MAX_LINES = 150
@@ -16,27 +16,30 @@ _MAX_STAND_INS = 2
 
 
 def tree_lines(model: Model, full: bool) -> list[str]:
-    tree, nodes, shape = model.tree, model.tree.nodes, model.tree.shape
+    nodes, shape = model.tree.nodes, model.tree.shape
     shown_depth = shape.max_depth
     if not full:
         shown_depth = int(np.count_nonzero(np.cumsum(np.bincount(shape.depth)) <= _MAX_LINES)) - 1
     splits = nodes[(shape.depth < shown_depth) & (shape.size > 1)]
     any_missing = bool(splits["n_missing"].any())
     phrasing = full_phrasing(model) if full else brief_phrasing(model, splits)
-    shares = None if model.schema.classes is None else model.classification.probabilities(tree)
+    shares = model.probabilities()
 
-    headings = [wording(model).value, *["Share"] * (shares is not None)]
-    rows = [["", "Rows", *headings, "NODE", "Path" * bool(len(splits)), "Missing" * any_missing]]
+    headings = [wording(model).value, "Share"] if shares.size else [wording(model).value]
+    last = "Path" if len(splits) else "", "Missing" if any_missing else ""
+    rows = [["", "Rows", *headings, "NODE", *last]]
     for index, parent, path in walk(shape, shown_depth):
         node, depth, right = nodes[index], len(path), path.endswith("R")
         rule, missing = "all rows", ""
         if index:
-            indent = "| " * (min(depth, _MAX_INDENT) - 1) + f"({depth}) " * (depth > _MAX_INDENT)
+            indent = "| " * (min(depth, _MAX_INDENT) - 1)
+            if depth > _MAX_INDENT:
+                indent += f"({depth}) "
             rule = indent + phrasing.side(nodes[parent], right)
             if nodes[parent]["n_missing"] and right == (nodes[parent]["default_side"] == RIGHT):
                 missing = _missing_text(model, nodes[parent])
         prediction = [prediction_text(model, model.labelled(node["value"]))]
-        if shares is not None:
+        if shares.size:
             prediction.append(f"{shares[index, int(node['value'])]:.1%}")
         leaf, name = str(shape.leaf_numbers[index] or ""), ""
         if not leaf:
@@ -59,5 +62,6 @@ def _missing_text(model: Model, split: np.void) -> str:
     if not features:
         return f"{split['n_missing']:,} here"
     names = [literal(model.schema.columns.name(j)) for j in features[:_MAX_STAND_INS]]
-    names += ["..."] * (len(features) > _MAX_STAND_INS)
+    if len(features) > _MAX_STAND_INS:
+        names.append("...")
     return f"{split['n_missing']:,} by {', '.join(names)}, else here"

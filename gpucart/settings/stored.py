@@ -7,7 +7,7 @@ from dataclasses import fields
 from typing import Any
 
 from gpucart.checks import is_whole
-from gpucart.settings.tree import Settings
+from gpucart.settings.common import Settings
 from gpucart.table.times import TIME_TYPES
 
 _OF_THE_MACHINE = ("device", "n_jobs")

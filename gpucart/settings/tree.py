@@ -1,122 +1,81 @@
-"""The settings of an analysis. The estimators inherit them, and `CARTRegressor` documents them."""
+"""The settings of a single tree."""
 
-import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
-import numpy as np
-
-from gpucart.checks import check_choice, check_count, check_number, is_whole
-from gpucart.engine import arithmetic
+from gpucart.checks import Allowed, one_of, real, whole
 from gpucart.engine.base import MAX_RULES
-from gpucart.engine.choice import check_device
 from gpucart.errors import InputError
-from gpucart.table.sample import TargetKind
+from gpucart.settings.common import GROWING, Settings
+from gpucart.settings.declaration import setting
+from gpucart.targets import BY_CRITERION, Target
+from gpucart.targets.classes import PRUNINGS
 
-SELECTIONS = ("optimal", "1se", "largest", "depth")
-PRUNINGS = ("auto", "error", "impurity")
-_MAX_REPEATS = 1000
+TARGET, CHOOSING = "What to predict", "Choosing the tree"  # topics
+SELECTIONS = "optimal", "1se", "largest", "depth"
 
 
-@dataclass(kw_only=True, eq=False, repr=False)  # scikit-learn supplies the rest
-class Settings:
-    # By name: the engines' constant, and the kind of target.
-    criteria: ClassVar[dict[str, tuple[int, TargetKind]]]
-
-    criterion: str
-    max_depth: int | None = None
-    min_samples_split: int = 10
-    min_samples_leaf: int = 1
-    min_weight_leaf: float = 0.0
-    cv: Any = 10
-    cv_repeats: int = 1
-    test_fraction: float | None = None
-    select: str = "optimal"
-    max_surrogates: int = 5
-    max_competitors: int = 4
-    categorical_features: Any = None
-    forced_splits: Any = None
-    penalties: Any = None
-    level_penalty: float = 0.0
-    device: str = "auto"
-    n_jobs: int | None = -1
-    random_state: Any = 0
-
-    def _check(self) -> None:
-        """Refuse, before any work starts, what can be judged without the data."""
-        check_choice("criterion", self.criterion, tuple(self.criteria))
-        check_choice("select", self.select, SELECTIONS)
-        check_device(self.device)
-        if self.max_depth is not None:
-            check_count("max_depth", self.max_depth, 0)
-        check_count("min_samples_split", self.min_samples_split, 2)
-        check_count("min_samples_leaf", self.min_samples_leaf, 1)
-        check_count("max_surrogates", self.max_surrogates, 0, MAX_RULES)
-        check_count("max_competitors", self.max_competitors, 0, MAX_RULES)
-        check_count("cv_repeats", self.cv_repeats, 1, _MAX_REPEATS)
-        check_number("min_weight_leaf", self.min_weight_leaf, 0)
-        check_number("level_penalty", self.level_penalty, 0, 1)
-        if self.test_fraction is not None:
-            check_number("test_fraction", self.test_fraction, 0, 1)
-        if is_whole(self.cv):
-            if self.cv < 0 or self.cv == 1:
-                raise InputError(f"cv must be at least 2 folds, or 0 for none, not {self.cv}")
-        elif isinstance(self.cv, type):
-            name = self.cv.__name__
-            raise InputError(f"cv must be a splitter such as {name}(), not the class {name} itself")
-        elif isinstance(self.cv, str) or not (
-            self.cv is None or hasattr(self.cv, "split") or isinstance(self.cv, Iterable)
-        ):
-            raise InputError(f"cv must be a number of folds, a splitter or None, not {self.cv!r}")
-        if self.test_fraction and not (self.cv is None or is_whole(self.cv)):
-            raise InputError("test_fraction cannot be combined with a splitter or folds as cv")
-        if self.cv_repeats > 1 and not (is_whole(self.cv) and self.cv and not self.test_fraction):
-            raise InputError("cv_repeats needs cv to be a number of folds, and no test_fraction")
-        if not (self.n_jobs is None or (is_whole(self.n_jobs) and self.n_jobs != 0)):
-            raise InputError(f"n_jobs must be a number of threads, or -1, not {self.n_jobs!r}")
-        seed = self.random_state
-        if not (seed is None or is_whole(seed) or isinstance(seed, np.random.RandomState)):
-            raise InputError(f"random_state must be a whole number or None, not {seed!r}")
+def criteria_for(task: str, in_forests: bool = False) -> Allowed:
+    targets = {name: t for name, t in BY_CRITERION.items() if t.grows_forests or not in_forests}
+    return one_of(*(name for name, target in targets.items() if target.task == task))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RegressionSettings(Settings):
-    criteria: ClassVar = {
-        "squared_error": (arithmetic.SQUARED_ERROR, "squared"),
-        "absolute_error": (arithmetic.ABSOLUTE_ERROR, "absolute"),
-        "poisson": (arithmetic.POISSON, "counts"),
-    }
+class TreeSettings(Settings):
+    _model_name = "tree"
 
-    criterion: str = "squared_error"
-    poisson_shrink: float = 1.0
+    criterion: str
+
+    select: str = setting("optimal", one_of(*SELECTIONS), CHOOSING)
+    """Which tree predicts: that of lowest test error, the 1-SE tree, the largest, or the largest
+    cut at the best depth.
+
+    With no test it is the largest."""
+
+    max_competitors: int = setting(4, whole(0, MAX_RULES), GROWING)
+    """Runner-up splits to record in each node."""
+
+    forced_splits: Any = setting(None, Allowed("a column, (column, cut), or a dict of those"))
+    """The first splits, by path: `""` for the root, then `"L"`, `"R"`, `"LL"` and so on.
+
+    A cut is a number, a date, or the levels that go left."""
+
+    penalties: Any = setting(None, Allowed("a dict of shares by column"))
+    """The share, 0 to 1, by which a column's gains are marked down when splits compete.
+
+    A column at 1 can still be a surrogate."""
+
+    @property
+    def _target(self) -> Target:
+        return BY_CRITERION[self.criterion]
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegressionSettings(TreeSettings):
+    criterion: str = setting("squared_error", criteria_for("regression"))
+    """What a split lowers. It settles whether leaves predict means, medians or rates."""
+
+    poisson_shrink: float = setting(1.0, real(0), TARGET, criterion="poisson")
+    """The coefficient of variation of a gamma prior on the leaves' rates; 0 for no shrinkage."""
 
     def _check(self) -> None:
         super()._check()
-        check_number("poisson_shrink", self.poisson_shrink, 0)
         if 0 < self.poisson_shrink < 1e-30:
             raise InputError("poisson_shrink must be 0, for none, or at least 1e-30")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ClassificationSettings(Settings):
-    criteria: ClassVar = {
-        "gini": (arithmetic.GINI, "classes"),
-        "entropy": (arithmetic.ENTROPY, "classes"),
-        "twoing": (arithmetic.TWOING, "classes"),
-    }
+class ClassificationSettings(TreeSettings):
+    criterion: str = setting("gini", criteria_for("classification"))
+    """The impurity that a split lowers."""
 
-    criterion: str = "gini"
-    priors: Any = "data"
-    costs: Any = None
-    prune_by: str = "auto"
+    priors: Any = setting("data", Allowed("'data', 'equal', or a positive number per class"))
+    """The classes' shares in the population: in the order of `classes_`, or as a dict by class."""
 
-    def _check(self) -> None:
-        super()._check()
-        check_choice("prune_by", self.prune_by, PRUNINGS)
+    costs: Any = setting(None, Allowed("a matrix, or a dict of dicts"))
+    """`costs[true][predicted]`, with 0 on the diagonal. A mistake that is not listed costs 1."""
 
+    prune_by: str = setting("auto", one_of(*PRUNINGS), TARGET)
+    """For classes: what to prune by. auto is by error, unless that leaves the bare root.
 
-def draw_seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**31 - 1))
-    return secrets.randbits(64) if random_state is None else int(random_state)
+    `prune_by_` says which was used."""

@@ -16,9 +16,9 @@ from gpucart.table.writing import atomic_path
 FORMAT, VERSION = "gpucart model", 1
 FilePath = str | os.PathLike[str]
 
-HEADER = "header.json"
+_HEADER = "header.json"
 # What zipfile, json and NumPy raise for bytes that are not what they should be.
-UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError
+_UNREADABLE = zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError
 
 
 class Inconsistent(Exception):
@@ -56,7 +56,7 @@ class Archive:
 def write_archive(archive: Archive, path: FilePath) -> None:
     header = json.dumps({"format": FORMAT, "version": VERSION, **archive.header}, allow_nan=False)
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as file:
-        file.writestr(zipfile.ZipInfo(HEADER), header)  # undated, so equal models give equal bytes
+        file.writestr(zipfile.ZipInfo(_HEADER), header)  # undated, so equal models give equal bytes
         for name, array in archive.arrays.items():
             with file.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 little = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
@@ -68,12 +68,12 @@ def read_archive(path: FilePath) -> Archive:
     try:
         with open(path, "rb") as stream:
             # The header comes first, so its name marks even a file that has lost its end.
-            is_ours = HEADER.encode() in stream.read(64)
+            is_ours = _HEADER.encode() in stream.read(64)
             try:
                 return _read(stream, name)
             except InputError:
                 raise
-            except (*UNREADABLE, KeyError):
+            except (*_UNREADABLE, KeyError):
                 fault = "is cut off or damaged" if is_ours else "is not a gpucart model file"
                 raise InputError(f"{name} {fault}") from None
     except OSError as error:
@@ -84,7 +84,7 @@ def _read(stream: io.BufferedReader, name: str) -> Archive:
     with zipfile.ZipFile(stream) as file:
         if any(member.compress_type != zipfile.ZIP_STORED for member in file.infolist()):
             raise zipfile.BadZipFile  # no checksum covers this field
-        header = json.loads(file.read(HEADER))
+        header = json.loads(file.read(_HEADER))
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise InputError(f"{name} is not a gpucart model file")
         if header["version"] != VERSION:

@@ -1,29 +1,20 @@
-"""Save and load an ensemble. docs/ensembles.md defines the format.
+"""An ensemble as the entries of a model file, which docs/ensembles.md defines.
 
 Nothing that compiled code follows is taken from a file unchecked.
 """
 
-import json
-import os
-import zipfile
-
 import numpy as np
 
-from gpucart.ensemble.model import Ensemble, History, Root, Test
-from gpucart.errors import InputError
+from gpucart.ensemble.losses import LOSSES
+from gpucart.ensemble.model import Ensemble, History, Root
 from gpucart.storage.archive import (
-    HEADER,
-    UNREADABLE,
     Archive,
-    FilePath,
-    Inconsistent,
-    read_archive,
     require,
-    write_archive,
 )
+from gpucart.storage.common import put_common, read_common
 from gpucart.storage.nodes import check_rules, read_records, read_subsets
-from gpucart.storage.tree import put_schema, read_schema
 from gpucart.table.columns import Columns
+from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED, spans
 
@@ -38,30 +29,11 @@ _STEP_ARRAYS = [
 ]
 
 
-def holds_ensemble(path: FilePath) -> bool:
-    """Reads the header alone. Whatever is wrong with a file is left for loading to report."""
-    try:
-        with zipfile.ZipFile(path) as file:
-            return json.loads(file.read(HEADER))["ensemble"] in _KINDS
-    except (*UNREADABLE, KeyError, TypeError):
-        return False
-
-
-def save_ensemble(ensemble: Ensemble, path: FilePath, roles: dict[str, str]) -> None:
-    """`roles` names the columns that held the target and the weights."""
+def ensemble_archive(ensemble: Ensemble) -> Archive:
     trees, root, history, tests = ensemble.trees, ensemble.root, ensemble.history, ensemble.tests
     is_subset = trees.steps["kind"] == SUBSET
     first = trees.steps["cut"][is_subset].astype(np.int64)
     entries = trees.levels[spans(first + 1, trees.levels[first])]
-    header = {
-        "ensemble": ensemble.kind,
-        "engine": ensemble.engine_name,
-        "notes": ensemble.notes,
-        "roles": roles,
-        "settings": ensemble.settings,
-        "root_rows": root.n_rows,
-        "test_methods": [test.method for test in tests],
-    }
     arrays = {name: trees.steps[field] for name, _, field in _STEP_ARRAYS} | {
         "step_cut": np.where(is_subset, 0.0, trees.steps["cut"]),
         "subset_size": trees.levels[first],
@@ -79,30 +51,25 @@ def save_ensemble(ensemble: Ensemble, path: FilePath, roles: dict[str, str]) -> 
         "history_held_out": history.held_out,
         "test_errors": np.array([test[1:] for test in tests], float).reshape(-1, 4),
     }
-    archive = Archive(header, arrays)
-    put_schema(archive, ensemble.schema)
-    write_archive(archive, path)
+    archive = Archive({"ensemble": ensemble.kind}, arrays)
+    put_common(archive, ensemble)
+    archive.header.update(root_rows=root.n_rows, test_methods=[test.method for test in tests])
+    return archive
 
 
-def load_ensemble(path: FilePath) -> tuple[Ensemble, dict[str, str]]:
-    archive = read_archive(path)
-    try:
-        ensemble, roles = _read_ensemble(archive), archive.entry("roles", dict)
-        require([isinstance(name, str) for name in roles.values()], "roles")
-    except Inconsistent as part:
-        raise InputError(f"{os.fspath(path)} is damaged: {part} is absent or invalid") from None
-    return ensemble, roles
-
-
-def _read_ensemble(archive: Archive) -> Ensemble:
+def read_ensemble(archive: Archive) -> Ensemble:
     def finite(name: str, *shape: int, least: float = 0.0) -> np.ndarray:
         values = archive.array(name, "<f8", *shape)
         require(np.isfinite(values) & (values >= least), name)
         return values
 
-    schema, kind = read_schema(archive), archive.entry("ensemble", str)
+    common, kind = read_common(archive), archive.entry("ensemble", str)
+    schema = common["schema"]
     require(kind in _KINDS, "ensemble")
-    require(schema.target in ("squared", "classes"), "target")
+    require(
+        schema.target.grows_forests if kind == "forest" else bool(schema.target.boosting_losses),
+        "target",
+    )
     n_columns, n_outputs = (
         schema.columns.count,
         1 if schema.classes is None else len(schema.classes),
@@ -112,17 +79,15 @@ def _read_ensemble(archive: Archive) -> Ensemble:
     losses = (archive.array(f"history_{name}", "<f8", len(rounds)) for name in History._fields[1:])
     methods = archive.entries("test_methods", str)
     ensemble = Ensemble(
-        kind,
-        schema,
         _read_trees(archive, schema.columns, n_outputs),
         Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0])),
         finite("column_gain", n_columns),
         archive.array("column_unguarded", "?", n_columns),
-        archive.entry("engine", str),
-        archive.entry("settings", dict),
         History(rounds, *losses),
-        tuple(map(Test, methods, *finite("test_errors", len(methods), 4).T.tolist())),
-        tuple(archive.entries("notes", str)),
+        tuple(map(TestErrors, methods, *finite("test_errors", len(methods), 4).T.tolist())),
+        LOSSES[schema.target.boosting_losses[0]] if kind == "boosting" else None,
+        kind=kind,
+        **common,
     )
     require(len(ensemble.trees) % ensemble.trees_per_round == 0, "tree_sizes")
     return ensemble

@@ -13,7 +13,7 @@ from gpucart.table.arrays import Array, first_true, to_host
 from gpucart.table.cells import ColumnValues, Labels, Numbers, is_text
 from gpucart.table.columns import Columns
 from gpucart.table.levels import OnUnseen, as_labels, encode, per_row
-from gpucart.table.marks import marks_of, without_codes
+from gpucart.table.marks import Marks, marks_of, without_codes
 from gpucart.table.spelled import infer_text, read_text
 from gpucart.table.text.notation import UNREAD, Notation
 from gpucart.table.text.reader import GAPS
@@ -51,13 +51,15 @@ class Conversion:
         if not self.fitting:
             return self._as_fitted(cells, j)
         name, notation = self.columns.name(j), (self.notations or {}).get(j)
+        marks = marks_of(name, self.columns.marks)
         if isinstance(cells, Labels) and cells.is_plain_text and j not in self.categories:
             if self.notations is None:
-                cells, notation = infer_text(cells, name)
+                cells, notation = _inferred(cells, name, marks)
             elif notation and not notation.is_category:
                 cells = read_text(cells, notation, name)
             else:
                 notation = notation or UNREAD
+        cells = marks.removed_from(cells)
         if j in self.categories or isinstance(cells, Labels):
             labels = as_labels(cells)
             codes, levels = encode(labels, name)
@@ -65,7 +67,7 @@ class Conversion:
             return Converted(Numbers(codes), levels, ordered, notation=notation)
         if isinstance(cells, Times):
             unit = cells.unit()
-            ticks = Numbers(cells.ticks(unit, name))
+            ticks = without_codes(Numbers(cells.ticks(unit, name)), marks.ticks(unit))
             return Converted(ticks, time_unit=unit, zoned=bool(cells.local), notation=notation)
         return Converted(cells, notation=notation)
 
@@ -161,6 +163,18 @@ def assemble(
         zoned=frozenset(zoned),
         notations=notations,
     )
+
+
+def _inferred(text: Labels, name: str, marks: Marks) -> tuple[ColumnValues, Notation]:
+    """A declared code counts as a word for a gap, so that digits beside it are numbers."""
+    if not marks.texts or not any(is_code := [t.strip() in marks.texts for t in text.distinct]):
+        return infer_text(text, name)
+    cells, notation = infer_text(
+        replace(text, distinct=np.where(is_code, "?", text.distinct)), name
+    )
+    if isinstance(cells, Labels):
+        return text, notation
+    return cells, replace(notation, gap="") if notation.gap == "?" else notation
 
 
 def _as_numbers(cells: ColumnValues, name: str) -> Numbers:

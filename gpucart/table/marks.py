@@ -3,9 +3,10 @@
 A model keeps them, since a code for missing must never be scored as a value.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -50,6 +51,15 @@ class Marks:
         return Labels(cells.distinct[kept], places[cells.index], cells.ordered)
 
 
+def as_marks(values: Any) -> tuple[str, ...]:
+    """From a value, several, or a mapping of columns to those."""
+    if isinstance(values, Mapping):
+        return tuple(f"{name}={mark}" for name, own in values.items() for mark in as_marks(own))
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        return tuple(map(str, values))
+    return () if values is None else (str(values),)
+
+
 def column_of_mark(mark: str) -> str | None:
     """The column that a mark names. Values such as <=5 and =NA() name none."""
     column = mark.rpartition("=")[0]
@@ -87,8 +97,7 @@ def is_among(values: Array, codes: Iterable[float | np.datetime64]) -> Array:
     return found
 
 
-def without_codes(numbers: Numbers, codes: Iterable[float]) -> Numbers:
-    marked = is_among(numbers.values, codes)
-    if not bool(marked.any()):
+def without_codes(numbers: Numbers, codes: Collection[float]) -> Numbers:
+    if not codes or not bool((marked := is_among(numbers.values, codes)).any()):
         return numbers
     return Numbers(numbers.values, marked if numbers.missing is None else marked | numbers.missing)

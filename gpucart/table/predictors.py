@@ -58,6 +58,7 @@ def read_predictors(
     categorical: Any = None,
     on_unseen: OnUnseen | None = None,
     on_rounded: OnRounded | None = None,
+    marks: tuple[str, ...] = (),
 ) -> tuple[Array, Columns]:
     """Check `X` and return it as a matrix, with no copy if it is a numeric float matrix already.
 
@@ -80,7 +81,9 @@ def read_predictors(
         frame = nw.from_native(X, eager_only=True, pass_through=True)
     except nw.exceptions.DuplicateError:
         raise _named_twice(getattr(X, "column_names", X.columns)) from None
-    conversion_of = partial(_conversion, fitted, categorical, on_unseen, on_rounded, notations)
+    conversion_of = partial(
+        _conversion, fitted, categorical, on_unseen, on_rounded, notations, marks
+    )
     if isinstance(frame, nw.DataFrame):
         return _from_frame(frame, fitted, conversion_of)
     return _from_array(adopted(X), fitted, conversion_of)
@@ -209,7 +212,7 @@ def _from_numbers(array: Array, conversion: Conversion) -> tuple[Array, Columns]
         conversion.report_unseen(converted, j)
     if not conversion.fitting:
         return matrix, columns
-    return matrix, Columns(columns.count, None, tuple(levels), columns.ordered)
+    return matrix, replace(columns, levels=tuple(levels))
 
 
 def _conversion(
@@ -218,8 +221,10 @@ def _conversion(
     on_unseen: OnUnseen | None,
     on_rounded: OnRounded | None,
     notations: Mapping[int, Notation] | None,
+    marks: tuple[str, ...],
     columns: Columns,
 ) -> Conversion:
+    columns = replace(columns, marks=marks) if marks else columns
     categories = _categories(columns, None if fitted else categorical)
     return Conversion(columns, categories, not fitted, on_unseen, on_rounded, notations)
 

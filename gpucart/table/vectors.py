@@ -11,7 +11,6 @@ from gpucart.table.cells import is_text
 from gpucart.table.levels import KnownLevels
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
-_MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
 
 
 def read_numbers(values: Any, n_rows: int, what: str) -> Array:
@@ -36,23 +35,6 @@ def read_weights(values: Any, n_rows: int) -> Array:
     if float(weights.max()) == 0:
         raise InputError("every weight is zero")
     return weights
-
-
-def read_counts(events: Any, exposure: Any, n_rows: int) -> tuple[Array, Array]:
-    """Event counts, and exposures, which are 1 if none are given."""
-    y = read_numbers(events, n_rows, "the target")
-    exposure = (
-        np.ones(n_rows) if exposure is None else read_numbers(exposure, n_rows, "the exposure")
-    )
-    for values, least, what in (
-        (y, 0, "a Poisson target"),
-        (exposure, 1 / _MOST_EVENTS, "the exposure"),
-    ):
-        if bool((outside := (values < least) | (values > _MOST_EVENTS)).any()):
-            row = first_true(outside)
-            bounds = f"between {least:g} and {_MOST_EVENTS:g}"
-            raise RowError(f"{what} must lie {bounds}, but is {float(values[row]):g}", row)
-    return y, exposure
 
 
 def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:

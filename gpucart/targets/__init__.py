@@ -1,1 +1,11 @@
-"""The kinds of target."""
+"""The kinds of target. Each is one `Target`, with its reading, job, loss and wording."""
+
+from gpucart.targets.amounts import Means, Medians
+from gpucart.targets.base import Target
+from gpucart.targets.classes import Classes
+from gpucart.targets.rates import Rates
+
+TARGETS: dict[str, Target] = {t.name: t for t in (Means(), Medians(), Rates(), Classes())}
+BY_CRITERION = {name: target for target in TARGETS.values() for name in target.criteria}
+BY_LOSS = {name: target for target in TARGETS.values() for name in target.boosting_losses}
+EXPOSURE_CRITERIA = [name for name, target in BY_CRITERION.items() if target.takes_exposure]

@@ -1,61 +1,81 @@
 """How near predictions come to the target, summed over batches. Any kind of model may make them."""
 
 import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.engine.arithmetic import POISSON, loss
-from gpucart.table.sample import Schema
+from gpucart.table.sample import Units
 from gpucart.targets.moments import Moments
-from gpucart.targets.outcomes import Outcomes
 
 
-class Accuracy:
-    def __init__(self, schema: Schema) -> None:
-        self._schema, self._target = schema, Moments(1)
-        self.n_rows, self._weight = 0, 0.0
-        self._loss = self._absolute = 0.0
-        self._events = self._exposure = self._unit_deviance = 0.0  # for Poisson rates
+class TestErrors(NamedTuple):
+    """An ensemble's mean losses on held-out rows, beside those of a model with no split."""
+
+    method: str  # in words, for reports
+    error: float
+    root_error: float  # of the training mean, or the largest class, on the same rows
+    squared_error: float  # of the estimates: for classes the Brier score, and otherwise `error`
+    root_squared_error: float
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The true values of a batch's rows of positive weight, in the model's units."""
+
+    rows: np.ndarray | slice
+    y: np.ndarray
+    w: np.ndarray
+    exposure: np.ndarray | None
+
+
+class Accuracy(ABC):
+    def __init__(self, units: Units) -> None:
+        self._units, self.n_rows, self._weight, self._loss = units, 0, 0.0, 0.0
 
     def add(self, predictions: np.ndarray, outcomes: Outcomes) -> None:
-        predicted, y, w = predictions[outcomes.rows], outcomes.y, outcomes.w
-        self.n_rows += len(y)
-        self._weight += w.sum()
-        if self._schema.target == "classes":
-            self._loss += w[predicted != y].sum()
-        elif outcomes.exposure is not None:
-            self._loss += (w * _deviance(y, predicted * outcomes.exposure)).sum()
-            self._unit_deviance += (w * _deviance(y, outcomes.exposure)).sum()
-            self._events += (w * y).sum()
-            self._exposure += (w * outcomes.exposure).sum()
-        else:
-            error = np.abs(y - np.ldexp(predicted, self._schema.units.target_shift))
-            self._absolute += (weighted := w * error).sum()
-            self._loss += (weighted * error).sum()
-            self._target.add(np.zeros(len(y), np.intp), y, w)
+        self.n_rows += len(outcomes.y)
+        self._weight += outcomes.w.sum()
+        self._add(predictions[outcomes.rows], outcomes.y, outcomes.w, outcomes.exposure)
+
+    @abstractmethod
+    def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None: ...
+
+    @abstractmethod
+    def figures(self) -> dict[str, float]:
+        """By name. What is explained is against these rows' own mean."""
+
+
+class AmountAccuracy(Accuracy):
+    def __init__(self, units: Units) -> None:
+        super().__init__(units)
+        self._absolute, self._target = 0.0, Moments(1)
+
+    def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None:
+        error = np.abs(y - np.ldexp(predicted, self._units.target_shift))
+        self._absolute += (weighted := w * error).sum()
+        self._loss += (weighted * error).sum()
+        self._target.add(np.zeros(len(y), np.intp), y, w)
 
     def figures(self) -> dict[str, float]:
-        """By name. R² and the deviance explained are against these rows' own mean."""
-        mean_loss, value = self._loss / self._weight, self._schema.units.value
-        if self._schema.target == "classes":
-            return {"Misclassification rate": mean_loss}
-        if self._schema.target == "counts":
-            # The deviance about the best constant rate follows from that about a rate of 1.
-            gain = _deviance(np.array([self._events]), np.array([self._exposure]))[0]
-            explained = _explained(self._loss, self._unit_deviance - gain)
-            return {"Mean deviance": mean_loss, "Deviance explained": explained}
+        mean_loss, value = self._loss / self._weight, self._units.value
         return {
             "Mean squared error": value(value(mean_loss)),
             "Root mean squared error": value(math.sqrt(mean_loss)),
             "Mean absolute error": value(self._absolute / self._weight),
-            "R²": _explained(self._loss, self._target.pooled()[1]),
+            "R²": explained(self._loss, self._target.pooled()[1]),
         }
 
 
-def _deviance(events: np.ndarray, expected: np.ndarray) -> np.ndarray:
-    impossible = (expected == 0) & (events > 0)
-    return np.where(impossible, np.inf, loss(POISSON, events, 1.0, expected))
+class ClassAccuracy(Accuracy):
+    def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None:
+        self._loss += w[predicted != y].sum()
+
+    def figures(self) -> dict[str, float]:
+        return {"Misclassification rate": self._loss / self._weight}
 
 
-def _explained(error: float, baseline: float) -> float:
+def explained(error: float, baseline: float) -> float:
     return 1 - error / baseline if baseline > 0 else math.nan

@@ -9,9 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale, fixed_weight
-from gpucart.table.arrays import to_host
+from gpucart.engine.base import Job
+from gpucart.table.arrays import namespace, to_host
 from gpucart.table.sample import ClassCodes, Sample
-from gpucart.targets.objective import HeldOutRows, LeafClasses
+from gpucart.targets.objective import HeldOutRows, LeafClasses, Objective
+from gpucart.targets.rows import RowSource, Selection
+from gpucart.targets.wording import Wording
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -68,7 +71,7 @@ def _in_blocks(tree: Tree, count: int, work: Callable[[slice], np.ndarray]) -> n
 
 
 @dataclass(frozen=True)
-class Classification:
+class Classification(Objective):
     priors: np.ndarray | None  # None takes the classes' shares of the data
     costs: np.ndarray | None  # [true, predicted]; None charges 1 for any mistake
     by_impurity: bool  # whether the risk is the Gini impurity, or else the cost of mistakes
@@ -84,8 +87,11 @@ class Classification:
         floored = np.maximum(totals, _LEAST_SHARE * totals.sum())
         return self.priors * totals.sum() / np.where(totals > 0, floored, np.inf)
 
-    def splitting_factors(self, totals: np.ndarray) -> np.ndarray | None:
+    def class_factors(self, source: RowSource, rows: Selection) -> np.ndarray | None:
         """Altered priors, which let costs steer the splits. None if all classes count alike."""
+        if self.is_plain:
+            return None
+        totals = source.class_totals(rows)
         factors = self.emphasis(totals)
         if self.costs is not None:
             stakes = self.costs.sum(axis=1)
@@ -94,6 +100,24 @@ class Classification:
         if np.abs(factors[totals > 0] - 1).max() <= _TIE:
             return None
         return np.where(totals > 0, factors, 1.0)
+
+    def job(self, plain: Job, sample: Sample, factors: np.ndarray | None) -> Job:
+        if factors is None:
+            return plain
+        by_row = namespace(sample.y).asarray(factors)[sample.y.astype(np.int32)]
+        return replace(plain, weight=sample.weighted(by_row), class_unit=1 / factors)
+
+    def settle(
+        self, tree: Tree, job: Job, sample: Sample, source: RowSource, rows: Selection
+    ) -> None:
+        if len(job.class_unit):
+            tree.class_weight[:] = source.routed(tree, rows).class_weights(tree.shape)[:, :-1]
+            tree.nodes["weight"] = tree.class_weight.sum(axis=1)
+
+    def worded(self, words: Wording) -> Wording:
+        loss = words.loss if self.costs is None else "mean cost"
+        loss = "Brier score" if self.by_impurity else loss
+        return replace(words, loss=loss, root_loss=loss, fit=loss)
 
     def masses(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:
         if self.priors is None:

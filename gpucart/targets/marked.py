@@ -1,7 +1,8 @@
-"""A model's codes for a missing value, where they stand in new targets and weights."""
+"""Codes for a missing value, where they stand in targets and weights."""
 
 import logging
 from contextlib import suppress
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,36 @@ import numpy as np
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import first_true, to_host
 from gpucart.table.marks import is_among, marks_of
-from gpucart.table.sample import Schema
 from gpucart.table.vectors import read_weights
+from gpucart.targets import Target
+
+
+@dataclass(frozen=True)
+class OutcomeNames:
+    """The columns of the training file that were not predictors. A fit in Python names none."""
+
+    target: str | None = None
+    weight: str | None = None
+    exposure: str | None = None
+
+    def by_role(self) -> dict[str, str]:
+        return {role: name for role, name in asdict(self).items() if name is not None}
 
 
 def without_marked_targets(
-    schema: Schema, roles: dict[str, str], y: Any, weights: Any, exposure: Any = None
+    marks: tuple[str, ...], target: Target, names: OutcomeNames, y: Any, weights: Any, exposure: Any
 ) -> tuple[Any, Any, Any]:
     """The three vectors, such that a row whose target is a code weighs nothing.
 
     The command line drops such rows, and likewise refuses a code for a weight or an exposure.
     """
     given = {"target": y, "weight": weights, "exposure": exposure}
-    if not schema.columns.marks or y is None:
+    if not marks or y is None:
         return y, weights, exposure
     vectors = {role: np.ravel(to_host(v)) for role, v in given.items() if v is not None}
     if len(set(map(len, vectors.values()))) > 1:  # reading them will say so
         return y, weights, exposure
-    marked = {r: _is_marked(v, roles.get(r, ""), schema.columns.marks) for r, v in vectors.items()}
+    marked = {r: _is_marked(v, getattr(names, r) or "", marks) for r, v in vectors.items()}
     labelled = ~marked["target"]
     for role, coded in marked.items():
         if (coded & labelled).any():
@@ -41,7 +54,9 @@ def without_marked_targets(
     )
     # Such a row borrows another's values, so that it passes every check.
     source = np.where(labelled, np.arange(len(labelled)), first_true(labelled))
-    has_words = schema.classes is not None and schema.classes.dtype.kind not in "iuf"
+    has_words = target.task == "classification" and (
+        target.classes is None or target.classes.dtype.kind not in "iuf"
+    )
     for role, vector in vectors.items():
         vectors[role] = vector = vector[source]
         if vector.dtype.kind in "OU" and not (role == "target" and has_words):

@@ -1,6 +1,6 @@
 """What a tree is for: how its nodes predict, what risk they carry, and what a held-out row costs.
 
-The engines know only how to split. `regression` and `classification` supply the rest.
+The engines know only how to split. A `Target` supplies the rest as an `Objective`.
 """
 
 from dataclasses import dataclass
@@ -8,7 +8,10 @@ from typing import Protocol
 
 import numpy as np
 
+from gpucart.engine.base import Job
+from gpucart.table.sample import Sample
 from gpucart.targets.rows import RoutedRows, RowSource, Selection
+from gpucart.targets.wording import Wording
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -43,8 +46,35 @@ class LeafClasses:
 
 
 class Objective(Protocol):
+    def class_factors(self, source: RowSource, rows: Selection) -> np.ndarray | None:
+        """What the classes' weights are multiplied by when splits are judged, if anything."""
+        return None
+
+    def job(self, plain: Job, sample: Sample, factors: np.ndarray | None) -> Job:
+        """With whatever the engines do not know of folded into its targets and weights."""
+        return plain
+
+    def settle(
+        self, tree: Tree, job: Job, sample: Sample, source: RowSource, rows: Selection
+    ) -> None:
+        """Take out of a grown tree's weights, in place, whatever its job had folded in."""
+        return None
+
+    def worded(self, words: Wording) -> Wording:
+        """The target's wording, as it applies to this risk."""
+        return words
+
+    def masses(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:
+        """The weights that the nodes' risks are sums over: a column, or one for each class."""
+        return tree.nodes["weight"][nodes, None]
+
+    def probabilities(self, tree: Tree, nodes: slice | np.ndarray = slice(None)) -> np.ndarray:
+        """Nodes × classes, so with no columns if there are no classes."""
+        return tree.class_weight[nodes]
+
     def scored(self, tree: Tree) -> Tree:
         """The tree with `value` and `risk` filled in."""
+        return tree
 
     def improvements(self, tree: Tree) -> np.ndarray:
         """By how much each split of a scored tree lowers the risk; exactly 0 if not at all."""
@@ -54,3 +84,4 @@ class Objective(Protocol):
 
     def leaf_classes(self, tree: Tree) -> LeafClasses | None:
         """What to remember of a fold's tree, to give probabilities later."""
+        return None

@@ -1,14 +1,11 @@
-"""The objectives of regression trees: squared error, absolute error and Poisson deviance."""
+"""The objective of a tree whose nodes predict a number."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, UNIT_LOSS
-from gpucart.table.sample import keeping_positive
-from gpucart.targets.objective import HeldOutRows
-from gpucart.targets.rows import RoutedRows
-from gpucart.tree.records import Grown
+from gpucart.engine.arithmetic import SQUARED_ERROR
+from gpucart.targets.objective import HeldOutRows, Objective
 from gpucart.tree.tree import Tree
 
 # Below these shares of a node's risk, an improvement is only rounding.
@@ -18,11 +15,8 @@ _BLOCK_NODES = 1 << 14
 
 
 @dataclass(frozen=True)
-class Regression:
+class Regression(Objective):
     criterion: int
-
-    def scored(self, tree: Tree) -> Tree:
-        return tree
 
     def improvements(self, tree: Tree) -> np.ndarray:
         """A block at a time, so that each record is fetched from memory once for all its fields."""
@@ -48,29 +42,4 @@ class Regression:
         return improvement
 
     def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
-        sums = held.routed.losses(tree, float(root.nodes["value"][0]), self.criterion)
-        if self.criterion == POISSON:  # an event where none was thought possible
-            sums[(tree.nodes["value"] == 0) & (sums[:, 0] > 0)] = np.inf
-        return sums
-
-    def leaf_classes(self, tree: Tree) -> None:
-        return None
-
-
-def settle_rates(grown: Grown, rows: RoutedRows, weighted: bool, prior_events: float) -> None:
-    """Shrink a Poisson tree's rates towards the root's, and give it deviances and own weights.
-
-    `prior_events` is the shape of a gamma prior whose mean is the root's rate.
-    """
-    nodes = grown.nodes
-    exposure, rate = nodes["weight"], nodes["value"]
-    if prior_events and rate[0] > 0:
-        nodes["value"] = (rate * exposure + prior_events) / (exposure + prior_events / rate[0])
-    events = nodes["value"] * exposure
-    deviance = rows.losses(grown, 1.0, POISSON)[:, 0]
-    nodes["risk"] = np.where(deviance > 1e-14 * events, deviance, 0.0)  # a perfect fit's rounding
-    if not weighted:
-        nodes["weight"] = nodes["n"]
-    else:
-        weight = rows.losses(grown, 1.0, UNIT_LOSS)[:, 0]
-        nodes["weight"] = keeping_positive(weight, nodes["n"])
+        return held.routed.losses(tree, float(root.nodes["value"][0]), self.criterion)

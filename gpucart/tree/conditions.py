@@ -10,9 +10,14 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpucart.table.sample import Schema
+from gpucart.table.columns import Columns
 from gpucart.tree.records import ABOVE, SUBSET
 from gpucart.tree.tree import Tree
+
+
+class _HasColumns(Protocol):
+    @property
+    def columns(self) -> Columns: ...
 
 
 class NamedTree(Protocol):
@@ -22,7 +27,7 @@ class NamedTree(Protocol):
     def tree(self) -> Tree: ...
 
     @property
-    def schema(self) -> Schema: ...
+    def schema(self) -> _HasColumns: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,9 @@ from gpucart.targets.rows import Selection
 
 Fold = tuple[Selection, Selection]  # rows to train on, and to hold out
 Place = Callable[[np.ndarray], Array]
-PileOf = Callable[[np.ndarray], np.ndarray]  # from places in a shuffled deck to piles
+PileOf = Callable[
+    [np.ndarray], np.ndarray
+]  # from places in the shuffled order to folds, or other piles
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,18 @@ class Folds:
     dealt_at: Callable[[Place], "Folds"] | None = None
 
 
+@dataclass(frozen=True)
+class _Repeat:
+    """Folds that are made afresh each time they are asked for, so that a study can be reused."""
+
+    folds: Callable[[], Iterator[Fold]]
+
+    def __iter__(self) -> Iterator[Fold]:
+        return self.folds()
+
+
 class Shuffler(Protocol):
-    """What is dealt out: the rows that count, or whole groups of them."""
+    """Deals out the rows that count, or whole groups of them."""
 
     @property
     def size(self) -> int: ...
@@ -43,43 +55,43 @@ class Shuffler(Protocol):
         """Shuffle, put each row on the pile of its place, and hold out each pile in turn."""
 
 
-def deal_folds(deck: Shuffler, n_folds: int, n_repeats: int, seed: int) -> Folds | None:
+def deal_folds(shuffler: Shuffler, n_folds: int, n_repeats: int, seed: int) -> Folds | None:
     """With fewer rows than folds, each is held out alone. A single row cannot be, hence None."""
-    _check_groups(deck)
-    n_folds = min(n_folds, deck.size)
+    _check_groups(shuffler)
+    n_folds = min(n_folds, shuffler.size)
     if n_folds < 2:
         return None
-    method = f"{n_folds}-fold cross-validation" + f", {n_repeats} times over" * (n_repeats > 1)
+    method = f"{n_folds}-fold cross-validation"
+    if n_repeats > 1:
+        method += f", {n_repeats} times over"
 
-    def dealt(deck: Shuffler) -> Folds:
+    def dealt(shuffler: Shuffler) -> Folds:
         pile_of = partial(_in_turn, n_folds)
-        repeats = [deck.deal(seed, repeat, pile_of, n_folds) for repeat in range(n_repeats)]
+        repeats = (
+            _Repeat(partial(shuffler.deal, seed, i, pile_of, n_folds)) for i in range(n_repeats)
+        )
         return Folds(n_folds * n_repeats, list(repeats), method)
 
-    if isinstance(deck, LocalShuffler):
-        return replace(dealt(deck), dealt_at=lambda place: dealt(deck.moved(place)))
-    return dealt(deck)
+    if isinstance(shuffler, LocalShuffler):
+        return replace(dealt(shuffler), dealt_at=lambda place: dealt(shuffler.moved(place)))
+    return dealt(shuffler)
 
 
-def deal_test_rows(deck: Shuffler, fraction: float, seed: int) -> Fold:
-    _check_groups(deck)
+def deal_test_rows(shuffler: Shuffler, fraction: float, seed: int) -> Fold:
+    _check_groups(shuffler)
     pile_of: PileOf = partial(_passed_over, fraction)
-    if (sizes := deck.group_sizes) is not None:
-        by_place = sizes[np.argsort(group_places(deck.size, seed, 0))]
+    if (sizes := shuffler.group_sizes) is not None:
+        by_place = sizes[np.argsort(group_places(shuffler.size, seed, 0))]
         pile_of = partial(np.take, ~_groups_to_fill(by_place, fraction * int(sizes.sum())))
-    train, test = next(deck.deal(seed, 0, pile_of, 2))
+    train, test = next(shuffler.deal(seed, 0, pile_of, 2))
     if not (len(train) and len(test)):
         side = "test" if len(train) else "train"
         raise InputError(f"a test_fraction of {fraction:g} leaves no rows to {side} on")
     return train, test
 
 
-def dealt_test_rows(sample: Sample, fraction: float, seed: int, groups: np.ndarray | None) -> Fold:
-    return deal_test_rows(LocalShuffler(sample, groups), fraction, seed)
-
-
-def _check_groups(deck: Shuffler) -> None:
-    if deck.group_sizes is not None and deck.size < 2:
+def _check_groups(shuffler: Shuffler) -> None:
+    if shuffler.group_sizes is not None and shuffler.size < 2:
         raise InputError("testing needs at least two groups, but there is only one")
 
 
@@ -104,12 +116,12 @@ def _groups_to_fill(sizes: np.ndarray, room: float) -> np.ndarray:
 
 
 def shuffle_keys(numbers: Array, seed: int, repeat: int) -> Array:
-    """For the cards with these numbers in the deck. No two keys are equal."""
+    """For the rows or groups with these numbers. No two keys are equal."""
     return hashed(seed_key(seed)[0], numbers.astype(np.uint64) + (repeat << 32))
 
 
 def places(keys: Array, classes: Array | None) -> Array:
-    """Each card's place. Classes come one after another, so dealing in turn stratifies."""
+    """Each key's place once shuffled. Classes follow one another, so dealing in turn stratifies."""
     xp = namespace(keys)
     order = xp.argsort(keys)
     if classes is not None:
@@ -161,23 +173,24 @@ def given_method(count: int) -> str:
 
 def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | None) -> Folds:
     """The folds of a scikit-learn splitter, of (train, test) row numbers, or of row labels."""
+    pairs: Callable[[], Iterable[Any]]
     if hasattr(cv, "split"):
         arguments = (X, to_host(y)) + (() if groups is None else (groups,))
-        count, pairs = cv.get_n_splits(*arguments), cv.split(*arguments)
+        count, pairs = cv.get_n_splits(*arguments), partial(cv.split, *arguments)
     elif holds_labels(cv):
         labels = read_groups(cv, len(sample.X), "the fold in cv")
         names, fold_of = np.unique(labels, return_inverse=True)
-        count, pairs = len(names), ((fold_of != k, fold_of == k) for k in range(len(names)))
+        count, pairs = len(names), lambda: ((fold_of != k, fold_of == k) for k in range(count))
     else:
-        pairs = list(cv)
-        count = len(pairs)
-        if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in pairs):
+        listed = list(cv)
+        count, pairs = len(listed), listed.copy
+        if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in listed):
             raise InputError("each fold in cv must be a pair: the rows to train on, and to test")
     counted = None if sample.w is None else to_host(sample.w > 0)
 
     def checked() -> Iterator[Fold]:
         any_held_out = False
-        for number, (train, test) in enumerate(pairs, 1):
+        for number, (train, test) in enumerate(pairs(), 1):
             train, test = (_rows(part, len(sample.X), counted, number) for part in (train, test))
             if len(train) == 0:
                 raise InputError(f"fold {number} of cv has no rows to train on")
@@ -194,7 +207,7 @@ def given_folds(sample: Sample, cv: Any, X: Any, y: Any, groups: np.ndarray | No
         if not any_held_out:
             raise InputError("cv holds out no rows")
 
-    return Folds(count, [checked()], given_method(count))
+    return Folds(count, [_Repeat(checked)], given_method(count))
 
 
 def holds_labels(cv: Any) -> bool:

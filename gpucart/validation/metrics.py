@@ -1,40 +1,28 @@
-"""Errors on held-out rows: squared errors in regression, and mistakes among classes."""
+"""How well estimates fit held-out rows, whatever model made them."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.ensemble.model import Root, Test
 from gpucart.table.arrays import to_host
-from gpucart.table.sample import Sample
+from gpucart.table.sample import Sample, Units
+from gpucart.targets import Target
+from gpucart.targets.accuracy import TestErrors
 
 
 class HeldOutTargets(NamedTuple):
     """Held-out rows' targets and weights, on the host. A row may come several times."""
 
+    target: Target
     y: np.ndarray
     w: np.ndarray
-    is_class: bool
 
     @classmethod
-    def of(cls, sample: Sample, rows: np.ndarray) -> "HeldOutTargets":
+    def of(cls, target: Target, sample: Sample, rows: np.ndarray) -> "HeldOutTargets":
         w = np.ones(len(rows)) if sample.w is None else to_host(sample.w)[rows]
-        return cls(to_host(sample.y)[rows], w, sample.n_classes > 0)
-
-    def losses(self, estimates: np.ndarray) -> np.ndarray:
-        """Estimates are (outputs, rows), or (outputs, 1) if all rows get the same."""
-        if self.is_class:
-            return 1.0 * (estimates.argmax(axis=0) != self.y)
-        return (estimates[0] - self.y) ** 2
-
-    def squares(self, estimates: np.ndarray) -> np.ndarray:
-        """For classes the Brier score, which tells models apart even where a class is rare."""
-        if not self.is_class:
-            return self.losses(estimates)
-        total = 1.0 * (self.y == len(estimates))  # a class that training lacked
-        for label, shares in enumerate(estimates):
-            total += (shares - (self.y == label)) ** 2
-        return total
+        return cls(target, to_host(sample.y)[rows], w)
 
     def mean(self, losses: np.ndarray) -> float:
         return float(np.average(losses, weights=self.w))
@@ -43,9 +31,70 @@ class HeldOutTargets(NamedTuple):
         """Rows of one group are not independent, so their deviations are added up first."""
         deviations = self.w * (losses - self.mean(losses))
         if groups is not None:
-            deviations = np.bincount(groups, deviations)
+            deviations = np.bincount(np.unique(groups, return_inverse=True)[1], deviations)
         return float(np.sqrt((deviations**2).sum()) / self.w.sum())
 
-    def test(self, method: str, estimates: np.ndarray, root: Root) -> Test:
-        both = estimates, root.estimate[:, None]
-        return Test(method, *map(self.mean, (*map(self.losses, both), *map(self.squares, both))))
+    def errors(self, method: str, estimates: np.ndarray, root_estimate: np.ndarray) -> TestErrors:
+        both = estimates, root_estimate[:, None]
+        measures = self.target.losses, self.target.squared_losses
+        return TestErrors(method, *(self.mean(loss(e, self.y)) for loss in measures for e in both))
+
+
+def relative(loss: float, root_loss: float) -> float:
+    """A model can only equal a root that is perfect or infinitely bad, or be infinitely worse."""
+    if 0 < root_loss < np.inf:
+        return loss / root_loss
+    return np.inf if loss > root_loss else 1.0
+
+
+@dataclass(frozen=True)
+class ClassReport:
+    classes: np.ndarray
+    confusion: np.ndarray  # weight by [true, predicted]; repeats are averaged
+    class_error: np.ndarray  # the share of each class that is misclassified; NaN if it is absent
+    # For more than two classes, the mean of each against the rest. NaN with no pair to compare.
+    roc_auc: float
+
+
+def pooled_class_report(
+    classes: np.ndarray, folds: Iterable[tuple[np.ndarray, ...]], units: Units, repeats: float = 1
+) -> ClassReport:
+    """Each fold has its leaves' or rows' predictions, probabilities and weights by class."""
+    k = len(classes)
+    confusion, wins, pairs = np.zeros((k, k)), np.zeros(k), np.zeros(k)
+    # Rows are compared within a fold only. The more of a class a fold holds out, the less its
+    # tree has seen, so pairs across folds would rank that class too low.
+    for predicted, probabilities, weights in folds:
+        for j, rest in enumerate(_other_classes(weights).T[:k]):
+            if not (own := weights[:, j]).any():
+                continue
+            confusion[j] += np.bincount(predicted.astype(int), own, k)
+            if (pair_weight := own.sum() * rest.sum()) > 0:
+                wins[j] += pair_weight * _area_under_roc(probabilities[:, j], own, rest)
+                pairs[j] += pair_weight
+    confusion /= repeats
+
+    totals = confusion.sum(axis=1)
+    mistakes = np.where(np.eye(k, dtype=bool), 0, confusion).sum(axis=1)
+    areas = wins[pairs > 0] / pairs[pairs > 0]
+    return ClassReport(
+        classes,
+        units.weight(confusion),
+        mistakes / np.where(totals > 0, totals, np.nan),
+        float(areas.mean()) if len(areas) else np.nan,
+    )
+
+
+def _other_classes(weights: np.ndarray) -> np.ndarray:
+    """The sum of the other columns. Subtracting from the total would lose light classes."""
+    rest = np.zeros(weights.shape)
+    rest[:, 1:] += weights[:, :-1].cumsum(axis=1)
+    rest[:, :-1] += weights[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    return rest
+
+
+def _area_under_roc(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> float:
+    """The chance that a positive row scores above a negative one, with ties counting half."""
+    _, tied = np.unique(score, return_inverse=True)
+    positive, negative = (np.bincount(tied, w / w.sum()) for w in (positive, negative))
+    return float((positive * (np.cumsum(negative) - negative / 2)).sum())

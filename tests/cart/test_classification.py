@@ -9,7 +9,7 @@ from sklearn import metrics
 from sklearn.model_selection import KFold
 
 from gpucart import CARTClassifier, InputError
-from gpucart.cart import growing
+from gpucart.model import memory
 from gpucart.targets import classification
 from tests.support.mixed import as_classes, assert_same_model, mixed, rows_by_node
 
@@ -219,7 +219,7 @@ def test_too_many_classes_are_refused_at_once(monkeypatch):
     x = np.zeros((4002, 1))
     with pytest.raises(InputError, match=r"2,001 classes in 4,001 rows.*an ID"):
         CARTClassifier().fit(x[1:], np.arange(4001) % 2001)
-    monkeypatch.setattr(growing, "physical_memory", lambda: 1e8)
+    monkeypatch.setattr(memory, "physical_memory", lambda: 1e8)
     with pytest.raises(InputError, match=r"1,600 nodes.*max_depth or raise min_samples_split"):
         CARTClassifier().fit(x, np.arange(4002) % 2001)
     assert CARTClassifier(max_depth=2, cv=None).fit(x, np.arange(4002) % 2001).get_n_leaves() == 1

@@ -94,6 +94,18 @@ def test_each_way_of_testing(options, method):
     assert "out-of-bag" not in report.lower()
 
 
+def test_an_ensemble_is_evaluated_as_in_python(data):
+    X, table = data
+    run(f"{FIT} --target kind --model forest {FEW} --out m.cart")
+    report, found = (
+        run("evaluate m.cart data.csv").stdout,
+        load("m.cart").evaluate(X, table["kind"]),
+    )
+    assert figure(report, "Test misclassification rate") == round(100 * found.mean_loss, 2)
+    assert "on 120 held-out rows" in report
+    assert "True \\ predicted" in report
+
+
 def test_compare_repeats_the_trees_own_error():
     report = run(f"{FIT} --cv 2 --leaves 2 --compare {FEW} --learning-rate 0.5").stdout
     line = next(line for line in report.splitlines() if line.startswith("This tree, 2 terminal"))
@@ -134,7 +146,7 @@ def test_gaps_that_training_lacked_are_noted_once(monkeypatch, caplog):
         ("--model boosting --no-bootstrap", "--no-bootstrap needs --model forest"),
         ("--model forest --leaves 3", "--leaves is for a single tree"),
         ("--model forest --compare", "--compare is for a single tree"),
-        ("--model forest --criterion poisson", "in a forest, criterion must be"),
+        ("--model forest --criterion poisson", "criterion must be 'squared_error'"),
         ("--model forest --max-features half", "max_features must be"),
         ("--model boosting --criterion gini", "boosting fits squared error or log loss"),
         ("--model boosting --tol 0.1", "--tol needs --n-iter-no-change"),
@@ -152,7 +164,6 @@ def test_contradictions_are_named(options, message):
 @pytest.mark.parametrize(
     "line",
     [
-        "evaluate m.cart data.csv",
         "verify m.cart data.csv",
         "translate m.cart --to pmml",
         "translate m.cart --to sql --leaves 2",

@@ -157,7 +157,7 @@ def test_held_out_rows_are_numbered_as_in_the_file(frame):
 
 def test_equal_times_stay_together():
     days = np.random.default_rng(0).integers(1, 8, 50)
-    folds = time_folds(pa.chunked_array([days.astype("M8[D]")]), "t", 10)
+    folds = time_folds(pa.chunked_array([days.astype("M8[D]")]), 10, "t")
     assert len(folds) == 6
     for train, test in folds:
         assert (train == (days < days[test].min())).all()

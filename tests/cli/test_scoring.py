@@ -19,8 +19,8 @@ from gpucart.analysis.verification import NodeRegression
 from gpucart.cli import commands
 from gpucart.files import delimited, parquet
 from gpucart.files.output import TextStyle, write_rows
-from gpucart.storage.tree import load_model
-from gpucart.targets.outcomes import read_outcomes
+from gpucart.storage.files import load_model
+from gpucart.targets.reading import read_outcomes
 from tests.support.tables import BOSTON, DATA, read
 
 PREDICTORS = ["x", "shop", "day"]
@@ -273,7 +273,7 @@ def test_least_squares_agree_with_statsmodels(frame, weighted):
     w = frame["w"] * 7 if weighted else pd.Series(1.0, frame.index)
     tree = CARTRegressor(cv=None, max_depth=3).fit(frame[PREDICTORS], frame["y"], w)
     tree.save("m.cart")
-    model, node = load_model("m.cart")[0], tree.apply(frame)
+    model, node = load_model("m.cart"), tree.apply(frame)
     regression = NodeRegression(model)
     for part in np.array_split(np.arange(len(frame)), 7):
         weights = w[part] if weighted else None

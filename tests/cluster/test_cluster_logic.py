@@ -15,7 +15,8 @@ from gpucart.cluster import traffic
 from gpucart.cluster.budget import make_budget
 from gpucart.cluster.shard_stages import ShardStages
 from gpucart.errors import DeviceError, InputError
-from gpucart.table.sample import read_training
+from gpucart.targets import TARGETS
+from gpucart.targets.reading import read_training
 from tests.support.clusters import cut, inline, sent, shared, spread, uneven
 from tests.support.engines import assert_same_bits
 from tests.support.mixed import as_classes, mixed
@@ -247,7 +248,7 @@ def test_integers_that_collide_only_across_partitions_are_refused(container):
 
 
 def test_the_budget_follows_the_workers_memory():
-    outline, _ = read_training(np.zeros((1, 20), np.float32), [0.0], None, None, "squared")
+    outline, _ = read_training(np.zeros((1, 20), np.float32), [0.0], None, None, TARGETS["squared"])
     assert make_budget(outline, [10**6] * 2, 8e9).fits_whole
     tight = make_budget(outline, [10**7] * 8, 4e9)
     assert not tight.fits_whole

@@ -10,7 +10,7 @@ from gpucart.cart.growing import make_plan
 from gpucart.engine import draws
 from gpucart.engine.base import Job, no_report
 from gpucart.engine.choice import choose_engine
-from gpucart.table.sample import read_training
+from gpucart.targets.reading import read_training
 from gpucart.tree.records import cut_out
 from tests import emulator
 from tests.engine.test_same_bits import random_sizes
@@ -20,7 +20,7 @@ from tests.support.tables import awkward_analysis, friedman
 
 def forest(device, estimator, X, y, weights, max_features, together, n_trees=3):
     """Trees on bootstrap samples, as bytes with their pools in a standard order."""
-    _, kind = estimator.criteria[estimator.criterion]
+    kind = estimator._target
     sample, schema = read_training(X, y, weights, None, kind, estimator.categorical_features)
     plan = make_plan(estimator, schema)
     engine, everywhere = choose_engine(device, 2, sample.X, 0, True), np.ones(X.shape[1], bool)

@@ -9,7 +9,8 @@ from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.arithmetic import GINI, SQUARED_ERROR
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.reference.engine import NumpyEngine
-from gpucart.table.sample import read_training
+from gpucart.targets import TARGETS
+from gpucart.targets.reading import read_training
 
 
 def impurity(rows, y, w, classify):
@@ -40,7 +41,7 @@ def test_every_node_takes_the_best_cut(seed):
     whole_numbers = seed % 4 < 2  # these sum exactly, so ties must be broken by the rule
     y = rng.integers(0, 3, n) if classify or whole_numbers else 1e6 + rng.standard_cauchy(n)
     w = np.ones(n) if whole_numbers else 10.0 ** rng.uniform(-6, 6, n)
-    sample, schema = read_training(X, y, w, None, "classes" if classify else "squared")
+    sample, schema = read_training(X, y, w, None, TARGETS["classes" if classify else "squared"])
     recipe = Recipe(GINI if classify else SQUARED_ERROR, 99, 2, min_leaf)
     job = Job(recipe, None, sample.y, sample.w, np.ones(3), np.zeros(3, bool), np.empty(0))
     grown = NumpyEngine().grower(sample).grow(job, lambda _: None)

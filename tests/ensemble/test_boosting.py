@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 from sklearn.metrics import log_loss
 
 from gpucart import InputError
-from gpucart.ensemble.fitting import fit_ensemble
 from gpucart.estimators.ensembles import BoostingClassifier, BoostingRegressor
 from tests.support.ensembles import assert_same_ensemble
 from tests.support.mixed import as_classes
@@ -93,7 +93,7 @@ def test_test_rows_do_not_reach_the_fit(kind):
     y = Y if kind is BoostingRegressor else as_classes(Y, 2)
     settings = kind(n_estimators=4, n_iter_no_change=2, subsample=0.8, validation_fraction=0.3)
     groups = np.arange(400) // 100
-    tested = fit_ensemble(settings, X, y, groups=groups, test_fraction=0.25)
+    tested = clone(settings).set_params(test_fraction=0.25).fit(X, y, groups=groups)._model
     fits = (
         settings.fit(X[groups != g], y[groups != g], groups=groups[groups != g]) for g in range(4)
     )

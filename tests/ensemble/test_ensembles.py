@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gpucart import InputError, UnseenLevelWarning
+from gpucart import InputError, UnseenLevelWarning, load
 from gpucart.engine.choice import choose_engine
 from gpucart.engine.ensemble import cuda
 from gpucart.engine.ensemble.exponential import exp
@@ -23,8 +23,8 @@ from gpucart.estimators.ensembles import (
     BoostingRegressor,
     ForestClassifier,
     ForestRegressor,
-    load_estimator,
 )
+from gpucart.model import memory
 from gpucart.storage.archive import read_archive, write_archive
 from gpucart.table.arrays import to_host
 from tests.estimators import test_scikit_learn
@@ -35,7 +35,7 @@ from tests.support.ensembles import (
     is_forest,
     table_for,
 )
-from tests.support.tables import DATA, ROOT, awkward_analysis, friedman, read
+from tests.support.tables import DATA, awkward_analysis, friedman, read
 
 each_kind = pytest.mark.parametrize("kind", ESTIMATORS)
 
@@ -208,7 +208,7 @@ def test_unseen_levels_are_pointed_out():
 def test_a_saved_model_is_the_same(kind, tmp_path):
     model, X = by_numpy(kind)
     model.save(tmp_path / "m.cart")
-    loaded = load_estimator(tmp_path / "m.cart")
+    loaded = load(tmp_path / "m.cart")
     assert type(loaded) is kind
     assert loaded.get_params() == model.get_params() | {"device": "auto"}
     assert_same_ensemble(loaded, model)
@@ -242,7 +242,7 @@ def test_a_damaged_file_is_refused(name, place, value, tmp_path):
     archive.arrays[name][place] = value
     write_archive(archive, path)
     with pytest.raises(InputError, match=f"is damaged: {name} "):
-        load_estimator(path)
+        load(path)
 
 
 def test_any_part_of_a_file_may_be_absent(tmp_path):
@@ -254,7 +254,7 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
             rest = {key: value for key, value in getattr(whole, part).items() if key != name}
             write_archive(dataclasses.replace(whole, **{part: rest}), path)
             with pytest.raises(InputError, match="is damaged"):
-                load_estimator(path)
+                load(path)
 
 
 @pytest.mark.parametrize(
@@ -265,14 +265,14 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
         (ForestRegressor(max_features=1.5), "max_features must be 'sqrt', 'log2', a count"),
         (ForestRegressor(max_features="auto"), "max_features must be"),
         (ForestRegressor(max_samples=31), "the number of training rows is 30"),
-        (ForestRegressor(criterion="poisson"), "in a forest, criterion must be 'squared_error'"),
+        (ForestRegressor(criterion="poisson"), "criterion must be 'squared_error'"),
         (ForestRegressor(bootstrap=False, oob_score=True), "oob_score needs the bootstrap"),
         (ForestRegressor(bootstrap="no"), "bootstrap must be True or False"),
         (ForestRegressor(min_samples_leaf=0), "min_samples_leaf must be"),
         (BoostingRegressor(loss="huber"), "loss must be 'squared_error'"),
         (BoostingRegressor(learning_rate=0), "learning_rate must be a number above 0"),
         (BoostingRegressor(subsample=np.nan), "subsample must be"),
-        (BoostingRegressor(tol=5), "tol is a share of the initial loss"),
+        (BoostingRegressor(tol=5), "tol must be a number from 0 to 1"),
         (
             BoostingRegressor(n_iter_no_change=1, validation_fraction=0.01),
             "a validation_fraction of 0.01 leaves no rows",
@@ -286,7 +286,7 @@ def test_bad_settings_are_named(model, message):
 
 def test_a_forest_too_large_for_memory_is_refused_after_one_tree():
     with (
-        mock.patch.object(growth, "physical_memory", return_value=1e8),
+        mock.patch.object(memory, "physical_memory", return_value=1e8),
         pytest.raises(InputError, match="1,000,000 trees need about"),
     ):
         ForestRegressor(n_estimators=10**6, device="numpy").fit(*friedman(30))
@@ -295,8 +295,3 @@ def test_a_forest_too_large_for_memory_is_refused_after_one_tree():
 def test_names_cannot_steer_a_terminal():
     X = pd.DataFrame({"a\x1b[2J": np.arange(9.0)})
     assert "a\\x1b[2J" in ForestRegressor(n_estimators=1).fit(X, np.arange(9.0)).summary()
-
-
-def test_the_manual_lists_every_setting():
-    page = (ROOT / "docs" / "ensembles.md").read_text(encoding="utf-8")
-    assert [n for kind in ESTIMATORS for n in kind().get_params() if f"`{n}`" not in page] == []

@@ -11,7 +11,8 @@ from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.ensemble.sampling import RowDraws, bootstrap
 from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
-from gpucart.table.sample import read_training
+from gpucart.targets import TARGETS
+from gpucart.targets.reading import read_training
 from tests.support.ensembles import assert_same_ensemble, estimates, table_for
 from tests.support.tables import DATA, friedman, read
 
@@ -23,7 +24,9 @@ PAIRS = [
 
 
 def draws(n_rows, expected, with_replacement=True, seed=0):
-    sample, _ = read_training(np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, "squared")
+    sample, _ = read_training(
+        np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, TARGETS["squared"]
+    )
     return RowDraws(NumpyEngine(), sample, None, seed, expected, with_replacement)
 
 
@@ -92,7 +95,7 @@ def test_the_bootstrap_is_poisson_and_independent(rate):
 
 
 def weighted_draws(w, expected):
-    sample, _ = read_training(np.zeros((len(w), 1)), np.zeros(len(w)), w, None, "squared")
+    sample, _ = read_training(np.zeros((len(w), 1)), np.zeros(len(w)), w, None, TARGETS["squared"])
     return bootstrap(NumpyEngine(), sample, None, 0, expected), sample.w
 
 

@@ -7,17 +7,12 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
-from gpucart import CARTClassifier, CARTRegressor, InputError
+from gpucart import CARTClassifier, CARTRegressor, InputError, split_stability
 from gpucart.analysis import comparison
-from gpucart.analysis.comparison import compare, comparison_lines
-from gpucart.analysis.stability import stability_lines
-from gpucart.ensemble.fitting import Study, fit_ensemble
-from gpucart.estimators.ensembles import (
-    BoostingClassifier,
-    BoostingRegressor,
-    ForestRegressor,
-    split_stability,
-)
+from gpucart.analysis.comparison import compare
+from gpucart.estimators.ensembles import BoostingClassifier, BoostingRegressor, ForestRegressor
+from gpucart.report.judging import comparison_lines, stability_lines
+from gpucart.validation.study import read_study
 from tests.ensemble.test_forests import draws
 from tests.support.engines import assert_same_table
 from tests.support.mixed import as_classes, mixed
@@ -33,7 +28,7 @@ RIVALS = [
 
 def compared(tree, X, y, rivals, w=None, test=None, groups=None):
     tree.fit(X, y, w, groups, test=test)
-    return compare(tree._model, Study.of(tree, X, y, w, groups, None, test), rivals)
+    return compare(tree._model, read_study(tree, X, y, w, groups, test=test), tree, rivals)
 
 
 def stable(tree, X, y, count=20):
@@ -55,7 +50,7 @@ def test_the_ensembles_get_the_trees_own_folds(cv):
         losses = (np.concatenate(by_fold) - y) ** 2
         assert unit(rival.error) == pytest.approx(np.average(losses, weights=w))
         assert unit(rival.gain) == pytest.approx(np.average(tree_losses - losses, weights=w))
-        alone = fit_ensemble(model, X, Y, WEIGHTS, cv=cv)
+        alone = clone(model).set_params(cv=cv).fit(X, Y, WEIGHTS)._model
         assert alone.tests[-1].error == rival.error
 
 
@@ -81,7 +76,7 @@ def test_a_tree_pruned_by_impurity_is_compared_by_the_brier_score():
         errors = shares.reindex(columns=np.unique(y), fill_value=0).to_numpy() - truth
         assert line.error == pytest.approx((errors**2).sum(axis=1).mean())
     assert "Brier score" in comparison_lines(found)[1]
-    assert fit_ensemble(model, *train, test=test).tests[0].squared_error == found.rivals[0].error
+    assert model.fit(*train, test=test).tests_["squared_error"][0] == found.rivals[0].error
 
 
 def test_copies_of_a_row_in_its_group_add_no_certainty():

@@ -15,9 +15,9 @@ import pytest
 import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
 from gpucart.storage.archive import Archive, read_archive, write_archive
-from gpucart.storage.ensemble import load_ensemble, save_ensemble
-from gpucart.storage.tree import load_model, save_model
+from gpucart.storage.files import load_model, save_model
 from gpucart.table.writing import atomic_path
+from gpucart.targets.marked import OutcomeNames
 from tests.support.engines import assert_same_table
 from tests.support.mixed import as_classes, as_counts, assert_same_model, mixed
 from tests.support.tables import DATA, read
@@ -164,25 +164,23 @@ def test_a_file_holds_nothing_per_row(path):
     assert sizes[0] == sizes[1]
 
 
-def test_roles_are_kept(path):
-    model, roles = load_model(STORED / "poisson-1.cart")
-    assert roles == {}
-    save_model(model, path, {"target": "claims"})
-    assert load_model(path)[1] == {"target": "claims"}
+def test_the_names_of_the_outcomes_are_kept(path):
+    model = load_model(STORED / "poisson-1.cart")
+    assert model.outcome_names == OutcomeNames()
+    save_model(model.of_file(OutcomeNames("claims"), ()), path)
+    assert load_model(path).outcome_names == OutcomeNames("claims")
     with np.load(path, allow_pickle=False) as plain:
         assert json.loads(plain["header.json"])["version"] == 1
         assert plain["node_rows"][0] == 120
 
 
-@pytest.mark.parametrize(
-    ("kind", "save", "reopen"),
-    [("poisson", save_model, load_model), ("forest", save_ensemble, load_ensemble)],
-)
-def test_roles_outlast_a_visit_to_python(kind, save, reopen, path):
-    roles = {"target": "claims", "weight": "policies"}
-    save(reopen(STORED / f"{kind}-1.cart")[0], path, roles)
+@pytest.mark.parametrize("kind", ["poisson", "forest"])
+def test_those_names_outlast_a_visit_to_python(kind, path):
+    names = OutcomeNames("claims", "policies")
+    save_model(load_model(STORED / f"{kind}-1.cart").of_file(names, ("-1",)), path)
     load(path).save(path)
-    assert reopen(path)[1] == roles
+    assert load_model(path).outcome_names == names
+    assert load(path).missing_values == ["-1"]
 
 
 def test_cut_off_and_corrupted_files(path):

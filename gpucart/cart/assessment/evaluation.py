@@ -5,15 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.assessment.classes import ClassReport, class_report
+from gpucart.cart.assessment.classes import class_report
 from gpucart.cart.model import Model
 from gpucart.cart.notes import weight_notes
 from gpucart.cart.tables import depth_table, sequence_table
-from gpucart.cart.tested import with_test_rows
-from gpucart.table.arrays import device_of, to_host
-from gpucart.table.sample import Sample, read_held_out
+from gpucart.model.scoring import Scorer
+from gpucart.table.arrays import to_host
+from gpucart.table.sample import Sample
+from gpucart.targets.objective import HeldOutRows
 from gpucart.tree.results import ResultTable
 from gpucart.validation.local_rows import LocalRows
+from gpucart.validation.metrics import ClassReport, relative
+from gpucart.validation.study import read_labelled
 
 
 @dataclass(frozen=True)
@@ -33,31 +36,30 @@ def evaluate(
     model: Model, X: Any, y: Any, weights: Any, exposure: Any, device: str, n_jobs: int | None
 ) -> Evaluation:
     schema, largest = model.schema, model.sequence.largest
-    with device_of(X):
-        sample = read_held_out(schema, X, y, weights, exposure)
+    sample = read_labelled(schema, model.outcome_names, X, y, weights, exposure)
     # Where the chosen tree's leaves lie in the largest tree.
     stops = np.flatnonzero(largest.shape.of_parent(model.kept, True))[model.tree.shape.size == 1]
 
-    engine = model.engine_for(sample.X, device, n_jobs)
+    engine = Scorer(model.pruned(select="largest"), device, n_jobs).engine_for(sample.X)
     with engine.running():
         sample = sample.moved(engine.place)
         rows = sample.all_if_none(sample.counted_rows())
         source = LocalRows(engine, sample)
         routed = source.routed(largest, rows)
-        tested, losses = with_test_rows(model, source, rows, routed)
+        tested, losses = model.with_test_sample(HeldOutRows(routed, source, rows))
         losses = losses[stops]
         leaf = np.searchsorted(stops, to_host(routed.leaves), side="right") - 1
         leaves = _leaf_table(model, sample, rows, leaf, losses)
         mean_loss = float(losses.sum() / routed.weight())
 
     assert tested.errors is not None
-    root = tested.errors.root_loss
+    error = relative(mean_loss, tested.errors.root_loss)
     tested = replace(tested, notes=tuple(weight_notes(sample, schema.units)))
     return Evaluation(
         sequence_table(tested),
         depth_table(tested),
         leaves,
-        mean_loss / root if 0 < root < np.inf else np.inf if mean_loss > root else 1.0,
+        error,
         float(schema.units.mean_loss(mean_loss)),
         None if schema.classes is None else class_report(tested, held_out=True),
         tested,

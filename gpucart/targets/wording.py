@@ -1,0 +1,28 @@
+"""What reports call a target's predictions and losses."""
+
+import math
+from dataclasses import dataclass
+
+from gpucart.text import number
+
+MISTAKES = "misclassification rate"
+
+
+@dataclass(frozen=True)
+class Wording:
+    title: str  # comes before "tree"
+    value: str  # what a node predicts
+    loss: str  # the risk per unit of weight
+    root_loss: str  # the same with no split
+    fit: str  # the figure that judges a tree
+    meaning: str  # of a prediction, for exported code; it may hold "{per}", a row or an exposure
+    observed: str = "mean"  # of the targets in a leaf
+    measure: str = "mean"  # by which segments are ranked
+    varying: str = "target"  # what must differ between rows for there to be a split
+
+    def loss_text(self, mean_loss: float) -> str:
+        if math.isnan(mean_loss):
+            return "-"
+        if self.loss == MISTAKES:
+            return f"{mean_loss:.2%}"
+        return f"{mean_loss:.4f}" if 0.01 <= mean_loss < 1 else number(mean_loss)
