@@ -10,7 +10,7 @@ import numpy as np
 
 from gpucart.cart.assessment.predictions import fold_probabilities, held_out_stops
 from gpucart.cart.held_out import TestedFold
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cart.steering import resolve_penalties
 from gpucart.ensemble.fitting import ensemble_loop, held_out_estimates
 from gpucart.ensemble.growth import EnsembleGrowth, ensemble_engine
@@ -62,7 +62,7 @@ def default_rivals(tree: TreeSettings, **chosen: Any) -> list[Any]:
 
 
 def compare(
-    model: Model,
+    model: TreeModel,
     study: Study[Sample],
     tree_settings: TreeSettings,
     rivals: Sequence[EnsembleSettings],
@@ -119,7 +119,7 @@ def compare(
     return Comparison(model.schema, source, by_brier, variance, tree, found)
 
 
-def _check_comparable(model: Model) -> None:
+def _check_comparable(model: TreeModel) -> None:
     if not model.schema.target.grows_forests:
         raise InputError("ensembles fit squared error only, so this tree cannot be compared")
     if model.schema.classes is not None and not model.classification.is_plain:
@@ -127,7 +127,7 @@ def _check_comparable(model: Model) -> None:
 
 
 def _tree_estimates(
-    model: Model, fold: TestedFold, stops: np.ndarray, by_brier: bool
+    model: TreeModel, fold: TestedFold, stops: np.ndarray, by_brier: bool
 ) -> np.ndarray:
     """As an ensemble's. To count the tree's own mistakes, its class gets all the probability."""
     if model.schema.classes is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.cart.growing import LocalGrowth, fitting_engine, make_plan
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.engine.base import Job
 from gpucart.ensemble.sampling import RowDraws
@@ -68,7 +68,7 @@ class _Resampler(LocalGrowth):
 
 
 def stability(
-    model: Model, study: Study[Sample], settings: TreeSettings, n_samples: int
+    model: TreeModel, study: Study[Sample], settings: TreeSettings, n_samples: int
 ) -> ResultTable:
     """`study` and `settings` must be those that `model` was fitted with."""
     check_count("the number of bootstrap samples", n_samples, 1, MAX_SAMPLES)
@@ -111,7 +111,7 @@ def stability(
     )
 
 
-def _cuts(model: Model, node: int, stumps: list[Grown], n_samples: int) -> tuple[float, ...]:
+def _cuts(model: TreeModel, node: int, stumps: list[Grown], n_samples: int) -> tuple[float, ...]:
     """The share that group the levels alike, or the range that most cuts on a number fall in."""
     split = model.tree.nodes[node]
     cuts = np.array([stump.nodes["cut"][0] for stump in stumps])
@@ -128,7 +128,7 @@ def _cuts(model: Model, node: int, stumps: list[Grown], n_samples: int) -> tuple
     return np.nan, *(np.quantile(cuts, _CUT_RANGE, method="nearest") if stumps else [np.nan] * 2)
 
 
-def _rival(model: Model, others: np.ndarray, n_samples: int) -> tuple[str | None, float]:
+def _rival(model: TreeModel, others: np.ndarray, n_samples: int) -> tuple[str | None, float]:
     if not len(counts := np.bincount(others[others >= 0])):
         return None, 0.0
     return model.schema.columns.name(int(counts.argmax())), counts.max() / n_samples

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.model.scoring import NODE, Scorer
 from gpucart.targets.accuracy import Outcomes
@@ -40,7 +40,7 @@ class LeastSquares:
 
 
 def least_squares(
-    model: Model, X: Any, y: Any, weights: Any, device: str, n_jobs: int | None
+    model: TreeModel, X: Any, y: Any, weights: Any, device: str, n_jobs: int | None
 ) -> LeastSquares:
     regression, scorer = NodeRegression(model), Scorer(model, device, n_jobs)
     sample = read_labelled(model.schema, model.outcome_names, X, y, weights)
@@ -54,7 +54,7 @@ def least_squares(
 class NodeRegression:
     """Takes the rows in batches."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: TreeModel) -> None:
         if not model.schema.target.is_least_squares:
             raise InputError(
                 "least squares can only verify a regression tree grown by squared error; "

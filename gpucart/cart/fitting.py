@@ -14,7 +14,7 @@ from gpucart.cart.growing import (
     make_plan,
 )
 from gpucart.cart.held_out import Assessed, Tester
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cart.notes import fallback_note, level_notes, weight_notes
 from gpucart.cart.pruning import Sequence
 from gpucart.engine.base import Engine
@@ -34,7 +34,7 @@ from gpucart.validation.study import Study
 _SMALL_TREE = 2000  # nodes; testing a smaller one is mostly Python, which threads cannot share
 
 
-def fit_tree(settings: TreeSettings, study: Study[Sample]) -> Model:
+def fit_tree(settings: TreeSettings, study: Study[Sample]) -> TreeModel:
     plan = make_plan(settings, study.schema)
     check_class_tables(study.train, plan.recipe)
     engine = fitting_engine(settings, plan, study.train, study.n_fits)
@@ -53,7 +53,7 @@ def fit_tree(settings: TreeSettings, study: Study[Sample]) -> Model:
     return concluded(model, settings, notes)
 
 
-def concluded(model: Model, settings: TreeSettings, notes: list[str]) -> Model:
+def concluded(model: TreeModel, settings: TreeSettings, notes: list[str]) -> TreeModel:
     model = replace(model, notes=(*model.notes, *notes), settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
@@ -70,7 +70,7 @@ class TreeFit:
     test_source: RowSource
     progress: Progress
 
-    def model(self) -> Model:
+    def model(self) -> TreeModel:
         """Each step yields a model for each of the plan's objectives in turn."""
         models = self._untested()
         if self.study.folds:
@@ -88,20 +88,22 @@ class TreeFit:
     def _loop(self) -> FoldLoop[Tree]:
         return FoldLoop(self.study, self.engine, self.growth.grow, self.progress, "Growing tree")
 
-    def _untested(self) -> Iterator[Model]:
+    def _untested(self) -> Iterator[TreeModel]:
         grown = self._loop.fit_all_rows()
         for objective in self.plan.objectives:
             with timed("pruning"):
                 tree = objective.scored(grown)
                 sequence = Sequence.of(tree, objective.improvements(tree))
-            yield Model(objective, sequence, schema=self.study.schema, engine_name=self.engine.name)
+            yield TreeModel(
+                objective, sequence, schema=self.study.schema, engine_name=self.engine.name
+            )
 
-    def _tested(self, model: Model) -> Model:
+    def _tested(self, model: TreeModel) -> TreeModel:
         source, rows = self.test_source, self.study.test_rows
         held = HeldOutRows(source.routed(model.sequence.largest, rows), source, rows)
         return model.with_test_sample(held)[0]
 
-    def _cross_validated(self, models: list[Model], method: str) -> Iterator[Model]:
+    def _cross_validated(self, models: list[TreeModel], method: str) -> Iterator[TreeModel]:
         testers = [Tester(m.objective, m.sequence, self.study.schema.units) for m in models]
         source, largest = self.source, models[0].sequence.largest
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cart.shap_codes import with_codes_as_gaps
 from gpucart.cart.tables import child_rows
 from gpucart.errors import InputError
@@ -29,7 +29,7 @@ def path_matrix(shape: Shape, leaves: np.ndarray) -> Any:
     return csr_matrix((ones, passed, starts), shape=(len(leaves), len(shape.size)))
 
 
-def shap_model(model: Model) -> dict[str, Any]:
+def shap_model(model: TreeModel) -> dict[str, Any]:
     """The dictionary that `shap.TreeExplainer` takes, which knows only cuts and default sides."""
     tree, nodes, shape = model.tree, model.tree.nodes, model.tree.shape
     _check_for_shap(model)
@@ -59,7 +59,7 @@ def shap_model(model: Model) -> dict[str, Any]:
     }
 
 
-def _check_for_shap(model: Model) -> None:
+def _check_for_shap(model: TreeModel) -> None:
     columns, splits = model.schema.columns, model.tree.nodes[model.tree.shape.inner]
     for j in np.unique(splits["feature"]).tolist():
         levels = columns.levels[j]

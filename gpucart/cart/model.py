@@ -52,7 +52,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Model(FittedModel):
+class TreeModel(FittedModel):
     scoring_kernel, is_worth_copying_to_gpu = ROUTING, False
 
     objective: Objective
@@ -78,11 +78,11 @@ class Model(FittedModel):
         assert isinstance(self.objective, Classification)
         return self.objective
 
-    def with_errors(self, tester: Tester, method: str, source: RowSource) -> "Model":
+    def with_errors(self, tester: Tester, method: str, source: RowSource) -> "TreeModel":
         held_out = HeldOutFolds(tester.folds, source.labels) if tester.folds else None
         return replace(self, errors=tester.errors(method), held_out=held_out)
 
-    def with_test_sample(self, held: HeldOutRows) -> tuple["Model", np.ndarray]:
+    def with_test_sample(self, held: HeldOutRows) -> tuple["TreeModel", np.ndarray]:
         """For rows that were sent down the largest tree. Also its nodes' total losses."""
         tester = Tester(self.objective, self.sequence, self.schema.units)
         assessed, losses = tester.assess_test_sample(held)
@@ -97,7 +97,7 @@ class Model(FittedModel):
         select: str | None = None,
         alpha: float | None = None,
         depth: int | None = None,
-    ) -> "Model":
+    ) -> "TreeModel":
         if sum(value is not None for value in (leaves, select, alpha, depth)) != 1:
             raise InputError("prune takes exactly one of leaves, select, alpha and depth")
         deepest = self.sequence.largest.shape.max_depth
@@ -123,7 +123,7 @@ class Model(FittedModel):
                 choice = Choice(curve.optimal if select == "optimal" else curve.one_se)
         return replace(self, choice=choice)
 
-    def collapsed(self, nodes: Any) -> "Model":
+    def collapsed(self, nodes: Any) -> "TreeModel":
         """Make leaves of these nodes, numbered by their place in the chosen tree's preorder."""
         in_largest = np.flatnonzero(self.sequence.largest.shape.of_parent(self.kept, True))
         added = []

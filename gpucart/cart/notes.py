@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.table.arrays import to_host
 from gpucart.table.columns import Columns
 from gpucart.table.sample import Sample, Units
@@ -14,7 +14,7 @@ _FEW_ROWS = 20
 _MAX_NAMED = 3
 
 
-def fallback_note(model: Model) -> str:
+def fallback_note(model: TreeModel) -> str:
     objective = model.classification
     better = "made fewer mistakes" if objective.costs is None else "cost less"
     note = f"No tree {better} than the root, so the tree was pruned by impurity."

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.cart.held_out import Curve
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.table.columns import Columns
 from gpucart.tree.conditions import levels_of
 from gpucart.tree.records import ABOVE, LEFT
@@ -11,7 +11,7 @@ from gpucart.tree.results import ResultTable
 from gpucart.tree.shape import Shape
 
 
-def sequence_table(model: Model) -> ResultTable:
+def sequence_table(model: TreeModel) -> ResultTable:
     sequence = model.sequence
     return ResultTable(
         leaves=sequence.leaves.copy(),
@@ -22,7 +22,7 @@ def sequence_table(model: Model) -> ResultTable:
     )
 
 
-def depth_table(model: Model) -> ResultTable:
+def depth_table(model: TreeModel) -> ResultTable:
     leaves, train_error = model.sequence.by_depth()
     tested = _test_columns(model.errors.by_depth if model.errors else None, len(leaves), -1)
     return ResultTable(
@@ -35,7 +35,7 @@ def _test_columns(curve: Curve | None, n_trees: int, step: int) -> dict[str, np.
     return {"test_error": curve.error[::step].copy(), "test_se": curve.se[::step].copy()}
 
 
-def choice_table(model: Model) -> ResultTable:
+def choice_table(model: TreeModel) -> ResultTable:
     """How many repeats, each taken alone, make each size the optimal or the 1-SE tree."""
     assert model.errors is not None
     choices = model.errors.choices
@@ -44,7 +44,7 @@ def choice_table(model: Model) -> ResultTable:
     return ResultTable(leaves=model.sequence.leaves[trees], optimal=optimal, one_se=one_se)
 
 
-def node_table(model: Model) -> ResultTable:
+def node_table(model: TreeModel) -> ResultTable:
     nodes, shape, units = model.tree.nodes, model.tree.shape, model.schema.units
     left, right = child_rows(shape)
     split = _rule_columns(model, nodes)
@@ -71,13 +71,13 @@ def child_rows(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     return left, right
 
 
-def competitor_table(model: Model) -> ResultTable:
+def competitor_table(model: TreeModel) -> ResultTable:
     node, rank, rules = model.tree.competitors()
     gain = model.schema.units.risk(rules["merit"])
     return ResultTable(node=node, rank=rank + 1, **_rule_columns(model, rules), gain=gain)
 
 
-def surrogate_table(model: Model) -> ResultTable:
+def surrogate_table(model: TreeModel) -> ResultTable:
     node, rank, rules = model.tree.surrogates()
     return ResultTable(
         node=node,
@@ -89,7 +89,7 @@ def surrogate_table(model: Model) -> ResultTable:
     )
 
 
-def _rule_columns(model: Model, rules: np.ndarray) -> dict[str, np.ndarray]:
+def _rule_columns(model: TreeModel, rules: np.ndarray) -> dict[str, np.ndarray]:
     columns, feature = model.schema.columns, rules["feature"]
     # A leaf's feature, -1, picks the last entry of each.
     names = np.array([*map(columns.name, range(columns.count)), None], object)

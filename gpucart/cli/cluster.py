@@ -13,14 +13,14 @@ from distributed import Client
 from distributed.comm import resolve_address
 from distributed.system import MEMORY_LIMIT
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cli import file_notes
 from gpucart.cli.cluster_source import ParquetPieces, decoded
 from gpucart.cli.fit_options import FitOptions
 from gpucart.cli.labelled import LabelledRows
 from gpucart.cli.options import note
 from gpucart.cli.training import TrainingRows, WantedColumns, inferred_task
-from gpucart.cluster.analysis import analyse_partitions, check_distributable
+from gpucart.cluster.analysis import check_distributable, fit_partitions
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.workers import WorkerPool, current_client
 from gpucart.engine.choice import count_threads
@@ -99,13 +99,13 @@ class SpreadFiles:
             self._test, _ = ParquetPieces.settled(other, like, pool)
             self._test.find_targets(pool)
 
-    def analyse(self, settings: TreeSettings) -> Model:
+    def fit(self, settings: TreeSettings) -> TreeModel:
         settings._check()
         check_distributable(settings)
         predictors = self.training.predictors
         train = self._train.lazily(ParquetPieces.partition, predictors, False)
         test = self._test.lazily(ParquetPieces.partition, predictors, True) if self._test else None
-        return analyse_partitions(settings, train, test)
+        return fit_partitions(settings, train, test)
 
 
 def _like_training(

@@ -8,7 +8,7 @@ import click
 from gpucart.analysis.comparison import compare, default_rivals
 from gpucart.analysis.stability import stability
 from gpucart.cart.fitting import fit_tree
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.cli import spelling
 from gpucart.cli.file_options import DATA
@@ -69,20 +69,20 @@ def fit(data: Path, **values: Any) -> None:
         click.echo("\n".join(["", *comparison_lines(compare(model, study, settings, rivals))]))
 
 
-def _fit_on_cluster(data: Path, options: FitOptions) -> Model:
+def _fit_on_cluster(data: Path, options: FitOptions) -> TreeModel:
     from gpucart.cli.cluster import SpreadFiles, connected
 
     with connected(options) as options:
         files = SpreadFiles(data, options)
-        return files.analyse(_settings(files.training, options))
+        return files.fit(_settings(files.training, options))
 
 
-def _chosen(model: Model, options: FitOptions, paths: list[str]) -> Model:
+def _chosen(model: TreeModel, options: FitOptions, paths: list[str]) -> TreeModel:
     model = chosen(model, options.leaves, options.depth)
     return model.collapsed([split_at(model.tree.shape, path) for path in paths]) if paths else model
 
 
-def _conclude(model: Model | Ensemble, options: FitOptions) -> None:
+def _conclude(model: TreeModel | Ensemble, options: FitOptions) -> None:
     if options.out:
         save_model(model.of_file(options.outcome_names, options.reading.missing), options.out)
     click.echo(summarise(model, options.target, options.full))

@@ -7,7 +7,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.cli.setting_options import DECLARED, Decorator, setting_option
 from gpucart.ensemble.model import Ensemble
@@ -80,26 +80,28 @@ def check_choice_options(leaves: int | None, depth: int | None) -> None:
         check_count("--depth", depth, 0)
 
 
-def chosen(model: Model, leaves: int | None, depth: int | None, select: str | None = None) -> Model:
+def chosen(
+    model: TreeModel, leaves: int | None, depth: int | None, select: str | None = None
+) -> TreeModel:
     if leaves is depth is select is None:
         return model
     return model.pruned(leaves=leaves, select=select, depth=depth)
 
 
-def load_chosen(path: Path, values: Mapping[str, Any], *of_one_tree: str) -> Model | Ensemble:
+def load_chosen(path: Path, values: Mapping[str, Any], *of_one_tree: str) -> TreeModel | Ensemble:
     """A saved model, with the tree that `choice_options` ask for.
 
     An ensemble refuses those options, and the others that are named.
     """
     check_choice_options(values["leaves"], values["depth"])
-    if isinstance(model := load_model(path), Model):
+    if isinstance(model := load_model(path), TreeModel):
         return chosen(model, values["leaves"], values["depth"], values["select"])
     if typed := given("select", "leaves", "depth", *of_one_tree):
         raise InputError(f"{typed[0]} is for a single tree, but {path} holds an ensemble")
     return model
 
 
-def load_tree(path: Path, values: Mapping[str, Any]) -> Model:
+def load_tree(path: Path, values: Mapping[str, Any]) -> TreeModel:
     if isinstance(model := load_chosen(path, values), Ensemble):
         raise InputError(f"{path} holds a {model.kind} model, but this needs a single tree")
     return model

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from gpucart.cart.assessment import held_out_predictions
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.files.output import write_rows
 from gpucart.files.streams import STANDARD_STREAM
@@ -35,7 +35,7 @@ def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None])
             raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def write_held_out(model: Model, file_rows: np.ndarray, path: Path) -> None:
+def write_held_out(model: TreeModel, file_rows: np.ndarray, path: Path) -> None:
     table = held_out_predictions(model)
     table["row"] = file_rows[table["row"]] + 1
     write_rows(path, [pa.table(dict(table))])

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cli.file_notes import read_whole
 from gpucart.cli.file_options import DATA, reading_section
 from gpucart.cli.labelled import LabelledRows, rows_as_in_files
@@ -98,7 +98,7 @@ def _check_kind(kind: str, values: dict[str, Any]) -> None:
         raise InputError("give both --x and --y, or neither")
 
 
-def _partition(model: Model, values: dict[str, Any]) -> Any:
+def _partition(model: TreeModel, values: dict[str, Any]) -> Any:
     from gpucart.plots import plot_partition
 
     features = None

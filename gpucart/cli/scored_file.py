@@ -50,8 +50,8 @@ class ScoredFile:
         self._report(out)
 
     def _scored(self, to_parquet: bool, progress: Progress) -> Iterator[pa.Table]:
-        file, classes = self._new.file, self._schema.classes
-        most_rows = _PROBABILITIES_PER_BATCH // (1 if classes is None else len(classes))
+        file = self._new.file
+        most_rows = _PROBABILITIES_PER_BATCH // (self._schema.target.n_classes or 1)
         for batch in file.batches(most_rows):
             X = self._new.X(batch)
             try:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from gpucart.cart import tables
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
@@ -73,7 +73,7 @@ def show(model_file: Path, node: tuple[str, ...], **flags: Any) -> None:
         click.echo(summarise(model, target, flags["full"]))
     elif flags["csv"]:
         data.write_csv(_TABLES[parts[0]](model), sys.stdout)
-    elif isinstance(model, Model):
+    elif isinstance(model, TreeModel):
         _show_parts(model, parts, node, flags["json"])
     elif flags["json"]:
         click.echo(json.dumps(ensemble_data(model, target)))
@@ -81,7 +81,7 @@ def show(model_file: Path, node: tuple[str, ...], **flags: Any) -> None:
         click.echo("\n".join(importance_lines(model, True) or [NO_SPLIT]))
 
 
-def _show_parts(model: Model, parts: list[str], node: tuple[str, ...], as_json: bool) -> None:
+def _show_parts(model: TreeModel, parts: list[str], node: tuple[str, ...], as_json: bool) -> None:
     picked = [node_named(model.tree.shape, name) for name in node if name != "all"]
     if as_json:
         only = picked if picked and "all" not in node and "tree" not in parts else None
@@ -95,7 +95,7 @@ def _show_parts(model: Model, parts: list[str], node: tuple[str, ...], as_json: 
             click.echo("\n".join(["", *lines] if number else lines))
 
 
-def _paragraphs(model: Model, parts: list[str], nodes: list[int] | None) -> Iterator[list[str]]:
+def _paragraphs(model: TreeModel, parts: list[str], nodes: list[int] | None) -> Iterator[list[str]]:
     if "sequence" in parts:
         yield sequence_lines(model, True)
         yield depth_lines(model, True)

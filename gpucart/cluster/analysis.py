@@ -9,7 +9,7 @@ import numpy as np
 
 from gpucart.cart.fitting import TreeFit, concluded
 from gpucart.cart.growing import GrowthPlan, TreeGrowth, make_plan
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
 from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
@@ -34,7 +34,7 @@ from gpucart.validation.study import Study, plan_study
 Partitions = list[Any]  # each is what `read_block` is given, or a lazy value of that
 
 
-def analyse_lazy(
+def fit_on_cluster(
     settings: TreeSettings,
     X: Any,
     y: Any,
@@ -42,7 +42,7 @@ def analyse_lazy(
     groups: Any = None,
     exposure: Any = None,
     test: Any = None,
-) -> Model:
+) -> TreeModel:
     """For Dask arrays and data frames, on the current client."""
     settings._check()
     check_distributable(settings)
@@ -55,7 +55,7 @@ def analyse_lazy(
             test = partitions_of(
                 test[0], **dict(zip(("y", "w", "exposure"), test[1:], strict=False))
             )
-    return analyse_partitions(settings, train, test)
+    return fit_partitions(settings, train, test)
 
 
 def check_distributable(settings: TreeSettings) -> None:
@@ -72,7 +72,7 @@ def check_distributable(settings: TreeSettings) -> None:
         raise InputError(f"{what} cannot be used on a cluster")
 
 
-def analyse_partitions(settings: TreeSettings, train: Partitions, test: Partitions | None) -> Model:
+def fit_partitions(settings: TreeSettings, train: Partitions, test: Partitions | None) -> TreeModel:
     """For settings that were checked."""
     engine = ClientEngine(count_threads(settings.n_jobs))
     with warnings.catch_warnings(), engine.running(), Progress() as progress:

@@ -9,7 +9,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cluster.partitions import whole_rows
 from gpucart.table.arrays import to_host
 from gpucart.table.levels import OnUnseen
@@ -18,9 +18,9 @@ LookUp = Callable[[Any], Any]
 
 
 def look_up_lazily(
-    model: Model, by_node: np.ndarray, X: Any, device: str, on_unseen: OnUnseen
+    model: TreeModel, by_node: np.ndarray, X: Any, device: str, on_unseen: OnUnseen
 ) -> Any:
-    """As `Model.look_up`, with a thread to a partition.
+    """As `TreeModel.look_up`, with a thread to a partition.
 
     It gives an array for an array. For a frame it gives a series, or a column for each class.
     """

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import UnseenLevelWarning
 from gpucart.report.models import summarise
@@ -23,7 +23,7 @@ from gpucart.storage.archive import FilePath
 from gpucart.storage.files import save_model
 from gpucart.tree.results import ResultTable
 
-M = TypeVar("M", bound=Model | Ensemble)
+M = TypeVar("M", bound=TreeModel | Ensemble)
 
 
 def warn_of_unseen(column: str, levels: list[Any]) -> None:

@@ -8,7 +8,7 @@ from gpucart.cart import assessment, tables
 from gpucart.cart.assessment import Evaluation
 from gpucart.cart.fitting import fit_tree
 from gpucart.cart.interchange import path_matrix, shap_model
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.estimators.base import Estimator, warn_of_unseen
 from gpucart.settings.tree import TreeSettings
 from gpucart.storage.archive import FilePath
@@ -29,7 +29,7 @@ class Page(str):
         return f"<tree navigator: {len(self):,} characters of HTML>"
 
 
-class TreeEstimator(TreeSettings, Estimator[Model]):
+class TreeEstimator(TreeSettings, Estimator[TreeModel]):
     def fit(
         self,
         X: Any,
@@ -62,9 +62,9 @@ class TreeEstimator(TreeSettings, Estimator[Model]):
         self
         """
         if is_lazy(X) or (isinstance(test, tuple | list) and any(map(is_lazy, test[:1]))):
-            from gpucart.cluster.analysis import analyse_lazy
+            from gpucart.cluster.analysis import fit_on_cluster
 
-            return self._keep(analyse_lazy(self, X, y, sample_weight, groups, exposure, test))
+            return self._keep(fit_on_cluster(self, X, y, sample_weight, groups, exposure, test))
         study = read_study(self, X, y, sample_weight, groups, exposure, test)
         return self._keep(fit_tree(self, study))
 

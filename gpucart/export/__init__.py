@@ -7,7 +7,7 @@ spells it. For forests and boosting, see `ensemble` and `sql/sums`.
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_choice
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
@@ -39,7 +39,7 @@ LANGUAGES = {
 
 
 def translate(
-    model: Model | Ensemble,
+    model: TreeModel | Ensemble,
     to: str,
     *,
     table: str | None = None,
@@ -64,7 +64,7 @@ def translate(
     if probabilities is None:  # in SQL and SAS, each would add a column to a table
         is_binary = classes is not None and len(classes) == 2
         probabilities = is_binary if to == "sql" else to != "sas"
-    if isinstance(model, Model):
+    if isinstance(model, TreeModel):
         code = write_tree(ExportedTree(model, probabilities), **options)
     elif write_ensemble:
         code = write_ensemble(ExportedEnsemble(model, probabilities), **options)

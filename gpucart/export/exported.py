@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
 from gpucart.export.columns import Column, Label, ValueType, column_of, plain_labels, type_of
@@ -93,7 +93,7 @@ class Exported(ABC):
 class ExportedTree(Exported):
     record, results_wanted = "Leaf", (PREDICTION, NODE)
 
-    def __init__(self, model: Model, probabilities: bool) -> None:
+    def __init__(self, model: TreeModel, probabilities: bool) -> None:
         super().__init__(model.schema, probabilities)
         self.model, self.tree = model, model.tree
         self.decisions = TreeDecisions(model.tree, model.schema, self.column)

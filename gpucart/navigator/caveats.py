@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.measures import wording
 
 
-def caveats(model: Model) -> dict[str, str]:
+def caveats(model: TreeModel) -> dict[str, str]:
     found, nodes, settings = {}, model.tree.nodes, model.settings
     if model.schema.classes is not None:
         if model.classification.priors is not None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.cart.assessment import ClassReport, class_report
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.class_text import confusion_heading
 from gpucart.text import amount
 
@@ -14,12 +14,12 @@ _MAX_MISTAKES = 10
 _CURVE_STEPS = 40  # a curve of more points keeps one for each such step along it
 
 
-def shown_classes(model: Model) -> np.ndarray:
+def shown_classes(model: TreeModel) -> np.ndarray:
     totals = model.tree.class_weight[0]
     return np.sort(np.argsort(-totals, kind="stable")[:_MAX_CLASSES])
 
 
-def class_record(model: Model, with_held_out: bool) -> dict[str, Any]:
+def class_record(model: TreeModel, with_held_out: bool) -> dict[str, Any]:
     shown = shown_classes(model)
     reports = {"Training rows": class_report(model, held_out=False)}
     if with_held_out and model.held_out and not model.choice.collapsed:
@@ -39,7 +39,7 @@ def class_record(model: Model, with_held_out: bool) -> dict[str, Any]:
 
 
 def _confusion(
-    model: Model, report: ClassReport, rows_name: str, shown: np.ndarray
+    model: TreeModel, report: ClassReport, rows_name: str, shown: np.ndarray
 ) -> dict[str, Any]:
     """A cell is its row and column among those shown, its weight, and its share of its row."""
     totals, matrix = report.confusion.sum(axis=1)[shown], report.confusion[np.ix_(shown, shown)]

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.navigator.caveats import caveats
 from gpucart.navigator.classes import shown_classes
 from gpucart.navigator.nodes import LevelLists, node_records
@@ -23,7 +23,7 @@ from gpucart.text import counted, literal
 
 
 def page_data(
-    model: Model, target: str | None, model_file: str | None, max_nodes: int
+    model: TreeModel, target: str | None, model_file: str | None, max_nodes: int
 ) -> dict[str, Any]:
     top, places = outline(model, _embedded_splits(model, (max_nodes - 1) // 2))
     sql = SqlParts(top)
@@ -60,7 +60,7 @@ def page_data(
     return data | {"classes": named, "shownClasses": shown, "sought": sought}
 
 
-def _embedded_splits(model: Model, most: int) -> np.ndarray:
+def _embedded_splits(model: TreeModel, most: int) -> np.ndarray:
     """Up to half go to the chosen tree, which may be cut by depth; the rest follow the sequence."""
     order = splits_by_merit(model)
     chosen = model.kept[order]
@@ -68,7 +68,7 @@ def _embedded_splits(model: Model, most: int) -> np.ndarray:
     return np.concatenate([order[first], order[~first]])[:most]
 
 
-def _left_out(model: Model, top: Model, trees: list[dict[str, Any]]) -> list[str]:
+def _left_out(model: TreeModel, top: TreeModel, trees: list[dict[str, Any]]) -> list[str]:
     sentences, n_trees = [], len(model.sequence.leaves)
     held, total = len(top.tree.nodes), len(model.sequence.largest.nodes)
     if held < total:

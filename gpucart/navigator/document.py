@@ -8,7 +8,7 @@ import os
 from importlib.resources import files
 from string import Template
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.navigator.contents import page_data
@@ -26,7 +26,7 @@ _SCRIPTS = (
 
 
 def to_html(
-    model: Model,
+    model: TreeModel,
     path: str | os.PathLike[str] | None = None,
     *,
     target: str | None = None,
@@ -50,7 +50,7 @@ def to_html(
     return page
 
 
-def inline_html(model: Model | str, height: int = 900) -> str:
+def inline_html(model: TreeModel | str, height: int = 900) -> str:
     """A frame for a notebook, around a model's page or one that `to_html` returned.
 
     It is sandboxed, so that neither the page nor the notebook can touch the other.
@@ -64,7 +64,7 @@ def inline_html(model: Model | str, height: int = 900) -> str:
     )
 
 
-def _page_within_limit(model: Model, target: str | None, model_file: str | None) -> str:
+def _page_within_limit(model: TreeModel, target: str | None, model_file: str | None) -> str:
     n_nodes = min(MAX_NODES, len(model.sequence.largest.nodes))
     while (size := len((page := _page(model, target, model_file, n_nodes)).encode())) >= MAX_BYTES:
         if n_nodes == 1:
@@ -73,7 +73,7 @@ def _page_within_limit(model: Model, target: str | None, model_file: str | None)
     return page
 
 
-def _page(model: Model, target: str | None, model_file: str | None, max_nodes: int) -> str:
+def _page(model: TreeModel, target: str | None, model_file: str | None, max_nodes: int) -> str:
     data = page_data(model, target, model_file, max_nodes)
     scripts = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
     script = f'"use strict";\n{scripts}'

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.navigator.classes import shown_classes
 from gpucart.report import node_text
 from gpucart.report.colours import ink_on, node_colours
@@ -42,7 +42,7 @@ class LevelLists:
         return {"abridged": text, "feature": feature, "steps": steps}
 
 
-def node_records(top: Model, notation: Notation, lists: LevelLists) -> list[Record]:
+def node_records(top: TreeModel, notation: Notation, lists: LevelLists) -> list[Record]:
     """In preorder. A `condition` is merged with those above it on the same variable."""
     nodes, shape = top.tree.nodes, top.tree.shape
     drawn = drawn_phrasing(top, _DRAWN_LEVELS)
@@ -73,7 +73,7 @@ def node_records(top: Model, notation: Notation, lists: LevelLists) -> list[Reco
     return records
 
 
-def _value_records(top: Model, notation: Notation) -> list[Record]:
+def _value_records(top: TreeModel, notation: Notation) -> list[Record]:
     nodes, units, records = top.tree.nodes, top.schema.units, []
     for index, figures in enumerate(_observations(top, None)):
         node, facts = nodes[index], node_text.node_facts(top, index)
@@ -88,7 +88,7 @@ def _value_records(top: Model, notation: Notation) -> list[Record]:
     return records
 
 
-def _class_records(top: Model) -> list[Record]:
+def _class_records(top: TreeModel) -> list[Record]:
     """`observed` is by class, with one entry, `absent`, for all that a node lacks."""
     records: list[Record] = []
     for index, rate in enumerate(drawn_rates(top)):
@@ -112,7 +112,7 @@ def _class_records(top: Model) -> list[Record]:
     return records
 
 
-def _observations(top: Model, k: int | None) -> list[list[float | None]]:
+def _observations(top: TreeModel, k: int | None) -> list[list[float | None]]:
     """By node: the rate or mean, its interval, its lift and its gain."""
     found = observed(top, k)
     rows = np.column_stack([found.value, found.low, found.high, found.lift, gains(top, found)])

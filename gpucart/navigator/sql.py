@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.export import sql, translate
 from gpucart.export.columns import Column
@@ -27,7 +27,7 @@ _MAX_OWN_FRAME = 30  # columns; a tree that reads more shares the frame of the w
 
 
 class SqlParts:
-    def __init__(self, top: Model) -> None:
+    def __init__(self, top: TreeModel) -> None:
         """`record` is None if the model has no SQL. The command on the page gives the reason."""
         self.record: dict[str, Any] | None = None
         self._top, self._frames = top, list[list[str]]()
@@ -48,7 +48,7 @@ class SqlParts:
                 "nesting": [READABLE_NESTING, dialect.nesting],
             }
 
-    def frame_of(self, tree: Model) -> int:
+    def frame_of(self, tree: TreeModel) -> int:
         """The place of its frame. The first is the whole outline's, which serves any tree."""
         if self.record is None or len(tree.tree.nodes) > len(self._top.tree.nodes):
             return 0
@@ -80,12 +80,12 @@ class SqlParts:
         return Cleaning(exported, self._dialect, Namer(exported.names)).names
 
 
-def _exported(model: Model) -> ExportedTree:
+def _exported(model: TreeModel) -> ExportedTree:
     """With probabilities where `translate` gives them by default."""
     return ExportedTree(model, model.schema.classes is not None and len(model.schema.classes) == 2)
 
 
-def _columns(model: Model) -> tuple[int, ...]:
+def _columns(model: TreeModel) -> tuple[int, ...]:
     tree = model.tree
     asked = tree.nodes["feature"][tree.shape.inner]
     return tuple(np.union1d(asked, tree.surrogates()[2]["feature"]).tolist())

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.model import Choice, Model
+from gpucart.cart.model import Choice, TreeModel
 from gpucart.navigator.classes import class_record, shown_classes
 from gpucart.navigator.sql import SqlParts
 from gpucart.report.importance import ranked_importances
@@ -24,7 +24,7 @@ _MAX_VARIABLES = 25
 
 
 def tree_records(
-    model: Model, top: Model, places: np.ndarray, model_file: str | None, sql: SqlParts
+    model: TreeModel, top: TreeModel, places: np.ndarray, model_file: str | None, sql: SqlParts
 ) -> list[dict[str, Any]]:
     """Smallest first. `top` and `places` are the model's outline."""
     curve = model.errors.by_tree if model.errors else None
@@ -60,7 +60,7 @@ def tree_records(
     return sorted(records, key=lambda record: record["leaves"])
 
 
-def _listed(model: Model, first_whole: int) -> list[int]:
+def _listed(model: TreeModel, first_whole: int) -> list[int]:
     leaves, classes = model.sequence.leaves, model.schema.classes
     most = len(leaves) if classes is None else max(_LARGER_TREES, _CLASS_REPORTS // len(classes))
     whole = first_whole + _spread(leaves[first_whole:], most)
@@ -74,7 +74,7 @@ def _spread(leaves: np.ndarray, most: int) -> np.ndarray:
     return np.unique(np.searchsorted(-leaves, -np.geomspace(leaves[0], leaves[-1], most).round()))
 
 
-def _figures(tree: Model) -> dict[str, Any]:
+def _figures(tree: TreeModel) -> dict[str, Any]:
     test_error, se = tree.test_error() or (None, None)
     train_error = training_error(tree)
     importance, n_used = ranked_importances(tree, _MAX_VARIABLES)
@@ -102,7 +102,7 @@ def _tested(error: float | None, se: float | None) -> str:
     return f", test {error:.3f} ± {se:.3f}" if np.isfinite(error) else ", test infinite"
 
 
-def _held_out(tree: Model, classes: list[int]) -> dict[int, list[float | None]] | None:
+def _held_out(tree: TreeModel, classes: list[int]) -> dict[int, list[float | None]] | None:
     """By class, each leaf's held-out rate."""
     if not has_held_out_rates(tree):
         return None
@@ -113,7 +113,7 @@ def _held_out(tree: Model, classes: list[int]) -> dict[int, list[float | None]] 
     }
 
 
-def _command(tree: Model, model_file: str | None) -> str:
+def _command(tree: TreeModel, model_file: str | None) -> str:
     """A tree collapsed by hand is the model's own choice, so it takes no argument."""
     name, size = "leaves", tree.tree.shape.n_leaves
     if tree.choice.depth is not None:

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 
 BLUE, ORANGE, GREY = "#0067a5", "#c25400", "#5a6575"
@@ -16,11 +16,11 @@ BLUE, ORANGE, GREY = "#0067a5", "#c25400", "#5a6575"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
-def model_of(fitted: Any) -> Model:
-    model = fitted if isinstance(fitted, Model) else None
+def model_of(fitted: Any) -> TreeModel:
+    model = fitted if isinstance(fitted, TreeModel) else None
     if hasattr(type(fitted), "_fitted"):
         model = fitted._fitted
-    if not isinstance(model, Model):
+    if not isinstance(model, TreeModel):
         raise InputError(
             f"a plot takes a CARTRegressor or a CARTClassifier, not {type(fitted).__name__}"
         )

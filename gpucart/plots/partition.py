@@ -9,7 +9,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize, to_rgba_array
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.plots.common import (
     GREY,
@@ -86,7 +86,7 @@ def plot_partition(
     return ax
 
 
-def _pair(model: Model, features: Sequence[str | int] | None) -> list[int]:
+def _pair(model: TreeModel, features: Sequence[str | int] | None) -> list[int]:
     columns = model.schema.columns
     if columns.count < 2:
         raise InputError("a partition needs two predictors, and the model has only one")
@@ -108,7 +108,7 @@ def _pair(model: Model, features: Sequence[str | int] | None) -> list[int]:
     return pair
 
 
-def _truth(model: Model, y: Any, n_rows: int) -> np.ndarray | None:
+def _truth(model: TreeModel, y: Any, n_rows: int) -> np.ndarray | None:
     if model.schema.classes is not None:
         return to_host(read_known_classes(y, n_rows, model.schema.classes))
     # Counts over unknown exposures are not on the scale of the leaves' rates.
@@ -116,7 +116,7 @@ def _truth(model: Model, y: Any, n_rows: int) -> np.ndarray | None:
 
 
 def _draw_points(
-    ax: Axes, model: Model, places: np.ndarray, truth: np.ndarray | None, target: str
+    ax: Axes, model: TreeModel, places: np.ndarray, truth: np.ndarray | None, target: str
 ) -> Any:
     """Returns the nodes' colours, on the points' own scale."""
     classes = model.schema.classes
@@ -143,7 +143,7 @@ def _draw_points(
     return node_colours(model)
 
 
-def _draw_regions(ax: Axes, model: Model, found: Found, colours: Any) -> None:
+def _draw_regions(ax: Axes, model: TreeModel, found: Found, colours: Any) -> None:
     corners = [
         [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
         for _, boxes in found

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.plots.common import (
     LITERAL,
     clipped,
@@ -21,7 +21,7 @@ _MAX_CUT_LABELS = 4
 
 
 def label_regions(
-    ax: Axes, model: Model, found: Found, axes: list[Axis], places: np.ndarray
+    ax: Axes, model: TreeModel, found: Found, axes: list[Axis], places: np.ndarray
 ) -> None:
     """Each in its largest rectangle, if the words fit there."""
     points_per_unit = inches_of(ax) * 72 / [np.ptp(axis.limits) for axis in axes]
@@ -48,7 +48,7 @@ def _clearest_spot(box: np.ndarray, size: np.ndarray, places: np.ndarray) -> np.
     return spots[(np.abs(inside - spots[:, None]) < 0.6 * size).all(axis=2).sum(axis=1).argmin()]
 
 
-def label_axis(ax: Axes, name: str, model: Model, axis: Axis, found: Found) -> None:
+def label_axis(ax: Axes, name: str, model: TreeModel, axis: Axis, found: Found) -> None:
     columns, phrasing, drawn = (
         model.schema.columns,
         drawn_phrasing(model, 0),
@@ -74,7 +74,9 @@ def label_axis(ax: Axes, name: str, model: Model, axis: Axis, found: Found) -> N
         opposite.tick_params(labelsize="small")
 
 
-def caption_of(model: Model, held: dict[int, float], shown: int, drawable: int, total: int) -> str:
+def caption_of(
+    model: TreeModel, held: dict[int, float], shown: int, drawable: int, total: int
+) -> str:
     sentences, phrasing = [], drawn_phrasing(model, 0)
 
     def value_text(feature: int, value: float) -> str:

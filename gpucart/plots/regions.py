@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.table.times import YEARS_1_TO_9999
 from gpucart.tree.conditions import Condition, side_of
 
@@ -25,7 +25,7 @@ class Axis:
     limits: Span
 
     @classmethod
-    def of(cls, model: Model, feature: int, values: np.ndarray) -> "Axis":
+    def of(cls, model: TreeModel, feature: int, values: np.ndarray) -> "Axis":
         columns = model.schema.columns
         if (labels := columns.levels[feature]) is not None:
             return cls(feature, 1, (-0.5, len(labels) - 0.5))
@@ -50,7 +50,7 @@ class Axis:
         return [(low, high)] if low < high else []
 
 
-def typical_value(model: Model, feature: int, values: np.ndarray) -> float:
+def typical_value(model: TreeModel, feature: int, values: np.ndarray) -> float:
     """The median, or the commonest level; NaN if every row lacks it."""
     if not len(present := values[~np.isnan(values)]):
         return np.nan
@@ -60,7 +60,7 @@ def typical_value(model: Model, feature: int, values: np.ndarray) -> float:
 
 
 def regions(
-    model: Model, x: Axis, y: Axis, held: dict[int, float]
+    model: TreeModel, x: Axis, y: Axis, held: dict[int, float]
 ) -> Iterator[tuple[int, list[tuple[Span, Span]]]]:
     """Each leaf that shows when the other predictors are `held` fixed, and its rectangles."""
     nodes, size = model.tree.nodes, model.tree.shape.size

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.plots.common import GREY, LITERAL, axes_or_new, clipped, inches_of, model_of
@@ -84,7 +84,7 @@ def plot_tree(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Ax
     return ax
 
 
-def _labels(top: Model, below: np.ndarray) -> list[list[str]]:
+def _labels(top: TreeModel, below: np.ndarray) -> list[list[str]]:
     phrasing, labels, next_leaf = drawn_phrasing(top, _LEVELS_WIDTH), [], 1
     for node, outcome, n_leaves in zip(top.tree.nodes, _outcomes(top), below.tolist(), strict=True):
         if node["size"] > 1:
@@ -107,7 +107,7 @@ def _labels(top: Model, below: np.ndarray) -> list[list[str]]:
     return labels
 
 
-def _outcomes(top: Model) -> list[tuple[str, ...]]:
+def _outcomes(top: TreeModel) -> list[tuple[str, ...]]:
     """By node: the prediction, and for classes the observed rate."""
     values = top.labelled(top.tree.nodes["value"])
     if top.schema.classes is not None:
@@ -153,7 +153,7 @@ def _down(shape: Shape, label_heights: np.ndarray) -> np.ndarray:
     return np.append(0, steps.cumsum())[shape.depth]
 
 
-def _branches(top: Model, x: np.ndarray, y: np.ndarray, scale: float) -> LineCollection:
+def _branches(top: TreeModel, x: np.ndarray, y: np.ndarray, scale: float) -> LineCollection:
     """Square, as in the textbooks, and wider with more rows."""
     shape, rows = top.tree.shape, top.tree.nodes["n"]
     parents = shape.of_parent(shape.inner, 0)

@@ -1,18 +1,18 @@
 """Why the chosen tree has no split, and what to try."""
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.measures import wording
 from gpucart.targets.classification import RARE
 from gpucart.text import literal, wrapped
 
 
-def bare_root_lines(model: Model) -> list[str]:
+def bare_root_lines(model: TreeModel) -> list[str]:
     if model.tree.shape.n_leaves > 1:
         return []
     return wrapped(f"The tree is the bare root. {_cause(model)}{_rare_class(model)}")
 
 
-def _cause(model: Model) -> str:
+def _cause(model: TreeModel) -> str:
     sequence, root = model.sequence, model.tree.nodes[0]
     if root["risk"] == 0:
         same = f"Every row has the same {wording(model).varying}"
@@ -40,7 +40,7 @@ def _cause(model: Model) -> str:
     return f"It was cut back on request; the largest tree has {sequence.leaves[0]:,} leaves."
 
 
-def _limit_reached(model: Model, n_rows: int) -> str | None:
+def _limit_reached(model: TreeModel, n_rows: int) -> str | None:
     settings = model.settings
     if settings.get("max_depth") == 0:
         return "A max_depth of 0 allows no split."
@@ -53,7 +53,7 @@ def _limit_reached(model: Model, n_rows: int) -> str | None:
     return None
 
 
-def _rare_class(model: Model) -> str:
+def _rare_class(model: TreeModel) -> str:
     classes = model.schema.classes
     if classes is None or model.tree.nodes["risk"][0] == 0:
         return ""

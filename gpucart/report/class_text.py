@@ -4,7 +4,7 @@ import numpy as np
 
 from gpucart.cart.assessment import ClassReport
 from gpucart.cart.assessment.costs import held_out_costs, training_costs
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.model.fitted import FittedModel
 from gpucart.text import aligned, amount, listed, literal, number, wrapped
 
@@ -13,7 +13,7 @@ _MAX_MATRIX = 8  # classes; a wider matrix would wrap on a terminal
 _MAX_FULL_MATRIX = 40
 
 
-def class_lines(model: Model, full: bool) -> list[str]:
+def class_lines(model: TreeModel, full: bool) -> list[str]:
     classes, objective = model.schema.classes, model.classification
     assert classes is not None
     most = len(classes) ** 2 if full else _MAX_LISTED
@@ -44,7 +44,7 @@ def class_lines(model: Model, full: bool) -> list[str]:
     ]
 
 
-def cost_lines(model: Model, test_error: float | None) -> list[str]:
+def cost_lines(model: TreeModel, test_error: float | None) -> list[str]:
     """A tree can cost more than the root, and the Brier score would not show it."""
     if model.schema.classes is None or model.classification.is_plain:
         return []
@@ -58,7 +58,7 @@ def cost_lines(model: Model, test_error: float | None) -> list[str]:
 
 def confusion_heading(model: FittedModel, report: ClassReport, rows_name: str) -> str:
     heading = f"{rows_name}: {_mistakes(report).sum() / report.confusion.sum():.2%} misclassified"
-    if isinstance(model, Model) and model.classification.priors is not None:
+    if isinstance(model, TreeModel) and model.classification.priors is not None:
         heading += " before weighting by the priors"
     if not np.isnan(report.roc_auc):
         heading += f", ROC AUC {report.roc_auc:.3f}"

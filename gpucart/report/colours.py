@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 
 # Okabe and Ito's palette, then colours from Paul Tol's. Further classes start again.
 _CLASS_COLOURS = (
@@ -23,7 +23,7 @@ class Ramp:
     high: float
 
     @classmethod
-    def of(cls, model: Model) -> "Ramp":
+    def of(cls, model: TreeModel) -> "Ramp":
         leaves = model.tree.nodes[model.tree.shape.size == 1]
         ends = _OUTLYING, 1 - _OUTLYING
         values = np.quantile(leaves["value"], ends, weights=leaves["weight"], method="inverted_cdf")
@@ -44,7 +44,7 @@ def class_colour(index: int) -> str:
     return _CLASS_COLOURS[index % len(_CLASS_COLOURS)]
 
 
-def node_colours(model: Model) -> list[str]:
+def node_colours(model: TreeModel) -> list[str]:
     values = model.tree.nodes["value"]
     if model.schema.classes is not None:
         return [class_colour(int(value)) for value in values]

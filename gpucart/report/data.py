@@ -9,7 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from gpucart.cart import tables
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.measures import training_error, tree_number
 from gpucart.tree.conditions import Condition, node_rules
@@ -36,7 +36,7 @@ def write_json(data: Record, stream: IO[str]) -> None:
 
 
 def model_data(
-    model: Model, target: str | None, parts: Collection[str], nodes: Iterable[int] | None = None
+    model: TreeModel, target: str | None, parts: Collection[str], nodes: Iterable[int] | None = None
 ) -> Record:
     """The chosen tree's figures and these `PARTS`, for `write_json`. `nodes` picks some nodes."""
     errors = model.errors
@@ -106,7 +106,7 @@ def records(table: ResultTable, rows: range | None = None) -> Iterator[Record]:
             yield dict(zip(table, row, strict=True))
 
 
-def _node_records(model: Model, picked: Iterable[int] | None) -> Iterator[Record]:
+def _node_records(model: TreeModel, picked: Iterable[int] | None) -> Iterator[Record]:
     nodes, count = tables.node_table(model), len(model.tree.nodes)
     listed = {
         "competitors": tables.competitor_table(model),
@@ -129,20 +129,20 @@ def _node_records(model: Model, picked: Iterable[int] | None) -> Iterator[Record
         yield from by_node.values()
 
 
-def _split_records(model: Model, table: ResultTable, rows: range) -> Iterator[Record]:
+def _split_records(model: TreeModel, table: ResultTable, rows: range) -> Iterator[Record]:
     for record in records(table, rows):
         record["threshold"] = _cut(model, record["feature"], record["threshold"])
         yield record
 
 
-def _rule_records(model: Model) -> Iterator[Record]:
+def _rule_records(model: TreeModel) -> Iterator[Record]:
     is_leaf = model.tree.shape.size == 1
     rules = (rule for index, rule, _ in node_rules(model) if is_leaf[index])
     for record, rule in zip(records(leaf_rules(model)), rules, strict=True):
         yield record | {"conditions": [_condition(model, c) for c in rule.values()]}
 
 
-def _condition(model: Model, condition: Condition) -> dict[str, Any]:
+def _condition(model: TreeModel, condition: Condition) -> dict[str, Any]:
     columns, feature = model.schema.columns, condition.feature
     record: dict[str, Any] = {"feature_name": columns.name(feature)}
     if (labels := columns.levels[feature]) is not None:
@@ -151,7 +151,7 @@ def _condition(model: Model, condition: Condition) -> dict[str, Any]:
     return record | {name: _cut(model, feature, plain(cut)) for name, cut in cuts.items()}
 
 
-def _cut(model: Model, feature: int, cut: Any) -> Any:
+def _cut(model: TreeModel, feature: int, cut: Any) -> Any:
     """A date in ISO 8601, and a number as it is."""
     columns = model.schema.columns
     if feature not in columns.time_units or cut is None:

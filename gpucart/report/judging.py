@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpucart.analysis.comparison import Comparison, Rival
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.rule_text import Phrasing
 from gpucart.text import aligned, counted, literal, wrapped
 from gpucart.tree.results import ResultTable
@@ -42,7 +42,7 @@ def comparison_lines(comparison: Comparison) -> list[str]:
     ]
 
 
-def stability_lines(model: Model, table: ResultTable, n_samples: int) -> list[str]:
+def stability_lines(model: TreeModel, table: ResultTable, n_samples: int) -> list[str]:
     if not len(table["node"]):
         return ["The chosen tree has no split, so there is no stability to report."]
     columns = model.schema.columns

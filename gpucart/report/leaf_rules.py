@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import Phrasing
 from gpucart.text import counted, wrapped
@@ -18,7 +18,7 @@ RULES_CAVEAT = (
 )
 
 
-def leaf_rules(model: Model) -> ResultTable:
+def leaf_rules(model: TreeModel) -> ResultTable:
     """Each leaf's `rule`, rows, weight and prediction, by NODE.
 
     A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or has
@@ -50,7 +50,7 @@ def leaf_rules(model: Model) -> ResultTable:
     return table
 
 
-def rule_lines(model: Model) -> list[str]:
+def rule_lines(model: TreeModel) -> list[str]:
     table, lines = leaf_rules(model), ["One rule for each leaf"]
     for i, rule in enumerate(table["rule"]):
         outcome = f"{wording(model).value.lower()} {prediction_text(model, table['value'][i])}"

@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.targets.wording import Wording
 from gpucart.text import aligned, number
 
 
-def wording(model: Model) -> Wording:
+def wording(model: TreeModel) -> Wording:
     return model.objective.worded(model.schema.target.words)
 
 
-def prediction_text(model: Model, value: Any) -> str:
+def prediction_text(model: TreeModel, value: Any) -> str:
     """`value` is in the users' units, or a class label."""
     return model.schema.target.value_text(value)
 
 
-def loss_text(model: Model, mean_loss: float) -> str:
+def loss_text(model: TreeModel, mean_loss: float) -> str:
     return wording(model).loss_text(mean_loss)
 
 
-def initial_lines(model: Model) -> list[str]:
+def initial_lines(model: TreeModel) -> list[str]:
     root, units, words = model.sequence.largest.nodes[0], model.schema.units, wording(model)
     loss = words.loss_text(units.mean_loss(root["risk"] / root["weight"]))
     lines = [f"Initial {words.root_loss} = {loss}"]
@@ -29,22 +29,22 @@ def initial_lines(model: Model) -> list[str]:
     return lines
 
 
-def tree_number(model: Model) -> int | None:
+def tree_number(model: TreeModel) -> int | None:
     """The chosen tree's place in the sequence, from 1. None if it was cut by depth or by hand."""
     choice = model.choice
     return choice.index + 1 if choice.depth is None and not choice.collapsed else None
 
 
-def training_error(model: Model) -> float:
+def training_error(model: TreeModel) -> float:
     risk = model.tree.nodes["risk"]
     return float(risk[model.tree.shape.size == 1].sum() / risk[0]) if risk[0] else 1.0
 
 
-def fit_lines(model: Model, test_error: float | None) -> list[str]:
+def fit_lines(model: TreeModel, test_error: float | None) -> list[str]:
     return aligned(fit_rows(model, test_error), "<><")
 
 
-def fit_rows(model: Model, test_error: float | None) -> list[list[str]]:
+def fit_rows(model: TreeModel, test_error: float | None) -> list[list[str]]:
     """The chosen tree on its training rows, and on held-out ones, given its relative error."""
     root, errors, name = model.tree.nodes[0], model.errors, wording(model).fit
     trained = _figure(model, training_error(model), float(root["risk"] / root["weight"]))
@@ -71,5 +71,5 @@ def fit_rows(model: Model, test_error: float | None) -> list[list[str]]:
     ]
 
 
-def _figure(model: Model, relative_error: float, root_loss: float) -> str:
+def _figure(model: TreeModel, relative_error: float, root_loss: float) -> str:
     return model.schema.target.fit_text(wording(model), relative_error, root_loss)

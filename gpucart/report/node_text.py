@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.measures import loss_text, prediction_text, wording
 from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
 from gpucart.text import aligned, amount, counted, literal, number
@@ -15,7 +15,7 @@ from gpucart.tree.records import RIGHT
 _MAX_PATH = 60  # letters
 
 
-def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]:
+def node_paragraphs(model: TreeModel, indices: Iterable[int]) -> Iterator[list[str]]:
     phrasing, nodes = full_phrasing(model), model.tree.nodes
     for index in indices:
         way = way_to(model.tree.shape, index)
@@ -25,7 +25,7 @@ def node_paragraphs(model: Model, indices: Iterable[int]) -> Iterator[list[str]]
         yield _node_lines(phrasing, index, "".join("LR"[right] for _, right in way), rule)
 
 
-def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[list[str]]:
+def every_node_paragraphs(model: TreeModel, with_leaves: bool = True) -> Iterator[list[str]]:
     """A rule abridges a long list of levels, which the split that it comes from gives whole."""
     phrasing, shape, paths = Phrasing(model, LONG_LIST), model.tree.shape, [""]
     for index, rule, _ in node_rules(model):
@@ -36,7 +36,7 @@ def every_node_paragraphs(model: Model, with_leaves: bool = True) -> Iterator[li
             yield _node_lines(phrasing, index, path, rule)
 
 
-def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
+def node_facts(model: TreeModel, index: int) -> list[tuple[str, str]]:
     """Rows, prediction and spread, each as a name and a figure."""
     (root, node), units = model.tree.nodes[[0, index]], model.schema.units
     facts = [("Rows", f"{node['n']:,} ({_share(node['n'] / root['n'])})")]
@@ -51,14 +51,14 @@ def node_facts(model: Model, index: int) -> list[tuple[str, str]]:
     return [*facts, (name, loss_text(model, units.mean_loss(mean_loss)))]
 
 
-def class_shares(model: Model, index: int) -> list[tuple[int, float]]:
+def class_shares(model: TreeModel, index: int) -> list[tuple[int, float]]:
     """The classes present in a node, likeliest first, given the priors."""
     shares = model.probabilities(slice(index, index + 1))[0]
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     return list(zip(order.tolist(), shares[order].tolist(), strict=True))
 
 
-def competitors_of(model: Model, node: np.void) -> np.ndarray:
+def competitors_of(model: TreeModel, node: np.void) -> np.ndarray:
     return model.tree.rules[node["first_rule"] :][: node["n_competitors"]]
 
 

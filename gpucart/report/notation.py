@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.segments import class_index
 from gpucart.text import literal
 
@@ -52,7 +52,7 @@ def compact(value: float) -> str:
     return f"{value:#.3g}"
 
 
-def drawn_rates(model: Model) -> list[str]:
+def drawn_rates(model: TreeModel) -> list[str]:
     """By node, the observed rate: of the rarer of two classes, or else of the class predicted."""
     classes, weights = model.schema.classes, model.tree.class_weight
     assert classes is not None

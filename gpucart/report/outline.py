@@ -4,18 +4,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpucart.cart.model import Choice, Model
+from gpucart.cart.model import Choice, TreeModel
 from gpucart.cart.pruning import Sequence
 
 
-def splits_by_merit(model: Model) -> np.ndarray:
+def splits_by_merit(model: TreeModel) -> np.ndarray:
     """Places along the largest tree's `inner`: those pruned last come first, parents foremost."""
     largest = model.sequence.largest
     rows = largest.nodes["n"][largest.shape.inner]
     return np.lexsort((-rows, -model.sequence.collapses_at))
 
 
-def outline(model: Model, splits: np.ndarray) -> tuple[Model, np.ndarray]:
+def outline(model: TreeModel, splits: np.ndarray) -> tuple[TreeModel, np.ndarray]:
     """A model whose largest tree makes only these splits, and where its nodes lie in the real one.
 
     `splits` are places along `inner`, and include each one's parent. The trees of the sequence that
@@ -30,7 +30,7 @@ def outline(model: Model, splits: np.ndarray) -> tuple[Model, np.ndarray]:
     return replace(model, sequence=top, choice=Choice()), places
 
 
-def leaves_below(model: Model, places: np.ndarray) -> np.ndarray:
+def leaves_below(model: TreeModel, places: np.ndarray) -> np.ndarray:
     """The chosen tree's leaves under these nodes of the largest tree; 1 where it does not split."""
     shape = model.sequence.largest.shape
     splits_before = np.zeros(len(shape.size) + 1, np.int64)

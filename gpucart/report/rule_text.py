@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.text import literal
 from gpucart.tree.conditions import Condition, side_of
 from gpucart.tree.records import SUBSET
@@ -21,7 +21,7 @@ _UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
 
 @dataclass(frozen=True)
 class Phrasing:
-    model: Model
+    model: TreeModel
     levels_width: int | None = _LEVELS_WIDTH  # a longer list is abridged; None lists all
     range_width: int | None = None  # likewise for an ordered category, if it differs
     brief: bool = False  # long cuts trail off
@@ -92,17 +92,17 @@ class Phrasing:
         return f"{{{', '.join(texts)}}}"
 
 
-def full_phrasing(model: Model) -> Phrasing:
+def full_phrasing(model: TreeModel) -> Phrasing:
     """Lists every level, except that the ends of a long range stand for it."""
     return Phrasing(model, None, range_width=LONG_LIST)
 
 
-def brief_phrasing(model: Model, splits: np.ndarray) -> Phrasing:
+def brief_phrasing(model: TreeModel, splits: np.ndarray) -> Phrasing:
     """For a report that shows just these splits."""
     return Phrasing(model, brief=not _has_close_cuts(splits))
 
 
-def drawn_phrasing(model: Model, levels_width: int) -> Phrasing:
+def drawn_phrasing(model: TreeModel, levels_width: int) -> Phrasing:
     is_coarse = not _has_close_cuts(model.tree.nodes)
     return Phrasing(model, levels_width, brief=is_coarse, typeset=True, rounded=is_coarse)
 

@@ -11,7 +11,7 @@ from scipy import special
 
 from gpucart.cart.assessment.predictions import held_out_stops
 from gpucart.cart.held_out import TestedFold, times_held_out
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.text import listed
@@ -41,7 +41,7 @@ class Observed:
         return self.size / self.size[0]
 
 
-def segments(model: Model, label: Any = None) -> ResultTable:
+def segments(model: TreeModel, label: Any = None) -> ResultTable:
     """The chosen tree's leaves, from the highest rate, mean or median down.
 
     `label` is the class whose rate is wanted, by default the rarest. docs/viewing.md describes the
@@ -66,11 +66,11 @@ def segments(model: Model, label: Any = None) -> ResultTable:
     return ranked
 
 
-def measure(model: Model) -> str:
+def measure(model: TreeModel) -> str:
     return model.schema.target.words.measure
 
 
-def class_index(model: Model, label: Any = None) -> int | None:
+def class_index(model: TreeModel, label: Any = None) -> int | None:
     """None in regression. Of equally rare classes the last is taken, as 1 of 0 and 1."""
     classes = model.schema.classes
     if classes is None:
@@ -87,7 +87,7 @@ def class_index(model: Model, label: Any = None) -> int | None:
     raise InputError(f"there is no class {label!r}; the classes are {listed(labels, 12)}")
 
 
-def observed(model: Model, k: int | None) -> Observed:
+def observed(model: TreeModel, k: int | None) -> Observed:
     """`k` is the place of a class, or None in regression."""
     nodes, units = model.tree.nodes, model.schema.units
     with np.errstate(all="ignore"):  # extreme weights give infinite or unknown intervals
@@ -109,18 +109,18 @@ def observed(model: Model, k: int | None) -> Observed:
         return Observed(*map(units.value, (nodes["value"], *ends)), nodes["weight"])
 
 
-def gains(model: Model, found: Observed) -> np.ndarray:
+def gains(model: TreeModel, found: Observed) -> np.ndarray:
     """Each node's share of the class, the events or the target's total. Medians do not add up."""
     return found.share * (np.nan if measure(model) == "median" else found.lift)
 
 
-def has_held_out_rates(model: Model) -> bool:
+def has_held_out_rates(model: TreeModel) -> bool:
     if model.held_out is None or model.held_out.labels is None:
         return False
     return not model.choice.collapsed or model.held_out.folds[0].is_test_sample
 
 
-def held_out_rates(model: Model, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """By leaf and class: the rate among held-out rows, and the weight of those rows.
 
     A test sample goes down this very tree. A fold's tree has other leaves, so each of them stands
@@ -151,7 +151,7 @@ def held_out_rates(model: Model, classes: list[int]) -> tuple[np.ndarray, np.nda
     return found / np.where(held > 0, held, np.nan), weight
 
 
-def _weights_by_stop(model: Model, fold: TestedFold, at: np.ndarray) -> tuple[np.ndarray, ...]:
+def _weights_by_stop(model: TreeModel, fold: TestedFold, at: np.ndarray) -> tuple[np.ndarray, ...]:
     """The nodes that held-out rows stop at, and their weights by class, an unknown one last."""
     assert model.held_out is not None
     labels = model.held_out.labels
@@ -176,7 +176,7 @@ def _garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndar
     return low / exposure, special.gammaincinv(events + 1, 1 - _TAIL) / exposure
 
 
-def _events_and_exposure(model: Model) -> tuple[np.ndarray, np.ndarray]:
+def _events_and_exposure(model: TreeModel) -> tuple[np.ndarray, np.ndarray]:
     """A node keeps only its shrunken rate, (events + a) / (exposure + a / the root's rate)."""
     largest, shrink = model.sequence.largest, model.settings.get("poisson_shrink", 1.0)
     rate, exposure = largest.nodes["value"], largest.nodes["weight"]
@@ -190,7 +190,7 @@ def _events_and_exposure(model: Model) -> tuple[np.ndarray, np.ndarray]:
     return events[present], exposure[present]
 
 
-def _exposure(model: Model, surplus: np.ndarray) -> np.ndarray:
+def _exposure(model: TreeModel, surplus: np.ndarray) -> np.ndarray:
     """At each split, two linear equations give the children's exposures.
 
     One says that their events add up to the parent's, and the other by how much deviance falls.

@@ -6,14 +6,14 @@ import numpy as np
 
 from gpucart.cart import tables
 from gpucart.cart.held_out import Curve
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.text import aligned, counted
 
 _MAX_ROWS = 20  # a longer table is abridged
 _SMALLEST_TREES = 10
 
 
-def sequence_lines(model: Model, full: bool) -> list[str]:
+def sequence_lines(model: TreeModel, full: bool) -> list[str]:
     sequence, errors = model.sequence, model.errors
     curve, n_trees = errors.by_tree if errors else None, len(sequence.alpha)
     marks = _marks(curve.optimal, curve.one_se) if curve else {}
@@ -44,13 +44,13 @@ def sequence_lines(model: Model, full: bool) -> list[str]:
     return lines
 
 
-def testing_text(model: Model) -> str:
+def testing_text(model: TreeModel) -> str:
     if (errors := model.errors) is None:
         return "not tested"
     return f"tested {'on' if errors.is_test_sample else 'by'} {errors.method}"
 
 
-def depth_lines(model: Model, full: bool) -> list[str]:
+def depth_lines(model: TreeModel, full: bool) -> list[str]:
     if model.choice.depth is None and not full:
         return []
     leaves, train_error = model.sequence.by_depth()
@@ -70,7 +70,7 @@ def depth_lines(model: Model, full: bool) -> list[str]:
     return ["The largest tree, cut at each depth", *aligned(rows, "><>>>")]
 
 
-def repeat_lines(model: Model, full: bool) -> list[str]:
+def repeat_lines(model: TreeModel, full: bool) -> list[str]:
     if model.errors is None or len(model.errors.choices) < 2:
         return []
     table = tables.choice_table(model)

@@ -1,7 +1,7 @@
 """The report of a fit: the data, the sequence, the chosen tree's errors, and the tree."""
 
 from gpucart.cart.assessment import class_report
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.model.fitted import FittedModel
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.class_text import class_lines, confusion_lines, cost_lines
@@ -16,7 +16,7 @@ from gpucart.text import counted, listed, literal, paragraphs, remarked, wrapped
 _MAX_COLUMNS = 10
 
 
-def summarise_tree(model: Model, target: str | None = None, full: bool = False) -> str:
+def summarise_tree(model: TreeModel, target: str | None = None, full: bool = False) -> str:
     tested = model.test_error()
     choice = [choice_line(model)]
     if model.tree.nodes["risk"][0] > 0:
@@ -43,16 +43,16 @@ def note_paragraphs(model: FittedModel) -> list[list[str]]:
     return [wrapped(f"Note: {literal(note)}") for note in model.notes]
 
 
-def title(model: Model, target: str | None) -> str:
+def title(model: TreeModel, target: str | None) -> str:
     return f"{model.schema.target.words.title} tree{f' for {literal(target)}' if target else ''}"
 
 
-def choice_line(model: Model) -> str:
+def choice_line(model: TreeModel) -> str:
     leaves = counted(model.tree.shape.n_leaves, "terminal node")
     return f"Chosen tree: {choice_name(model)}, with {leaves}"
 
 
-def choice_name(model: Model) -> str:
+def choice_name(model: TreeModel) -> str:
     choice = model.choice
     which = f"number {choice.index + 1}"
     if choice.depth is not None:
@@ -62,7 +62,7 @@ def choice_name(model: Model) -> str:
     return which
 
 
-def _data_lines(model: Model, target: str | None, full: bool) -> list[str]:
+def _data_lines(model: TreeModel, target: str | None, full: bool) -> list[str]:
     n_rows, n_columns = model.sequence.largest.nodes["n"][0], model.schema.columns.count
     return [
         f"{title(model, target)}: {counted(n_rows, 'row')}, {counted(n_columns, 'predictor')}, "
@@ -84,8 +84,8 @@ def _reading_lines(columns: Columns, full: bool) -> list[str]:
     return wrapped(f"Read from text: {shown}") if shown else []
 
 
-def _confusions(model: Model, full: bool) -> list[list[str]]:
-    if model.schema.classes is None or len(model.schema.classes) < 2:
+def _confusions(model: TreeModel, full: bool) -> list[list[str]]:
+    if model.schema.target.n_classes < 2:
         return []
     parts = [confusion_lines(model, class_report(model, held_out=False), "Training rows", full)]
     if model.held_out and not model.choice.collapsed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
 from gpucart.text import aligned, counted, literal
@@ -15,7 +15,7 @@ _MAX_INDENT = 24  # levels; deeper nodes give their depth as a number
 _MAX_STAND_INS = 2
 
 
-def tree_lines(model: Model, full: bool) -> list[str]:
+def tree_lines(model: TreeModel, full: bool) -> list[str]:
     nodes, shape = model.tree.nodes, model.tree.shape
     shown_depth = shape.max_depth
     if not full:
@@ -56,7 +56,7 @@ def tree_lines(model: Model, full: bool) -> list[str]:
     return lines
 
 
-def _missing_text(model: Model, split: np.void) -> str:
+def _missing_text(model: TreeModel, split: np.void) -> str:
     """For the line of the side that takes the rows which no surrogate can place."""
     features = [rule["feature"] for rule in deciding_rules(model, split)[1:]]
     if not features:

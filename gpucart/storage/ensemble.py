@@ -70,10 +70,7 @@ def read_ensemble(archive: Archive) -> Ensemble:
         schema.target.grows_forests if kind == "forest" else bool(schema.target.boosting_losses),
         "target",
     )
-    n_columns, n_outputs = (
-        schema.columns.count,
-        1 if schema.classes is None else len(schema.classes),
-    )
+    n_columns, n_outputs = schema.columns.count, schema.target.n_classes or 1
     estimate = finite("root_estimate", n_outputs, least=-np.inf if schema.classes is None else 0)
     rounds = archive.array("history_rounds", "<i8", None)
     losses = (archive.array(f"history_{name}", "<f8", len(rounds)) for name in History._fields[1:])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.cart.held_out import Curve, HeldOutErrors
-from gpucart.cart.model import Choice, Model
+from gpucart.cart.model import Choice, TreeModel
 from gpucart.cart.pruning import Sequence, Steps
 from gpucart.storage.archive import (
     Archive,
@@ -20,7 +20,7 @@ from gpucart.targets.reading import Schema
 from gpucart.tree.tree import Tree
 
 
-def tree_archive(model: Model) -> Archive:
+def tree_archive(model: TreeModel) -> Archive:
     archive = Archive({}, tree_arrays(model.sequence.largest))
     put_common(archive, model)
     _put_objective(archive, model.objective)
@@ -29,13 +29,12 @@ def tree_archive(model: Model) -> Archive:
     return archive
 
 
-def read_tree_model(archive: Archive) -> Model:
+def read_tree_model(archive: Archive) -> TreeModel:
     common = read_common(archive)
     schema = common["schema"]
-    n_classes = 0 if schema.classes is None else len(schema.classes)
-    sequence = _read_sequence(archive, read_tree(archive, schema.columns, n_classes))
+    sequence = _read_sequence(archive, read_tree(archive, schema.columns, schema.target.n_classes))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
-    return Model(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
+    return TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
 
 
 def _put_objective(archive: Archive, objective: Objective) -> None:

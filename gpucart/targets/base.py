@@ -40,6 +40,10 @@ class Target:
 
     classes: np.ndarray | None = None  # the sorted labels, once a fit has read them
 
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
     # Reading
 
     def read(self, y: Any, exposure: Any, n_rows: int) -> ReadTarget:

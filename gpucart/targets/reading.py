@@ -130,8 +130,8 @@ def _read_sample(
     if w is not None:  # absent rows must not sway the units
         xp = namespace(y)
         y = xp.where(to_host(w == 0) if xp is np else xp.asarray(w == 0), 0.0, y)
-    n_classes = 0 if target.classes is None else len(target.classes)
-    return Sample(X, y, w, exposure, n_classes, columns.n_levels, incomplete_columns(X)), target
+    incomplete = incomplete_columns(X)
+    return Sample(X, y, w, exposure, target.n_classes, columns.n_levels, incomplete), target
 
 
 def _warn_of_counters(matrix: Array, columns: Columns) -> None:

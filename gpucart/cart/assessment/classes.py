@@ -6,13 +6,13 @@ import numpy as np
 
 from gpucart.cart.assessment.predictions import held_out_stops
 from gpucart.cart.held_out import times_held_out
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.targets.classification import class_sums
 from gpucart.validation.metrics import ClassReport, pooled_class_report
 
 
-def class_report(model: Model, held_out: bool) -> ClassReport:
+def class_report(model: TreeModel, held_out: bool) -> ClassReport:
     classes = model.schema.classes
     if classes is None:
         raise InputError("a class report needs a classification tree")
@@ -22,7 +22,7 @@ def class_report(model: Model, held_out: bool) -> ClassReport:
     )
 
 
-def _leaves_by_fold(model: Model, held_out: bool) -> Iterator[tuple[np.ndarray, ...]]:
+def _leaves_by_fold(model: TreeModel, held_out: bool) -> Iterator[tuple[np.ndarray, ...]]:
     """The leaves' predictions, probabilities and weights by class. Training rows are one fold."""
     if not held_out:
         tree, leaves = model.tree, model.tree.shape.size == 1

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gpucart.cart.assessment.predictions import held_out_stops
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 
 
-def training_costs(model: Model) -> tuple[float, float]:
+def training_costs(model: TreeModel) -> tuple[float, float]:
     objective, tree = model.classification, model.tree
 
     def cost(nodes: np.ndarray) -> float:
@@ -17,7 +17,7 @@ def training_costs(model: Model) -> tuple[float, float]:
     return cost(np.flatnonzero(tree.shape.size == 1)), cost(np.array([0]))
 
 
-def held_out_costs(model: Model, test_error: float) -> tuple[float, float] | None:
+def held_out_costs(model: TreeModel, test_error: float) -> tuple[float, float] | None:
     """`test_error` is the chosen tree's. None if that is of impurity, and the rows are gone."""
     objective, root = model.classification, model.tree.nodes[0]
     assert model.errors is not None

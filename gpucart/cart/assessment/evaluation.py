@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.cart.assessment.classes import class_report
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.cart.notes import weight_notes
 from gpucart.cart.tables import depth_table, sequence_table
 from gpucart.model.scoring import Scorer
@@ -29,11 +29,11 @@ class Evaluation:
     error: float  # the chosen tree's loss, relative to the root's
     mean_loss: float  # the same per unit of weight
     classes: ClassReport | None
-    tested: Model  # the same choice of tree, with this data as its test sample, and notes on it
+    tested: TreeModel  # the same choice of tree, with this data as its test sample, and notes on it
 
 
 def evaluate(
-    model: Model, X: Any, y: Any, weights: Any, exposure: Any, device: str, n_jobs: int | None
+    model: TreeModel, X: Any, y: Any, weights: Any, exposure: Any, device: str, n_jobs: int | None
 ) -> Evaluation:
     schema, largest = model.schema, model.sequence.largest
     sample = read_labelled(schema, model.outcome_names, X, y, weights, exposure)
@@ -67,7 +67,7 @@ def evaluate(
 
 
 def _leaf_table(
-    model: Model, sample: Sample, rows: np.ndarray, leaf: np.ndarray, losses: np.ndarray
+    model: TreeModel, sample: Sample, rows: np.ndarray, leaf: np.ndarray, losses: np.ndarray
 ) -> ResultTable:
     units, trained = model.schema.units, model.tree.nodes[model.tree.shape.size == 1]
     k = len(trained)

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpucart.cart.held_out import TestedFold
-from gpucart.cart.model import Model
+from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.tree.results import ResultTable
 
 
-def held_out_predictions(model: Model) -> ResultTable:
+def held_out_predictions(model: TreeModel) -> ResultTable:
     """One line for each time that a row was held out, by row and then by fold."""
     stops = list(held_out_stops(model))
     row = np.concatenate([fold.rows for fold, _ in stops]).astype(np.int64)
@@ -30,7 +30,7 @@ def fold_probabilities(fold: TestedFold, at: np.ndarray) -> np.ndarray:
     return fold.probabilities(reached)[place]
 
 
-def held_out_stops(model: Model) -> Iterator[tuple[TestedFold, np.ndarray]]:
+def held_out_stops(model: TreeModel) -> Iterator[tuple[TestedFold, np.ndarray]]:
     """Each fold, and the node at which its stand-in for the chosen tree leaves each row."""
     if model.held_out is None:
         raise InputError(
