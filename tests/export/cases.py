@@ -323,9 +323,9 @@ def _random(seed):
     return probed(model, X, 60)
 
 
-def _as_forest(name):
-    """That case's tree and its top, as a forest that reads the same columns."""
-    example, kind = case(name), ForestClassifier if case(name).classifies else ForestRegressor
+def as_forest(example):
+    """The example's tree and its top, as a forest that reads the same columns."""
+    kind = ForestClassifier if example.classifies else ForestRegressor
     tree = example.model._fitted
     n_columns, n_outputs = tree.schema.columns.count, max(tree.tree.class_weight.shape[1], 1)
     members = tree.tree, tree.tree.with_splits(tree.tree.shape.depth[tree.tree.shape.inner] < 2)
@@ -352,13 +352,14 @@ _ENSEMBLES = {
     "boosted_stumps": lambda: _ensemble(BoostingClassifier, 2, **_STUMPS),
     "boosted_certainty": lambda: _certain(_ensemble(BoostingClassifier)),
     "boosted_classes": lambda: _ensemble(BoostingClassifier, learning_rate=1.0),
+    "boosted_briefly": lambda: _ensemble(BoostingClassifier, 2, n_estimators=3, max_depth=1),
     "boosted": lambda: _ensemble(BoostingRegressor),
     "boosted_subnormals": lambda: _ensemble(BoostingRegressor, scale=1e-315),
     "forest": lambda: _ensemble(ForestRegressor, n_estimators=7),
     "forest_near_overflow": lambda: _ensemble(ForestRegressor, scale=1e306),
     "forest_classes": lambda: _ensemble(ForestClassifier, max_depth=None, n_estimators=4),
     **{
-        f"{name}_forest": lambda name=name: _as_forest(name)
+        f"{name}_forest": lambda name=name: as_forest(case(name))
         for name in [
             "root_only",
             "root_only_classes",

@@ -16,6 +16,7 @@ from tests.export.cases import (
     MOMENTS,
     UNREAD_TEXTS,
     Case,
+    as_forest,
     by_level,
     case,
     grown,
@@ -99,8 +100,8 @@ def test_python_takes_a_number_for_the_level_that_spells_it(levels):
     ],
 )
 def test_python_takes_the_objects_that_levels_were_made_from(levels):
-    example = by_level(levels)
-    example.check(in_python(example))
+    for example in (by_level(levels), as_forest(by_level(levels))):
+        example.check(in_python(example))
 
 
 def test_python_takes_rows_by_position_if_the_columns_had_no_names():
@@ -125,6 +126,7 @@ def test_python_reads_zoned_times_as_predict_does():
     model = CARTRegressor(**LARGEST).fit(in_training, example.model.predict(example.rows))
     zoned = Case(model, rows)
     zoned.check(in_python(zoned))
+    as_forest(zoned).check(in_python(as_forest(zoned)))
     for mismatch in (Case(example.model, rows), Case(model, example.rows)):
         with pytest.raises(ValueError, match="time zone, as in training"):
             in_python(mismatch)

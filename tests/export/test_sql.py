@@ -26,6 +26,9 @@ from tests.export.cases import (
 from tests.export.databases import Database, as_text, finite
 
 SHARED = "sqlite", "duckdb", "postgresql"  # those that run the standard dialect too
+# A forest reads its columns as a tree does, so one database suffices for those that probe reading.
+OF_READING = r"(?!root|clashing).*(?<!classes)_forest"
+FOR_ALL = [name for name in CASES if not re.fullmatch(OF_READING, name)]
 # Spark takes a second to plan a query, so it gets one case for each thing that it spells.
 FOR_SPARK = {
     "mixed",
@@ -34,8 +37,7 @@ FOR_SPARK = {
     "typed_levels",
     "padded",
     "marks",
-    "boosted_stumps",
-    "forest_classes",
+    "boosted_briefly",
 }
 
 
@@ -64,9 +66,14 @@ def stops(column, words=""):
 @pytest.mark.parametrize(
     ("database", "name"),
     [
-        *((f"{d} {kind}", name) for d in SHARED for kind in ("", "standard") for name in CASES),
+        *(("sqlite standard", name) for name in CASES),
+        *(
+            (d, name)
+            for d in (*SHARED, "duckdb standard", "postgresql standard")
+            for name in FOR_ALL
+        ),
         # MySQL has no names beyond U+FFFF.
-        *(("mysql", name) for name in CASES if name not in ("hostile_names", "awkward_names")),
+        *(("mysql", name) for name in FOR_ALL if name not in ("hostile_names", "awkward_names")),
         *(("spark", name) for name in sorted(FOR_SPARK)),
     ],
     indirect=["database"],
