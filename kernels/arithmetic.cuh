@@ -5,6 +5,8 @@
 #include "records.cuh"
 
 enum Criterion { SQUARED_ERROR, POISSON, ABSOLUTE_ERROR, GINI, ENTROPY, TWOING, AGREEMENT, UNIT_LOSS };
+enum GapRule { FOLLOW_SURROGATES, LEARN_IF_BETTER, ALWAYS_LEARN };
+enum Placement { GAPS_LEFT_OUT, GAPS_RIGHT, GAPS_LEFT };
 
 constexpr int ALL_SUBSETS_UP_TO = 15, ORDERING_CLASSES = 8;
 constexpr double LEAST_ASSOCIATION = 1e-10;
@@ -85,6 +87,51 @@ __device__ inline double level_factor(double penalty, int n_levels, i64 n_rows) 
     return 1 - penalty * (1 - fmin(1.0, (double)bit_length(n_rows) / (double)(n_levels - 1)));
 }
 
+struct Placements {
+    int first, end;
+};
+
+__device__ inline Placements placements_to_try(int criterion, i64 gap_rule, bool has_gaps) {
+    if (!has_gaps || gap_rule == FOLLOW_SURROGATES || criterion == AGREEMENT) return {GAPS_LEFT_OUT, GAPS_RIGHT};
+    return {gap_rule == ALWAYS_LEARN ? GAPS_RIGHT : GAPS_LEFT_OUT, GAPS_LEFT + 1};
+}
+
+__device__ inline double split_score(const Recipe& recipe, double gain, double noise, int n_levels,
+                                     i64 n_rows, int placement) {
+    double degrees = fmax((double)(n_levels - 1) - recipe.free_degrees, 0.0);
+    double charge = noise * (recipe.level_charge * degrees + (placement == GAPS_LEFT_OUT ? 0.0 : recipe.side_charge));
+    if (gain < 0 || (charge > 0 && gain <= charge)) return -1;
+    return (gain - charge) * (n_levels > 2 ? level_factor(recipe.level_penalty, n_levels, n_rows) : 1.0);
+}
+
+__device__ inline bool agrees_by_chance(const Recipe& recipe, double agreeing, const i64* totals, int n_levels) {
+    double degrees = (double)(n_levels - 1) - recipe.free_degrees;
+    if (recipe.level_charge == 0 || degrees <= 0) return false;
+    double heavier = (double)max(totals[2], totals[3]), lighter = (double)min(totals[2], totals[3]);
+    return agreeing - heavier <= lighter * (recipe.level_charge * sqrt(degrees / (double)totals[0]));
+}
+
+__device__ inline i64 scatter_term(i64 amount, i64 weight, double mean_slope, double scale) {
+    double deviation = (double)amount - mean_slope * (double)weight;
+    return fixed_amount(deviation * deviation, scale);
+}
+
+__device__ inline double scatter_scale(double mean_slope, i64 n_rows, bool weighted, bool has_classes) {
+    double most = fixed_scale(0.5, n_rows), heaviest = weighted ? most : 2.0;
+    double reach = (has_classes ? heaviest : most) + fabs(mean_slope) * heaviest;
+    return fixed_scale(reach * reach, n_rows);
+}
+
+__device__ inline double noise_per_degree(int criterion, double scatter, i64 total, i64 weight, int n_present) {
+    double variance = scatter / (double)weight;
+    if (criterion == SQUARED_ERROR || criterion == GINI) return criterion == GINI ? 2 * variance : variance;
+    double share = (double)max(total, 1LL) / (double)weight;
+    if (criterion == POISSON) return variance / (2 * share);
+    double rest = (double)max(weight - total, 1LL) / (double)weight;
+    double entropy = variance / (share * rest) * ((double)(n_present - 1) / (double)n_present);
+    return criterion == ENTROPY ? entropy : entropy * (2 * fmax(share, 0.5) * fmin(rest, 0.5));
+}
+
 __device__ inline double unscaled_gain(int criterion, double gain, double weight_scale,
                                        double amount_scale) {
     if (criterion == POISSON) return 2 * gain / amount_scale;
@@ -98,6 +145,7 @@ __device__ inline double node_mean(double centre, i64 total, i64 weight, double 
 }
 
 __device__ inline double threshold_between(double lower, double upper) {
+    if (upper != upper) return infinity();
     double middle = lower / 2 + upper / 2;
     return (lower <= middle && middle < upper ? middle : lower) + 0.0;
 }

@@ -65,3 +65,17 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
         if (threadIdx.x == 0) own[1] = total;
     }
 }
+
+//   out  (tiles)
+extern "C" __global__ void __launch_bounds__(1024, 1)
+    tile_scatter(Rows rows, const Tile* tiles, const Facts* facts, i64* out) {
+    Tile tile = tiles[blockIdx.x];
+    Facts node = facts[tile.node];
+    i64 total = 0;
+    for (i64 i = tile.begin + threadIdx.x; i < tile.end; i += blockDim.x) {
+        Statistic row = statistic(rows, i, node);
+        total += scatter_term(row[2 + node.leading], row.weight, node.mean_slope, node.scatter_scale);
+    }
+    total = block_reduce(total, Sum());
+    if (threadIdx.x == 0) out[blockIdx.x] = total;
+}

@@ -111,6 +111,6 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
         int band = band_of(rows, row, node);
         double code = n_bins == N_BINS ? (double)bins.codes[rows.row[i] * bins.stride + column]
                                        : value_at(X, rows.row[i], column);
-        if (band != UNDECIDED && !is_missing(code)) add_to_bin(rows, out, first_slot + (i64)code, band, row);
+        if (band != UNDECIDED) add_to_bin(rows, out, first_slot + (is_missing(code) ? n_bins - 1 : (i64)code), band, row);
     }
 }

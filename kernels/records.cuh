@@ -5,7 +5,7 @@
 // (engine/staged/stages.py); Node, Rule and Route (tree/records.py); and an ensemble's Step.
 #pragma once
 
-constexpr int N_BINS = 256, MISSING_BIN = N_BINS - 1;
+constexpr int N_BINS = 256, MISSING_BIN = N_BINS - 1, LAST_BIN = MISSING_BIN - 1;
 
 enum Kind { BELOW, ABOVE, SUBSET };
 enum Side { LEFT, RIGHT, UNDECIDED = -1 };

@@ -29,21 +29,23 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
 }
 
 // A block of PARTS threads takes one listed bin at a time, and a thread one part.
-//   through          in       (slots, 2 + statistics)
+//   before, through  in       as from `bound_bins`
 //   running          scratch  (blocks, PARTS, 2 + statistics)
 //   floors, highest  in/out   as from `bound_bins`
 extern "C" __global__ void __launch_bounds__(32, 16)
     bound_parts(Rows rows, Recipe recipe, const double* units, const Facts* facts, int first_column,
                 int n_columns, int all_columns, const i64* totals, i64 capacity, const i64* slots,
-                const i64* histograms, const i64* through, i64* running, double* floors, double* highest) {
+                const i64* histograms, const i64* before, const i64* through, i64* running, double* floors,
+                double* highest) {
     i64 width = 2 + count_statistics(rows), *after = running + ((i64)blockIdx.x * PARTS + threadIdx.x) * width;
     for (i64 survivor = blockIdx.x; survivor < min(totals[0], capacity); survivor += gridDim.x) {
         i64 slot = slots[survivor], bin = slot % N_BINS, index = slot / N_BINS / n_columns;
         Facts node = facts[index];
         if (!is_worth_refining(node, totals[2 + index])) continue;
         const i64* cells = histograms + (survivor * PARTS + threadIdx.x) * count_bands(rows) * count_fields(rows);
+        const i64* start = bin ? through + (slot - 1) * width : before + slot / N_BINS * width;
         for (int field = 0; field < width; ++field)
-            after[field] = (bin ? through[(slot - 1) * width + field] : 0) + block_scan(bin_field(rows, cells, field)).through;
+            after[field] = start[field] + block_scan(bin_field(rows, cells, field)).through;
 
         Judge judge = make_judge(recipe, node.weight_scale, width - 2, units);
         const i64* column_totals = through + (slot - bin + MISSING_BIN) * width;

@@ -10,7 +10,7 @@
 //   cuts             out       (survivors, 5): gain, kind, the values below and above, the slot
 extern "C" __global__ void __launch_bounds__(256, 2)
     scan_survivors(Rows rows, Recipe recipe, const double* units, const Facts* facts,
-                   int first_column, int n_columns, int all_columns, const i64* through,
+                   int first_column, int n_columns, int all_columns, const i64* before, const i64* through,
                    const i64* slots, const i64* starts, const int* counts, const i64* order,
                    const double* values, const int* members, i64* carried, double* floors, double* cuts) {
     i64 survivor = blockIdx.x, slot = slots[survivor], bin = slot % N_BINS;
@@ -21,7 +21,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
     const i64 *sums = through + slot * width, *totals = sums + (MISSING_BIN - bin) * width;
     carried += survivor * width, order += starts[survivor];
     for (int field = threadIdx.x; field < width; field += blockDim.x)
-        carried[field] = bin ? sums[field - width] : 0;
+        carried[field] = bin ? sums[field - width] : before[slot / N_BINS * width + field];
 
     Best best = best_prefix(
         judge, counts[survivor] - 1,
@@ -33,6 +33,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
     cut[4] = (double)slot;
     if (best.verdict.gain < 0 || edge.gain > best.verdict.gain) {
         cut[0] = edge.gain, cut[1] = edge.kind, cut[2] = cut[3] = infinity();
+        if (sums[0] == sums[(LAST_BIN - bin) * width]) cut[4] = (double)(slot - bin + LAST_BIN);
     } else {
         cut[0] = best.verdict.gain, cut[1] = best.verdict.kind;
         cut[2] = values[order[best.place]], cut[3] = values[order[best.place + 1]];

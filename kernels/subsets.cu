@@ -22,11 +22,13 @@ extern "C" __global__ void __launch_bounds__(256, 1)
     int* codes = space.order + n_bins;
     space.sides = (signed char*)(codes + n_bins);
 
+    const i64* first_bin = histograms + (index * n_columns + column) * n_bins * bin_size;
+    bool has_gaps = bin_field(rows, first_bin + (n_bins - 1) * bin_size, 0) > 0;
     int n_levels = 0;
-    for (int first = 0; first < n_bins - 1; first += blockDim.x) {
+    for (int first = 0; first < n_bins; first += blockDim.x) {
         int code = first + threadIdx.x;
-        const i64* cells = histograms + ((index * n_columns + column) * n_bins + code) * bin_size;
-        int present = code < n_bins - 1 && bin_field(rows, cells, 0) > 0;
+        const i64* cells = first_bin + code * bin_size;
+        int present = code < n_bins && bin_field(rows, cells, 0) > 0;
         Scan<int> scan = block_scan(present);
         int level = n_levels + scan.through - 1;
         n_levels += scan.total;
@@ -37,12 +39,19 @@ extern "C" __global__ void __launch_bounds__(256, 1)
     }
 
     Judge judge = make_judge(recipe, facts[index].weight_scale, width - 2, units);
-    double gain = best_subset(judge, rows.n_classes, space, n_levels);
-    if (threadIdx.x == 0) gains[blockIdx.x] = gain;
-    if (gain < 0) return;
-    if (threadIdx.x == 0)
-        floors[index * all_columns + first_column + column] =
-            gain * level_factor(recipe.level_penalty, n_levels, facts[index].n);
-    for (int level = threadIdx.x; level < n_levels; level += blockDim.x)
-        sides[(i64)blockIdx.x * n_bins + codes[level]] = space.sides[level];
+    Placements tried = placements_to_try(judge.criterion, recipe.gap_rule, has_gaps);
+    double best = -1;
+    n_levels -= has_gaps;
+    if (threadIdx.x == 0) gains[blockIdx.x] = -1;
+#pragma unroll 1
+    for (int placement = tried.first; placement < min(tried.end, (int)GAPS_LEFT); ++placement) {
+        int n_used = n_levels + (placement != GAPS_LEFT_OUT);  // the missing follow the levels
+        double gain = best_subset(judge, recipe, rows.n_classes, space, n_used), score = gain;
+        if (judge.criterion != AGREEMENT) score = split_score(recipe, gain, facts[index].noise, n_levels, facts[index].n, placement);
+        if (!(score > best)) continue;
+        best = score;
+        if (threadIdx.x == 0) gains[blockIdx.x] = gain, floors[index * all_columns + first_column + column] = score;
+        for (int level = threadIdx.x; level < n_used; level += blockDim.x)
+            sides[(i64)blockIdx.x * n_bins + codes[level]] = space.sides[level];
+    }
 }

@@ -12,7 +12,7 @@ struct LevelSpace {
     signed char* sides;  // the answer
 };
 
-__device__ inline double follow_the_weight(const LevelSpace& space, int n_levels) {
+__device__ inline double follow_the_weight(const Recipe& recipe, const LevelSpace& space, int n_levels) {
     i64 agreeing = 0;
     int n_present = 0;
     for (int level = threadIdx.x; level < n_levels; level += block_size()) {
@@ -22,7 +22,8 @@ __device__ inline double follow_the_weight(const LevelSpace& space, int n_levels
         agreeing += max(sums[2], sums[3]), n_present += sums[0] > 0;
     }
     agreeing = block_reduce(agreeing, Sum());
-    return block_reduce(n_present, Sum()) > 1 ? (double)agreeing : -1.0;
+    n_present = block_reduce(n_present, Sum());
+    return n_present < 2 || agrees_by_chance(recipe, (double)agreeing, space.sums, n_present) ? -1.0 : (double)agreeing;
 }
 
 // Cut the levels in the order of a statistic's mean. Keeps the sides unless it beats `best`.
@@ -76,8 +77,8 @@ __device__ inline double try_all(const Judge& judge, const LevelSpace& space, in
 }
 
 // Returns the gain, or -1, and fills `space.sides`.
-__device__ inline double best_subset(const Judge& judge, int n_classes, const LevelSpace& space,
-                                     int n_levels) {
+__device__ inline double best_subset(const Judge& judge, const Recipe& recipe, int n_classes,
+                                     const LevelSpace& space, int n_levels) {
     __syncthreads();
     if (n_levels < 2) return -1;
     i64 width = 2 + judge.n_sums;
@@ -89,7 +90,7 @@ __device__ inline double best_subset(const Judge& judge, int n_classes, const Le
         if (threadIdx.x == 0) space.sums[field] = total;
     }
     __syncthreads();
-    if (judge.criterion == AGREEMENT) return follow_the_weight(space, n_levels);
+    if (judge.criterion == AGREEMENT) return follow_the_weight(recipe, space, n_levels);
     if (n_classes > 2 && n_levels <= ALL_SUBSETS_UP_TO) return try_all(judge, space, n_levels);
     double best = -1;
     for (int field = n_classes > 2 ? 2 : width - 1; field < width; ++field) {

@@ -68,17 +68,23 @@ template <typename Sums> struct Tally {
 
 template <typename Sums>
 __device__ Found scan_list(const Space& space, Task task, bool weighted, Judge judge,
-                           const Entry* list, int n, Sums left_sums, Sums total_sums) {
+                           const Entry* list, int n, int placement, Sums left_sums, Sums total_sums) {
     auto statistic = [&](unsigned entry) { return member_statistic(space, task, weighted, entry & MEMBER); };
     i64 stride = space.at.n_columns;
     Tally<Sums> left = {weighted, 0, 0, left_sums};
     Tally<Sums> totals = {weighted, (int)space.totals()[0], space.totals()[1], total_sums};
     left.sums.start(judge.n_sums, nullptr), totals.sums.start(judge.n_sums, space.totals() + 2);
+    int n_rows = n;
 #pragma unroll 1
-    for (; n && (list[(n - 1) * stride] & NO_VALUE); --n) totals.add(task, statistic(list[(n - 1) * stride]), -1);
+    for (; n && (list[(n - 1) * stride] & NO_VALUE); --n) {
+        if (placement == GAPS_LEFT_OUT) totals.add(task, statistic(list[(n - 1) * stride]), -1);
+        if (placement == GAPS_LEFT) left.add(task, statistic(list[(n - 1) * stride]), 1);
+    }
 
     // Where every member counts, the limit on rows is one on places, and need not be tested.
-    int first = task == SIDES ? 1 : judge.min_leaf, last = n - first;
+    int least = task == SIDES ? 1 : judge.min_leaf;
+    int first = placement == GAPS_LEFT ? max(least - (n_rows - n), 1) : least;
+    int last = placement == GAPS_RIGHT ? min(n, n_rows - least) : n - least;
     if (task != SIDES) judge.min_leaf = -0x7fffffffffffffffLL - 1;
 #pragma unroll 1
     for (int i = 0; i < min(first, n); ++i, list += stride) left.add(task, statistic(*list), 1);
@@ -97,28 +103,29 @@ __device__ Found scan_list(const Space& space, Task task, bool weighted, Judge j
             best = gain, place = i, kind = division.kind();
         left.add(task, statistic(entry), 1);
     }
-    return {best.value(), best.value(), place, kind};
+    return {best.value(), best.value(), place, kind, placement == GAPS_LEFT_OUT ? UNDECIDED : placement == GAPS_RIGHT ? RIGHT : LEFT};
 }
 
 template <int CRITERION, bool WEIGHTED>
-__device__ Found scan_for(const Space& space, const Judge& judge, const Entry* list, int n) {
+__device__ Found scan_for(const Space& space, const Judge& judge, const Entry* list, int n, int placement) {
     constexpr Task task = CRITERION == SQUARED_ERROR ? REGRESSION : CRITERION == AGREEMENT ? SIDES : CLASSES;
     constexpr int N = task == REGRESSION ? 1 : 2;
     Judge fixed = {CRITERION, N, judge.min_leaf, -infinity(), nullptr};
-    return scan_list(space, task, WEIGHTED, fixed, list, n, RegisterSums<N>(), RegisterSums<N>());
+    return scan_list(space, task, WEIGHTED, fixed, list, n, placement, RegisterSums<N>(), RegisterSums<N>());
 }
 
 __device__ inline Found scan_column(const Space& space, Task task, bool weighted, const Judge& judge,
-                                    const Range& range, int column) {
-    const Entry* list = space.list(range, space.list_of()[column]);
-    int n = range.n;
-    if (task == SIDES) return scan_for<AGREEMENT, true>(space, judge, list, n);
+                                    const Entry* list, int n, int placement) {
+    if (task == SIDES) return scan_for<AGREEMENT, true>(space, judge, list, n, GAPS_LEFT_OUT);
     if (judge.min_weight == 0 && judge.criterion == SQUARED_ERROR)
-        return weighted ? scan_for<SQUARED_ERROR, true>(space, judge, list, n)
-                        : scan_for<SQUARED_ERROR, false>(space, judge, list, n);
+        return weighted ? scan_for<SQUARED_ERROR, true>(space, judge, list, n, placement)
+                        : scan_for<SQUARED_ERROR, false>(space, judge, list, n, placement);
     if (judge.min_weight == 0 && judge.criterion == GINI && judge.n_sums == 2)
-        return weighted ? scan_for<GINI, true>(space, judge, list, n) : scan_for<GINI, false>(space, judge, list, n);
-    if (judge.n_sums <= 3) return scan_list(space, task, weighted, judge, list, n, RegisterSums<3>(), RegisterSums<3>());
+        return weighted ? scan_for<GINI, true>(space, judge, list, n, placement)
+                        : scan_for<GINI, false>(space, judge, list, n, placement);
+    if (judge.n_sums <= 3)
+        return scan_list(space, task, weighted, judge, list, n, placement, RegisterSums<3>(), RegisterSums<3>());
     i64* own = space.lane_sums() + threadIdx.x;
-    return scan_list(space, CLASSES, weighted, judge, list, n, MemorySums{own}, MemorySums{own + judge.n_sums * LANES});
+    return scan_list(space, CLASSES, weighted, judge, list, n, placement, MemorySums{own},
+                     MemorySums{own + judge.n_sums * LANES});
 }

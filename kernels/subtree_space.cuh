@@ -31,9 +31,10 @@ struct Searched {
 
 // A column's best split in the current node.
 struct Found {
-    double gain, score;  // the score is penalised, and negative once the column is out of the race
-    int place;           // positions left of the cut, or the number of levels
+    double gain, score;  // the score is what it competes with, and negative once the column is out of the race
+    int place;           // values left of the cut, or the number of levels
     int kind;
+    int gap_side;  // UNDECIDED unless it is learnt
 };
 
 // engine/cuda/subtrees.py lays out both memories, and gives each array's shape.
@@ -41,7 +42,7 @@ struct Layout {
     int capacity, n_columns, most_levels;
     int weight, label, side;  // byte offsets in shared memory, which starts with the amounts
     i64 bytes;                // of a warp's global memory, in which the rest are byte offsets
-    i64 pending, rules, lane_sums, totals, labels, units, found, turns, list_of, column_of, members, lists;
+    i64 pending, rules, lane_sums, totals, noise, labels, units, found, turns, list_of, column_of, members, lists;
     i64 chosen, level_table, level_sums, level_keys, level_order, level_sides;
 };
 
@@ -58,6 +59,7 @@ struct Space {
     __device__ Range* pending() const { return (Range*)(base + at.pending); }
     __device__ Rule* rules() const { return (Rule*)(base + at.rules); }  // of the current node
     __device__ i64* totals() const { return (i64*)(base + at.totals); }
+    __device__ double& noise() const { return *(double*)(base + at.noise); }  // per degree of freedom
     __device__ int* labels() const { return (int*)(base + at.labels); }  // numbers present classes
     __device__ double* units() const { return (double*)(base + at.units); }
     __device__ Found* found() const { return (Found*)(base + at.found); }

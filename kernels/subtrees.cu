@@ -73,6 +73,12 @@ struct Grower {
         return (double)offset;
     }
 
+    __device__ Rule rule_of(const Range& range, int column, double merit, double gained) {
+        double cut = cut_of(range, column);
+        const Found& found = space.found()[column];
+        return {column, (unsigned short)found.kind, found.gap_side == RIGHT, found.gap_side != UNDECIDED, cut, merit, gained};
+    }
+
     // A round of draws, after those before `first`.
     __device__ Searched draw(u64 key, int first) const {
         int n_columns = space.at.n_columns, *drawn = space.turns() + n_columns;
@@ -94,14 +100,15 @@ struct Grower {
                                  Split& split, Node& node) {
         Judge judge = make_judge(recipe, measured.weight_scale, measured.n_labels, class_unit ? space.units() : nullptr);
         Search search = {rows.n_classes ? CLASSES : REGRESSION, rows.weight != nullptr, judge,
-                         (int)rows.n_classes, recipe.level_penalty, -1};
+                         (int)rows.n_classes, recipe, -1};
+        if (recipe.level_charge > 0 || recipe.side_charge > 0) measure_noise(space, search, range);
         search_columns(space, search, range, columns, searched);
         for (int rank = 0; rank <= recipe.max_competitors; ++rank) {
             int column = take_best_column(space, searched);
             if (column < 0) break;
             double gain = unscaled_gain(judge.criterion, space.found()[column].gain,
                                         measured.weight_scale, measured.amount_scale);
-            Rule rule = {column, space.found()[column].kind, cut_of(range, column), gain, 0};
+            Rule rule = rule_of(range, column, gain, 0);
             if (rank == 0) split.feature = column, split.kind = rule.kind, split.cut = rule.cut;
             split.n_competitors = rank;
             if (threadIdx.x == 0 && rank) space.rules()[rank - 1] = rule;
@@ -142,7 +149,7 @@ struct Grower {
     }
 
     __device__ void choose_surrogates(const Searched& all, const Range& range, Split& split) {
-        search_columns(space, {SIDES, true, {AGREEMENT, 2, 2, 0, nullptr}, 2, 0, split.feature}, range, columns, all);
+        search_columns(space, {SIDES, true, {AGREEMENT, 2, 2, 0, nullptr}, 2, recipe, split.feature}, range, columns, all);
         const i64* totals = space.totals();
         for (; split.n_surrogates < recipe.max_surrogates; ++split.n_surrogates) {
             int column = take_best_column(space, all);
@@ -150,7 +157,7 @@ struct Grower {
             double agreeing = space.found()[column].gain;
             double gained = association(agreeing, totals[2 + LEFT], totals[2 + RIGHT]);
             if (!(gained > LEAST_ASSOCIATION)) break;
-            Rule rule = {column, space.found()[column].kind, cut_of(range, column), agreeing / (double)totals[1], gained};
+            Rule rule = rule_of(range, column, agreeing / (double)totals[1], gained);
             if (threadIdx.x == 0) space.rules()[split.n_competitors + split.n_surrogates] = rule;
         }
         __syncthreads();
@@ -169,11 +176,14 @@ struct Grower {
     // Give every member its side, with the help of surrogates. Returns the rows on the left.
     __device__ int place_members(Range& range, Split& split, Node& node) {
         mark_sides(range, split);
-        bool wanted = recipe.max_surrogates && columns[split.feature].wants_surrogates;
+        int gap_side = space.found()[split.feature].gap_side;
+        if (threadIdx.x == 0) node.is_learnt = gap_side != UNDECIDED;
+        bool wanted = gap_side == UNDECIDED && recipe.max_surrogates && columns[split.feature].wants_surrogates;
         Searched all = {0, wanted ? space.at.n_columns : 0};
         sort_columns(space, X, rows.row, range, all);
         weigh_sides(space, rows.row, own_weight, range);
         split.default_side = space.totals()[2 + LEFT] >= space.totals()[2 + RIGHT] ? LEFT : RIGHT;
+        if (gap_side != UNDECIDED) split.default_side = gap_side;
         if (wanted) choose_surrogates(all, range, split);
         keep_rules(range, split, node);
         if (out_of_room) return 0;
@@ -235,14 +245,15 @@ extern "C" __global__ void __launch_bounds__(32, 12)
     Space space = {(char*)shared, (char*)memory + blockIdx.x * layout.bytes, layout};
     Grower grower = {space, X, rows, own_weight, recipe, columns, class_unit, pools, false};
     for (int column = threadIdx.x; column < layout.n_columns; column += LANES) space.turns()[column] = column;
+    if (threadIdx.x == 0) space.noise() = 0;
     // The count of subtrees taken starts at the number of blocks.
-    for (i64 turn = blockIdx.x; turn >= 0 && !grower.out_of_room;) {
-        i64 s = order[turn];
+    for (int turn = blockIdx.x; turn >= 0 && !grower.out_of_room;) {
+        int s = (int)order[turn];
         grower.rows.row = rows.row + subtrees[s].begin;
         grower.rows.target = rows.target + subtrees[s].begin;
         grower.rows.weight = rows.weight ? rows.weight + subtrees[s].begin : nullptr;
         int size = grower.grow(subtrees[s], nodes + offsets[s], class_weight + offsets[s] * rows.n_classes);
         if (threadIdx.x == 0) sizes[s] = size;
-        turn = reserve(pools.used + 2, 1, n_subtrees);
+        turn = (int)reserve(pools.used + 2, 1, n_subtrees);
     }
 }

@@ -56,7 +56,9 @@ class Narrowing:
         self._spans = spans = np.zeros(len(slots), SPAN)
         spans["survivor"], spans["node"] = np.arange(len(slots)), self._node
         spans["low"], spans["high"] = keys
-        self._before = bounds.through[slots - 1] * (bins > 0)[:, None]
+        self._before = np.where(
+            bins[:, None] > 0, bounds.through[slots - 1], bounds.before[slots // N_BINS]
+        )
         self._after, self._bounds = bounds.through[slots], bounds.highest[slots]
 
     def cuts(self) -> np.ndarray:
@@ -147,7 +149,7 @@ class Narrowing:
             searched=np.ones(floors.shape, bool),
             first_column=0,
         )
-        bounds = Bounds(through, highest, np.empty(0, np.int32))
+        bounds = Bounds(np.empty((0, 0), np.int64), through, highest, np.empty(0, np.int32))
         survivors = Survivors.of(slots, counts, len(keys), floors)
         unknown, cells = np.full((1, N_BINS), np.nan), (keys[members], members.astype(np.uint32))
         cuts = scan_survivors(self._threads, search, unknown, bounds, survivors, cells)

@@ -107,6 +107,9 @@ class ClusterStages(CpuStages):
     def sums(self, tiles: np.ndarray, facts: np.ndarray, power: int) -> np.ndarray:
         return self._by_node("sums", tiles, facts, power)
 
+    def scatter(self, tiles: np.ndarray, facts: np.ndarray) -> np.ndarray:
+        return self._by_node("scatter", tiles, facts)
+
     def neighbours(
         self, tiles: np.ndarray, cuts: np.ndarray, per_node: int, decided: bool
     ) -> np.ndarray:

@@ -21,7 +21,7 @@ def merge_tiles(stage: str, values: np.ndarray, node: np.ndarray, n_nodes: int) 
         return reduced(np.maximum, parts, -np.inf)
 
     match stage:
-        case "sums" | "side_weights":
+        case "sums" | "scatter" | "side_weights":
             return reduced(np.add, values, 0)
         case "largest":
             return highest(values)

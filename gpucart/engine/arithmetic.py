@@ -5,12 +5,19 @@ NumPy runs these functions on arrays and Numba on scalars. The order of operatio
 the definition.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
 # Criteria. The first three are also kinds of loss, as is UNIT_LOSS.
 SQUARED_ERROR, POISSON, ABSOLUTE_ERROR, GINI, ENTROPY, TWOING, AGREEMENT, UNIT_LOSS = range(8)
+
+# Gap rules: whether a split may, or must, learn a side for the rows that lack its column.
+FOLLOW_SURROGATES, LEARN_IF_BETTER, ALWAYS_LEARN = range(3)
+# Placements: where a search puts those rows. Among equal scores the earlier one wins. For a
+# category, GAPS_RIGHT makes them one more level, which covers both sides.
+GAPS_LEFT_OUT, GAPS_RIGHT, GAPS_LEFT = range(3)
 
 ALL_SUBSETS_UP_TO = 15  # levels in a node, for more than two classes
 ORDERING_CLASSES = 8  # past that, levels are ordered by each of this many heaviest classes
@@ -104,6 +111,76 @@ def level_factor(penalty: float, n_levels: int, n_rows: int) -> float:
     return 1 - penalty * (1 - min(1.0, bit_length(n_rows) / (n_levels - 1)))
 
 
+def placements_to_try(criterion: int, gap_rule: int, has_gaps: bool) -> tuple[int, int]:
+    """The first, and one past the last."""
+    if not has_gaps or gap_rule == FOLLOW_SURROGATES or criterion == AGREEMENT:
+        return GAPS_LEFT_OUT, GAPS_RIGHT
+    return GAPS_RIGHT if gap_rule == ALWAYS_LEARN else GAPS_LEFT_OUT, GAPS_LEFT + 1
+
+
+def split_score(
+    recipe: Any, gain: float, noise: float, n_levels: int, n_rows: int, placement: int
+) -> float:
+    """What a split competes with, but for its column's factor; or -1 if it is not to be made.
+
+    `n_levels` are those present in the node, and 0 for a number.
+    """
+    degrees = max(n_levels - 1 - recipe.free_degrees, 0.0)
+    for_side = 0.0 if placement == GAPS_LEFT_OUT else recipe.side_charge
+    charge = noise * (recipe.level_charge * degrees + for_side)
+    if gain < 0 or (charge > 0 and gain <= charge):
+        return -1.0
+    penalty = level_factor(recipe.level_penalty, n_levels, n_rows) if n_levels > 2 else 1.0
+    return (gain - charge) * penalty
+
+
+def agrees_by_chance(recipe: Any, agreeing: float, totals: Any, n_levels: int) -> bool:
+    """Whether a surrogate's subset does no better than one of so many unrelated levels could.
+
+    `totals` are the count, the weight and the two sides' weights of the rows that it places.
+    """
+    degrees = n_levels - 1 - recipe.free_degrees
+    if recipe.level_charge == 0 or degrees <= 0:
+        return False
+    heavier, lighter = as_float(max(totals[2], totals[3])), as_float(min(totals[2], totals[3]))
+    return agreeing - heavier <= lighter * (recipe.level_charge * math.sqrt(degrees / totals[0]))
+
+
+def scatter_term(amount: Any, weight: Any, mean_slope: Any, scale: Any) -> Any:
+    """A row's part in its node's scatter: the sum of (w·(z − the mean of z))².
+
+    z is the target, or 1 in the node's heaviest class and 0 in the others; `amount` is w·z.
+    """
+    deviation = as_float(amount) - mean_slope * as_float(weight)
+    return fixed_amount(deviation * deviation, scale)
+
+
+def scatter_scale(mean_slope: Any, n_rows: Any, weighted: bool, has_classes: bool) -> Any:
+    """From the most that a row's amount and weight can be, which saves a pass over the rows."""
+    most = fixed_scale(0.5, n_rows)
+    heaviest = most if weighted else 2.0
+    reach = (heaviest if has_classes else most) + np.abs(mean_slope) * heaviest
+    return fixed_scale(reach * reach, n_rows)
+
+
+def noise_per_degree(criterion: int, scatter: Any, total: Any, weight: Any, n_present: Any) -> Any:
+    """The gain that one degree of freedom earns by chance. docs/method.md gives the reasons.
+
+    `total` is the sum of the amounts in the scatter, and `n_present` counts the node's classes.
+    """
+    variance = scatter / as_float(weight)
+    if criterion == SQUARED_ERROR or criterion == GINI:
+        return variance if criterion == SQUARED_ERROR else 2 * variance
+    share = as_float(np.maximum(total, 1)) / as_float(weight)
+    if criterion == POISSON:
+        return variance / (2 * share)
+    rest = as_float(np.maximum(weight - total, 1)) / as_float(weight)
+    entropy = variance / (share * rest) * (as_float(n_present - 1) / as_float(n_present))
+    if criterion == ENTROPY:
+        return entropy
+    return entropy * (2 * np.maximum(share, 0.5) * np.minimum(rest, 0.5))
+
+
 def unscaled_gain(criterion: int, gain: Any, weight_scale: Any, amount_scale: Any) -> Any:
     if criterion == POISSON:
         return 2 * gain / amount_scale
@@ -117,7 +194,12 @@ def node_mean(centre: Any, total: Any, weight: Any, weight_scale: Any, amount_sc
 
 
 def threshold_between(lower: float, upper: float) -> float:
-    """The midpoint, or `lower` where that would not separate the two. Never -0.0."""
+    """The midpoint, or `lower` where that would not separate the two. Never -0.0.
+
+    Where `upper` is missing, it is the cut that has every value on its left.
+    """
+    if math.isnan(upper):
+        return math.inf
     middle = lower / 2 + upper / 2
     return (middle if lower <= middle < upper else lower) + 0.0
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gpucart.engine.arithmetic import FOLLOW_SURROGATES
 from gpucart.engine.ensemble.base import Loops
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array
@@ -30,6 +31,26 @@ class Recipe(NamedTuple):
     # Columns that a node draws, and draws again while none can split it; 0 for all. Among equal
     # gains the first drawn wins, so drawing every column breaks ties at random, unlike 0.
     max_features: int = 0
+    gap_rule: int = FOLLOW_SURROGATES  # a constant of `arithmetic`
+    # Charges are taken from a gain before it competes. Their unit is the gain that noise alone
+    # would earn per degree of freedom in the node.
+    level_charge: float = 0.0  # for each degree of freedom of a category, beyond the free ones
+    free_degrees: float = 0.0
+    side_charge: float = 0.0  # for a side that is learnt for the missing
+
+    @property
+    def has_charges(self) -> bool:
+        return self.level_charge > 0 or self.side_charge > 0
+
+    def trimmed_to(self, sample: Sample) -> "Recipe":
+        """Without what cannot apply to this table, so that no time is spent on it."""
+        gap_rule = self.gap_rule if sample.incomplete.any() else FOLLOW_SURROGATES
+        is_charged = sample.n_levels.max() - 1 > self.free_degrees
+        return self._replace(
+            gap_rule=gap_rule,
+            level_charge=self.level_charge if is_charged else 0.0,
+            side_charge=0.0 if gap_rule == FOLLOW_SURROGATES else self.side_charge,
+        )
 
 
 @dataclass(frozen=True)

@@ -64,8 +64,8 @@ class ForcingGrower(Grower):
         split = self.forced[path]
         job = replace(job, recipe=job.recipe._replace(max_depth=min(1, job.recipe.max_depth)))
         only = 1.0 * (np.arange(len(job.column_factor)) == split.column)
-        grower = self.grower if split.cut is None else self._two_valued(split)
-        stump = grower.grow(replace(job, column_factor=only), no_report)
+        own = replace(job, column_factor=only, recipe=job.recipe._replace(level_charge=0.0))
+        stump = self.grower.grow(own, no_report) if split.cut is None else self._at_cut(own, split)
         if len(stump.nodes) == 1:
             if self.strict:
                 raise InputError(
@@ -79,7 +79,9 @@ class ForcingGrower(Grower):
         root, best = stump.nodes[0], rival.nodes[0]
         competitors = np.empty(0, RULE)
         if best["feature"] >= 0:
-            first = np.array([(*best[["feature", "kind", "cut", "gain"]].item(), 0)], RULE)
+            side = best["default_side"] * best["is_learnt"]
+            rule = best["feature"], best["kind"], side, best["is_learnt"], best["cut"], best["gain"]
+            first = np.array([(*rule, 0)], RULE)
             competitors = np.concatenate(
                 [first, pool[best["first_rule"] :][: best["n_competitors"]]]
             )
@@ -100,17 +102,38 @@ class ForcingGrower(Grower):
         others[split.column] = 0
         return self.grower.grow(replace(job, recipe=recipe, column_factor=others), no_report)
 
-    def _two_valued(self, split: ForcedSplit) -> Grower:
-        """A grower for a copy of the table in which the column holds just each row's side."""
+    def _at_cut(self, job: Job, split: ForcedSplit) -> Grown:
+        """The stump of a copy of the table in which the column holds just each row's leaf."""
         X, leaves = self.sample.X, []
         for default in (LEFT, RIGHT):
             rule = _one_split(split)
             rule.nodes["default_side"][0] = default
             leaves.append(to_host(self.engine.route(rule, X)))
-        X, n_levels = X.copy(), self.sample.n_levels.copy()
-        sides = np.where(leaves[0] == leaves[1], leaves[0], np.nan).astype(X.dtype)
-        X[:, split.column], n_levels[split.column] = self.engine.place(sides), 0
-        return self.engine.grower(replace(self.sample, X=X, n_levels=n_levels))
+        X, n_levels, incomplete = (
+            X.copy(),
+            self.sample.n_levels.copy(),
+            self.sample.incomplete.copy(),
+        )
+        is_placed = leaves[0] == leaves[1]
+        n_levels[split.column], incomplete[split.column] = 0, not is_placed.all()
+        sample = replace(self.sample, X=X, n_levels=n_levels, incomplete=incomplete)
+
+        def grow(values: np.ndarray) -> Grown:
+            X[:, split.column] = self.engine.place(values.astype(X.dtype))
+            return self.engine.grower(sample).grow(job, no_report)
+
+        stump = grow(np.where(is_placed, leaves[0], np.nan))
+        if stump.nodes["cut"][0] < np.inf:
+            return stump
+        # That parts missing from present. The given cut must stay, so they join their better side.
+        n_missing, by_side = stump.nodes["n_missing"][0], [grow(own) for own in leaves]
+        side = max(
+            (RIGHT, LEFT), key=lambda s: (len(by_side[s].nodes), by_side[s].nodes["gain"][0])
+        )
+        root = by_side[side].nodes[0]
+        root["n_missing"], root["n_surrogates"] = n_missing, 0
+        root["default_side"], root["is_learnt"] = side, True
+        return by_side[side]
 
 
 def _one_split(split: ForcedSplit) -> Grown:

@@ -27,11 +27,15 @@ NODE = np.dtype(
         ("cut", np.float64),
         ("gain", np.float64),
         ("first_rule", np.int64),  # the competitors, then the surrogates, each best first
-        ("n_missing", np.int32),  # rows that lacked the feature
-        ("n_competitors", np.uint8),
-        ("n_surrogates", np.uint8),
-        ("kind", np.uint8),
+        ("n_missing", np.int64),  # rows that lacked the feature
+        ("n_competitors", np.uint16),
+        ("n_surrogates", np.uint16),
+        ("kind", np.uint16),
         ("default_side", np.uint8),
+        # Whether the default side was learnt from the rows that lacked the feature. The gain then
+        # counts them, and there are no surrogates. A split of missing from present is a cut at
+        # +infinity, or a subset with all its levels on the other side.
+        ("is_learnt", np.bool_),
     ]
 )
 SPLIT_FIELDS = list(NODE.names or ())[7:]
@@ -39,7 +43,9 @@ SPLIT_FIELDS = list(NODE.names or ())[7:]
 RULE = np.dtype(
     [
         ("feature", np.int32),
-        ("kind", np.int32),
+        ("kind", np.uint16),
+        ("default_side", np.uint8),  # 0 unless `is_learnt`
+        ("is_learnt", np.bool_),  # as in a node; only competitors can be
         ("cut", np.float64),
         ("merit", np.float64),  # a competitor's gain, or a surrogate's agreement
         ("association", np.float64),

@@ -19,6 +19,7 @@ from gpucart.targets import TARGETS
 from gpucart.targets.reading import read_training
 from tests.support.clusters import cut, inline, sent, shared, spread, uneven
 from tests.support.engines import assert_same_bits
+from tests.support.growing import every_recipe_with
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import awkward_analysis, friedman
 
@@ -58,6 +59,16 @@ def test_awkward_tables_give_one_machines_bits(seed):
         arguments["groups"] = np.arange(len(arguments["y"])) % 11
     kind = CARTClassifier if classify else CARTRegressor
     check(kind, settings, arguments, 1 + seed % 4, moving=seed % 3 == 0, seed=seed)
+
+
+@pytest.mark.parametrize(("device", "seed"), [("cpu", s) for s in range(60, 76)] + [("cuda", 3)])
+def test_learnt_sides_and_charges_give_one_machines_bits(device, seed):
+    classify, arguments, settings = awkward_analysis(seed, 3000)
+    X, y = arguments["X"], arguments["y"]
+    X[(y > np.median(y)) & (np.arange(len(y)) % 3 == 0), :: 1 + seed % 2] = np.nan
+    kind, settings = CARTClassifier if classify else CARTRegressor, settings | {"max_depth": 4}
+    with every_recipe_with(gap_rule=1 + seed % 2, level_charge=1.1, side_charge=seed % 3 + 0.0):
+        check(kind, settings | {"cv": None}, arguments, 2 + seed % 2, device, seed=seed)
 
 
 @pytest.mark.parametrize("seed", [2, 4, 13])

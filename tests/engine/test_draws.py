@@ -13,8 +13,8 @@ from gpucart.engine.choice import choose_engine
 from gpucart.targets.reading import read_training
 from gpucart.tree.records import cut_out
 from tests import emulator
-from tests.engine.test_same_bits import random_sizes
-from tests.support.engines import tuned
+from tests.support.engines import random_sizes, tuned
+from tests.support.growing import assert_same_trees
 from tests.support.tables import awkward_analysis, friedman
 
 
@@ -37,16 +37,6 @@ def forest(device, estimator, X, y, weights, max_features, together, n_trees=3):
         grower = engine.grower(placed)
         trees = grower.grow_all(jobs) if together else (grower.grow(j, no_report) for j in jobs)
         return [cut_out(tree, slice(None)) for tree in trees]
-
-
-def assert_same_trees(found, expected):
-    assert len(found) == len(expected)
-    for tree, other in zip(found, expected, strict=True):
-        for part in (tree, other):
-            if len(part.rules) == 0:  # then it points nowhere
-                part.nodes["first_rule"] = 0
-        for name in ("nodes", "class_weight", "rules", "levels"):
-            assert getattr(tree, name).tobytes() == getattr(other, name).tobytes(), name
 
 
 @pytest.mark.parametrize(

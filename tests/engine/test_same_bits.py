@@ -8,25 +8,13 @@ import pytest
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.cpu import refine
 from tests import emulator
-from tests.support.engines import FORCED, assert_same_bits, tuned
+from tests.support.engines import FORCED, assert_same_bits, random_sizes, tuned
 from tests.support.tables import awkward_analysis, awkward_table, friedman
 
 
 def fitter(X, y, weights, classify, settings):
     estimator = CARTClassifier if classify else CARTRegressor
     return lambda device, **more: estimator(device=device, **settings, **more).fit(X, y, weights)
-
-
-def random_sizes(seed):
-    rng = np.random.default_rng(seed)
-    return {
-        "subtree_rows": int(rng.choice([1, 16, 60])),
-        "tile_rows": int(rng.choice([17, 100, 1000])),
-        "histogram_bytes": int(rng.choice([1, 100_000, 10**7])),
-        "gather_cells": int(rng.choice([20, 10**6])),
-        "subtree_batch_rows": int(rng.choice([1, 10**6])),
-        "refined_rows": int(rng.choice([1, 64])),
-    }
 
 
 @pytest.mark.parametrize("seed", range(300))

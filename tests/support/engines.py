@@ -3,6 +3,8 @@
 import os
 from contextlib import contextmanager
 
+import numpy as np
+
 from bench.same_bits import assert_same_bits, assert_same_table
 from bench.tuning import tuned
 
@@ -32,3 +34,15 @@ def using(name):
             yield {"device": device, "n_jobs": 2}
     else:
         yield {"device": device, "n_jobs": 2}
+
+
+def random_sizes(seed):
+    rng = np.random.default_rng(seed)
+    return {
+        "subtree_rows": int(rng.choice([1, 16, 60])),
+        "tile_rows": int(rng.choice([17, 100, 1000])),
+        "histogram_bytes": int(rng.choice([1, 100_000, 10**7])),
+        "gather_cells": int(rng.choice([20, 10**6])),
+        "subtree_batch_rows": int(rng.choice([1, 10**6])),
+        "refined_rows": int(rng.choice([1, 64])),
+    }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine.absolute.deviations import Targets, deviation, scan_columns
-from gpucart.engine.reference.problem import Problem, all_subsets
+from gpucart.engine.reference.problem import Problem, all_subsets, fixed_point
 from gpucart.engine.threads import Threads
 
 ALL_SUBSETS_UP_TO = 12  # levels in a node; past that they are ordered by their medians
@@ -17,6 +17,13 @@ class MedianProblem(Problem):
     ranks: np.ndarray  # these two as in `Targets`
     slopes: np.ndarray
     threads: Threads
+
+    def noise(self) -> float:
+        weights, order = self.statistics[1], np.argsort(self.ranks)
+        median = self.ranks[order[np.searchsorted(2 * weights[order].cumsum(), weights.sum())]]
+        distances = np.abs(self.slopes[self.ranks] - self.slopes[median])
+        terms, scale = fixed_point(weights.astype(float) ** 2 * distances)
+        return np.pi / 4 * (terms.sum() / scale) / weights.sum()
 
     def best_cuts(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
         values, found = np.ascontiguousarray(values, np.float64), np.empty((3, len(values)))

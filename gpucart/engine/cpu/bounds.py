@@ -11,11 +11,14 @@ import numpy as np
 from gpucart.compiling import helper, inlined, lean_kernel
 from gpucart.engine.arithmetic import (
     AGREEMENT,
+    GAPS_LEFT,
+    GAPS_RIGHT,
     GINI,
     SQUARED_ERROR,
     TWOING,
     agreements,
     gain_term,
+    placements_to_try,
     split_gain,
 )
 from gpucart.engine.cpu.common import BinnedTable, Rows, Search, raise_floor
@@ -32,10 +35,9 @@ def bound_bins(
     table: BinnedTable,
     search: Search,
     histograms: np.ndarray,
-    nothing: np.ndarray,
     out: Bounds,
 ) -> None:
-    """One task per node and column. `nothing` holds the sums of no rows."""
+    """One task per node and column. `out.before` is zeroed."""
     for task in claim(queue, search.searched.size):
         index, own = divmod(task, search.searched.shape[1])
         for slot in range(task * N_BINS, (task + 1) * N_BINS):
@@ -43,7 +45,7 @@ def bound_bins(
         column = search.first_column + own
         if search.searched[index, own] and not table.n_levels[column]:
             histogram, single = histograms[index, own], table.single[column]
-            best = _bound_column(search, task, histogram, single, nothing, out)
+            best = _bound_column(search, task, histogram, single, out)
             raise_floor(search, task, best)
 
 
@@ -53,22 +55,29 @@ def _bound_column(
     task: int,
     histogram: np.ndarray,
     single: np.ndarray,
-    nothing: np.ndarray,
     out: Bounds,
 ) -> float:
     """Fill the task's slots. Returns the best gain at the end of a bin."""
     rows, node, first = search.rows, search.facts[task // search.searched.shape[1]], task * N_BINS
     judge, through, highest = judge_of(search, node), out.through, out.highest
-    before, width = pointer(nothing, 0), len(nothing)
+    width, has_gaps = through.shape[1], False
+    for band in range(histogram.shape[1]):
+        has_gaps |= histogram[MISSING_BIN, band, 0] > 0
+    tried = placements_to_try(judge.criterion, search.recipe.gap_rule, has_gaps)
+    if not tried[0] <= search.placement < tried[1]:
+        return -1.0
+    before = start = pointer(out.before, task * width)
+    if search.placement == GAPS_LEFT:
+        add_bin(rows, histogram, MISSING_BIN, start)
     for b in range(N_BINS):
         sums = pointer(through, (first + b) * width)
         for field in range(width):
             sums[field] = before[field]
-        if b != MISSING_BIN:
+        if b != MISSING_BIN or search.placement == GAPS_RIGHT:
             add_bin(rows, histogram, b, sums)
         before = sums
 
-    totals, before, best_edge = before, pointer(nothing, 0), -1.0
+    totals, before, best_edge = before, start, -1.0
     for b in range(MISSING_BIN):
         sums = pointer(through, (first + b) * width)
         count = sums[0] - before[0]

@@ -76,6 +76,7 @@ class Search(NamedTuple):
     floors: np.ndarray
     searched: np.ndarray  # bool (nodes, the batch's columns)
     first_column: int
+    placement: int
 
 
 class Splits(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gpucart.compiling import helper, inlined, kernel
-from gpucart.engine.arithmetic import fixed_amount, fixed_weight
-from gpucart.engine.cpu.common import Rows, key_value, sort_key
+from gpucart.engine.arithmetic import fixed_amount, fixed_weight, scatter_term
+from gpucart.engine.cpu.common import Rows, key_value, sort_key, statistic
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
 
@@ -61,6 +61,15 @@ def weigh(rows: Rows, begin: int, end: int, scale: float, class_sums: np.ndarray
     return total
 
 
+@helper
+def scatter_of(rows: Rows, begin: int, end: int, node: np.void) -> int:
+    total, leading, mean, scale = 0, node["leading"], node["mean_slope"], node["scatter_scale"]
+    for i in range(begin, end):
+        k, amount, weight = statistic(rows, i, node)
+        total += scatter_term(amount * (k == leading), weight, mean, scale)
+    return total
+
+
 @kernel
 def tile_extremes(queue: np.ndarray, rows: Rows, tiles: np.ndarray, out: np.ndarray) -> None:
     for t in claim(queue, len(tiles)):
@@ -89,3 +98,11 @@ def tile_sums(
             sums[0] = sum_of(rows, begin, end, node["centre"], power, node["amount_scale"])
         for k in range(len(sums)):
             out[t, 1 + k] = sums[k]
+
+
+@kernel
+def tile_scatter(
+    queue: np.ndarray, rows: Rows, tiles: np.ndarray, facts: np.ndarray, out: np.ndarray
+) -> None:
+    for t in claim(queue, len(tiles)):
+        out[t] = scatter_of(rows, tiles[t]["begin"], tiles[t]["end"], facts[tiles[t]["node"]])

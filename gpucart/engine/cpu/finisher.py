@@ -47,7 +47,7 @@ class Finisher:
 
     def grow(self, subtree: np.void) -> Grown:
         job, space, n = self._job, self._space, int(subtree["n"])
-        X, recipe, units = matrix_of(self._X), job.recipe, job.class_unit
+        X, recipe = matrix_of(self._X), job.recipe
         n_rules = n * (recipe.max_competitors + recipe.max_surrogates)
         n_levels, used = n * self._levels_per_row, np.zeros(3, np.int64)
         while True:
@@ -56,7 +56,7 @@ class Finisher:
             if space.keeps_lists:
                 rows = self._rows.row[subtree["begin"] :][:n]
                 presort(self._X, rows, space.order[0], space.ranks)
-            grow_subtree(X, self._rows, self._by_side, subtree, recipe, units, space, out)
+            grow_subtree(X, self._rows, self._by_side, subtree, job.class_unit, space, out)
             if used[2] <= n_levels:
                 return Grown(*map(_Store.keep, self._stores, used[[0, 0, 1, 2]].tolist()))
             n_levels = 4 * int(used[2])

@@ -171,8 +171,8 @@ def _add_levels(
     for i in range(begin, end):
         band, amount, weight = banded(rows, i, node)
         value = value_at(X, rows.row[i], column)
-        if band != UNDECIDED and not np.isnan(value):
-            cell = histogram[0, np.int64(value), band]
+        if band != UNDECIDED:
+            cell = histogram[0, -1 - SPARE_BINS if np.isnan(value) else np.int64(value), band]
             add_to_cell(pointer(cell, 0), len(cell), amount, weight)
 
 

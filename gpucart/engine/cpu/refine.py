@@ -174,7 +174,9 @@ def bound_parts(
             if highest[first + b] < bar[task[0], column]:
                 continue
             for field in range(width):
-                after[field] = through[first + b - 1, field] if b else 0
+                after[field] = (
+                    through[first + b - 1, field] if b else bounds.before[first // N_BINS, field]
+                )
             top = -1.0
             for part in range(b * PARTS, (b + 1) * PARTS):
                 for field in range(width):

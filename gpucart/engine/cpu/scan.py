@@ -9,7 +9,7 @@ from gpucart.engine.cpu.gather import Cells
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.sorting import make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Bounds, Survivors
+from gpucart.engine.staged.stages import LAST_BIN, MISSING_BIN, N_BINS, Bounds, Survivors
 from gpucart.engine.threads import Threads
 
 
@@ -64,7 +64,7 @@ def _scan(
         node, totals = search.facts[index], pointer(through, (slot - b + MISSING_BIN) * len(left))
         judge, sums = judge_of(search, node), pointer(left, 0)
         for field in range(len(left)):
-            sums[field] = through[slot - 1, field] if b else 0
+            sums[field] = through[slot - 1, field] if b else bounds.before[task, field]
         best, kind, lower, upper = -1.0, 0, np.inf, np.inf
         for i in range(len(keys) - 1):
             prefetch(pointer(rows.target, node["begin"] + members[min(i + 16, len(keys) - 1)]))
@@ -83,7 +83,9 @@ def _scan(
             after = b + 1
             while through[slot - b + after, 0] == sums[0]:
                 after += 1
-            if only_value[column, b] < only_value[column, after] < np.inf:  # NaN for other bins
+            if after == MISSING_BIN:
+                cuts[s, 4] = slot - b + LAST_BIN
+            elif only_value[column, b] < only_value[column, after] < np.inf:  # NaN for other bins
                 lower, upper = only_value[column, b], only_value[column, after]
         cuts[s, 0], cuts[s, 1], cuts[s, 2], cuts[s, 3] = best, kind, lower, upper
         raise_floor(search, task, best)

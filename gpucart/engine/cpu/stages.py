@@ -12,7 +12,7 @@ from gpucart.engine.base import Job
 from gpucart.engine.cpu import binning, refine, sides
 from gpucart.engine.cpu.bounds import bound_bins
 from gpucart.engine.cpu.common import BinnedTable, Rows, Search, Splits
-from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_sums
+from gpucart.engine.cpu.facts import tile_extremes, tile_largest, tile_scatter, tile_sums
 from gpucart.engine.cpu.finisher import Finisher
 from gpucart.engine.cpu.gather import Cells, gather_cells
 from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
@@ -104,6 +104,7 @@ class CpuStages:
             floors=batch.floors,
             searched=searched,
             first_column=batch.first_column,
+            placement=batch.placement,
         )
 
     def moments(self, facts: np.ndarray) -> Moments:
@@ -124,6 +125,11 @@ class CpuStages:
         self._run(len(tiles), tile_sums, self._rows, tiles, facts, power, out)
         return out
 
+    def scatter(self, tiles: np.ndarray, facts: np.ndarray) -> np.ndarray:
+        out = np.empty(len(tiles), np.int64)
+        self._run(len(tiles), tile_scatter, self._rows, tiles, facts, out)
+        return out
+
     def histograms(self, batch: Batch) -> np.ndarray:
         shape = batch.n_nodes, batch.n_columns, batch.n_bins + SPARE_BINS
         out = np.zeros((*shape, *batch.cell), np.int64)
@@ -142,9 +148,9 @@ class CpuStages:
     def bounds(self, batch: Batch, histograms: np.ndarray) -> Bounds:
         n_tasks = batch.n_nodes * batch.n_columns
         through = np.empty((n_tasks * N_BINS, 2 + batch.n_sums), np.int64)
-        out = Bounds(through, np.empty(len(through)), np.empty(len(through), np.int32))
-        search, nothing = self.search_for(batch), np.zeros(through.shape[1], np.int64)
-        self._run(n_tasks, bound_bins, self._table, search, histograms, nothing, out)
+        before = np.zeros((n_tasks, through.shape[1]), np.int64)
+        out = Bounds(before, through, np.empty(len(through)), np.empty(len(through), np.int32))
+        self._run(n_tasks, bound_bins, self._table, self.search_for(batch), histograms, out)
         return out
 
     def refine(self, batch: Batch, bounds: Bounds, bar: np.ndarray) -> bool:

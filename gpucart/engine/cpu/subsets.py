@@ -4,8 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import allocating, helper, kernel
-from gpucart.engine.arithmetic import AGREEMENT, ALL_SUBSETS_UP_TO, ORDERING_CLASSES, level_factor
+from gpucart.compiling import allocating, helper, inlined, kernel
+from gpucart.engine.arithmetic import (
+    AGREEMENT,
+    ALL_SUBSETS_UP_TO,
+    GAPS_LEFT,
+    GAPS_LEFT_OUT,
+    ORDERING_CLASSES,
+    agrees_by_chance,
+    placements_to_try,
+    split_score,
+)
+from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Search, sort_key
 from gpucart.engine.cpu.gains import Judge, gain_of, judge_of
 from gpucart.engine.cpu.histograms import add_bin
@@ -19,7 +29,8 @@ class LevelSpace(NamedTuple):
     """For the levels that are present in one column of one node."""
 
     table: np.ndarray  # flat rows of count, weight and statistics
-    sides: np.ndarray  # the answer
+    best_sides: np.ndarray  # the answer
+    sides: np.ndarray  # of one search
     sums: np.ndarray  # two rows: the totals, and the left side's
     keys: np.ndarray
     order: np.ndarray
@@ -30,6 +41,7 @@ class LevelSpace(NamedTuple):
 def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
     return LevelSpace(
         np.empty(n_levels * (2 + n_sums), np.int64),
+        np.empty(n_levels, np.int8),
         np.empty(n_levels, np.int8),
         np.empty(2 * (2 + n_sums), np.int64),
         np.empty(n_levels, np.int64),
@@ -51,26 +63,59 @@ def search_histograms(
     space, codes = make_level_space(n_bins, n_sums), np.empty(n_bins, np.int64)
     for task in claim(queue, gains.size):
         index, which = task // len(columns), task % len(columns)
-        histogram, n_levels = histograms[index, columns[which]], 0
-        for code in range(n_bins - 1):
+        histogram, n_levels, has_gaps = histograms[index, columns[which]], 0, False
+        for code in range(n_bins):
             sums = pointer(space.table, n_levels * (2 + n_sums))
             for field in range(2 + n_sums):
                 sums[field] = 0
             add_bin(rows, histogram, code, sums)
-            codes[n_levels] = code
+            codes[n_levels], has_gaps = code, sums[0] > 0  # as the last bin leaves it
             n_levels += sums[0] > 0
-        judge = judge_of(search, search.facts[index])
-        gain = gains[index, which] = best_subset(judge, rows.n_classes, space, n_levels)
-        sides[index, which] = UNDECIDED
+        node, n_levels = search.facts[index], n_levels - has_gaps
+        gain, score, gap_side = best_subset(
+            judge_of(search, node), search.recipe, node, rows.n_classes, space, n_levels, has_gaps
+        )
+        gains[index, which], sides[index, which] = gain, UNDECIDED
         if gain >= 0:
-            penalty = level_factor(search.recipe.level_penalty, n_levels, search.facts[index]["n"])
-            search.floors[index, search.first_column + columns[which]] = gain * penalty
+            search.floors[index, search.first_column + columns[which]] = score
+            sides[index, which, n_bins - 1] = gap_side
             for level in range(n_levels):
-                sides[index, which, codes[level]] = space.sides[level]
+                sides[index, which, codes[level]] = space.best_sides[level]
 
 
 @helper
-def best_subset(judge: Judge, n_classes: int, space: LevelSpace, n_levels: int) -> float:
+def best_subset(
+    judge: Judge,
+    recipe: Recipe,
+    node: np.void,
+    n_classes: int,
+    space: LevelSpace,
+    n_levels: int,
+    has_gaps: bool,
+) -> tuple[float, float, int]:
+    """Fills `space.best_sides`. Returns the gain or -1, the score, and the side of the missing.
+
+    If there are any missing, their sums follow the levels' in the table.
+    """
+    best, best_score, gap_side = -1.0, -1.0, UNDECIDED
+    first, end = placements_to_try(judge.criterion, recipe.gap_rule, has_gaps)
+    for placement in range(first, min(end, GAPS_LEFT)):
+        is_learnt = placement != GAPS_LEFT_OUT
+        gain = score = _divide_levels(judge, n_classes, space, n_levels + is_learnt)
+        if judge.criterion != AGREEMENT:
+            score = split_score(recipe, gain, node["noise"], n_levels, node["n"], placement)
+        elif gain >= 0 and agrees_by_chance(recipe, gain, space.sums, n_levels):
+            score = -1.0
+        if score > best_score:
+            best, best_score = gain, score
+            gap_side = np.int64(space.sides[n_levels]) if is_learnt else UNDECIDED
+            for level in range(n_levels):
+                space.best_sides[level] = space.sides[level]
+    return best, best_score, gap_side
+
+
+@inlined
+def _divide_levels(judge: Judge, n_classes: int, space: LevelSpace, n_levels: int) -> float:
     """Returns the gain, or -1, and fills `space.sides`."""
     if n_levels < 2:
         return -1.0

@@ -37,9 +37,9 @@ def split_lists(space: Space, sources: Any, targets: Any, n: int, n_left: int) -
                 pointer(to_right, placed_right), members, pointer(picks, 16 * (sides ^ 0xFF))
             )
             placed_right += count_bits(sides)
-        if n_left < LIST_STEP and n_left >= space.min_split:
+        if n_left < LIST_STEP and n_left >= space.recipe.min_split:
             for i in range(n_left):
                 left[i] = to_left[i]
-        if n_right < LIST_STEP and n_right >= space.min_split:
+        if n_right < LIST_STEP and n_right >= space.recipe.min_split:
             for i in range(n_right):
                 right[i] = to_right[i]

@@ -3,9 +3,17 @@
 import numpy as np
 
 from gpucart.compiling import helper
-from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, fixed_scale, fixed_weight, node_mean
+from gpucart.engine.arithmetic import (
+    POISSON,
+    SQUARED_ERROR,
+    fixed_scale,
+    fixed_weight,
+    node_mean,
+    noise_per_degree,
+    scatter_scale,
+)
 from gpucart.engine.cpu.common import Rows, statistic
-from gpucart.engine.cpu.facts import extremes_of, largest_of, sum_of, weigh
+from gpucart.engine.cpu.facts import extremes_of, largest_of, scatter_of, sum_of, weigh
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subtree_space import Space
 from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
@@ -78,6 +86,18 @@ def label_by_target(space: Space, class_unit: np.ndarray) -> int:
         )
         space.excess[index] = amount * (label == 0) - mean * weight
     return n_labels
+
+
+@helper
+def measure_noise(space: Space, n_labels: int) -> None:
+    facts, rows, totals, leading = space.facts[0], space.local, space.class_totals, 0
+    for k in range(1, len(totals)):
+        leading = k if totals[k] > totals[leading] else leading
+    begin, n, total, weight = facts["begin"], facts["n"], totals[leading], facts["weight"]
+    scale = scatter_scale(total / weight, n, rows.weighted, rows.n_classes > 0)
+    facts["leading"], facts["mean_slope"], facts["scatter_scale"] = leading, total / weight, scale
+    scatter = scatter_of(rows, begin, begin + n, facts) / scale
+    facts["noise"] = noise_per_degree(space.recipe.criterion, scatter, total, weight, n_labels)
 
 
 @helper

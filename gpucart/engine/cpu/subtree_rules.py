@@ -62,17 +62,19 @@ def record_split(
 
     n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.order.shape[2]))
     node["n_missing"] = facts["n"] - n_left - n_right
-    wanted = recipe.max_surrogates * space.columns[primary]["wants_surrogates"]
+    gap_side = space.columns[primary]["gap_side"]
+    is_learnt = node["is_learnt"] = gap_side != UNDECIDED
+    wanted = 0 if is_learnt else recipe.max_surrogates * space.columns[primary]["wants_surrogates"]
     went_left, went_right = n_left, n_right
     if wanted or own.weighted:
         label_by_side(space, own, first)
         went_left, went_right = space.sums[0, 2], space.sums[0, 3]
-    node["default_side"] = LEFT if went_left >= went_right else RIGHT
+    node["default_side"] = gap_side if is_learnt else LEFT if went_left >= went_right else RIGHT
     if wanted:
         judge = Judge(AGREEMENT, 2, 2, 0.0, False, pointer(space.units, 0))
         heavier = np.float64(max(went_left, went_right))
         count = rank_columns(
-            space, judge, lists, space.every, own.weighted, 0.0, primary, wanted, heavier
+            space, judge, lists, space.every, own.weighted, primary, wanted, heavier
         )
         for rank in range(count):
             column = space.ranked[rank]
@@ -100,6 +102,8 @@ def _add_rule(
     out.used[1] += 1
     rule["feature"], rule["kind"] = column, space.columns[column]["kind"]
     rule["cut"] = _cut_of(X, row, space, lists, column, out)
+    gap_side = space.columns[column]["gap_side"]
+    rule["default_side"], rule["is_learnt"] = gap_side == RIGHT, gap_side != UNDECIDED
     rule["merit"], rule["association"] = merit, gained
 
 

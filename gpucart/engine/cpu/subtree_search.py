@@ -1,19 +1,37 @@
 """The best splits of a node inside a subtree. Only columns whose estimate may win are scanned."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucart.compiling import helper, inlined
-from gpucart.engine.arithmetic import AGREEMENT, ENTROPY, POISSON, level_factor
+from gpucart.engine.arithmetic import (
+    AGREEMENT,
+    ENTROPY,
+    GAPS_LEFT,
+    GAPS_LEFT_OUT,
+    GAPS_RIGHT,
+    POISSON,
+    placements_to_try,
+    split_score,
+)
 from gpucart.engine.cpu.estimates import estimate, multiple_of, prepare_estimates
 from gpucart.engine.cpu.gains import Judge, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import best_subset
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
-from gpucart.tree.records import SUBSET
+from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
 
 _DONE = -2.0  # in place of the estimate of a column that has been dealt with
+
+
+class _Listed(NamedTuple):
+    """The members that a column's cuts divide, in order, for one placement of the missing."""
+
+    order: Any
+    n: int  # 0 if there is no cut
+    totals: Any
+    n_gaps_first: int
 
 
 @helper
@@ -23,7 +41,6 @@ def rank_columns(
     lists: Any,
     searched: np.ndarray,
     weighted: bool,
-    level_penalty: float,
     barred: int,
     count: int,
     above: float,
@@ -45,16 +62,17 @@ def rank_columns(
         elif columns[column]["is_category"]:
             estimates[turn] = np.inf
         else:
-            n_present, totals = _present(space, judge, column_at[turn], order, n)
-            ranks = pointer(space.ranks, column_at[turn] * space.ranks.shape[1])
-            if n_present < 2 * judge.min_leaf or (
-                columns[column]["tied"] and ranks[order[0]] == ranks[order[n_present - 1]]
-            ):
-                estimates[turn] = _DONE
-                continue
-            plain = n_present == n and not weighted
-            top = estimate(space, judge, order, n_present, totals, plain, False)
-            estimates[turn] = factor * (top + padding) * multiple_of(judge, totals)
+            first, end = _placements(space, judge, column_at[turn], order, n)
+            estimates[turn] = _DONE
+            for placement in range(first, end):
+                listed = _listed(space, judge, column_at[turn], order, placement)
+                if listed.n:
+                    plain = listed.n == n and not weighted
+                    top = estimate(
+                        space, judge, listed.order, listed.n, listed.totals, plain, False
+                    )
+                    top = factor * (top + padding) * multiple_of(judge, listed.totals)
+                    estimates[turn] = top if top > estimates[turn] else estimates[turn]
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
     n_ranked, bar, last = 0, above, -1
@@ -69,10 +87,9 @@ def rank_columns(
         estimates[turn], column = _DONE, column_at[turn]
         found, order = columns[column], pointer(lists, column * stride)
         if found["is_category"]:
-            gain = _search_levels(space, judge, column, order, n)
-            score = gain * level_factor(level_penalty, max(found["place"], 2), n)
+            gain, score = _search_levels(space, judge, column, order, n)
         else:
-            gain = score = _scan(space, judge, column, order, weighted, padding, bar)
+            gain, score = _search_cuts(space, judge, column, order, weighted, padding, bar)
         score = found["score"] = score * _factor(judge, found)
         found["gain"] = gain
         if gain >= 0 and (score > bar or (score == bar and turn < last)):
@@ -105,26 +122,78 @@ def _add(sums: Any, member: np.void, sign: int) -> None:
 
 
 @inlined
-def _present(space: Space, judge: Judge, column: int, order: Any, n: int) -> tuple[int, Any]:
-    """How many of the list have a value, and their sums."""
+def _placements(space: Space, judge: Judge, column: int, order: Any, n: int) -> tuple[int, int]:
+    ranks, gap_rule = pointer(space.ranks, column * space.ranks.shape[1]), space.recipe.gap_rule
+    has_gaps = gap_rule != 0 and ranks[order[n - 1]] == MISSING_RANK
+    return placements_to_try(judge.criterion, gap_rule, has_gaps)
+
+
+@inlined
+def _listed(space: Space, judge: Judge, column: int, order: Any, placement: int) -> _Listed:
     totals, ranks = pointer(space.sums, 0), pointer(space.ranks, column * space.ranks.shape[1])
-    if not space.columns[column]["incomplete"] or ranks[order[n - 1]] != MISSING_RANK:
-        return n, totals
-    present = pointer(space.sums, space.sums.shape[1])
-    for field in range(2 + judge.n_sums):
-        present[field] = totals[field]
-    while n and ranks[order[n - 1]] == MISSING_RANK:
-        n -= 1
-        _add(present, space.members[order[n]], -1)
-    return n, present
+    found, n, n_gaps = space.columns[column], space.facts[0]["n"], 0
+    if placement == GAPS_LEFT:
+        moved = pointer(space.gaps_first, 0)
+        while n_gaps < n and ranks[order[n - 1 - n_gaps]] == MISSING_RANK:
+            moved[n_gaps] = order[n - 1 - n_gaps]
+            n_gaps += 1
+        for i in range(n - n_gaps):
+            moved[n_gaps + i] = order[i]
+        order = moved
+    elif placement == GAPS_LEFT_OUT and found["incomplete"] and ranks[order[n - 1]] == MISSING_RANK:
+        present = pointer(space.sums, space.sums.shape[1])
+        for field in range(2 + judge.n_sums):
+            present[field] = totals[field]
+        while n and ranks[order[n - 1]] == MISSING_RANK:
+            n -= 1
+            _add(present, space.members[order[n]], -1)
+        totals = present
+    if n < 2 * judge.min_leaf or (found["tied"] and ranks[order[0]] == ranks[order[n - 1]]):
+        n = 0
+    return _Listed(order, n, totals, n_gaps)
+
+
+@inlined
+def _search_cuts(
+    space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float, bar: float
+) -> tuple[float, float]:
+    """The column's best gain and its score, which are exact if that score reaches the bar."""
+    found, facts, best, best_score = space.columns[column], space.facts[0], -1.0, -1.0
+    first, end = _placements(space, judge, column, order, facts["n"])
+    for placement in range(first, end):
+        listed = _listed(space, judge, column, order, placement)
+        if listed.n == 0:
+            continue
+        gain, place, kind = _scan(
+            space, judge, column, listed, weighted, padding, max(bar, best_score)
+        )
+        score, side = gain, UNDECIDED
+        if placement != GAPS_LEFT_OUT:
+            score = split_score(space.recipe, gain, facts["noise"], 0, facts["n"], placement)
+            side = RIGHT if placement == GAPS_RIGHT else LEFT
+        # Only GAPS_RIGHT may part missing from present.
+        if score > best_score and place > listed.n_gaps_first:
+            best, best_score = gain, score
+            found["place"], found["kind"], found["gap_side"] = (
+                place - listed.n_gaps_first,
+                kind,
+                side,
+            )
+    return best, best_score
 
 
 @inlined
 def _scan(
-    space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float, bar: float
-) -> float:
-    """Exact if the column's best gain reaches the bar."""
-    n, totals = _present(space, judge, column, order, space.facts[0]["n"])
+    space: Space,
+    judge: Judge,
+    column: int,
+    listed: _Listed,
+    weighted: bool,
+    padding: float,
+    bar: float,
+) -> tuple[float, int, int]:
+    """The best cut's gain, members on its left, and kind. Exact if the gain reaches the bar."""
+    order, n, totals, place, kind = listed.order, listed.n, listed.totals, 0, 0
     ranks, found = pointer(space.ranks, column * space.ranks.shape[1]), space.columns[column]
     plain = n == space.facts[0]["n"] and not weighted
     top = estimate(space, judge, order, n, totals, plain, True)
@@ -144,10 +213,10 @@ def _scan(
             _add_run(space, judge, left, order, summed, i + 1)
             gain, summed = gain_of(judge, left, totals, max(best, aim)), i + 1
             if gain > best:
-                best, found["place"], found["kind"] = gain, i + 1, kind_of(judge, left, totals)
+                best, place, kind = gain, i + 1, kind_of(judge, left, totals)
                 least = max(least, best * per_gain - padding)
         if best >= aim or aim == bar:
-            return best
+            return best, place, kind
         aim = bar
 
 
@@ -167,13 +236,18 @@ def _add_run(space: Space, judge: Judge, sums: Any, order: Any, begin: int, end:
 
 
 @helper
-def _search_levels(space: Space, judge: Judge, column: int, order: Any, n: int) -> float:
+def _search_levels(
+    space: Space, judge: Judge, column: int, order: Any, n: int
+) -> tuple[float, float]:
     ranks, width = pointer(space.ranks, column * space.ranks.shape[1]), 2 + judge.n_sums
-    chosen, n_levels, current = space.chosen[column], 0, MISSING_RANK
-    sums = pointer(space.levels.table, 0)
+    chosen, n_levels, current = space.chosen[column], 0, -1
+    sums, has_gaps = (
+        pointer(space.levels.table, 0),
+        _placements(space, judge, column, order, n)[1] > GAPS_RIGHT,
+    )
     for i in range(n):
         member = order[i]
-        if ranks[member] == MISSING_RANK:
+        if ranks[member] == MISSING_RANK and not has_gaps:
             break
         if not space.members[member]["count"]:
             continue
@@ -184,8 +258,11 @@ def _search_levels(space: Space, judge: Judge, column: int, order: Any, n: int) 
             chosen[n_levels] = member
             n_levels += 1
         _add(sums, space.members[member], 1)
-    gain = best_subset(judge, space.local.n_classes, space.levels, n_levels)
+    n_levels, found, n_classes = n_levels - has_gaps, space.columns[column], space.local.n_classes
+    gain, score, found["gap_side"] = best_subset(
+        judge, space.recipe, space.facts[0], n_classes, space.levels, n_levels, has_gaps
+    )
     for level in range(n_levels if gain >= 0 else 0):
-        chosen[level] |= space.levels.sides[level] << 15
-    space.columns[column]["place"], space.columns[column]["kind"] = n_levels, SUBSET
-    return gain
+        chosen[level] |= space.levels.best_sides[level] << 15
+    found["place"], found["kind"] = n_levels, SUBSET
+    return gain, score

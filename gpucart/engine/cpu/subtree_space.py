@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine.base import Job
+from gpucart.engine.base import Job, Recipe
 from gpucart.engine.cpu.common import Rows
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space
 from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
@@ -33,17 +33,17 @@ COLUMN = np.dtype(
         ("tied", np.bool_),  # False if all members have values, and all of those differ
         # The rest is its best split in the current node.
         ("kind", np.int8),
-        ("place", np.int32),  # positions left of the cut, or the number of levels
+        ("gap_side", np.int8),  # UNDECIDED unless it is learnt
+        ("place", np.int32),  # values left of the cut, or the number of levels
         ("gain", np.float64),
-        ("score", np.float64),  # the gain, penalised
+        ("score", np.float64),  # what it competes with
     ],
     align=True,
 )
 
 
 class Space(NamedTuple):
-    n_drawn: int  # the recipe's `max_features`
-    min_split: int
+    recipe: Recipe
     keeps_lists: bool  # or else a node sorts the columns it draws, into the start of their lists
     drawn: np.ndarray  # all columns, in the order of the node's draws
     every: np.ndarray  # all columns, in their own order
@@ -51,6 +51,7 @@ class Space(NamedTuple):
     sorting: SortSpace
     order: np.ndarray  # (half, column, 2 × position): members by value, the missing last
     aside: np.ndarray  # two short lists
+    gaps_first: np.ndarray  # one list, with the missing moved to its start
     ranks: np.ndarray  # (column, member): equal for equal values
     chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
     columns: np.ndarray
@@ -91,8 +92,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         job.recipe.max_surrogates > 0 and bool(job.wants_surrogates.any())
     )
     return Space(
-        n_drawn=n_drawn,
-        min_split=job.recipe.min_split,
+        recipe=job.recipe,
         keeps_lists=keeps_lists,
         drawn=np.arange(n_columns),
         every=np.arange(n_columns),
@@ -100,6 +100,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         sorting=make_sort_space(0 if keeps_lists else n_members),
         order=np.empty((2, n_columns, 2 * stride - 32), np.uint16),
         aside=np.empty(4 * LIST_STEP, np.uint16),
+        gaps_first=np.empty(n_members, np.uint16),
         ranks=np.empty((n_columns, stride), np.uint16),
         chosen=np.empty((n_columns, most_levels), np.uint16),
         columns=columns,

@@ -13,7 +13,7 @@ from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
 from gpucart.engine.cpu.presort import sort_drawn
 from gpucart.engine.cpu.subtree_lists import split_lists
-from gpucart.engine.cpu.subtree_nodes import label_by_target, measure
+from gpucart.engine.cpu.subtree_nodes import label_by_target, measure, measure_noise
 from gpucart.engine.cpu.subtree_rules import Output, record_split, settle_cuts
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import Space
@@ -27,13 +27,12 @@ def grow_subtree(
     rows: Rows,
     own: Rows,
     subtree: np.void,
-    recipe: Recipe,
     class_unit: np.ndarray,
     space: Space,
     out: Output,
 ) -> None:
     """Write the subtree's nodes in preorder. `own` is the view of `rows` by side."""
-    _grow(X, rows, own, subtree, recipe, class_unit, by_reference(space), out)
+    _grow(X, rows, own, subtree, class_unit, by_reference(space), out)
 
 
 @helper
@@ -42,13 +41,12 @@ def _grow(
     rows: Rows,
     own: Rows,
     subtree: np.void,
-    recipe: Recipe,
     class_unit: np.ndarray,
     space: Space,
     out: Output,
 ) -> None:
     local, pending, facts, nodes = space.local, space.pending, space.facts[0], out.nodes
-    first, n_members = subtree["begin"], subtree["n"]
+    recipe, first, n_members = space.recipe, subtree["begin"], subtree["n"]
     for member in range(n_members):
         local.row[member], local.target[member] = member, rows.target[first + member]
         if rows.weighted:
@@ -108,6 +106,7 @@ def _make_leaf(node: np.void, n: int, depth: int) -> None:
     node["cut"] = node["gain"] = 0.0
     node["first_rule"] = node["n_missing"] = node["n_competitors"] = node["n_surrogates"] = 0
     node["kind"] = node["default_side"] = 0
+    node["is_learnt"] = False
 
 
 @inlined
@@ -121,22 +120,26 @@ def _rank_splits(
 ) -> int:
     """Fill `space.ranked` from the first round of draws that can split the node."""
     judge = make_judge(recipe, space.facts[0], label_by_target(space, class_unit), space.units)
-    weighted, wanted = space.local.weighted, 1 + recipe.max_competitors
+    if recipe.level_charge > 0 or recipe.side_charge > 0:
+        measure_noise(space, judge.n_sums)
+    weighted, wanted, n_drawn = (
+        space.local.weighted,
+        1 + recipe.max_competitors,
+        recipe.max_features,
+    )
     n_columns, drawn = len(space.drawn), pointer(space.drawn, 0)
-    for column in range(n_columns if space.n_drawn else 0):
+    for column in range(n_columns if n_drawn else 0):
         drawn[column] = column
     first = count = 0
     while first < n_columns and count == 0:
-        end = min(first + space.n_drawn, n_columns) if space.n_drawn else n_columns
-        for turn in range(first, end if space.n_drawn else 0):
+        end = min(first + n_drawn, n_columns) if n_drawn else n_columns
+        for turn in range(first, end if n_drawn else 0):
             partner = shuffle_partner(key, turn, n_columns)
             drawn[turn], drawn[partner] = drawn[partner], drawn[turn]
         columns, first = space.drawn[first:end], end
         if not space.keeps_lists:
             sort_drawn(X, row, space, columns)
-        count = rank_columns(
-            space, judge, lists, columns, weighted, recipe.level_penalty, -1, wanted, -1.0
-        )
+        count = rank_columns(space, judge, lists, columns, weighted, -1, wanted, -1.0)
     return count
 
 

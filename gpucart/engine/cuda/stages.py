@@ -179,6 +179,11 @@ class CudaStages:
         launch("tile_sums", *self._tiled(tiles), self._rows, tiles, facts, power, out)
         return out
 
+    def scatter(self, tiles: Array, facts: Array) -> Array:
+        out = cupy.empty(_count(tiles), np.int64)
+        launch("tile_scatter", *self._tiled(tiles), self._rows, tiles, facts, out)
+        return out
+
     def histograms(self, batch: Batch) -> Array:
         out = cupy.zeros((batch.n_nodes, batch.n_columns, batch.n_bins, *batch.cell), np.int64)
         nodes = batch.tiles, batch.facts, batch.first_column, batch.searched
@@ -214,9 +219,10 @@ class CudaStages:
         through = cupy.empty((n_slots, 2 + batch.n_sums), np.int64)
         highest, inside = cupy.empty(n_slots), cupy.empty(n_slots, np.int32)
         columns = histograms, *self._columns(batch), batch.searched, self._n_levels, self._single
-        outputs = batch.floors, through, highest, inside
+        before = cupy.empty((n_slots // N_BINS, through.shape[1]), np.int64)
+        outputs = batch.placement, batch.floors, before, through, highest, inside
         launch("bound_bins", n_slots // N_BINS, N_BINS, *self._judged(batch), *columns, *outputs)
-        return Bounds(through, highest, inside)
+        return Bounds(before, through, highest, inside)
 
     def refine(self, batch: Batch, bounds: Bounds, bar: Array) -> bool:
         """The kernels decide where it pays, so that the host need not wait to know."""
@@ -231,7 +237,7 @@ class CudaStages:
         launch("fill_parts", *self._tiled(batch.tiles), *given, histograms)
         blocks = min(capacity, 16 * self._multiprocessors)
         running = cupy.empty((blocks, _PARTS, 2 + batch.n_sums), np.int64)
-        parts = totals, capacity, found.slots, histograms, bounds.through, running
+        parts = totals, capacity, found.slots, histograms, bounds.before, bounds.through, running
         nodes = *self._judged(batch), *self._columns(batch)
         launch("bound_parts", blocks, _PARTS, *nodes, *parts, batch.floors, bounds.highest)
         return True
@@ -280,7 +286,7 @@ class CudaStages:
             order = order[cupy.argsort(keys[order].view(np.int32)[1::2])]  # CuPy's sort is stable
         n = len(survivors.slots)
         carried, cuts = cupy.empty((n, 2 + batch.n_sums), np.int64), cupy.empty((n, 5))
-        nodes = *self._judged(batch), *self._columns(batch), bounds.through
+        nodes = *self._judged(batch), *self._columns(batch), bounds.before, bounds.through
         bins = survivors.slots, survivors.starts, survivors.counts, order, values, members
         threads = LANES if survivors.n_cells < 64 * n else THREADS
         launch("scan_survivors", n, threads, *nodes, *bins, carried, batch.floors, cuts)

@@ -32,7 +32,7 @@ class Layout(NamedTuple):
 def layout(sample: Sample, capacity: int, weighted: bool, n_rules: int) -> Layout:
     """A warp's two memories, for subtrees of up to `capacity` rows and `n_rules` to a node."""
     n_columns, width = len(sample.n_levels), 2 + max(2, sample.n_classes)
-    levels = min(capacity, int(sample.n_levels.max()))
+    levels = min(capacity, int(sample.n_levels.max() + sample.n_levels.any()))  # with the missing
     shared, shared_bytes = _offsets(
         amount=8 * capacity,
         weight=8 * capacity * (weighted and not sample.n_classes),
@@ -44,6 +44,7 @@ def layout(sample: Sample, capacity: int, weighted: bool, n_rules: int) -> Layou
         rules=RULE.itemsize * n_rules,
         lane_sums=8 * 2 * width * LANES,  # each lane's left side, and its column's totals
         totals=8 * width,
+        noise=8,
         labels=4 * width,
         units=8 * width,
         found=struct_type("Found").itemsize * n_columns,

@@ -1,14 +1,14 @@
 """Grow a tree one node at a time, in preorder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gpucart.engine import arithmetic, draws
-from gpucart.engine.arithmetic import fixed_amount, fixed_scale, fixed_weight
+from gpucart.engine.arithmetic import fixed_scale, fixed_weight
 from gpucart.engine.base import Grower, Job, Report
-from gpucart.engine.reference.problem import Problem
+from gpucart.engine.reference.problem import Problem, fixed_point
 from gpucart.engine.reference.routing import sides_by
 from gpucart.engine.reference.search import Candidate, best_splits
 from gpucart.table.sample import Sample
@@ -28,7 +28,7 @@ class _Pools:
     """The rules and subsets of the tree so far."""
 
     def __init__(self) -> None:
-        self.rules: list[tuple[int, int, float, float, float]] = []
+        self.rules: list[tuple[int, int, int, bool, float, float, float]] = []
         self.levels: list[int] = []
 
     def cut_of(self, candidate: Candidate) -> float:
@@ -38,8 +38,9 @@ class _Pools:
         return len(self.levels) - len(candidate.cut)
 
     def add(self, candidate: Candidate, merit: float, association: float = 0.0) -> None:
-        cut = self.cut_of(candidate)
-        self.rules.append((candidate.feature, candidate.kind, cut, merit, association))
+        cut, side = self.cut_of(candidate), candidate.gap_side
+        gaps = max(side, 0), side != UNDECIDED
+        self.rules.append((candidate.feature, candidate.kind, *gaps, cut, merit, association))
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class NumpyGrower(Grower):
     sample: Sample
 
     def grow(self, job: Job, report: Report) -> Grown:
-        recipe = job.recipe
+        recipe = job.recipe.trimmed_to(self.sample)
+        job = replace(job, recipe=recipe)
         all_rows = np.arange(len(self.sample.X)) if job.rows is None else job.rows
         records, class_weights, pools = [], [], _Pools()
         pending, rows_done = [(all_rows, 0)], 0
@@ -84,7 +86,7 @@ class NumpyGrower(Grower):
         self, job: Job, problem: Problem, rows: np.ndarray, key: np.ndarray
     ) -> list[Candidate]:
         recipe, n_columns = job.recipe, len(job.column_factor)
-        search = job.column_factor, recipe.level_penalty, 1 + recipe.max_competitors
+        search = job.column_factor, recipe, 1 + recipe.max_competitors
         if not (count := recipe.max_features):
             return best_splits(problem, self.sample, rows, np.arange(n_columns), *search)
         for first in range(0, n_columns, count):
@@ -143,11 +145,13 @@ class NumpyGrower(Grower):
         node["n_missing"] = np.count_nonzero(sides == UNDECIDED)
         node["default_side"] = LEFT if went_left >= went_right else RIGHT
 
-        if job.recipe.max_surrogates and job.wants_surrogates[primary.feature]:
+        if primary.gap_side != UNDECIDED:
+            node["default_side"], node["is_learnt"] = primary.gap_side, True
+        elif job.recipe.max_surrogates and job.wants_surrogates[primary.feature]:
             statistics = np.vstack([sides != UNDECIDED, went.sum(axis=0), went])
             problem = Problem(arithmetic.AGREEMENT, statistics, 2, 0.0, np.empty(0), 2)
             others = np.delete(np.arange(len(job.column_factor)), primary.feature)
-            search = np.ones(len(job.column_factor)), 0, job.recipe.max_surrogates
+            search = np.ones(len(job.column_factor)), job.recipe, job.recipe.max_surrogates
             for found in best_splits(problem, self.sample, rows, others, *search):
                 association = arithmetic.association(found.gain, went_left, went_right)
                 if association > arithmetic.LEAST_ASSOCIATION:
@@ -162,8 +166,3 @@ class NumpyGrower(Grower):
         alone.add(candidate, 0.0)
         rules = np.broadcast_to(np.array(alone.rules, RULE), len(rows))
         return sides_by(rules, np.array(alone.levels, np.int32), self.sample.X, rows)
-
-
-def fixed_point(terms: np.ndarray) -> tuple[np.ndarray, float]:
-    scale = fixed_scale(np.abs(terms).max(), len(terms))
-    return fixed_amount(terms, scale), scale

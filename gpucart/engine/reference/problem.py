@@ -5,7 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.engine import arithmetic
-from gpucart.engine.arithmetic import AGREEMENT, ALL_SUBSETS_UP_TO, ORDERING_CLASSES
+from gpucart.engine.arithmetic import (
+    AGREEMENT,
+    ALL_SUBSETS_UP_TO,
+    ORDERING_CLASSES,
+    fixed_amount,
+    fixed_scale,
+)
 
 
 @dataclass(frozen=True)
@@ -18,6 +24,17 @@ class Problem:
     min_weight: float  # in fixed point
     class_unit: np.ndarray  # as in Job, for the classes in `statistics`
     n_classes: int
+
+    def noise(self) -> float:
+        """The gain that one degree of freedom earns by chance."""
+        weights, totals = self.statistics[1], self.statistics[2:].sum(axis=1)
+        weight, leading = weights.sum(), totals.argmax()
+        mean_slope = totals[leading] / weight
+        scale = arithmetic.scatter_scale(mean_slope, len(weights), True, self.n_classes > 0)
+        terms = arithmetic.scatter_term(self.statistics[2 + leading], weights, mean_slope, scale)
+        return arithmetic.noise_per_degree(
+            self.criterion, terms.sum() / scale, totals[leading], weight, len(totals)
+        )
 
     def allows(self, left: np.ndarray, totals: np.ndarray) -> np.ndarray:
         allowed = (left[0] >= self.min_leaf) & (totals[0] - left[0] >= self.min_leaf)
@@ -89,3 +106,8 @@ class Problem:
 def all_subsets(n_levels: int) -> np.ndarray:
     """Rows of 0 and 1 that count upwards in binary. The last level is never taken."""
     return np.arange(1, 1 << (n_levels - 1))[:, None] >> np.arange(n_levels) & 1
+
+
+def fixed_point(terms: np.ndarray) -> tuple[np.ndarray, float]:
+    scale = fixed_scale(np.abs(terms).max(), len(terms))
+    return fixed_amount(terms, scale), scale

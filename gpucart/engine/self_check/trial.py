@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpucart.engine.arithmetic import ENTROPY, GINI, POISSON, SQUARED_ERROR
+from gpucart.engine.arithmetic import (
+    ALWAYS_LEARN,
+    ENTROPY,
+    FOLLOW_SURROGATES,
+    GINI,
+    LEARN_IF_BETTER,
+    POISSON,
+    SQUARED_ERROR,
+)
 from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
@@ -31,14 +39,15 @@ class Case(NamedTuple):
     weighted: bool
     dtype: type
     is_forest: bool
+    gap_rule: int = FOLLOW_SURROGATES  # the others come with charges for noise
 
 
 # The kernels have loops of their own for the common criteria, with weights and without.
 CASES = (
     Case(SQUARED_ERROR, weighted=False, dtype=np.float32, is_forest=False),
-    Case(GINI, weighted=False, dtype=np.float64, is_forest=False),
+    Case(GINI, weighted=False, dtype=np.float64, is_forest=False, gap_rule=LEARN_IF_BETTER),
     Case(ENTROPY, weighted=True, dtype=np.float32, is_forest=False),
-    Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True),
+    Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True, gap_rule=ALWAYS_LEARN),
 )
 
 
@@ -70,6 +79,7 @@ def _sample(case: Case) -> Sample:
     X[:, 3] = (X[:, 3] - 0.5) * 2.0**-140  # subnormal as float32, which a GPU may take for zero
     X[:, 4:] = np.floor(X[:, 4:] * _LEVELS[4:])
     X[::7, 0] = X[::9, 4] = np.nan
+    y[::7] += 3  # so a gap says something
     n_classes = 0 if case.criterion in (SQUARED_ERROR, POISSON) else _CLASSES
     y = np.minimum(y // 3, n_classes - 1) if n_classes else y
     w = 0.1 + rng.random(_ROWS) if case.weighted else None
@@ -79,7 +89,9 @@ def _sample(case: Case) -> Sample:
 def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Results:
     yield "columns with gaps", incomplete_columns(sample.X)
     rows = np.arange(_ROWS, dtype=np.int32)
-    recipe = Recipe(case.criterion, 6, 10, 2, 2, 2, level_penalty=1.0)
+    recipe = Recipe(case.criterion, 6, 10, 2, 2, 2, level_penalty=1.0, gap_rule=case.gap_rule)
+    if case.gap_rule != FOLLOW_SURROGATES:
+        recipe = recipe._replace(level_charge=0.5, free_degrees=2.0, side_charge=1.0)
     everywhere = np.ones(len(_LEVELS), bool)
     jobs = [Job(recipe, None, sample.y, sample.w, 1.0 * everywhere, everywhere, np.empty(0))]
     if case.is_forest:

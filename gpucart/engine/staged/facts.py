@@ -43,6 +43,8 @@ def measure(stages: Stages, job: Job, n_classes: int, begin: np.ndarray, n: np.n
             nodes["risk"] = squares / about_mean["amount_scale"]
         _set_slopes(facts, job.recipe.criterion, totals[:, 0], low, high)
         class_weight = np.empty((len(n), 0))
+    if job.recipe.has_charges:
+        _set_noise(stages, job, n_classes, facts, totals)
     return Level(facts, low < high, Grown(nodes, class_weight))
 
 
@@ -96,3 +98,19 @@ def _set_slopes(
         # The second term covers the half unit by which each row's amount was rounded.
         error = _ROUNDING * steepest * facts["weight"] + 16 * facts["n"]
         facts["padding"] = error * (_LOG_RANGE if criterion == arithmetic.POISSON else steepest)
+
+
+def _set_noise(
+    stages: Stages, job: Job, n_classes: int, facts: np.ndarray, totals: np.ndarray
+) -> None:
+    facts["leading"], total, weight = totals.argmax(axis=1), totals.max(axis=1), facts["weight"]
+    facts["mean_slope"] = total / weight
+    scale = facts["scatter_scale"] = arithmetic.scatter_scale(
+        facts["mean_slope"], facts["n"], job.weight is not None, n_classes > 0
+    )
+    tiles, first = make_tiles(facts, stages.tuning.tile_rows)
+    (by_tile,) = stages.fetch(stages.scatter(stages.upload(tiles), stages.upload(facts)))
+    scatter, n_present = np.add.reduceat(by_tile, first) / scale, np.count_nonzero(totals, axis=1)
+    facts["noise"] = arithmetic.noise_per_degree(
+        job.recipe.criterion, scatter, total, weight, n_present
+    )

@@ -4,7 +4,7 @@ Several jobs' rows may lie one after another, and their trees then grow as one f
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,8 +52,10 @@ class StagedGrower:
             yield group
 
     def _grow(self, jobs: list[Job], report: Report) -> Grown:
+        recipe = jobs[0].recipe.trimmed_to(self.sample)
+        jobs = [replace(job, recipe=recipe) for job in jobs]
         with timed("partition", self.stages.wait):
-            stages, recipe = self.stages.load(jobs), jobs[0].recipe
+            stages = self.stages.load(jobs)
         splitter = Splitter(stages, self.sample, jobs[0])
 
         n = np.array([job.count_rows(self.sample) for job in jobs])

@@ -5,15 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gpucart.engine import arithmetic, draws
-from gpucart.engine.base import Job, Recipe
+from gpucart.engine.base import Job
 from gpucart.engine.staged.facts import Level
 from gpucart.engine.staged.search import SplitQuery, best_splits, rank_within
-from gpucart.engine.staged.stages import CUT, Stages, make_tiles
+from gpucart.engine.staged.stages import CUT, LAST_BIN, Stages, make_tiles
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
-from gpucart.tree.records import LEFT, RIGHT, RULE, SUBSET, Grown
-
-_FOR_SURROGATES = Recipe(arithmetic.AGREEMENT, max_depth=1, min_split=4, min_leaf=2)
+from gpucart.tree.records import LEFT, RIGHT, RULE, SUBSET, UNDECIDED, Grown
 
 
 @dataclass(frozen=True)
@@ -62,7 +60,9 @@ class Splitter:
                     (weighed,) = stages.fetch(stages.side_weights(tiles, stages.upload(by_side)))
                 went = np.add.reduceat(weighed, first)
         n_missing = nodes["n_missing"] = nodes["n"] - counted.sum(axis=1)
-        nodes["default_side"] = np.where(went[:, LEFT] >= went[:, RIGHT], LEFT, RIGHT)
+        nodes["is_learnt"] = primary["gap_side"] != UNDECIDED
+        heavier = np.where(went[:, LEFT] >= went[:, RIGHT], LEFT, RIGHT)
+        nodes["default_side"] = np.where(nodes["is_learnt"], primary["gap_side"], heavier)
 
         rules = _as_rules(found)
         scales = facts["weight_scale"][found["node"]], facts["amount_scale"][found["node"]]
@@ -97,7 +97,12 @@ class Splitter:
     def _candidates(self, facts: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """As from `best_splits`. A node draws more columns until some can split it."""
         sample, job, n_columns = self.sample, self.job, len(self.sample.n_levels)
-        columns = sample.n_levels, job.column_factor, 1 + job.recipe.max_competitors
+        columns = (
+            sample.n_levels,
+            sample.incomplete,
+            job.column_factor,
+            1 + job.recipe.max_competitors,
+        )
         query = SplitQuery(job.recipe, sample.n_classes, job.weight is not None, *columns)
         if not (count := job.recipe.max_features):
             return best_splits(self.stages, query, facts)
@@ -120,11 +125,17 @@ class Splitter:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each surrogate's node, its rule, and their subsets."""
         sample, wanted = self.sample, self.job.recipe.max_surrogates
-        asked = np.flatnonzero(self.job.wants_surrogates[nodes["feature"]])
+        asked = np.flatnonzero(self.job.wants_surrogates[nodes["feature"]] & ~nodes["is_learnt"])
         # The split's own column is searched with the rest, so one more is asked for.
-        columns = sample.n_levels, np.ones(len(sample.n_levels)), wanted + 1
+        columns = sample.n_levels, sample.incomplete, np.ones(len(sample.n_levels)), wanted + 1
         beyond_heavier = np.nextafter(went[asked].max(axis=1).astype(float), np.inf)
-        query = SplitQuery(_FOR_SURROGATES, 2, sample.w is not None, *columns, beyond_heavier)
+        recipe = self.job.recipe._replace(
+            criterion=arithmetic.AGREEMENT,
+            min_leaf=2,
+            min_weight=0.0,
+            gap_rule=arithmetic.FOLLOW_SURROGATES,
+        )
+        query = SplitQuery(recipe, 2, sample.w is not None, *columns, beyond_heavier)
         found, levels = best_splits(self.stages, query, facts[asked])
 
         node = found["node"] = asked[found["node"]]
@@ -174,12 +185,16 @@ class _Neighbours:
 
 
 def _is_at_edge(found: np.ndarray) -> np.ndarray:
-    return (found["kind"] != SUBSET) & (found["upper"] == np.inf)
+    """Whether the values around a cut are still to be found."""
+    parts_off_gaps = (found["bin"] == LAST_BIN) & (found["lower"] == np.inf)
+    return (found["kind"] != SUBSET) & (found["upper"] == np.inf) & ~parts_off_gaps
 
 
 def _as_rules(found: np.ndarray) -> np.ndarray:
     rules, numeric = np.zeros(len(found), RULE), found["kind"] != SUBSET
     rules["feature"], rules["kind"], rules["cut"] = found["column"], found["kind"], found["lower"]
+    rules["is_learnt"] = found["gap_side"] != UNDECIDED
+    rules["default_side"] = found["gap_side"] == RIGHT
     around = found["lower"][numeric].tolist(), found["upper"][numeric].tolist()
     rules["cut"][numeric] = list(map(arithmetic.threshold_between, *around))
     return rules

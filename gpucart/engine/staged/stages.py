@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from gpucart.engine.arithmetic import GAPS_LEFT_OUT
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array, namespace
@@ -20,6 +21,7 @@ from gpucart.tree.records import Grown
 
 N_BINS = 256
 MISSING_BIN = N_BINS - 1
+LAST_BIN = MISSING_BIN - 1  # that holds values
 _FILLED_AT_ONCE = 1 << 17  # positions, by one thread
 
 # A stretch of one node's positions: the unit of parallel work.
@@ -38,6 +40,10 @@ FACTS = np.dtype(
         ("rise", np.float64),  # the highest slope less the mean
         ("fall", np.float64),  # the lowest slope less the mean
         ("padding", np.float64),  # added to every bound to cover rounding
+        # For recipes with charges; `arithmetic.scatter_term` explains.
+        ("leading", np.int64),  # the heaviest class, whose share is then the mean slope
+        ("scatter_scale", np.float64),
+        ("noise", np.float64),  # the gain that one degree of freedom earns by chance
     ]
 )
 
@@ -104,10 +110,17 @@ class Batch:
     first_column: int
     n_columns: int
     n_bins: int  # more than N_BINS for one category of many levels; the last is for missing values
+    placement: int = (
+        GAPS_LEFT_OUT  # of the rows that lack a numeric column; each has its own floors
+    )
 
 
 class Bounds(NamedTuple):
-    through: Array  # int64 (slots, 2 + sums): count, weight and sums to each bin's end; no missing
+    """Sums are a count, a weight and statistics. The missing count where the batch places them:
+    before the first bin, in the last, or nowhere. So the later stages need not know of them."""
+
+    before: Array  # int64 (nodes * columns, sums): before the first bin
+    through: Array  # int64 (slots, sums): to each bin's end
     highest: Array  # (slots,): no allowed cut in the bin or at its end gains more; -1 if none
     inside: Array  # int32 (slots,): rows to sort to try the cuts inside; 0 if none can win
 
@@ -194,14 +207,17 @@ class Stages(Protocol):
     def sums(self, tiles: Array, facts: Array, power: int) -> Array:
         """Per tile, in fixed point: the weight, then Σ w·(y − centre)^power or class weights."""
 
+    def scatter(self, tiles: Array, facts: Array) -> Array:
+        """Per tile: the sum of `arithmetic.scatter_term`."""
+
     def histograms(self, batch: Batch) -> Array:
         """int64 of shape (nodes, columns, bins, *cell), which the engine may pad."""
 
     def subsets(self, batch: Batch, histograms: Array, columns: Array) -> tuple[Array, Array]:
-        """The best subsets of these columns of the batch, whose floors become penalised gains.
+        """The best subsets of these columns of the batch, whose floors become their scores.
 
         Returns gains (nodes, columns), and int8 sides (nodes, columns, bins) that are UNDECIDED
-        for absent levels.
+        for absent levels. So is the last bin, unless a side was learnt for the missing.
         """
 
     def bounds(self, batch: Batch, histograms: Array) -> Bounds:
@@ -228,7 +244,8 @@ class Stages(Protocol):
         """Raise the floors to the survivors' best cuts, and list those that reach floor and bar.
 
         A cut is its gain, its kind of rule, the values below and above it, and its slot. Both
-        values may be left infinite for the cut at the end of a bin.
+        values may be left infinite for the cut at the end of a bin. For the cut that parts missing
+        from present they are, and its slot is that of LAST_BIN.
         """
 
     def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> Array:
