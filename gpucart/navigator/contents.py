@@ -33,7 +33,7 @@ def page_data(
     about = [rows, counted(model.schema.columns.count, "predictor"), testing_text(model)]
     about.append(f"relative errors are of the {wording(model).loss}")
     notes = [*map(literal, model.notes), " ".join(_left_out(model, top, trees))]
-    notation, lists = Notation.of(model.schema.units.value(top.tree.nodes["value"])), LevelLists()
+    notation, lists = Notation.of_predictions(top), LevelLists()
     data = {
         "title": title(model, target),
         "about": about,

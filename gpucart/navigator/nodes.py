@@ -10,10 +10,9 @@ from gpucart.cart.model import TreeModel
 from gpucart.navigator.classes import shown_classes
 from gpucart.report import node_text
 from gpucart.report.colours import ink_on, node_colours
-from gpucart.report.notation import Notation, compact, drawn_rates
+from gpucart.report.notation import Notation, compact, drawn_outcomes
 from gpucart.report.rule_text import Phrasing, drawn_phrasing, level_text
 from gpucart.report.segments import gains, observed
-from gpucart.text import literal
 from gpucart.tree.conditions import Condition, deciding_rules, node_rules, side_of
 
 # Characters of a list of levels: in a drawing, and elsewhere until the reader asks for all.
@@ -91,7 +90,7 @@ def _value_records(top: TreeModel, notation: Notation) -> list[Record]:
 def _class_records(top: TreeModel) -> list[Record]:
     """`observed` is by class, with one entry, `absent`, for all that a node lacks."""
     records: list[Record] = []
-    for index, rate in enumerate(drawn_rates(top)):
+    for index, (label, rate) in enumerate(drawn_outcomes(top)):
         value, weights = top.tree.nodes["value"][index], top.tree.class_weight[index]
         shares = [
             [
@@ -101,14 +100,17 @@ def _class_records(top: TreeModel) -> list[Record]:
             ]
             for k, share in node_text.class_shares(top, index)[:_MAX_SHARES]
         ]
-        texts = {"value": literal(top.labelled(value)), "rate": rate}
+        texts = {"value": label, "rate": rate}
         facts = node_text.node_facts(top, index)
         records.append(
             {**texts, "class": int(value), "facts": facts, "shares": shares, "observed": {}}
         )
     for k in shown_classes(top).tolist():
         for record, figures in zip(records, _observations(top, k), strict=True):
-            record["observed"][k if figures[0] else "absent"] = figures
+            if figures[0]:
+                record["observed"][k] = figures
+            else:
+                record["observed"]["absent"] = [0, 0, figures[2], 0, 0]
     return records
 
 

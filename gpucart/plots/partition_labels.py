@@ -13,7 +13,7 @@ from gpucart.plots.common import (
     inches_of,
 )
 from gpucart.plots.regions import Axis, Found
-from gpucart.report.measures import prediction_text
+from gpucart.report.notation import drawn_outcomes
 from gpucart.report.rule_text import drawn_phrasing
 from gpucart.text import counted, listed, literal, wrapped
 
@@ -25,12 +25,13 @@ def label_regions(
 ) -> None:
     """Each in its largest rectangle, if the words fit there."""
     points_per_unit = inches_of(ax) * 72 / [np.ptp(axis.limits) for axis in axes]
+    outcomes = drawn_outcomes(model)
     for node, boxes in found:
         box = np.array(max(boxes, key=lambda box: np.ptp(box, axis=1).prod()))
         room = np.ptp(box, axis=1) * points_per_unit
         leaf = model.tree.shape.leaf_numbers[node]
-        value = prediction_text(model, model.labelled(model.tree.nodes["value"][node]))
-        for lines in ([f"NODE {leaf}", value], [str(leaf)]):
+        name = f"NODE {leaf}"
+        for lines in ([name, *outcomes[node]], [name, outcomes[node][0]], [str(leaf)]):
             needed = np.array([6 * max(map(len, lines)) + 6, 12 * len(lines) + 2])
             if (room > needed).all():
                 x, y = _clearest_spot(box, needed / points_per_unit, places)

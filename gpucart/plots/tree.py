@@ -14,10 +14,10 @@ from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.plots.common import GREY, LITERAL, axes_or_new, clipped, inches_of, model_of
 from gpucart.report.colours import ink_on, node_colours
-from gpucart.report.notation import Notation, drawn_rates
+from gpucart.report.notation import drawn_outcomes
 from gpucart.report.outline import leaves_below, outline, splits_by_merit
 from gpucart.report.rule_text import drawn_phrasing
-from gpucart.text import counted, literal
+from gpucart.text import counted
 from gpucart.tree.conditions import side_of
 from gpucart.tree.shape import Shape
 
@@ -86,7 +86,9 @@ def plot_tree(model: Any, *, max_leaves: int = 30, ax: Axes | None = None) -> Ax
 
 def _labels(top: TreeModel, below: np.ndarray) -> list[list[str]]:
     phrasing, labels, next_leaf = drawn_phrasing(top, _LEVELS_WIDTH), [], 1
-    for node, outcome, n_leaves in zip(top.tree.nodes, _outcomes(top), below.tolist(), strict=True):
+    for node, outcome, n_leaves in zip(
+        top.tree.nodes, drawn_outcomes(top), below.tolist(), strict=True
+    ):
         if node["size"] > 1:
             name = clipped(phrasing.name(node["feature"]), _MAX_NAME)
             test = clipped(phrasing.test(side_of(top, node, False)), 2 * _LEVELS_WIDTH)
@@ -105,15 +107,6 @@ def _labels(top: TreeModel, below: np.ndarray) -> list[list[str]]:
         labels.append([heading, *lines, counted(node["n"], "row")])
         next_leaf += n_leaves
     return labels
-
-
-def _outcomes(top: TreeModel) -> list[tuple[str, ...]]:
-    """By node: the prediction, and for classes the observed rate."""
-    values = top.labelled(top.tree.nodes["value"])
-    if top.schema.classes is not None:
-        return list(zip(map(literal, values), drawn_rates(top), strict=True))
-    notation = Notation.of(values)
-    return [(notation.drawn(value),) for value in values.tolist()]
 
 
 def _width(line: str) -> float:

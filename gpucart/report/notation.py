@@ -18,19 +18,27 @@ _LARGE_POWER = 4
 class Notation:
     """One way to write numbers that stand together, so that the eye can compare them."""
 
-    power: int  # of ten, in a typical one
+    decimals: int | None  # None with an exponent
+    is_large: bool = False  # so that a drawing writes 1.50M
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Notation":
+        """A typical one of them gets four or five digits."""
         sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]))
-        return cls(math.floor(math.log10(sizes[len(sizes) // 2])) if len(sizes) else 0)
+        power = _power(sizes[len(sizes) // 2]) if len(sizes) else 0
+        if power not in _PLAIN_POWERS:
+            return cls(None)
+        return cls(max(0, 3 - power + (power > 0)), power >= _LARGE_POWER)
 
-    @property
-    def decimals(self) -> int | None:
-        """None with an exponent."""
-        if self.power not in _PLAIN_POWERS:
-            return None
-        return max(0, 3 - self.power + (self.power > 0))
+    @classmethod
+    def of_predictions(cls, model: TreeModel) -> "Notation":
+        """With more digits where they lie close together, as years or altitudes do."""
+        values = model.schema.units.value(model.tree.nodes["value"])
+        usual = cls.of(values)
+        low, high = float(values.min()), float(values.max())
+        if usual.decimals is None or not 1e-12 * abs(high) < high - low < 0.1 * abs(high):
+            return usual
+        return cls(max(usual.decimals, 2 - _power(high - low)))
 
     def text(self, value: float) -> str:
         if self.decimals is None or abs(value) >= 1e21:
@@ -38,7 +46,11 @@ class Notation:
         return f"{value:z,.{self.decimals}f}"
 
     def drawn(self, value: float) -> str:
-        return compact(value) if self.power >= _LARGE_POWER else self.text(value)
+        return compact(value) if self.is_large else self.text(value)
+
+
+def _power(size: float) -> int:
+    return math.floor(math.log10(size))
 
 
 def compact(value: float) -> str:
@@ -52,13 +64,22 @@ def compact(value: float) -> str:
     return f"{value:#.3g}"
 
 
-def drawn_rates(model: TreeModel) -> list[str]:
+def drawn_outcomes(model: TreeModel) -> list[tuple[str, ...]]:
+    """By node: the prediction, and for classes the observed rate."""
+    values = model.labelled(model.tree.nodes["value"])
+    if model.schema.classes is not None:
+        return list(zip(map(literal, values), _drawn_rates(model), strict=True))
+    notation = Notation.of_predictions(model)
+    return [(notation.drawn(value),) for value in values.tolist()]
+
+
+def _drawn_rates(model: TreeModel) -> list[str]:
     """By node, the observed rate: of the rarer of two classes, or else of the class predicted."""
     classes, weights = model.schema.classes, model.tree.class_weight
     assert classes is not None
     shown, name = model.tree.nodes["value"].astype(np.intp), "correct"
     if len(classes) == 2:
-        shown[:] = class_index(model)
+        shown = np.full_like(shown, class_index(model))
         name = literal(classes[shown[0]])
     rates = weights[np.arange(len(weights)), shown] / weights.sum(axis=1)
     return [f"{rate:.1%} {name}" for rate in rates.tolist()]

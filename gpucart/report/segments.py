@@ -106,7 +106,8 @@ def observed(model: TreeModel, k: int | None) -> Observed:
             error = np.sqrt(nodes["risk"] / nodes["weight"] / freedom)
             margin = np.where(nodes["n"] > 1, special.stdtrit(freedom, 1 - _TAIL) * error, np.nan)
         ends = nodes["value"] - margin, nodes["value"] + margin
-        return Observed(*map(units.value, (nodes["value"], *ends)), nodes["weight"])
+        value, low, high = map(units.value, (nodes["value"], *ends))
+        return Observed(value, low, high, nodes["weight"])
 
 
 def gains(model: TreeModel, found: Observed) -> np.ndarray:

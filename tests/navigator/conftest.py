@@ -1,5 +1,7 @@
 """Browsers and models are costly, so the navigator's tests share them."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,10 +33,11 @@ def firefox_tab(tmp_path_factory):
 @pytest.fixture(params=["chromium", "firefox"])
 def browse(request, tmp_path):
     """Opens a model's page in each browser in turn. Anything logged or thrown fails the test."""
-    tab, path = request.getfixturevalue(f"{request.param}_tab"), tmp_path / "page.html"
+    tab, numbers = request.getfixturevalue(f"{request.param}_tab"), itertools.count()
     tab.faults.clear()
 
     def open_page(model, size=LAPTOP, address="", **options):
+        path = tmp_path / f"{next(numbers)}.html"
         to_html(model._model, path, **options)
         return tab.open(path.as_uri() + address, size)
 

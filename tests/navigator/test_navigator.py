@@ -1,9 +1,9 @@
-"""The navigator, in a real headless Chromium."""
+"""The navigator as a whole, in a real headless Chromium."""
 
+import itertools
 import json
 import re
 import shlex
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -23,23 +23,19 @@ _CARDS = """[...document.querySelectorAll('#tree .card .box')]
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
+def visit(chromium_tab, tmp_path):
     """Opens a page. Any console message, error, dialog or request fails the test."""
-    path, faults = tmp_path / "page.html", []
-    page = browser.new_page(viewport={"width": 1360, "height": 1000})
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda fault: faults.append(str(fault)))
-    page.on("request", lambda sent: sent.url.startswith(path.as_uri()) or faults.append(sent.url))
+    chromium_tab.faults.clear()
+    numbers = itertools.count()
 
     def open_page(source, **options):
         html = source if isinstance(source, str) else to_html(source._model, **options)
+        path = tmp_path / f"{next(numbers)}.html"
         path.write_text(html, encoding="utf-8")
-        page.goto(path.as_uri())
-        return page
+        return chromium_tab.open(path.as_uri(), (1360, 1000)).page
 
     yield open_page
-    page.close()
-    assert faults == []
+    assert chromium_tab.faults == []
 
 
 def grown(frame, kind=CARTRegressor, target="y", **settings):
@@ -185,7 +181,9 @@ def test_nineteen_classes(visit):
         cards = sorted(
             page.evaluate(_CARDS), key=lambda c: (round(c["y"] + c["height"] / 2), c["x"])
         )
-        assert all(a["right"] <= b["left"] or a["bottom"] <= b["top"] for a, b in pairwise(cards))
+        assert all(
+            a["right"] <= b["left"] or a["bottom"] <= b["top"] for a, b in itertools.pairwise(cards)
+        )
 
 
 def test_leaves_are_in_order_and_parents_centred(houses, visit):

@@ -62,6 +62,16 @@ def test_gains_share_a_notation_and_cuts_are_short(browse):
     assert tab.texts(".segments td.wordy") == ["depth > 17.45", "depth ≤ 17.45"]
 
 
+@pytest.mark.parametrize("browse", ["chromium"], indirect=True)
+def test_short_cuts_select_the_same_training_rows(houses, browse):
+    largest, (X, _) = houses.prune(select="largest"), boston()
+    rules, leaves = browse(largest).run("ends().map(ruleText)"), largest.apply(X)
+    assert not [rule for rule in rules if re.search(r"0000000\d|9999999", rule)]
+    for leaf, rule in enumerate(rules, 1):
+        selected = X.eval(rule[3:].replace("≤", "<=").replace("≥", ">="))
+        assert (selected == (leaves == leaf)).all()
+
+
 def test_figures_round_as_pythons_do(houses, browse):
     tab = browse(houses.prune(2))
     values = [0.0445, 0.04450001, 0.0625, 0.1875, 1.0005, 2.5, 1234567.8915, 1e-9]

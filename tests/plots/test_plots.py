@@ -57,6 +57,8 @@ def test_a_leaf_shows_its_observed_rate_or_a_rounded_value():
     assert texts(plot_tree(model))[1] == "NODE 1\nlate\n40.0% late\n10 rows"
     model = CARTRegressor(device="numpy", cv=None).fit(X, [307_312] * 10 + [999_700] * 10)
     assert [text.split()[2] for text in texts(plot_tree(model))[1:3]] == ["307k", "1.00M"]
+    model = CARTRegressor(device="numpy", cv=None).fit(X, [1e9 + 0.25] * 10 + [1e9 + 2] * 10)
+    assert texts(plot_tree(model))[1].split()[2] == "1,000,000,000.25"
 
 
 def test_errors_off_the_scale_are_marked():

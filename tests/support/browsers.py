@@ -11,6 +11,7 @@ import subprocess
 import time
 
 import numpy as np
+import pytest
 
 from tests.support.programs import program
 
@@ -19,6 +20,8 @@ _CHROMIUM_OFFLINE = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
 ]
+# Starting a renderer costs more than most tests do.
+_CHROMIUM_THRIFT = ["--process-per-site", "--disable-site-isolation-trials", "--in-process-gpu"]
 _FIREFOX_OFFLINE = {
     "network.dns.disabled": True,
     "network.captive-portal-service.enabled": False,
@@ -33,7 +36,9 @@ _NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => requestAnimatio
 
 
 def launch_chromium(playwright):
-    return playwright.chromium.launch(executable_path=program("chromium"), args=_CHROMIUM_OFFLINE)
+    return playwright.chromium.launch(
+        executable_path=program("chromium"), args=_CHROMIUM_OFFLINE + _CHROMIUM_THRIFT
+    )
 
 
 def stroke(start, end, steps=6):
@@ -41,11 +46,10 @@ def stroke(start, end, steps=6):
 
 
 class Tab:
-    """`faults` gathers what the page logs or throws."""
+    """`faults` gathers what the page logs or throws, and in Chromium what it requests."""
 
     def open(self, url, size=LAPTOP):
         self.resize(size)
-        self.go("about:blank")
         self.go(url)
         self.settle()
         return self
@@ -98,6 +102,9 @@ class ChromiumTab(Tab):
         self._devtools = self.page.context.new_cdp_session(self.page)
         for event in ("console", "pageerror", "dialog"):
             self.page.on(event, lambda fault: self.faults.append(str(fault)))
+        self.page.on(
+            "request", lambda sent: sent.url.startswith("file:") or self.faults.append(sent.url)
+        )
         self.go, self.run, self.key = self.page.goto, self.page.evaluate, self.page.keyboard.press
 
     def close(self):
@@ -133,7 +140,7 @@ class ChromiumTab(Tab):
 class FirefoxTab(Tab):
     def __init__(self, profile):
         firefox = program("firefox-esr")
-        from websocket import create_connection
+        create_connection = pytest.importorskip("websocket").create_connection
 
         preferences = (f'user_pref("{k}", {json.dumps(v)});' for k, v in _FIREFOX_OFFLINE.items())
         (profile / "user.js").write_text("\n".join(preferences))

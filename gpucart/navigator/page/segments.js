@@ -39,7 +39,7 @@ function segmentColumns(segments, onPaper) {
     figure("Rows", ({ node }) => node.rows, whole),
     figure("Share", ({ node }) => node.share, percent, "Of all the rows, or of their weight"),
     figure(MEASURE, (s) => s.value, valueCell),
-    figure("95% interval", (s) => s.low, interval),
+    { ...figure("95% interval", (s) => s.low, interval), kind: "number interval" },
     figure("Held out", (s) => s.heldOut, percent, "The rate among held-out rows"),
     figure(
       "Lift",
@@ -85,7 +85,7 @@ function segmentsPanel(onPaper) {
     document.querySelector("[aria-sort] button")?.focus({ preventScroll: true });
   };
   const heading = ({ name, kind, title }) => {
-    const first = kind === "number" ? -1 : 1;
+    const first = kind?.startsWith("number") ? -1 : 1;
     const sort = () => redraw({ column: name, direction: name === column ? -direction : first });
     const order = name === column ? (direction > 0 ? "ascending" : "descending") : null;
     return html("th", { class: kind, title, "aria-sort": order }, button(name, sort));
