@@ -77,18 +77,17 @@ def compare(
         raise InputError("a tree collapsed by hand can only be compared on a test sample")
     target = model.schema.target
     by_brier = target.classes is not None and model.classification.by_impurity
-    trials, by_tree, n_rows = [], [], 0
-    planned = study.trials()
+    planned, by_trial, by_tree, n_rows = study.trials(), [], [], 0
     for fold, stops in held_out_stops(model):
         if not ((trial := next(planned, None)) and np.array_equal(trial[1], fold.rows)):
             raise InputError("the tree was tested on other rows; fit it with a fixed random_state")
-        trials.append(trial)
+        by_trial.append(fold.rows)
         by_tree.append(_tree_estimates(model, fold, stops, by_brier))
         n_rows += len(fold.rows)
         if n_rows >= min(ENOUGH_ROWS, model.sequence.largest.nodes["n"][0]):
             break  # which also skips any repeats, whose rows would count twice
 
-    held_out = np.concatenate([rows for _, rows in trials])
+    held_out, n_trials = np.concatenate(by_trial), len(by_trial)
     truth, groups = HeldOutTargets.of(target, study.tested, held_out), None
     if study.groups is not None and study.tested is study.train:
         groups = study.groups[held_out]
@@ -102,7 +101,7 @@ def compare(
 
     found, usable = [], resolve_penalties(tree_settings.penalties, study.schema.columns) > 0
     for settings in rivals:
-        losses = losses_of(_estimates(settings, study, usable, len(trials)))
+        losses = losses_of(_estimates(settings, study, usable, n_trials))
         name = f"Forest of {counted(settings.n_estimators, 'tree')}"
         if settings._model_name == "boosting":
             name = f"Boosting, {counted(settings.n_estimators, 'round')}"
@@ -110,7 +109,7 @@ def compare(
 
     source = counted(n_rows, "held-out row")
     if study.folds:
-        some = f"{counted(len(trials), 'fold')} of " if len(trials) < study.folds.count else ""
+        some = f"{counted(n_trials, 'fold')} of " if n_trials < study.folds.count else ""
         source += f", from {some}{study.folds.method}"
     tree = judged(f"This tree, {counted(model.tree.shape.n_leaves, 'terminal node')}", tree_losses)
     variance = None

@@ -43,12 +43,11 @@ class EnsembleGrowth:
         recipe = recipe._replace(max_surrogates=recipe.max_surrogates if wanted.any() else 0)
         self._job = Job(recipe, None, sample.y, sample.w, factors, wanted, np.empty(0))
         self._unguarded = ~wanted & (settings.max_surrogates > 0) & (len(wanted) > 1)
-        if settings._model_name == "boosting" or getattr(settings, "oob_score", False):
+        is_boosting = settings._model_name == "boosting"
+        if is_boosting or getattr(settings, "oob_score", False):
             needed = len(sample.X) * sample.n_classes * 8 * _LIVE_SCORE_TABLES
             check_memory(needed, f"{sample.n_classes:,} classes", "merge classes")
-        if (
-            settings._model_name == "boosting"
-        ):  # its trees are regression trees, whatever the target
+        if is_boosting:  # its trees are regression trees, whatever the target
             sample = replace(sample, n_classes=0)
         check_class_tables(sample, recipe)
         self.grower = engine.grower(sample)

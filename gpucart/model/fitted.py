@@ -41,9 +41,9 @@ class FittedModel(ABC):
     def scored_columns(self, scorer: "Scorer", matrix: Array) -> dict[str, np.ndarray]:
         """What `gpucart score` adds to these rows, by name."""
 
-    def columns_spared_surrogates(self) -> np.ndarray:
+    def columns_spared_surrogates(self) -> np.ndarray | None:
         """By column: whether its splits were passed over, since training had no need of any."""
-        return np.zeros(self.schema.columns.count, bool)
+        return None
 
     def importances(self) -> ResultTable:
         (total, as_primary), columns = self.gains_by_column(), self.schema.columns

@@ -55,7 +55,7 @@ class Scorer:
         )
 
     def _note_gaps(self, matrix: Array) -> None:
-        if not self._unnoted.any():
+        if self._unnoted is None or not self._unnoted.any():
             return
         with device_of(matrix):
             lacking = incomplete_columns(matrix) & self._unnoted

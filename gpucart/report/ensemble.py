@@ -91,17 +91,11 @@ def _history_lines(ensemble: Ensemble, full: bool) -> list[str]:
 
 
 def test_lines(ensemble: Ensemble) -> list[str]:
+    target, units, rows = ensemble.schema.target, ensemble.schema.units, []
     if not ensemble.tests:
-        return [f"Test {ensemble.schema.target.words.loss}: none (this model was not tested)"]
-    schema, rows = ensemble.schema, []
+        return [f"Test {target.words.loss}: none (this model was not tested)"]
     for test in ensemble.tests:
         source = f"({'on' if test.method.endswith('rows') else 'by'} {literal(test.method)})"
-        rows.append(
-            [
-                f"Test {schema.target.words.loss}",
-                schema.target.error_text(test.error, schema.units),
-                source,
-            ]
-        )
-        rows.append(schema.target.test_row(test))
+        error = target.error_text(test.error, units)
+        rows += [[f"Test {target.words.loss}", error, source], target.test_row(test)]
     return aligned(rows, "<><")

@@ -61,7 +61,7 @@ class Phrasing:
             moment = str(columns.moment(feature, cut))
             if "T" not in moment:
                 return moment
-            zone = " UTC" * (feature in columns.zoned)
+            zone = " UTC" if feature in columns.zoned else ""
             return moment.replace("T", " ").rstrip("0").removesuffix(".") + zone
         if self._falls_short(feature, cut):
             cut = math.nextafter(cut, math.inf)

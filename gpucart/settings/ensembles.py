@@ -74,7 +74,7 @@ class ForestRegressionSettings(ForestSettings):
     max_features: Any = 1.0
 
     criterion: str = setting("squared_error", criteria_for("regression", in_forests=True))
-    """What a split lowers."""
+    """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -82,7 +82,7 @@ class ForestClassificationSettings(ForestSettings):
     max_features: Any = "sqrt"
 
     criterion: str = setting("gini", criteria_for("classification", in_forests=True))
-    """The impurity that a split lowers."""
+    """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

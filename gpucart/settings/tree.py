@@ -53,7 +53,7 @@ class TreeSettings(Settings):
 @dataclass(kw_only=True, eq=False, repr=False)
 class RegressionSettings(TreeSettings):
     criterion: str = setting("squared_error", criteria_for("regression"))
-    """What a split lowers. It settles whether leaves predict means, medians or rates."""
+    """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
     poisson_shrink: float = setting(1.0, real(0), TARGET, criterion="poisson")
     """The coefficient of variation of a gamma prior on the leaves' rates; 0 for no shrinkage."""
@@ -67,7 +67,7 @@ class RegressionSettings(TreeSettings):
 @dataclass(kw_only=True, eq=False, repr=False)
 class ClassificationSettings(TreeSettings):
     criterion: str = setting("gini", criteria_for("classification"))
-    """The impurity that a split lowers."""
+    """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
     priors: Any = setting("data", Allowed("'data', 'equal', or a positive number per class"))
     """The classes' shares in the population: in the order of `classes_`, or as a dict by class."""
