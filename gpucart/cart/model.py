@@ -11,7 +11,7 @@ from gpucart.cart.pruning import Sequence
 from gpucart.checks import check_choice, check_count, check_number
 from gpucart.engine.choice import ROUTING, routing_work
 from gpucart.errors import InputError
-from gpucart.model.fitted import FittedModel
+from gpucart.model.fitted import FittedModel, SumOfLeaves
 from gpucart.model.scoring import NODE, PREDICTION, Scorer, probability_names
 from gpucart.settings.tree import SELECTIONS
 from gpucart.table.arrays import Array, device_of, namespace, on_device, to_host
@@ -22,6 +22,7 @@ from gpucart.targets.classification import Classification
 from gpucart.targets.objective import HeldOutRows, Objective
 from gpucart.targets.rows import RowSource
 from gpucart.text import counted
+from gpucart.tree.packing import pack
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -163,6 +164,15 @@ class TreeModel(FittedModel):
         primary = np.bincount(tree.nodes["feature"][inner], gain[inner], n_columns).astype(float)
         as_surrogate = np.bincount(rules["feature"], gain[node] * rules["association"], n_columns)
         return primary + as_surrogate, primary
+
+    def sums_of_leaves(self) -> list[SumOfLeaves]:
+        tree, shares = self.tree, self.probabilities().T
+        figures = (
+            shares[len(shares) == 2 :] if len(shares) else [self.labelled(tree.nodes["value"])]
+        )
+        bare = pack(replace(tree, class_weight=tree.class_weight[:, :0]), self.schema.columns.count)
+        is_leaf = tree.shape.size == 1
+        return [SumOfLeaves(replace(bare.tree, amounts=f[is_leaf]), 0, 0.0) for f in figures]
 
     def scoring_work(self, matrix: Array) -> float:
         return routing_work(matrix, self.tree.shape.max_depth)

@@ -20,6 +20,7 @@ from gpucart.cli.outputs import check_outputs
 from gpucart.cli.scored_file import ScoredFile
 from gpucart.files.output import check_format
 from gpucart.files.streams import STANDARD_STREAM
+from gpucart.model.contributions import ReasonScorer
 from gpucart.model.scoring import Scorer
 
 
@@ -35,12 +36,20 @@ from gpucart.model.scoring import Scorer
         help="A .csv, .tsv, .csv.gz or .parquet file; by default, CSV on standard output.",
     ),
     click.option("--prefix", default="", help="Put this before the new columns' names."),
+    click.option(
+        "--reasons",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Add the N predictors that moved each row's prediction most, and by how much.",
+    ),
 )
 @role_section(*SAVED_ROLES)
 @choice_section
 @reading_section
 @engine_section
-def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values: Any) -> None:
+def score(
+    model_file: Path, data: Path, out: Path | None, prefix: str, reasons: int | None, **values: Any
+) -> None:
     """Copy the rows of DATA, with the PREDICTION, NODE and class probabilities of MODEL.
 
     If DATA has the target, the error is reported too. An ensemble has no NODE.
@@ -49,6 +58,7 @@ def score(model_file: Path, data: Path, out: Path | None, prefix: str, **values:
         check_format(out)
         check_outputs([out], [model_file, data])
     model = load_chosen(model_file, values)
-    scorer = Scorer(model, values["device"], values["n_jobs"])
+    engine = values["device"], values["n_jobs"]
+    scorer = ReasonScorer(model, reasons, *engine) if reasons else Scorer(model, *engine)
     with open_new_rows(data, model, values, needs_target=False) as new:
         ScoredFile(new, scorer, prefix).write(out)

@@ -25,6 +25,7 @@ _GPU_FROM = 100.0  # a guess at when starting CUDA pays
 GROWING = "gpucart.engine.cpu.subtrees", "grow_subtree"
 ROUTING = "gpucart.engine.cpu.routing", "route_rows"
 ADDING_TREES = "gpucart.engine.ensemble.cpu", "add_trees"
+EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
 
 
 class SelfCheckError(DeviceError):

@@ -1,7 +1,7 @@
 """A fitted forest or boosted model."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from gpucart.engine.base import Engine
 from gpucart.engine.choice import ADDING_TREES, routing_work
 from gpucart.ensemble.losses import BoostingLoss
-from gpucart.model.fitted import FittedModel
+from gpucart.model.fitted import FittedModel, SumOfLeaves
 from gpucart.model.scoring import PREDICTION, Scorer, probability_names
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.targets.accuracy import TestErrors
@@ -94,6 +94,12 @@ class Ensemble(FittedModel):
 
     def columns_spared_surrogates(self) -> np.ndarray:
         return self.unguarded
+
+    def sums_of_leaves(self) -> list[SumOfLeaves]:
+        in_units, share = self.schema.units.value, 1 if self.loss else len(self.trees)
+        trees = replace(self.trees, amounts=in_units(self.trees.amounts) / share)
+        starts = in_units(self.first_scores).tolist()
+        return [SumOfLeaves(trees, k, starts[k]) for k in boosted_outputs(len(starts))]
 
     def scoring_work(self, matrix: Array) -> float:
         trees = self.trees

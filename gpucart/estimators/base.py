@@ -17,10 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from gpucart.cart.model import TreeModel
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import UnseenLevelWarning
+from gpucart.model.contributions import Explainer
 from gpucart.report.models import summarise
 from gpucart.settings.common import Settings
 from gpucart.storage.archive import FilePath
 from gpucart.storage.files import save_model
+from gpucart.table.arrays import Array, device_of, namespace, on_device
+from gpucart.table.dlpack import like
 from gpucart.tree.results import ResultTable
 
 M = TypeVar("M", bound=TreeModel | Ensemble)
@@ -39,6 +42,15 @@ def warn_of_unseen(column: str, levels: list[Any]) -> None:
     )
 
 
+def beside(X: Any, values: np.ndarray) -> Array:
+    """Numbers go where `X` lies, as its kind of array."""
+    values = np.ascontiguousarray(values)
+    if not on_device(X) or values.dtype.kind not in "biuf":
+        return like(X, values)
+    with device_of(X):
+        return like(X, namespace(X).asarray(values))
+
+
 class Estimator(Settings, BaseEstimator, Generic[M]):
     _model: M  # set by `fit`
 
@@ -49,6 +61,20 @@ class Estimator(Settings, BaseEstimator, Generic[M]):
     def importances(self) -> ResultTable:
         """Each predictor's share of the gain of the splits. In one tree, surrogates earn some."""
         return self._fitted.importances()
+
+    def contributions(self, X: Any) -> Array:
+        """Each predictor's Shapley value for each row: how far it moved the prediction.
+
+        Returns
+        -------
+        array of shape (n_rows, n_columns + 1), or (n_rows, n_classes, n_columns + 1)
+            The last column is the base, and a row adds up to its prediction. Of two classes, that
+            is the second one's probability; more have an axis. For boosting it is the score before
+            the link, such as the log odds.
+        """
+        explainer = Explainer(self._fitted, self.device, self.n_jobs, warn_of_unseen)
+        found = explainer.contributions(explainer.read(X))
+        return beside(X, found[:, 0] if found.shape[1] == 1 else found)
 
     def save(self, path: FilePath) -> None:
         """Write a file that `load` opens. It holds a tree's whole sequence, and nothing by row."""

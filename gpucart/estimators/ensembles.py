@@ -10,13 +10,12 @@ from gpucart.ensemble.fitting import fit_ensemble
 from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
-from gpucart.estimators.base import Estimator, warn_of_unseen
+from gpucart.estimators.base import Estimator, beside, warn_of_unseen
 from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.model.scoring import Scorer
 from gpucart.settings import ensembles as settings
 from gpucart.settings.declaration import documented
-from gpucart.table.arrays import Array, device_of, namespace, on_device
-from gpucart.table.dlpack import like
+from gpucart.table.arrays import Array
 from gpucart.tree.results import ResultTable
 from gpucart.validation.study import read_study
 
@@ -28,7 +27,7 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
 
     def predict(self, X: Any) -> Array:
         """Each row's estimate, or its likeliest class. Numbers come back where `X` lies."""
-        return _beside(X, self._fitted.labelled(next(self._estimates(X))))
+        return beside(X, self._fitted.labelled(next(self._estimates(X))))
 
     def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> EnsembleEvaluation:
         """The error on new labelled data.
@@ -60,12 +59,12 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
 class _EnsembleClassifier(Classifier, EnsembleEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The classes' probabilities, in the order of `classes_`."""
-        return _beside(X, next(self._estimates(X)).T)
+        return beside(X, next(self._estimates(X)).T)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`; -inf for a class that no tree votes for."""
         with np.errstate(divide="ignore"):
-            return _beside(X, np.log(next(self._estimates(X)).T))
+            return beside(X, np.log(next(self._estimates(X)).T))
 
 
 class _Forest(EnsembleEstimator):
@@ -126,7 +125,7 @@ class _Boosting(EnsembleEstimator):
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""
-        return (_beside(X, self._fitted.labelled(found)) for found in self._stages(X))
+        return (beside(X, self._fitted.labelled(found)) for found in self._stages(X))
 
     @property
     def n_estimators_(self) -> int:
@@ -176,17 +175,8 @@ class BoostingClassifier(settings.BoostingClassificationSettings, _EnsembleClass
     def decision_function(self, X: Any) -> Array:
         """The log odds of the second of two classes, or else a score for each class."""
         scores = next(self._estimates(X, as_scores=True))
-        return _beside(X, scores[1] if len(scores) == 2 else scores.T)
+        return beside(X, scores[1] if len(scores) == 2 else scores.T)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """`predict_proba` after each round."""
-        return (_beside(X, found.T) for found in self._stages(X))
-
-
-def _beside(X: Any, values: np.ndarray) -> Array:
-    """Numbers go where `X` lies, as its kind of array."""
-    values = np.ascontiguousarray(values)
-    if not on_device(X) or values.dtype.kind not in "biuf":
-        return like(X, values)
-    with device_of(X):
-        return like(X, namespace(X).asarray(values))
+        return (beside(X, found.T) for found in self._stages(X))

@@ -2,17 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from gpucart.table.arrays import Array
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
+from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
 
 if TYPE_CHECKING:
     from gpucart.model.scoring import Scorer
+
+
+class SumOfLeaves(NamedTuple):
+    """A figure in the users' units: a start, plus what each tree's leaf adds to one output."""
+
+    trees: Packed
+    output: int
+    start: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +49,10 @@ class FittedModel(ABC):
     @abstractmethod
     def scored_columns(self, scorer: "Scorer", matrix: Array) -> dict[str, np.ndarray]:
         """What `gpucart score` adds to these rows, by name."""
+
+    @abstractmethod
+    def sums_of_leaves(self) -> list[SumOfLeaves]:
+        """What contributions explain: one figure, or one for each of more than two classes."""
 
     def columns_spared_surrogates(self) -> np.ndarray | None:
         """By column: whether its splits were passed over, since training had no need of any."""

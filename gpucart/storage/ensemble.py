@@ -41,6 +41,7 @@ def ensemble_archive(ensemble: Ensemble) -> Archive:
         "subset_side": (entries & 1).astype("u1"),
         "entry_amount": trees.amounts,
         "entry_output": trees.outputs,
+        "entry_weight": trees.weights,
         "tree_sizes": np.diff(trees.starts, axis=0),
         "root_estimate": root.estimate,
         "root_error": np.array([root.error]),
@@ -106,16 +107,19 @@ def _read_trees(archive: Archive, columns: Columns, n_outputs: int) -> Packed:
     outputs = archive.array("entry_output", "<i4", n_entries)
     require(np.isfinite(amounts), "entry_amount")
     require((outputs >= -n_outputs) & (outputs < n_outputs), "entry_output")
-    trees = Packed(
-        starts, steps, amounts, outputs, read_subsets(archive, steps, steps[:0], columns)
-    )
+    weights = np.empty(0)
+    if len(archive.arrays.get("entry_weight", ())):
+        weights = archive.array("entry_weight", "<f8", n_entries)
+        require(np.isfinite(weights) & (weights >= 0), "entry_weight")
+    levels = read_subsets(archive, steps, steps[:0], columns)
+    trees = Packed(starts, steps, amounts, outputs, levels, weights)
     for number in range(len(trees)):
         _check_walks(trees.part(number, number + 1))
     return trees
 
 
 def _check_walks(tree: Packed) -> None:
-    """Every walk goes forward, and ends within its tree."""
+    """Every walk goes forward and ends within its tree, and only one leads to each split."""
     here = np.arange(len(tree.steps))
     for side in ("left", "right"):
         onward = tree.steps[side]
@@ -123,3 +127,6 @@ def _check_walks(tree: Packed) -> None:
         require(np.where(onward < 0, ~onward < len(tree.amounts), to_step), f"step_{side}")
     require(tree.steps["fallback"][-1:] != UNDECIDED, "step_fallback")
     require(tree.outputs[-1] >= 0, "entry_output")
+    is_split = np.concatenate([[True], tree.steps["fallback"] != UNDECIDED])[:-1]
+    onward = np.concatenate([tree.steps[side][is_split] for side in ("left", "right")])
+    require(np.bincount(onward[onward >= 0], minlength=len(here)) <= is_split, "step_left")

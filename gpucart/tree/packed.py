@@ -1,6 +1,6 @@
-"""Many trees, with only what scoring reads."""
+"""Many trees, with only what scoring and explaining read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Packed:
     amounts: np.ndarray  # by entry
     outputs: np.ndarray  # int32, by entry: which score; its complement if the leaf has more
     levels: np.ndarray  # as in Grown
+    # By entry: the training weight of its leaf. Empty in files that were saved without it.
+    weights: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -47,4 +49,5 @@ class Packed:
             steps=self.steps[steps],
             amounts=self.amounts[entries],
             outputs=self.outputs[entries],
+            weights=self.weights[entries],
         )

@@ -61,7 +61,8 @@ def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output:
         levels, steps["cut"][subsets] = pick_subsets(grown.levels, steps["cut"][subsets])
     starts = np.array([[0, 0], [len(steps), len(amounts)]], np.int64)
     gains = np.bincount(splits["feature"], splits["gain"], n_columns).astype(float)
-    return Member(Packed(starts, steps, amounts, outputs, levels), gains)
+    weights = grown.nodes["weight"][leaves].repeat(np.diff(first_entry, append=len(amounts)))
+    return Member(Packed(starts, steps, amounts, outputs, levels, weights), gains)
 
 
 def _class_entries(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -116,12 +117,14 @@ def join(trees: list[Packed]) -> Packed:
     starts = np.cumsum([[0, 0], *(tree.starts[1] for tree in trees)], axis=0, dtype=np.int64)
     (n_steps, n_entries), n_levels = starts[-1], sum(len(tree.levels) for tree in trees)
     entries = np.empty(n_entries), np.empty(n_entries, np.int32)
-    whole = Packed(starts, np.empty(n_steps, STEP), *entries, np.empty(n_levels, np.int32))
+    pools = np.empty(n_levels, np.int32), np.empty(n_entries)
+    whole = Packed(starts, np.empty(n_steps, STEP), *entries, *pools)
     while trees:
         tree = trees.pop()
         part, n_levels = whole.part(len(trees), len(trees) + 1), n_levels - len(tree.levels)
         raw(part.steps)[:] = raw(tree.steps)
         part.amounts[:], part.outputs[:] = tree.amounts, tree.outputs
+        part.weights[:] = tree.weights
         if len(tree.levels):
             whole.levels[n_levels : n_levels + len(tree.levels)] = tree.levels
             part.steps["cut"][part.steps["kind"] == SUBSET] += n_levels

@@ -250,7 +250,7 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
     by_numpy(BoostingClassifier)[0].save(path)
     whole = read_archive(path)
     for part in ("header", "arrays"):
-        for name in getattr(whole, part).keys() - {"format", "version", "reading"}:
+        for name in getattr(whole, part).keys() - {"format", "version", "reading", "entry_weight"}:
             rest = {key: value for key, value in getattr(whole, part).items() if key != name}
             write_archive(dataclasses.replace(whole, **{part: rest}), path)
             with pytest.raises(InputError, match="is damaged"):

@@ -12,6 +12,7 @@ from gpucart.engine.base import Recipe
 from gpucart.engine.staged.stages import CUT, FACTS, SUBTREE, TILE
 from gpucart.tree.packed import STEP
 from gpucart.tree.records import NODE, ROUTE, RULE
+from gpucart.tree.tour import MOVE
 
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package in a wheel, and beside it in a checkout.
@@ -41,6 +42,7 @@ _RECORDS = {
     "Rule": RULE,
     "Route": ROUTE,
     "Step": STEP,
+    "Move": MOVE,
 }
 
 _KERNEL = re.compile(

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpucart.table.arrays import Array
 from gpucart.tree.packed import Packed
+from gpucart.tree.tour import Tour
 
 
 class Loops(Protocol):
@@ -13,6 +14,9 @@ class Loops(Protocol):
 
     def add_trees(self, trees: Packed, X: Array, rows: Array | None, scores: Array) -> None:
         """Add each tree's leaf, one tree after another, to the scores of these int32 rows."""
+
+    def add_contributions(self, tour: Tour, X: Array, out: Array) -> None:
+        """Add each column's Shapley value for each row to `out`, which is (columns, rows)."""
 
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         """Sum terms by their int32 group, of which at most `n_terms` are not 0.

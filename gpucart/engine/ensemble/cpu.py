@@ -9,9 +9,11 @@ from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
 from gpucart.engine.cpu.common import Matrix, side_by, value_at
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
+from gpucart.engine.ensemble.cpu_contributions import BLOCK_ROWS, add_contributions
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.tree.packed import Packed
 from gpucart.tree.records import BELOW, LEFT, UNDECIDED
+from gpucart.tree.tour import Tour
 
 make_callable(exp)
 
@@ -49,6 +51,10 @@ class CpuLoops:
         records = _Trees(trees.starts, trees.steps, trees.amounts, trees.outputs, trees.levels)
         chosen = _ALL_ROWS if rows is None else rows
         threads.run(n_tasks, add_trees, records, threads.pin(X), chosen, n, n_tasks, scores)
+
+    def add_contributions(self, tour: Tour, X: np.ndarray, out: np.ndarray) -> None:
+        n_blocks = -(-len(X) // BLOCK_ROWS)
+        self._threads.run(n_blocks, add_contributions, tour, self._threads.pin(X), out)
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int

@@ -1,4 +1,4 @@
-"""The loops as launches of kernels/ensemble.cu."""
+"""The loops as launches of kernels/ensemble.cu and contributions.cu."""
 
 import cupy
 import numpy as np
@@ -9,9 +9,11 @@ from gpucart.engine.cuda.launch import launch, matrix_struct
 from gpucart.engine.staged.stages import batches
 from gpucart.table.arrays import Array
 from gpucart.tree.packed import Packed
+from gpucart.tree.tour import Tour
 
 _THREADS = 256
 _TREE_BYTES = 64 << 20  # on the device at once, so that a forest need not fit there
+_PATH_BYTES = 256 << 20  # for the paths of the rows whose contributions are under way
 _TERMS_PER_BLOCK = 16 * _THREADS
 
 
@@ -27,6 +29,18 @@ class CudaLoops:
             table = matrix_struct(X), rows, n, len(X)
             on_device = *map(self._place, records), levels, len(part)
             launch("add_trees", -(-n // _THREADS), _THREADS, *on_device, *table, scores)
+
+    def add_contributions(self, tour: Tour, X: Array, out: Array) -> None:
+        n_points, thread_bytes = len(tour.points), tour.n_depths * (16 * len(tour.points) + 2)
+        blocks = min(-(-len(X) // _THREADS), max(1, _PATH_BYTES // (thread_bytes * _THREADS)))
+        cells = tour.n_depths * blocks * _THREADS
+        moves, steps = (self._place(records.view(np.uint8)) for records in (tour.moves, tour.steps))
+        rule = self._place(tour.points), self._place(tour.point_weights), n_points
+        given = moves, len(tour.moves), steps, self._place(tour.levels), *rule
+        scratch = [cupy.empty(cells * n_points) for _ in ("paths", "below")]
+        scratch += [cupy.empty(cells, np.int8) for _ in ("standings", "sides")]
+        table = matrix_struct(X), len(X)
+        launch("add_contributions", blocks, _THREADS, *given, *table, *scratch, out)
 
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         largest, sums = cupy.zeros(n_groups), cupy.zeros(n_groups, np.int64)

@@ -1,14 +1,19 @@
 """The loops in NumPy. They define the bits, and serve small jobs."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
 from gpucart.engine.ensemble.exponential import exp
+from gpucart.engine.ensemble.shapley import KEEPS, STRAYS, descent_factors, return_factors
 from gpucart.engine.reference.routing import sides_by
 from gpucart.tree.packed import Packed
 from gpucart.tree.records import LEFT, UNDECIDED
+from gpucart.tree.tour import Tour
 
 _WALKS_AT_ONCE = 1 << 16  # pairs of a tree and a row
+_PATH_CELLS = 1 << 21
 
 
 class NumpyLoops:
@@ -22,6 +27,11 @@ class NumpyLoops:
             walk, entry = _entries(trees, _leaves(trees, tree, X, rows[i]))
             output = trees.outputs[entry]
             np.add.at(scores, (np.maximum(output, ~output), rows[i[walk]]), trees.amounts[entry])
+
+    def add_contributions(self, tour: Tour, X: np.ndarray, out: np.ndarray) -> None:
+        step = max(1, _PATH_CELLS // (tour.n_depths * len(tour.points)))
+        for first in range(0, len(X), step):
+            _make_tour(tour, X[first : first + step], out[:, first : first + step])
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int
@@ -62,3 +72,35 @@ def _entries(trees: Packed, first: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         counts[open_ended] += 1
     leaf = np.repeat(np.arange(len(first)), counts)
     return leaf, (first - (np.cumsum(counts) - counts))[leaf] + np.arange(len(leaf))
+
+
+def _make_tour(tour: Tour, X: np.ndarray, out: np.ndarray) -> None:
+    t: Any = tour.points[:, None]
+    paths, below = np.zeros((2, tour.n_depths, len(t), len(X)))
+    paths[0] = tour.point_weights[:, None]
+    standings, sides = np.full((2, tour.n_depths, len(X)), KEEPS)
+    for move in tour.moves:
+        depth, reaches = move["depth"], (move["reach"], move["earlier_reach"], t)
+        if move["is_return"]:
+            for terms in below[depth] * np.choose(standings[depth], (0, *return_factors(*reaches))):
+                out[move["feature"]] += terms  # one point after another
+            below[depth - 1] += below[depth]
+            continue
+        if depth:
+            kept = standings[move["earlier"]] == KEEPS
+            standings[depth] = kept * (STRAYS + (sides[depth - 1] == move["side"]))
+            factors = np.choose(standings[depth], (move["share"], *descent_factors(*reaches)))
+            paths[depth] = paths[depth - 1] * factors
+            below[depth] = paths[depth] * move["value"]
+        if move["step"] >= 0:
+            sides[depth] = _sides(tour, move["first_step"] + move["step"], X)
+
+
+def _sides(tour: Tour, at: int, X: np.ndarray) -> np.ndarray:
+    """By the split at this step, or else by the surrogates that follow it."""
+    sides = np.full(len(X), UNDECIDED)
+    while len(asked := np.flatnonzero(sides == UNDECIDED)):
+        found = sides_by(tour.steps.take(np.full(len(asked), at)), tour.levels, X, asked)
+        sides[asked] = np.where(found == UNDECIDED, tour.steps["fallback"][at], found)
+        at += 1
+    return sides

@@ -25,6 +25,7 @@ from gpucart.table.predictors import incomplete_columns
 from gpucart.table.sample import Sample
 from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import ABOVE, BELOW, LEFT, SUBSET, UNDECIDED, cut_out, encode_subset
+from gpucart.tree.tour import tour_of
 
 _ROWS, _CLASSES = 700, 3  # more rows than bins, so that some cuts lie inside a bin
 _LEVELS = np.array([0, 0, 0, 0, 6, 400], np.int64)  # the last has more levels than bins
@@ -111,6 +112,9 @@ def _ensemble_results(engine: Engine, X: Array) -> Results:
     loops, scores = engine.loops, engine.place(np.zeros((_CLASSES, _ROWS)))
     loops.add_trees(_packed_tree(), X, None, scores)
     yield "scores", scores
+    contributions = engine.place(np.zeros(X.shape[::-1]))
+    loops.add_contributions(tour_of(_packed_tree(), 0), X, contributions)
+    yield "contributions", contributions
     shares, losses = loops.softmax(scores, engine.place(np.arange(_ROWS) % float(_CLASSES)))
     yield "probabilities", shares
     yield "log losses", losses
@@ -125,7 +129,7 @@ def _packed_tree() -> Packed:
     amounts, outputs = np.array([0.3, -1.7, 2.9, 0.1]), np.array([~0, 1, 2, 0], np.int32)
     starts = np.array([[0, 0], [len(steps), len(amounts)]], np.int64)
     levels = encode_subset(np.arange(5), np.arange(5) % 2)
-    return Packed(starts, np.array(steps, STEP), amounts, outputs, levels)
+    return Packed(starts, np.array(steps, STEP), amounts, outputs, levels, np.array([3.0, 3, 1, 7]))
 
 
 def _describe(found: np.ndarray, expected: np.ndarray) -> str | None:
