@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor, DeviceError
+from gpucart.engine.arithmetic import ALWAYS_LEARN
 from gpucart.engine.base import Recipe
 from gpucart.engine.cuda import sources
 from gpucart.engine.cuda.engine import CudaEngine
@@ -14,6 +15,7 @@ from gpucart.engine.cuda.launch import launch, matrix_struct
 from gpucart.table.arrays import incomplete_columns
 from tests.conftest import REAL_GPU
 from tests.support.engines import assert_same_bits, tuned
+from tests.support.growing import every_recipe_with
 from tests.support.tables import friedman
 
 pytestmark = pytest.mark.gpu
@@ -71,10 +73,11 @@ def test_every_kernel_runs():
             )
             assert_same_bits(found, expected)
         boosting = {"n_estimators": 1, "max_features": 3, "subsample": 0.8, "max_depth": 2}
-        found, expected = (
-            BoostingClassifier(device=device, **boosting).fit(X, y // 8, w).predict_proba(X)
-            for device in ("cuda", "numpy")
-        )
+        with every_recipe_with(gap_rule=ALWAYS_LEARN, side_charge=0.5):
+            found, expected = (
+                BoostingClassifier(device=device, **boosting).fit(X, y // 8, w).predict_proba(X)
+                for device in ("cuda", "numpy")
+            )
         assert found.tobytes() == expected.tobytes()
     assert REAL_GPU or counters.launches.keys() == sources.signatures().keys()
 
