@@ -1,6 +1,7 @@
 """The error of every tree in a sequence, on a test sample or by cross-validation."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -50,12 +51,6 @@ class TestedFold:
         """For the distinct, ascending nodes at which one pruned tree leaves its rows."""
         assert self.classes is not None
         return self.classes.probabilities(self.shape, stops)
-
-
-def times_held_out(folds: list[TestedFold]) -> float:
-    """On average, over the rows that ever were."""
-    times = np.bincount(np.concatenate([fold.rows for fold in folds]))
-    return float(times.sum() / np.count_nonzero(times))
 
 
 @dataclass(frozen=True)
@@ -189,10 +184,16 @@ class Tester:
         self._by_tree.absorb(self._this_repeat)
         self._this_repeat = _Sums(len(curve.error))
 
+    @cached_property
+    def repeats(self) -> float:
+        """Once all is added: the mean number of times that a row was held out, if it ever was."""
+        if not self.folds:  # a cluster holds each out once in each repeat
+            return len(self._choices)
+        times = np.bincount(np.concatenate([fold.rows for fold in self.folds]))
+        return float(times.sum() / np.count_nonzero(times))
+
     def errors(self, method: str) -> HeldOutErrors:
-        # Holding a row out again is no new evidence. A cluster does so once in each repeat.
-        repeats = times_held_out(self.folds) if self.folds else len(self._choices)
-        factor = self._variance_factor * repeats
+        factor = self._variance_factor * self.repeats  # holding a row out again is no new evidence
         curves = self._by_tree.curve(factor), self._by_depth.curve(factor)
         root_loss = float(self._by_tree.root[0] / self._weight)
         return HeldOutErrors(

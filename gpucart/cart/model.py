@@ -29,10 +29,20 @@ from gpucart.tree.tree import Tree
 
 @dataclass(frozen=True)
 class HeldOutFolds:
-    """What held-out predictions need. It holds something of every row, so it is never saved."""
+    """What held-out predictions need. A model file keeps only the sums of `held_out_counts`."""
 
     folds: list[TestedFold]
     labels: ClassCodes | None
+    repeats: float  # how often a row was held out, on average
+    is_by_row: bool = True  # or else a weighted row stands for all of its class in a leaf
+    first_tree: int = 0  # of those in the sequence that the folds can stand in for
+    deepest: int | None = None  # likewise, of the depths
+
+    def stand_in_for(self, choice: "Choice") -> bool:
+        if self.folds[0].is_test_sample:
+            return True
+        is_shallow = choice.depth is not None and choice.depth <= (self.deepest or 0)
+        return not choice.collapsed and (choice.index >= self.first_tree or is_shallow)
 
 
 @dataclass(frozen=True)
@@ -79,8 +89,14 @@ class TreeModel(FittedModel):
         assert isinstance(self.objective, Classification)
         return self.objective
 
+    @property
+    def has_held_out_classes(self) -> bool:
+        held = self.held_out
+        return held is not None and held.labels is not None and held.stand_in_for(self.choice)
+
     def with_errors(self, tester: Tester, method: str, source: RowSource) -> "TreeModel":
-        held_out = HeldOutFolds(tester.folds, source.labels) if tester.folds else None
+        folds = tester.folds
+        held_out = HeldOutFolds(folds, source.labels, tester.repeats) if folds else None
         return replace(self, errors=tester.errors(method), held_out=held_out)
 
     def with_test_sample(self, held: HeldOutRows) -> tuple["TreeModel", np.ndarray]:

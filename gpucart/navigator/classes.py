@@ -22,7 +22,7 @@ def shown_classes(model: TreeModel) -> np.ndarray:
 def class_record(model: TreeModel, with_held_out: bool) -> dict[str, Any]:
     shown = shown_classes(model)
     reports = {"Training rows": class_report(model, held_out=False)}
-    if with_held_out and model.held_out and not model.choice.collapsed:
+    if with_held_out and model.has_held_out_classes:
         reports["Held-out rows"] = class_report(model, held_out=True)
     is_leaf = model.tree.shape.size == 1
     scores = model.classification.probabilities(model.tree, is_leaf)

@@ -12,7 +12,7 @@ from gpucart.navigator.sql import SqlParts
 from gpucart.report.importance import ranked_importances
 from gpucart.report.measures import fit_rows, training_error, tree_number
 from gpucart.report.outline import leaves_below
-from gpucart.report.segments import has_held_out_rates, held_out_rates
+from gpucart.report.segments import held_out_rates
 from gpucart.report.summary import choice_name
 
 _LARGER_TREES = 16  # of those that need more nodes than the page holds
@@ -104,7 +104,7 @@ def _tested(error: float | None, se: float | None) -> str:
 
 def _held_out(tree: TreeModel, classes: list[int]) -> dict[int, list[float | None]] | None:
     """By class, each leaf's held-out rate."""
-    if not has_held_out_rates(tree):
+    if not tree.has_held_out_classes:
         return None
     rates, _ = held_out_rates(tree, classes)
     return {

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import special
 
 from gpucart.cart.assessment.predictions import held_out_stops
-from gpucart.cart.held_out import TestedFold, times_held_out
+from gpucart.cart.held_out import TestedFold
 from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.report.leaf_rules import leaf_rules
@@ -60,7 +60,7 @@ def segments(model: TreeModel, label: Any = None) -> ResultTable:
     ranked = ResultTable({name: column[order] for name, column in table.items()})
     ranked["cumulative_share"] = ranked["share"].cumsum()
     ranked["cumulative_gain"] = gains(model, found)[leaves][order].cumsum()
-    if k is not None and has_held_out_rates(model):
+    if k is not None and model.has_held_out_classes:
         rate, held = (by_leaf[order, 0] for by_leaf in held_out_rates(model, [k]))
         ranked.update(held_out_rate=rate, held_out_weight=held)
     return ranked
@@ -115,12 +115,6 @@ def gains(model: TreeModel, found: Observed) -> np.ndarray:
     return found.share * (np.nan if measure(model) == "median" else found.lift)
 
 
-def has_held_out_rates(model: TreeModel) -> bool:
-    if model.held_out is None or model.held_out.labels is None:
-        return False
-    return not model.choice.collapsed or model.held_out.folds[0].is_test_sample
-
-
 def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
     """By leaf and class: the rate among held-out rows, and the weight of those rows.
 
@@ -148,7 +142,7 @@ def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np
             nearest = np.searchsorted((distinct[:-1] + distinct[1:]) / 2, trained[:, k])
             found[:, j] += np.bincount(nearest, weights[:, k], len(distinct))[place]
             held[:, j] += np.bincount(nearest, totals, len(distinct))[place]
-    weight = model.schema.units.weight(held / times_held_out(model.held_out.folds))
+    weight = model.schema.units.weight(held / model.held_out.repeats)
     return found / np.where(held > 0, held, np.nan), weight
 
 

@@ -88,7 +88,7 @@ def _confusions(model: TreeModel, full: bool) -> list[list[str]]:
     if model.schema.target.n_classes < 2:
         return []
     parts = [confusion_lines(model, class_report(model, held_out=False), "Training rows", full)]
-    if model.held_out and not model.choice.collapsed:
+    if model.has_held_out_classes:
         report = class_report(model, held_out=True)
         if report.confusion.any():
             parts.append(confusion_lines(model, report, "Held-out rows", full))

@@ -1,5 +1,6 @@
 """A single tree, with its sequence and its errors, as the entries of a model file."""
 
+from dataclasses import replace
 from types import NoneType
 from typing import Any
 
@@ -13,6 +14,7 @@ from gpucart.storage.archive import (
     require,
 )
 from gpucart.storage.common import put_common, read_common
+from gpucart.storage.held_out import put_held_out, read_held_out
 from gpucart.storage.nodes import read_tree, tree_arrays
 from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
@@ -26,6 +28,7 @@ def tree_archive(model: TreeModel) -> Archive:
     _put_objective(archive, model.objective)
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
+    put_held_out(archive, model)
     return archive
 
 
@@ -34,7 +37,8 @@ def read_tree_model(archive: Archive) -> TreeModel:
     schema = common["schema"]
     sequence = _read_sequence(archive, read_tree(archive, schema.columns, schema.target.n_classes))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
-    return TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
+    model = TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
+    return replace(model, held_out=read_held_out(archive, model))
 
 
 def _put_objective(archive: Archive, objective: Objective) -> None:

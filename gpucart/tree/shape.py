@@ -13,6 +13,17 @@ class Shape:
     size: np.ndarray  # nodes in each node's subtree
     depth: np.ndarray
 
+    @classmethod
+    def of_splits(cls, is_split: np.ndarray) -> "Shape":
+        """From which nodes split. A subtree ends where its leaves first outnumber its splits."""
+        n = len(is_split)
+        here, steps = np.arange(n), np.where(is_split, 1, -1)
+        surplus = np.cumsum(steps)
+        by_surplus = np.sort(surplus * n + here)
+        last = by_surplus[np.searchsorted(by_surplus, (surplus - steps - 1) * n + here)] % n
+        depth = here - np.bincount(last + 1, minlength=n + 1).cumsum()[:n]
+        return cls((last + 1 - here).astype(np.int32), depth.astype(np.int32))
+
     @cached_property
     def inner(self) -> np.ndarray:
         """The nodes that split. Each one's left child is the next node."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpucart.cart.assessment.predictions import held_out_stops
-from gpucart.cart.held_out import times_held_out
 from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.targets.classification import class_sums
@@ -16,7 +15,7 @@ def class_report(model: TreeModel, held_out: bool) -> ClassReport:
     classes = model.schema.classes
     if classes is None:
         raise InputError("a class report needs a classification tree")
-    repeats = times_held_out(model.held_out.folds) if held_out and model.held_out else 1
+    repeats = model.held_out.repeats if held_out and model.held_out else 1
     return pooled_class_report(
         classes, _leaves_by_fold(model, held_out), model.schema.units, repeats
     )

@@ -23,7 +23,7 @@ def held_out_costs(model: TreeModel, test_error: float) -> tuple[float, float] |
     assert model.errors is not None
     if not objective.by_impurity and model.errors.root_loss > 0:
         return test_error * model.errors.root_loss, model.errors.root_loss
-    if model.held_out is None or (labels := model.held_out.labels) is None:
+    if not (model.has_held_out_classes and model.held_out and (labels := model.held_out.labels)):
         return None
     stops = list(held_out_stops(model))
     rows = np.concatenate([fold.rows for fold, _ in stops])
