@@ -80,6 +80,24 @@ class Estimator(Settings, BaseEstimator, Generic[M]):
         """Write a file that `load` opens. It holds a tree's whole sequence, and nothing by row."""
         save_model(self._fitted, path)
 
+    def translate(self, to: str, **options: Any) -> Any:
+        """The model as code that gives each row's prediction, and for a tree its NODE.
+
+        Parameters
+        ----------
+        to : {"sql", "python", "c", "java", "onnx", "sas", "pmml", "dot"}
+            The last three take only a single tree.
+        **options
+            `table`, `dialect`, `name` and `probabilities`; see docs/export.md.
+
+        Returns
+        -------
+        str, or for ONNX bytes
+        """
+        from gpucart.export import translate
+
+        return translate(self._fitted, to, **options)
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
 

@@ -40,12 +40,6 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
         """
         return evaluate_ensemble(self._fitted, X, y, sample_weight, None, self.device, self.n_jobs)
 
-    def translate(self, to: str, **options: Any) -> Any:
-        """The model as "sql", "python", "c" or "java" text, or "onnx" bytes; see docs/export.md."""
-        from gpucart.export import translate
-
-        return translate(self._fitted, to, **options)
-
     def get_n_leaves(self) -> int:
         """In all trees together."""
         return self._fitted.n_leaves

@@ -186,23 +186,6 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
 
         return leaf_rules(self._fitted)
 
-    def translate(self, to: str, **options: Any) -> Any:
-        """The chosen tree as code that gives each row's prediction and NODE.
-
-        Parameters
-        ----------
-        to : {"sql", "python", "c", "java", "onnx", "sas", "pmml", "dot"}
-        **options
-            `table`, `dialect`, `name` and `probabilities`; see docs/export.md.
-
-        Returns
-        -------
-        str, or for ONNX bytes
-        """
-        from gpucart.export import translate
-
-        return translate(self._fitted, to, **options)
-
     def to_html(
         self,
         path: FilePath | None = None,

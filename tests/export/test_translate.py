@@ -9,7 +9,9 @@ from click.testing import CliRunner
 
 from gpucart import InputError
 from gpucart.cli import commands
+from gpucart.ensemble.losses import LOSSES
 from gpucart.export import LANGUAGES, translate
+from gpucart.export.ensemble.links import LINKS
 from tests.export.cases import Case, case, grown, repeated
 from tests.support.programs import package
 from tests.support.tables import ROOT
@@ -103,6 +105,10 @@ def test_a_format_for_single_trees_refuses_an_ensemble(to):
 def test_an_ensemble_past_a_language_s_limit_is_refused(to, name, times, message):
     with pytest.raises(InputError, match=message):
         repeated(case(name), times).code(to)
+
+
+def test_exported_code_can_spell_the_link_of_every_loss():
+    assert {loss.link for loss in LOSSES.values()} | {"mean"} == set(LINKS)
 
 
 def test_a_damaged_tree_whose_branches_meet_is_refused():
