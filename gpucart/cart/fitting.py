@@ -45,7 +45,7 @@ def fit_tree(settings: TreeSettings, study: Study[Sample]) -> TreeModel:
         growth = LocalGrowth(engine, placed.train, plan)
         sources = LocalRows(engine, placed.train), LocalRows(engine, placed.tested)
         model = TreeFit(placed, plan, engine, growth, *sources, progress).model()
-    notes = []
+    notes = list(study.notes)
     if not settings.level_penalty:
         notes += level_notes(study.train, study.train_rows, study.schema.columns)
     if model.errors:

@@ -13,6 +13,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
 from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
+from gpucart.cluster.copies import find_spread_copies
 from gpucart.cluster.dealing import SpreadDeck, labelled_folds
 from gpucart.cluster.growth import SharedGrowth, WholeGrowth, fits_every_worker
 from gpucart.cluster.partitions import partitions_of
@@ -28,6 +29,7 @@ from gpucart.progress import Progress
 from gpucart.settings.tree import TreeSettings
 from gpucart.targets import TARGETS
 from gpucart.targets.reading import Schema, check_test_form, in_test_sample
+from gpucart.validation.copies import Copies
 from gpucart.validation.folds import Folds, holds_labels
 from gpucart.validation.study import Study, plan_study
 
@@ -89,7 +91,7 @@ def fit_partitions(settings: TreeSettings, train: Partitions, test: Partitions |
             growth = SharedGrowth(source, plan, engine.threads)
         tested = study.tested
         model = TreeFit(study, plan, engine, growth, source, SpreadRows(tested), progress).model()
-        notes = []
+        notes = list(study.notes)
         if not settings.level_penalty:
             count = _level_counter(table, study.train_rows)
             notes += crowded_level_notes(len(study.train_rows), table.schema.columns, count)
@@ -112,8 +114,11 @@ class _ClusterData:
         with in_test_sample():
             return read_table(self.train.pool, test, reader, self.schema)
 
-    def shuffler(self) -> SpreadDeck:
-        return SpreadDeck(self.train)
+    def find_copies(self) -> Copies | None:
+        return None if "group" in self.train.label_counts else find_spread_copies(self.train)
+
+    def shuffler(self, copies: Copies | None) -> SpreadDeck:
+        return SpreadDeck(self.train, copies)
 
     def given_folds(self, cv: Any) -> Folds:
         return labelled_folds(self.train)

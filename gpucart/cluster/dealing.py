@@ -11,9 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from distributed import Future
 
+from gpucart.cluster.copies import Blocks, row_numbers
 from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.errors import InputError
+from gpucart.validation.copies import Copies
 from gpucart.validation.folds import (
     Fold,
     Folds,
@@ -26,9 +28,12 @@ from gpucart.validation.folds import (
 
 
 class SpreadDeck:
-    def __init__(self, table: SpreadTable) -> None:
+    def __init__(self, table: SpreadTable, copies: Copies | None) -> None:
         self._table, self._groups = table, table.label_counts.get("group")
         self.size, self.group_sizes = len(table.everything), None
+        self._copies = None
+        if copies:
+            self._copies, self.size = table.pool.share(copies), self.size - len(copies.rows)
         if self._groups is not None:
             self.group_sizes = self._groups[self._groups > 0]
             self.size = len(self.group_sizes)
@@ -37,6 +42,10 @@ class SpreadDeck:
         table = self._table
         if self._groups is None:
             piles = self._deal_rows(seed, repeat, pile_of)
+            if self._copies is not None:
+                found = table.ask(_of_originals, table.blocks, piles, common=(self._copies,))
+                common = self._copies, table.pool.share(sum(found))
+                piles = table.submit_all(_with_copies, table.blocks, piles, common=common)
         else:
             by_group = np.zeros(len(self._groups), np.int32)
             by_group[self._groups > 0] = pile_of(group_places(self.size, seed, repeat))
@@ -46,7 +55,8 @@ class SpreadDeck:
     def _deal_rows(self, seed: int, repeat: int, pile_of: PileOf) -> list[Future]:
         table, pool = self._table, self._table.pool
         addresses = [worker.address for worker in table.workers]
-        hands = table.submit_all(_hand, table.blocks, common=(seed, repeat, len(addresses)))
+        common = self._copies, seed, repeat, len(addresses)
+        hands = table.submit_all(_hand, table.blocks, common=common)
         counts = np.sum(table.ask(_tally, hands), axis=0)  # by range and class
         in_deck = (counts.T.cumsum() - counts.T.ravel()).reshape(counts.T.shape).T
         offsets = in_deck - (counts.cumsum(axis=1) - counts)
@@ -88,22 +98,26 @@ def _each_held_out(table: SpreadTable, piles: list[Future], n_piles: int) -> Ite
 
 
 class _Hand(NamedTuple):
-    """A shard's rows, by range of keys."""
+    """A shard's rows, by range of keys. Copies of other rows are not among them."""
 
+    n_rows: int
     rows: np.ndarray
     keys: list[np.ndarray]
     classes: list[np.ndarray]
 
 
-def _hand(shard: Shard, blocks: list[tuple[int, int]], seed: int, repeat: int, n: int) -> _Hand:
-    sample = shard.sample
-    numbers = (np.arange(first, first + count) for first, count in blocks)
-    keys = np.concatenate([shuffle_keys(own, seed, repeat) for own in numbers])
+def _hand(
+    shard: Shard, blocks: Blocks, copies: Copies | None, seed: int, repeat: int, n: int
+) -> _Hand:
+    sample, numbers = shard.sample, row_numbers(blocks)
+    keys = shuffle_keys(numbers, seed, repeat)
     classes = sample.y.astype(np.uint16) if sample.n_classes else np.zeros(len(keys), np.uint16)
     range_of = ((keys >> 32) * n >> 32).astype(np.uint16)
     rows = np.argsort(range_of, kind="stable").astype(np.int32)
-    ends = np.bincount(range_of, minlength=n).cumsum()[:-1]
-    return _Hand(rows, np.split(keys[rows], ends), np.split(classes[rows], ends))
+    if copies:
+        rows = rows[~np.isin(numbers, copies.rows)[rows]]
+    ends = np.bincount(range_of[rows], minlength=n).cumsum()[:-1]
+    return _Hand(len(keys), rows, np.split(keys[rows], ends), np.split(classes[rows], ends))
 
 
 def _tally(shard: Shard, hand: _Hand) -> np.ndarray:
@@ -126,9 +140,23 @@ def _rank(
 
 
 def _in_row_order(hand: _Hand, by_range: list[np.ndarray]) -> np.ndarray:
-    piles = np.empty(len(hand.rows), np.int32)
+    piles = np.zeros(hand.n_rows, np.int32)
     piles[hand.rows] = np.concatenate(by_range)
     return piles
+
+
+def _of_originals(_: Shard, blocks: Blocks, piles: np.ndarray, copies: Copies) -> np.ndarray:
+    """By copy: its original's pile if this shard has that row, and otherwise 0."""
+    order = np.argsort(numbers := row_numbers(blocks))
+    at = order[np.searchsorted(numbers[order][:-1], copies.originals)]
+    return piles[at] * (numbers[at] == copies.originals)
+
+
+def _with_copies(
+    _: Shard, blocks: Blocks, piles: np.ndarray, copies: Copies, by_copy: np.ndarray
+) -> np.ndarray:
+    at = np.searchsorted(copies.rows[:-1], numbers := row_numbers(blocks))
+    return np.where(copies.rows[at] == numbers, by_copy[at], piles)
 
 
 def _by_label(shard: Shard, role: str, pile_of_label: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpucart.checks import Allowed, is_whole, real, whole
+from gpucart.checks import FLAG, Allowed, is_whole, real, whole
 from gpucart.engine.base import MAX_RULES
 from gpucart.engine.choice import check_device
 from gpucart.errors import InputError
@@ -70,6 +70,11 @@ class Settings:
     `cv` must then be a number or `None`. Whole groups are taken in shuffled order, to come close
     to that share."""
 
+    group_copies: bool = setting(True, FLAG, TESTING)
+    """Hold out a row together with its exact copies, if there are too many for chance.
+
+    Given groups, folds or test samples are left as they are."""
+
     random_state: Any = setting(0, _SEED.or_none(), TESTING)
     """Shuffles the rows into folds or the test fraction, and decides an ensemble's draws.
 
@@ -90,6 +95,10 @@ class Settings:
     @property
     def _engine_criterion(self) -> int:
         return self._target.criteria[vars(self)["criterion"]]
+
+    @property
+    def _groups_copies(self) -> bool:
+        return self.group_copies
 
     def _check(self) -> None:
         """Refuse, before any work starts, what can be judged without the data."""

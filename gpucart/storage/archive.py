@@ -13,7 +13,7 @@ import numpy as np
 from gpucart.errors import InputError
 from gpucart.table.writing import atomic_path
 
-FORMAT, VERSION = "gpucart model", 1
+FORMAT, VERSION = "gpucart model", 2
 FilePath = str | os.PathLike[str]
 
 _HEADER = "header.json"
@@ -87,7 +87,7 @@ def _read(stream: io.BufferedReader, name: str) -> Archive:
         header = json.loads(file.read(_HEADER))
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise InputError(f"{name} is not a gpucart model file")
-        if header["version"] != VERSION:
+        if header["version"] not in range(1, VERSION + 1):
             raise InputError(
                 f"{name} has format version {header['version']!r}, but this gpucart reads "
                 f"only up to {VERSION}; upgrade gpucart"

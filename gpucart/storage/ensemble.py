@@ -12,11 +12,11 @@ from gpucart.storage.archive import (
     require,
 )
 from gpucart.storage.common import put_common, read_common
-from gpucart.storage.nodes import check_rules, read_records, read_subsets
+from gpucart.storage.nodes import check_rules, read_records, read_subsets, subset_arrays
 from gpucart.table.columns import Columns
 from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import STEP, Packed
-from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED, spans
+from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED
 
 _KINDS = "forest", "boosting"
 _STEP_ARRAYS = [
@@ -33,12 +33,9 @@ def ensemble_archive(ensemble: Ensemble) -> Archive:
     trees, root, history, tests = ensemble.trees, ensemble.root, ensemble.history, ensemble.tests
     is_subset = trees.steps["kind"] == SUBSET
     first = trees.steps["cut"][is_subset].astype(np.int64)
-    entries = trees.levels[spans(first + 1, trees.levels[first])]
     arrays = {name: trees.steps[field] for name, _, field in _STEP_ARRAYS} | {
         "step_cut": np.where(is_subset, 0.0, trees.steps["cut"]),
-        "subset_size": trees.levels[first],
-        "subset_level": entries >> 1,
-        "subset_side": (entries & 1).astype("u1"),
+        **subset_arrays(trees.levels, first),
         "entry_amount": trees.amounts,
         "entry_output": trees.outputs,
         "entry_weight": trees.weights,

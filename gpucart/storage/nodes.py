@@ -50,8 +50,6 @@ def tree_arrays(tree: Tree) -> dict[str, np.ndarray]:
         is_subset = records["kind"] == SUBSET
         offsets.append(records["cut"][is_subset].astype(np.int64))
         records["cut"][is_subset] = 0
-    first = np.concatenate(offsets)
-    entries = tree.levels[spans(first + 1, tree.levels[first])]
 
     tables = (tree.nodes, _NODE_ARRAYS), (splits, _SPLIT_ARRAYS), (rules, _RULE_ARRAYS)
     return {
@@ -61,7 +59,19 @@ def tree_arrays(tree: Tree) -> dict[str, np.ndarray]:
             for name, dtype, field in names
         },
         "node_class_weight": tree.class_weight.astype("<f8"),
-        "subset_size": tree.levels[first].astype("<i4"),
+        **subset_arrays(tree.levels, np.concatenate(offsets)),
+    }
+
+
+def subset_arrays(levels: np.ndarray, offsets: np.ndarray) -> dict[str, np.ndarray]:
+    """A subset that several rules share is written once, in the order of first use."""
+    distinct, first_use, subset_of = np.unique(offsets, return_index=True, return_inverse=True)
+    order = np.argsort(first_use)
+    first = distinct[order]
+    entries = levels[spans(first + 1, levels[first])]
+    return {
+        "subset_number": np.argsort(order)[subset_of].astype("<i4"),
+        "subset_size": levels[first].astype("<i4"),
         "subset_level": (entries >> 1).astype("<i4"),
         "subset_side": (entries & 1).astype("u1"),
     }
@@ -141,18 +151,23 @@ def read_subsets(
     """The pool of levels. The splits and rules are pointed at it."""
     in_splits, in_rules = (np.flatnonzero(r["kind"] == SUBSET) for r in (splits, rules))
     feature = np.concatenate([splits["feature"][in_splits], rules["feature"][in_rules]])
-    size = archive.array("subset_size", "<i4", len(feature)).astype(np.int64)
+    number = np.arange(len(feature))  # in version 1, each has its own
+    if "subset_number" in archive.arrays:
+        number = archive.array("subset_number", "<i4", len(feature))
+    distinct = np.unique(number)
+    require(distinct == np.arange(len(distinct)), "subset_number")
+    size = archive.array("subset_size", "<i4", len(distinct)).astype(np.int64)
     require(size > 0, "subset_size")
     level = archive.array("subset_level", "<i4", int(size.sum()))
     side = archive.array("subset_side", "u1", len(level))
     first = np.cumsum(size) - size
     ascends = np.diff(level, prepend=0) > 0
     ascends[first] = True
-    known = (level >= 0) & (level < np.repeat(columns.n_levels[feature], size))
-    require(ascends & known, "subset_level")
+    require(ascends & (level >= 0), "subset_level")
+    require(level[first + size - 1][number] < columns.n_levels[feature], "subset_level")
     require(side <= 1, "subset_side")
 
-    offsets = first + np.arange(len(first))
+    offsets = (first + np.arange(len(first)))[number]
     splits["cut"][in_splits], rules["cut"][in_rules] = np.split(offsets, [len(in_splits)])
     return np.insert(2 * level + side, first, size).astype(np.int32)
 

@@ -136,12 +136,21 @@ def group_places(n_groups: int, seed: int, repeat: int) -> np.ndarray:
 
 
 class LocalShuffler:
-    def __init__(self, sample: Sample, groups: np.ndarray | None) -> None:
+    """If the groups `are_copies`, their first rows are dealt as usual, and the rest follow."""
+
+    def __init__(self, sample: Sample, groups: np.ndarray | None, are_copies: bool = False) -> None:
         self._rows, self._place = sample.counted_rows(), np.asarray
         self.size = len(sample.X if self._rows is None else self._rows)
-        self.group_sizes = self._group_of = self._classes = None
+        self.group_sizes = self._group_of = self._classes = self._firsts = None
         counted = slice(None) if self._rows is None else self._rows
-        if groups is not None:
+        if groups is not None and are_copies:
+            _, self._firsts, self._group_of = np.unique(
+                groups[counted], return_index=True, return_inverse=True
+            )
+            self.size = len(self._firsts)
+            if sample.n_classes:
+                self._classes = sample.labels.y[counted][self._firsts]
+        elif groups is not None:
             _, self._group_of, self.group_sizes = np.unique(
                 groups[counted], return_inverse=True, return_counts=True
             )
@@ -155,12 +164,13 @@ class LocalShuffler:
         return moved
 
     def deal(self, seed: int, repeat: int, pile_of: PileOf, n_piles: int) -> Iterator[Fold]:
-        rows, classes, group_of = (
+        rows, classes, group_of, firsts = (
             None if array is None else self._place(array)
-            for array in (self._rows, self._classes, self._group_of)
+            for array in (self._rows, self._classes, self._group_of, self._firsts)
         )
         xp = namespace(self._place(np.empty(0)))
-        piles = pile_of(places(shuffle_keys(xp.arange(self.size), seed, repeat), classes))
+        numbers = xp.arange(self.size) if firsts is None else firsts
+        piles = pile_of(places(shuffle_keys(numbers, seed, repeat), classes))
         piles = piles if group_of is None else piles[group_of]
         rows = xp.arange(len(piles), dtype=np.int32) if rows is None else rows
         for pile in range(n_piles):

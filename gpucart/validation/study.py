@@ -26,6 +26,7 @@ from gpucart.targets.reading import (
     read_training,
 )
 from gpucart.targets.rows import Selection
+from gpucart.validation.copies import Copies, find_copies
 from gpucart.validation.folds import (
     Fold,
     Folds,
@@ -50,6 +51,11 @@ class Study(Generic[Table]):
     folds: Folds | None = None
     test: Table | None = None  # which may be `train` itself
     test_rows: Selection = None
+    copies: Copies | None = None  # if there are any, they make up the groups
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return (self.copies.note(),) if self.copies else ()
 
     @property
     def tested(self) -> Table:
@@ -84,16 +90,21 @@ class TrainingData(Protocol[Table]):
 
     def read_test(self, test: Any) -> Table: ...
 
-    def shuffler(self) -> Shuffler: ...
+    def find_copies(self) -> Copies | None:
+        """None if groups were given. Otherwise any that are found become the groups."""
+
+    def shuffler(self, copies: Copies | None) -> Shuffler: ...
 
     def given_folds(self, cv: Any) -> Folds: ...
 
 
 def plan_study(settings: Settings, data: TrainingData[Table], test: Any) -> Study[Table]:
-    cv, study = (
-        settings.cv,
-        Study(data.schema, data.train, data.counted_rows(data.train), data.groups),
-    )
+    cv = settings.cv
+    deals = test is None and bool(settings.test_fraction or (is_whole(cv) and cv))
+    draws = settings._model_name != "tree"  # an ensemble holds out rows of its own
+    copies = data.find_copies() if settings._groups_copies and (deals or draws) else None
+    rows = data.counted_rows(data.train)
+    study = Study(data.schema, data.train, rows, data.groups, copies=copies)
     if test is not None:
         if settings.test_fraction or settings.cv_repeats > 1:
             raise InputError("a test sample cannot be combined with test_fraction or cv_repeats")
@@ -101,12 +112,13 @@ def plan_study(settings: Settings, data: TrainingData[Table], test: Any) -> Stud
         return replace(study, test=table, test_rows=data.counted_rows(table))
     seed = draw_seed(settings.random_state)
     if settings.test_fraction:
-        train_rows, test_rows = deal_test_rows(data.shuffler(), settings.test_fraction, seed)
+        train_rows, test_rows = deal_test_rows(data.shuffler(copies), settings.test_fraction, seed)
         return replace(study, train_rows=train_rows, test=data.train, test_rows=test_rows)
     if cv is None or (is_whole(cv) and cv == 0):
         return study
     if is_whole(cv):
-        return replace(study, folds=deal_folds(data.shuffler(), int(cv), settings.cv_repeats, seed))
+        folds = deal_folds(data.shuffler(copies), int(cv), settings.cv_repeats, seed)
+        return replace(study, folds=folds)
     return replace(study, folds=data.given_folds(cv))
 
 
@@ -154,7 +166,7 @@ class _LocalData:
             for name in settings.missing_values:
                 self.schema.columns.index(str(name), "missing_values")
         self.groups = None if groups is None else read_groups(groups, len(self.train.X))
-        self._X, self._y = X, y  # as given, which is how a splitter wants them
+        self._X, self._y, self._given_groups = X, y, self.groups  # as a splitter wants them
 
     def counted_rows(self, table: Sample) -> np.ndarray | None:
         return table.counted_rows()
@@ -164,10 +176,18 @@ class _LocalData:
         with in_test_sample():
             return read_labelled(self.schema, OutcomeNames(), *test)
 
-    def shuffler(self) -> Shuffler:
-        return LocalShuffler(self.train, self.groups)
+    def find_copies(self) -> Copies | None:
+        if self.groups is not None or not (copies := find_copies(self.train)):
+            return None
+        rows = self.train.all_if_none(self.train.counted_rows())
+        self.groups = np.arange(len(self.train.X), dtype=np.int32)
+        self.groups[rows[copies.rows]] = rows[copies.originals]
+        return copies
+
+    def shuffler(self, copies: Copies | None) -> Shuffler:
+        return LocalShuffler(self.train, self.groups, are_copies=copies is not None)
 
     def given_folds(self, cv: Any) -> Folds:
         check_row_order(index_of(self._X), fold=cv)
         X = np.empty((len(self.train.X), 0)) if on_device(self._X) else self._X
-        return given_folds(self.train, cv, X, self._y, self.groups)
+        return given_folds(self.train, cv, X, self._y, self._given_groups)

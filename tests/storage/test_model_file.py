@@ -170,7 +170,7 @@ def test_the_names_of_the_outcomes_are_kept(path):
     save_model(model.of_file(OutcomeNames("claims"), ()), path)
     assert load_model(path).outcome_names == OutcomeNames("claims")
     with np.load(path, allow_pickle=False) as plain:
-        assert json.loads(plain["header.json"])["version"] == 1
+        assert json.loads(plain["header.json"])["version"] == 2
         assert plain["node_rows"][0] == 120
 
 
@@ -222,7 +222,7 @@ def test_foreign_and_newer_files(path):
     for member, text, message in [
         ("data.csv", "", "not a gpucart model"),
         ("header.json", "[]", "not a gpucart model"),
-        ("header.json", '{"format": "gpucart model", "version": 2}', "version 2.*upgrade"),
+        ("header.json", '{"format": "gpucart model", "version": 3}', "version 3.*upgrade"),
     ]:
         with zipfile.ZipFile(path, "w") as file:
             file.writestr(member, text)

@@ -68,7 +68,7 @@ def test_an_ensemble_of_classes_gets_a_class_report():
 @pytest.mark.parametrize("weights", [None, W])
 def test_a_forest_draws_whole_groups_so_copies_cannot_leak_out_of_bag(weights):
     noise = np.random.default_rng(0).normal(size=30)[GROUPS]
-    forest = ForestRegressor(n_estimators=20, oob_score=True, device="numpy")
+    forest = ForestRegressor(n_estimators=20, oob_score=True, group_copies=False, device="numpy")
     assert forest.fit(X[GROUPS], noise, weights).oob_score_ > 0.8
     assert forest.fit(X[GROUPS], noise, weights, GROUPS).oob_score_ < 0.2
     assert np.ptp(forest.oob_prediction_.reshape(30, 4), axis=1).max() == 0

@@ -1,0 +1,270 @@
+"""Categories of many thin levels, given to the engines as ordered columns.
+
+A node has too few rows of each level to put the levels in order. So that is done once, from all of
+a fit's rows, by each level's shrunk mean. The means are rounded to a few dozen *grades*, the engine
+cuts the grades, and each cut is saved as the subset of levels below it. docs/method.md has more.
+
+Sums over rows are in fixed point, so neither their order nor their place on a cluster matters.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucart.engine.arithmetic import fixed_amount, fixed_scale
+from gpucart.engine.base import Engine, Job
+from gpucart.engine.draws import hashed, seed_key
+from gpucart.table.arrays import Array, to_host
+from gpucart.table.sample import Sample
+from gpucart.tree.packed import Packed
+from gpucart.tree.records import ABOVE, SUBSET, Grown, encode_subset
+
+MANY_LEVELS = 32
+# Levels with more rows than this, on average, are left to the exact search for a subset.
+_THIN_FOR_TREES, _THIN_FOR_ENSEMBLES = 50, 500
+_STEPS = 32  # grades end at so many quantiles of the means, and at as many even steps
+_LEAST_PRIOR, _MOST_PRIOR = 0.01, 1000.0  # in rows of average weight
+_ORDER_STREAM = 0x6F72646572  # keeps the rows' order apart from the folds' and the trees' draws
+
+
+class LevelRows(NamedTuple):
+    """A fit's rows on the host, or a shard's part of them."""
+
+    codes: dict[int, np.ndarray]  # by column; a gap is one past the last level
+    n_levels: np.ndarray  # by column of the table
+    y: np.ndarray
+    w: np.ndarray
+
+    @classmethod
+    def of(
+        cls, sample: Sample, columns: Iterable[int], rows: Array | None, y: Array, w: Array | None
+    ) -> "LevelRows":
+        own = slice(None) if rows is None else to_host(rows)
+        y = to_host(y)[own]
+        w = np.ones(len(y)) if w is None else to_host(w)[own]
+        return cls({j: _codes(sample, j)[own] for j in columns}, sample.n_levels, y, w)
+
+    @classmethod
+    def of_job(cls, sample: Sample, columns: Iterable[int], job: Job) -> "LevelRows":
+        return cls.of(sample, columns, job.rows, job.target, job.weight)
+
+
+# Calls a function with each part of the rows and with these arguments, and lists the results.
+AskRows = Callable[..., list[Any]]
+
+
+def asking(rows: LevelRows) -> AskRows:
+    return lambda function, *args: [function(rows, *args)]
+
+
+@dataclass(frozen=True)
+class Grades:
+    """By column, each level's grade and last that of a gap. NaN where there is none."""
+
+    by_column: dict[int, np.ndarray]
+
+    def applied(self, sample: Sample, place: Callable[[np.ndarray], Array]) -> Sample:
+        """A copy of the table, in which these columns hold their levels' grades."""
+        by_row = {j: grades[_codes(sample, j)] for j, grades in self.by_column.items()}
+        return _with_numbers(sample, by_row, place)
+
+    def in_tree(self, grown: Grown) -> Grown:
+        """With subsets of levels in place of cuts in grades. `grown` is spent."""
+        return replace(grown, levels=self._to_subsets([grown.nodes, grown.rules], grown.levels))
+
+    def in_ensemble(self, trees: Packed) -> Packed:
+        """Likewise, for joined trees. A level that they never saw goes where a gap goes."""
+        steps = trees.steps.copy()
+        for j, grades in self.by_column.items():
+            own = steps["feature"] == j
+            steps["fallback"][own] = (grades[-1] > steps["cut"][own]) ^ (
+                steps["kind"][own] == ABOVE
+            )
+        return replace(trees, steps=steps, levels=self._to_subsets([steps], trees.levels))
+
+    def _to_subsets(self, tables: list[np.ndarray], levels: np.ndarray) -> np.ndarray:
+        """Change these rules in place, and return the pool. Equal rules share one subset."""
+        pool, size = [levels], len(levels)
+        for j, grades in self.by_column.items():
+            known = np.flatnonzero(~np.isnan(grades[:-1]))
+            offsets: dict[int, int] = {}
+            for rules in tables:
+                own = np.flatnonzero(rules["feature"] == j)
+                last_left = np.minimum(rules["cut"][own], np.nanmax(grades)).astype(np.int64)
+                keys = 2 * last_left + (rules["kind"][own] == ABOVE)
+                keys, key_of = np.unique(keys, return_inverse=True)
+                for key in keys.tolist():
+                    if key not in offsets:
+                        pool.append(encode_subset(known, (grades[known] > key // 2) ^ (key % 2)))
+                        offsets[key], size = size, size + len(pool[-1])
+                rules["cut"][own] = np.array([offsets[key] for key in keys.tolist()])[key_of]
+                rules["kind"][own] = SUBSET
+        return np.concatenate(pool)
+
+
+def large_categories(sample: Sample) -> list[int]:
+    """The columns that may get grades. One order cannot hold the shares of over two classes."""
+    if sample.n_classes > 2:
+        return []
+    return np.flatnonzero(sample.n_levels > MANY_LEVELS).tolist()
+
+
+def tree_grades(ask: AskRows) -> Grades:
+    """For one tree, whose leaves predict their own rows' mean.
+
+    That mean is worse than none for a level that weighs less than the prior, so such levels all
+    get the average grade. Gaps get no grade, and so are treated as in any other column.
+    """
+    by_column = {}
+    for j, sums in _level_sums(ask, _centre(ask)).items():
+        sums = _Sums(*(own[:-1] for own in sums))
+        if not sums.are_thin(_THIN_FOR_TREES):
+            continue
+        prior = sums.prior()
+        if (is_trusted := sums.weight >= prior).any():
+            means = np.where(is_trusted, sums.amount / (sums.weight + prior), 0.0)
+            grades = np.searchsorted(_grade_ends(means, sums.n), means)
+            by_column[j] = np.append(np.where(sums.n > 0, grades, np.nan), np.nan)
+    return Grades(by_column)
+
+
+def with_running_grades(
+    engine: Engine, sample: Sample, rows: np.ndarray | None, groups: np.ndarray | None, seed: int
+) -> tuple[Sample, Grades]:
+    """For an ensemble: the table to grow it on, and the grades for `Grades.in_ensemble`.
+
+    Each of these rows is graded by the rows of its level that come before it in a seeded order
+    (Prokhorenkova and others, 2018), so never by its own target or its group's. All other rows get
+    their level's final grade. With no large category, the table is `sample` itself.
+    """
+    if not (columns := large_categories(sample)):
+        return sample, Grades({})
+    own, rows = LevelRows.of(sample, columns, rows, sample.y, sample.w), sample.all_if_none(rows)
+    numbers = np.arange(len(rows))
+    if groups is not None:
+        numbers = np.unique(groups[rows], return_inverse=True)[1]
+    turn = hashed(seed_key(seed + _ORDER_STREAM)[0], numbers.astype(np.uint64))
+    in_turn, centre = np.argsort(turn, kind="stable"), _centre(asking(own))
+    by_column, by_row = {}, {}
+    for j, codes in own.codes.items():
+        order = in_turn[np.argsort(codes[in_turn], kind="stable")]
+        level, group = codes[order], numbers[order]
+        # A group's rows of one level are one piece of evidence: a cell.
+        begins = np.append(True, (level[1:] != level[:-1]) | (group[1:] != group[:-1]))
+        starts, w = np.flatnonzero(begins), own.w[order]
+        weight, amount = (np.add.reduceat(t, starts) for t in (w, w * (own.y[order] - centre)))
+        cells = LevelRows({j: level[starts]}, own.n_levels, amount / weight, weight)
+        sums = _level_sums(asking(cells), 0.0)[j]
+        if not sums.are_thin(_THIN_FOR_ENSEMBLES):
+            continue
+        prior, first = sums.prior(), np.searchsorted(level[starts], level[starts])
+        running = _earlier(amount, first) / (_earlier(weight, first) + prior)
+        ends = _grade_ends(running, np.ones(len(running), np.int64))
+        by_column[j] = 1.0 * np.searchsorted(ends, sums.amount / (sums.weight + prior))
+        by_row[j] = by_column[j][_codes(sample, j)]
+        by_row[j][rows[order]] = np.searchsorted(ends, running)[np.cumsum(begins) - 1]
+    return _with_numbers(sample, by_row, engine.place), Grades(by_column)
+
+
+class _Sums(NamedTuple):
+    """By level, with r for a target's distance from the mean of all rows."""
+
+    n: np.ndarray
+    weight: np.ndarray  # Σ w
+    amount: np.ndarray  # Σ w r
+    ww: np.ndarray  # Σ w²
+    wwr: np.ndarray  # Σ w² r
+    wwrr: np.ndarray  # Σ w² r²
+
+    def are_thin(self, most_rows: int) -> bool:
+        return MANY_LEVELS < np.count_nonzero(self.n) > self.n.sum() / most_rows
+
+    def prior(self) -> float:
+        """The weight at which a level's mean is half signal: the variance within over that between.
+
+        The latter comes from products of different rows, so uneven weights do not inflate it.
+        """
+        row = _total(self.weight) / self.n.sum()
+        shared = (self.n > 1) & (self.weight > 0)
+        _, weight, amount, ww, wwr, wwrr = (own[shared] for own in self)
+        mean, pairs = amount / weight, weight - ww / weight
+        signal, freedom = _total((amount * amount - wwrr) / weight), _total(pairs / weight)
+        if not (signal > 0 and freedom > 0):
+            return _MOST_PRIOR * row
+        within = _total((wwrr - 2 * mean * wwr + mean * mean * ww) / weight) / freedom
+        return float(
+            np.clip(within * _total(pairs) / signal, _LEAST_PRIOR * row, _MOST_PRIOR * row)
+        )
+
+
+def _total(values: np.ndarray) -> float:
+    return float(np.cumsum(np.append(0.0, values))[-1])  # cumsum has one order everywhere
+
+
+def _centre(ask: AskRows) -> float:
+    sums = _level_sums(ask, 0.0, by_level=False)[-1]
+    return float(sums.amount[0] / sums.weight[0])
+
+
+def _level_sums(ask: AskRows, centre: float, by_level: bool = True) -> dict[int, _Sums]:
+    largest, counts = zip(*ask(_largest_terms, centre), strict=True)
+    scales = fixed_scale(np.max(largest, axis=0), sum(counts))
+    parts = ask(_fixed_sums, centre, scales, by_level)
+    return {j: _Sums(*(sum(part[j] for part in parts) / scales[:, None])) for j in parts[0]}
+
+
+def _terms(rows: LevelRows, centre: float) -> list[np.ndarray]:
+    w, amount = rows.w, rows.w * (rows.y - centre)
+    return [np.ones(len(w)), w, amount, w * w, w * amount, amount * amount]
+
+
+def _largest_terms(rows: LevelRows, centre: float) -> tuple[list[float], int]:
+    return [np.abs(terms).max(initial=0.0) for terms in _terms(rows, centre)], len(rows.y)
+
+
+def _fixed_sums(
+    rows: LevelRows, centre: float, scales: np.ndarray, by_level: bool
+) -> dict[int, np.ndarray]:
+    fixed = list(map(fixed_amount, _terms(rows, centre), scales))
+    if not by_level:
+        return {-1: np.array([[terms.sum()] for terms in fixed])}
+    found = {j: np.zeros((len(fixed), rows.n_levels[j] + 1), np.int64) for j in rows.codes}
+    for j, codes in rows.codes.items():
+        for sums, terms in zip(found[j], fixed, strict=True):
+            np.add.at(sums, codes, terms)
+    return found
+
+
+def _earlier(terms: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """The sum of the terms from each one's `first` up to itself, exclusive."""
+    scale = fixed_scale(np.abs(terms).max(), len(terms))
+    before = np.cumsum(fixed := fixed_amount(terms, scale)) - fixed
+    return (before - before[first]) / scale
+
+
+def _grade_ends(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Even steps keep a few extreme levels apart. A mean of exactly 0 has a grade to itself."""
+    order, shares = np.argsort(means, kind="stable"), np.arange(1, _STEPS) / _STEPS
+    reached = np.cumsum(counts[order])
+    quantiles = means[order[np.searchsorted(reached, reached[-1] * shares)]]
+    even = means.min() + np.ptp(means) * shares
+    return np.unique(np.concatenate([quantiles, even, [-np.finfo(float).tiny, 0.0]]))
+
+
+def _codes(sample: Sample, column: int) -> np.ndarray:
+    values = to_host(sample.X[:, column])
+    return np.where(np.isnan(values), sample.n_levels[column], values).astype(np.int32)
+
+
+def _with_numbers(
+    sample: Sample, by_row: dict[int, np.ndarray], place: Callable[[np.ndarray], Array]
+) -> Sample:
+    if not by_row:
+        return sample
+    X, n_levels, incomplete = sample.X.copy("K"), sample.n_levels.copy(), sample.incomplete.copy()
+    for j, values in by_row.items():
+        X[:, j], n_levels[j] = place(values.astype(X.dtype)), 0
+        incomplete[j] = np.isnan(values).any()
+    return replace(sample, X=X, n_levels=n_levels, incomplete=incomplete)
