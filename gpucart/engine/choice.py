@@ -24,7 +24,7 @@ _GPU_FROM = 100.0  # a guess at when starting CUDA pays
 # The largest of the CPU's kernels for each kind of job, as a module and a name.
 GROWING = "gpucart.engine.cpu.subtrees", "grow_subtree"
 ROUTING = "gpucart.engine.cpu.routing", "route_rows"
-ADDING_TREES = "gpucart.engine.ensemble.cpu", "add_trees"
+ADDING_TREES = "gpucart.engine.ensemble.cpu_scoring", "add_trees"
 EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
 
 
