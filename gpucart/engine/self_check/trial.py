@@ -19,6 +19,7 @@ from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
 from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.growth import StagedGrower
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.predictors import incomplete_columns
@@ -31,6 +32,11 @@ _ROWS, _CLASSES = 700, 3  # more rows than bins, so that some cuts lie inside a 
 _LEVELS = np.array([0, 0, 0, 0, 6, 400], np.int64)  # the last has more levels than bins
 # The first levels count as large nodes, and their bins get finer bounds.
 _SMALL_SIZES = {"subtree_rows": 128, "tile_rows": 300, "refined_rows": 1}
+# With little memory, few warps take the subtrees in turn.
+_FOREST_SIZES = _SMALL_SIZES | {"histogram_bytes": 1 << 16}
+# A large table's launches: full blocks, whole groups of columns, and long subtrees.
+_LARGE_SHAPE, _LARGE_SIZES = (2600, 28), {"subtree_rows": 1024, "tile_rows": 2048}
+_LARGE_BINS = 12  # so few that a bin's rows need several warps
 
 Results = Iterator[tuple[str, Array]]
 
@@ -41,6 +47,7 @@ class Case(NamedTuple):
     dtype: type
     is_forest: bool
     gap_rule: int = FOLLOW_SURROGATES  # the others come with charges for noise
+    is_large: bool = False
 
 
 # The kernels have loops of their own for the common criteria, with weights and without.
@@ -49,6 +56,7 @@ CASES = (
     Case(GINI, weighted=False, dtype=np.float64, is_forest=False, gap_rule=LEARN_IF_BETTER),
     Case(ENTROPY, weighted=True, dtype=np.float32, is_forest=False),
     Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True, gap_rule=ALWAYS_LEARN),
+    Case(SQUARED_ERROR, weighted=False, dtype=np.float32, is_forest=False, is_large=True),
 )
 
 
@@ -59,8 +67,11 @@ def find_difference(index: int, cases: Iterable[Case] = CASES) -> str | None:
         for number, case in enumerate(cases, 1):
             sample = _sample(case)
             placed = sample.moved(gpu.place)
-            tuning = replace(gpu.stages(placed).tuning, **_SMALL_SIZES)
-            grower = StagedGrower(CudaStages(placed, gpu.threads, tuning), placed)
+            sizes, edges = _FOREST_SIZES if case.is_forest else _SMALL_SIZES, None
+            if case.is_large:
+                sizes, edges = _LARGE_SIZES, choose_edges(sample.X, sample.n_levels, _LARGE_BINS)
+            tuning = replace(gpu.stages(placed).tuning, **sizes)
+            grower = StagedGrower(CudaStages(placed, gpu.threads, tuning, edges), placed)
             # In step, so that a wrong tree is reported before any row is sent down it.
             for (what, found), (_, expected) in zip(
                 _results(gpu, grower, placed, case),
@@ -74,26 +85,33 @@ def find_difference(index: int, cases: Iterable[Case] = CASES) -> str | None:
 
 def _sample(case: Case) -> Sample:
     rng = np.random.default_rng(0)
-    X = rng.random((_ROWS, len(_LEVELS)))
+    n_rows, n_columns = _LARGE_SHAPE if case.is_large else (_ROWS, len(_LEVELS))
+    X, n_levels = rng.random((n_rows, n_columns)), np.pad(_LEVELS, (0, n_columns - len(_LEVELS)))
+    if case.is_large:
+        n_levels[5] = 40  # so that all columns have histograms of one size
     X[:, 1] += 3 * X[:, 0]  # a surrogate
-    y = 9 * X[:, 0] * X[:, 2] + 3 * X[:, 3] + 2 * (X[:, 4] > 0.5) + rng.random(_ROWS)
+    y = 9 * X[:, 0] * X[:, 2] + 3 * X[:, 3] + 2 * (X[:, 4] > 0.5) + rng.random(n_rows)
     X[:, 3] = (X[:, 3] - 0.5) * 2.0**-140  # subnormal as float32, which a GPU may take for zero
-    X[:, 4:] = np.floor(X[:, 4:] * _LEVELS[4:])
+    X[:, 4:6] = np.floor(X[:, 4:6] * n_levels[4:6])
     X[::7, 0] = X[::9, 4] = np.nan
     y[::7] += 3  # so a gap says something
-    n_classes = 0 if case.criterion in (SQUARED_ERROR, POISSON) else _CLASSES
-    y = np.minimum(y // 3, n_classes - 1) if n_classes else y
-    w = 0.1 + rng.random(_ROWS) if case.weighted else None
-    return Sample(X.astype(case.dtype), y, w, None, n_classes, _LEVELS, incomplete_columns(X))
+    # The sums of two classes lie in registers, and those of five in memory.
+    n_classes = {SQUARED_ERROR: 0, POISSON: 0, GINI: 2}.get(case.criterion, 5)
+    y = np.minimum(y * n_classes // 12, n_classes - 1) if n_classes else y
+    w = 0.1 + rng.random(n_rows) if case.weighted else None
+    return Sample(X.astype(case.dtype), y, w, None, n_classes, n_levels, incomplete_columns(X))
 
 
 def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Results:
     yield "columns with gaps", incomplete_columns(sample.X)
-    rows = np.arange(_ROWS, dtype=np.int32)
-    recipe = Recipe(case.criterion, 6, 10, 2, 2, 2, level_penalty=1.0, gap_rule=case.gap_rule)
+    rows = np.arange(len(sample.X), dtype=np.int32)
+    depth, min_split = (20, 200) if case.is_large else (6, 10)
+    recipe = Recipe(
+        case.criterion, depth, min_split, 2, 2, 2, level_penalty=1.0, gap_rule=case.gap_rule
+    )
     if case.gap_rule != FOLLOW_SURROGATES:
         recipe = recipe._replace(level_charge=0.5, free_degrees=2.0, side_charge=1.0)
-    everywhere = np.ones(len(_LEVELS), bool)
+    everywhere = np.ones(len(sample.n_levels), bool)
     jobs = [Job(recipe, None, sample.y, sample.w, 1.0 * everywhere, everywhere, np.empty(0))]
     if case.is_forest:
         drawing = replace(jobs[0], recipe=recipe._replace(max_features=3))
