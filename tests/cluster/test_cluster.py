@@ -108,13 +108,13 @@ def killing(client, stage, call, everyone=False):
     """The worker that holds the first shard dies, or everyone, just before a call of a stage."""
     original, calls = getattr(ClusterStages, stage), []
 
-    def fatal(self, *args):
+    def fatal(self, *args, **named):
         calls.append(stage)
         if len(calls) == call:
             doomed = None if everyone else [self._spread.workers[0].address]
             for process in client.run(os.getpid, workers=doomed).values():
                 os.kill(process, signal.SIGKILL)
-        return original(self, *args)
+        return original(self, *args, **named)
 
     with mock.patch.object(ClusterStages, stage, fatal):
         yield
