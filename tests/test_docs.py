@@ -3,16 +3,18 @@
 Each page runs by itself, block by block, in a folder that has the repository's data:
 
 - `python` blocks share their names.
-- In `sh` blocks, the `gpucart` commands run. One on a file that the reader would bring, such as
-  sales.csv, or on standard input, has only its options checked.
+- In `sh` blocks, the `gpucart` commands run and must succeed. One on standard input has only its
+  options checked.
 - Each line of an `output` block was printed by an example above it.
-- A block below the line `<!-- not run: why -->` is left out, but Python must still parse.
+- A block below the line `<!-- not run: why -->` is left out, but Python must still parse, and
+  commands must have valid options.
 """
 
 import itertools
 import re
 import shlex
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -29,21 +31,20 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def run_commands(script):
+def run_commands(script, only_options=False):
     for line in script.replace("\\\n", " ").splitlines():
         words = shlex.split(line, comments=True)
         if "gpucart" not in words:
             continue
         start = words.index("gpucart") + 1
         arguments = list(itertools.takewhile(lambda w: w not in ("|", ">", "<"), words[start:]))
-        is_piped = start > 1 or "<" in words
-        result = CliRunner().invoke(
-            commands, arguments + ["--help"] * is_piped, catch_exceptions=False
-        )
-        absent = re.search(r"(?:Path|File) '(.*)' does not exist", result.output)
-        if not absent or absent[1].startswith(DATA_FOLDERS):
-            assert result.exit_code == 0, f"{line}\n{result.output}"
-            print(result.output)
+        if only_options or start > 1 or "<" in words:
+            command = commands.get_command(None, arguments[0])
+            command.make_parser(click.Context(command)).parse_args(arguments[1:])
+            continue
+        result = CliRunner().invoke(commands, arguments, catch_exceptions=False)
+        assert result.exit_code == 0, f"{line}\n{result.output}"
+        print(result.output)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -54,12 +55,12 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
     names, printed = {}, set()
     for not_run, language, block in BLOCK.findall(text_of(page)):
         code = compile(block, page, "exec") if language == "python" else None
-        if not_run:
+        if language == "sh":
+            run_commands(block, only_options=bool(not_run))
+        elif not_run:
             continue
-        if code:
+        elif code:
             exec(code, names)
-        elif language == "sh":
-            run_commands(block)
         elif language == "output":
             printed.update(capsys.readouterr().out.splitlines())
             assert [line for line in block.splitlines() if line not in printed] == []
