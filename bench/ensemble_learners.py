@@ -19,6 +19,13 @@ WORKLOADS = {
     "bagging": "that forest with all columns",
     "boosting": f"boosting at depth {DEPTH} and a rate of {RATE}, by squared error or log loss",
 }
+# The others' job, where gpucart's defaults differ.
+_PLAIN_BOOSTING = {
+    "min_samples_leaf": 1,
+    "max_features": None,
+    "subsample": 1,
+    "l2_regularization": 0,
+}
 _IN_BAG = 1 - 1 / math.e  # the share of the rows that a bootstrap sample holds
 
 
@@ -56,7 +63,8 @@ def gpucart(job: Any, device: str = "cpu") -> Learner:
 
     kinds: list[Any] = [ours.ForestRegressor, ours.ForestClassifier]
     kinds += [ours.BoostingRegressor, ours.BoostingClassifier]
-    return _estimator(kinds, job, device=device, n_jobs=job.threads, surrogates="needed")
+    plain = _PLAIN_BOOSTING if job.boosts else {}
+    return _estimator(kinds, job, device=device, n_jobs=job.threads, surrogates="needed", **plain)
 
 
 def scikit_learn(job: Any) -> Learner:

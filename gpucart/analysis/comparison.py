@@ -57,6 +57,8 @@ class Comparison:
 def default_rivals(tree: TreeSettings, **chosen: Any) -> list[Any]:
     """A forest and boosting, each with those `chosen` settings that it takes."""
     chosen |= {name: getattr(tree, name) for name in ("device", "n_jobs", "random_state")}
+    if tree._target.task == "regression":
+        chosen |= dict.fromkeys(("criterion", "loss"), tree.criterion)
     kinds = (SETTINGS[model, tree._target.task] for model in ("forest", "boosting"))
     return [kind(**{n: v for n, v in chosen.items() if n in declarations(kind)}) for kind in kinds]
 
@@ -72,7 +74,9 @@ def compare(
     for settings in rivals:
         settings._check()
         if settings._target.name != model.schema.target.name:
-            raise InputError(f"an ensemble for {settings._target.task} cannot rival this tree")
+            what = settings._target.task
+            what = settings._target.words.loss if what == model.schema.target.task else what
+            raise InputError(f"an ensemble for {what} cannot rival this tree")
     if model.choice.collapsed and study.folds:
         raise InputError("a tree collapsed by hand can only be compared on a test sample")
     target = model.schema.target
@@ -91,7 +95,7 @@ def compare(
     truth, groups = HeldOutTargets.of(target, study.tested, held_out), None
     if study.groups is not None and study.tested is study.train:
         groups = study.groups[held_out]
-    losses_of = partial(target.squared_losses if by_brier else target.losses, y=truth.y)
+    losses_of = partial(truth.losses, squared=by_brier)
     tree_losses = losses_of(np.hstack(by_tree))
 
     def judged(name: str, losses: np.ndarray) -> Rival:
@@ -102,10 +106,7 @@ def compare(
     found, usable = [], resolve_penalties(tree_settings.penalties, study.schema.columns) > 0
     for settings in rivals:
         losses = losses_of(_estimates(settings, study, usable, n_trials))
-        name = f"Forest of {counted(settings.n_estimators, 'tree')}"
-        if settings._model_name == "boosting":
-            name = f"Boosting, {counted(settings.n_estimators, 'round')}"
-        found.append(judged(name, losses))
+        found.append(judged(_name_of(settings), losses))
 
     source = counted(n_rows, "held-out row")
     if study.folds:
@@ -118,9 +119,17 @@ def compare(
     return Comparison(model.schema, source, by_brier, variance, tree, found)
 
 
+def _name_of(settings: EnsembleSettings) -> str:
+    if settings.n_estimators is None:
+        return "Boosting, stopped early"
+    if settings._model_name == "boosting":
+        return f"Boosting, {counted(settings.n_estimators, 'round')}"
+    return f"Forest of {counted(settings.n_estimators, 'tree')}"
+
+
 def _check_comparable(model: TreeModel) -> None:
     if not model.schema.target.grows_forests:
-        raise InputError("ensembles fit squared error only, so this tree cannot be compared")
+        raise InputError("forests lack its criterion, so this tree cannot be compared")
     if model.schema.classes is not None and not model.classification.is_plain:
         raise InputError("ensembles take no priors or costs, so this tree cannot be compared")
 

@@ -93,6 +93,7 @@ def _settings(training: TrainingRows, options: FitOptions) -> Any:
     X = training.train.table.select(training.predictors)
     values: dict[str, Any] = options.settings | {
         "criterion": options.criterion,
+        "loss": options.loss or options.criterion,
         "categorical_features": training.categorical or None,
         "forced_splits": spelling.parse_forced(options.force, X, training.categorical) or None,
         "penalties": spelling.parse_penalties(options.penalty, training.predictors),
@@ -102,6 +103,7 @@ def _settings(training: TrainingRows, options: FitOptions) -> Any:
         classes = training.targets.unique().to_pylist()
         values["priors"] = spelling.parse_priors(options.priors, classes)
         values["costs"] = spelling.parse_costs(options.costs, classes)
+        values["class_weight"] = spelling.parse_class_weight(options.class_weight, classes)
     # Rows out of the bag would be predicted from others of their fold, or from later ones.
     is_related = given("group_column", "fold_column", "time_column")
     if options.model == "forest" and values.get("bootstrap", True) and not is_related:

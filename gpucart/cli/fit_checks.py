@@ -8,13 +8,13 @@ from gpucart.cli.setting_options import DECLARED, takers
 from gpucart.errors import InputError
 from gpucart.settings import SETTINGS
 from gpucart.settings.declaration import declarations
-from gpucart.targets import BY_CRITERION, EXPOSURE_CRITERIA
+from gpucart.targets import BY_CRITERION, BY_LOSS, EXPOSURE_CRITERIA, EXPOSURE_LOSSES
 
 _TEST_SAMPLES = "test", "test_column", "test_fraction"
 _TEST_METHODS = *_TEST_SAMPLES, "fold_column", "time_column"
 _OF_ONE_MACHINE = "force", "time_column", "held_out_predictions", "compare", "stability"
 _OF_ONE_TREE = (
-    *("priors", "costs", "exposure", "penalty", "force", "leaves", "depth", "collapse"),
+    *("priors", "costs", "penalty", "force", "leaves", "depth", "collapse"),
     *("held_out_predictions", "compare", "stability"),
 )
 
@@ -25,17 +25,20 @@ def check_combination(options: FitOptions) -> None:
         _check_compare(options)
     check_choice_options(options.leaves, options.depth)
     _check_test(options)
-    if options.exposure and options.criterion not in EXPOSURE_CRITERIA:
-        raise InputError(f"--exposure needs --criterion {EXPOSURE_CRITERIA[0]}")
+    choice, takers_of_exposure = "--criterion", EXPOSURE_CRITERIA[:1]
+    if options.model == "boosting":
+        choice, takers_of_exposure = "--loss", EXPOSURE_LOSSES
+    if options.exposure and not (options.stated_target and options.stated_target.takes_exposure):
+        raise InputError(f"--exposure needs {choice} {' or '.join(takers_of_exposure)}")
     for name in options.settings:
-        if (needed := DECLARED[name].criterion) and needed != options.criterion:
-            raise InputError(f"{given(name)[0]} needs --criterion {needed}")
+        if (needed := DECLARED[name].criterion) and needed != (options.loss or options.criterion):
+            raise InputError(f"{given(name)[0]} needs {choice} {needed}")
     if typed := given("scheduler", "workers"):
         _check_cluster(options, typed[0])
 
 
 def check_fits_task(options: FitOptions, task: str) -> None:
-    for name in ("priors", "costs", *options.settings):
+    for name in ("priors", "costs", "class_weight", *options.settings):
         tasks = [taken for _, taken in takers(name)]
         if task not in tasks and (typed := given(name)):
             raise InputError(f"{typed[0]} is for {tasks[0]}, but the task is {task}")
@@ -51,10 +54,16 @@ def _check_model(options: FitOptions) -> None:
             raise InputError(f"{given(name)[0]} needs --model {' or '.join(models)}")
     if options.model != "tree" and (typed := given(*of_one_tree)):
         raise InputError(f"{typed[0]} is for a single tree, not for --model {options.model}")
-    if options.model == "boosting" and options.criterion not in (None, "squared_error"):
-        raise InputError(f"boosting fits squared error or log loss, not {options.criterion}")
-    if not given("n_iter_no_change") and (typed := given("validation_fraction", "tol")):
-        raise InputError(f"{typed[0]} needs --n-iter-no-change, which turns early stopping on")
+    if options.model == "boosting" and options.criterion not in (None, *BY_LOSS):
+        raise InputError(f"boosting fits classes by log loss, not {options.criterion}")
+    if options.loss and options.model != "boosting":
+        raise InputError("--loss needs --model boosting; trees and forests take --criterion")
+    at_most_one("loss", "criterion", because="each says what boosting lowers")
+    if options.class_weight and options.model == "tree":
+        raise InputError("--class-weight needs --model forest or boosting; a tree takes --priors")
+    has_set_rounds = given("n_estimators") and not given("n_iter_no_change")
+    if has_set_rounds and (typed := given("validation_fraction", "tol", "refit")):
+        raise InputError(f"with --n-estimators, {typed[0]} needs --n-iter-no-change to stop early")
     if given("stability_samples") and not options.stability:
         raise InputError("--stability-samples needs --stability")
     for model in ("forest", "boosting") if options.compare else (options.model,):

@@ -16,7 +16,7 @@ from gpucart.settings import SETTINGS
 from gpucart.settings.common import ENGINE, GROWING, TESTING
 from gpucart.settings.ensembles import BOOSTING, ENSEMBLES, FORESTS
 from gpucart.settings.tree import CHOOSING, TARGET, TreeSettings, criteria_for
-from gpucart.targets import BY_CRITERION
+from gpucart.targets import BY_CRITERION, BY_LOSS, Target
 from gpucart.targets.marked import OutcomeNames
 
 FIRST = "Start here (only --target is needed)"
@@ -91,9 +91,18 @@ class FitOptions:
         type=click.Choice(list(BY_CRITERION)),
         metavar="NAME",
     )
+    loss: str | None = option(
+        TARGET,
+        f"For boosting, in place of a criterion: {', '.join(BY_LOSS)}.",
+        type=click.Choice(list(BY_LOSS)),
+        metavar="NAME",
+    )
     exposure: str | None = column(TARGET, "For rates: the time or size over which events counted.")
     priors: str = option(TARGET, "data, equal or CLASS=P,...", default="data", metavar="PRIORS")
     costs: tuple[str, ...] = repeated(TARGET, "TRUE:PREDICTED=COST", "A mistake's cost, if not 1.")
+    class_weight: str | None = option(
+        TARGET, "For ensembles: balanced or CLASS=WEIGHT,...", metavar="WEIGHTS"
+    )
 
     penalty: tuple[str, ...] = repeated(
         GROWING, "COLUMN=P", "Mark a column's gains down by a share, 0 to 1."
@@ -177,10 +186,15 @@ class FitOptions:
         return {role: name for name, role in role_of.items()}
 
     @property
+    def stated_target(self) -> Target | None:
+        return BY_LOSS[self.loss] if self.loss else BY_CRITERION.get(self.criterion or "")
+
+    @property
     def stated_task(self) -> str | None:
-        task = BY_CRITERION[self.criterion].task if self.criterion else self.task
+        task = self.stated_target.task if self.stated_target else self.task
         if self.task not in (None, task):
-            raise InputError(f"--criterion {self.criterion} is for {task}, not {self.task}")
+            typed = f"--loss {self.loss}" if self.loss else f"--criterion {self.criterion}"
+            raise InputError(f"{typed} is for {task}, not {self.task}")
         return task
 
 

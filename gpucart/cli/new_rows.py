@@ -21,7 +21,6 @@ from gpucart.model.fitted import FittedModel
 from gpucart.table.marks import marked_columns
 from gpucart.table.row_labels import is_index
 from gpucart.table.text.notation import Notation
-from gpucart.targets import EXPOSURE_CRITERIA
 from gpucart.targets.reading import Schema
 
 _ROLE_HELP = {
@@ -53,7 +52,7 @@ def open_new_rows(
     if needs_target and "target" not in role_columns:
         raise InputError("the model does not name its target column; add --target")
     if "exposure" in role_columns and not schema.target.takes_exposure:
-        raise InputError(f"--exposure is for a tree fitted with --criterion {EXPOSURE_CRITERIA[0]}")
+        raise InputError("--exposure is for a model of rates, as from --criterion poisson")
     with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
         predictors = _predictors(schema, file, set(role_columns.values()))
         file.require([*predictors, *filter(None, stated.values()), *marked_columns(typed.missing)])

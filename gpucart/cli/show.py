@@ -21,7 +21,7 @@ from gpucart.cli.options import (
 from gpucart.errors import InputError
 from gpucart.model.fitted import FittedModel
 from gpucart.report import data
-from gpucart.report.ensemble import NO_SPLIT, ensemble_data
+from gpucart.report.ensemble import ensemble_data, no_importance
 from gpucart.report.importance import importance_lines
 from gpucart.report.leaf_rules import leaf_rules, rule_lines
 from gpucart.report.models import summarise
@@ -78,7 +78,7 @@ def show(model_file: Path, node: tuple[str, ...], **flags: Any) -> None:
     elif flags["json"]:
         click.echo(json.dumps(ensemble_data(model, target)))
     else:
-        click.echo("\n".join(importance_lines(model, True) or [NO_SPLIT]))
+        click.echo("\n".join(importance_lines(model, True) or [no_importance(model)]))
 
 
 def _show_parts(model: TreeModel, parts: list[str], node: tuple[str, ...], as_json: bool) -> None:

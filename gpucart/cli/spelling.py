@@ -47,10 +47,20 @@ def parse_ordered(values: Iterable[str], present: Sequence[str]) -> dict[str, li
 def parse_priors(text: str, classes: Sequence[Any]) -> str | dict[Any, float]:
     if text in ("data", "equal"):
         return text
+    return _by_class(text, classes, "--priors", "data, equal or CLASS=P,CLASS=P,...")
+
+
+def parse_class_weight(text: str | None, classes: Sequence[Any]) -> str | dict[Any, float] | None:
+    if text in (None, "balanced"):
+        return text
+    return _by_class(text or "", classes, "--class-weight", "balanced or CLASS=WEIGHT,...")
+
+
+def _by_class(text: str, classes: Sequence[Any], option: str, form: str) -> dict[Any, float]:
     if not text or _PRIOR.sub("", text):
-        raise InputError(f"--priors takes data, equal or CLASS=P,CLASS=P,..., not {text!r}")
-    pairs = [(_label(name, classes), _number(p, "--priors")) for name, p in _PRIOR.findall(text)]
-    return _once_each(pairs, "--priors")
+        raise InputError(f"{option} takes {form}, not {text!r}")
+    pairs = [(_label(name, classes), _number(p, option)) for name, p in _PRIOR.findall(text)]
+    return _once_each(pairs, option)
 
 
 def parse_costs(values: Iterable[str], classes: Sequence[Any]) -> dict[Any, Any] | None:

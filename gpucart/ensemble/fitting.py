@@ -35,6 +35,7 @@ def fit_ensemble(
         growth = EnsembleGrowth(engine, study, settings)
         loop = ensemble_loop(growth, study, progress, watched and watched.moved(engine.place))
         ensemble = loop.fit_all_rows()
+        ensemble = replace(ensemble, notes=study.notes + ensemble.notes)
         if not (trials := list(held_out_estimates(loop, ensemble))):
             return ensemble
         by_trial, estimates = zip(*trials, strict=True)
@@ -67,8 +68,8 @@ def held_out_estimates(
 
 
 def _read_validation(schema: Schema, validation: Any) -> Sample:
-    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3):
-        raise InputError("validation must be (X, y), or (X, y, sample_weight)")
+    if not isinstance(validation, tuple | list) or len(validation) not in (2, 3, 4):
+        raise InputError("validation must be (X, y), followed by any sample_weight and exposure")
     try:
         sample = read_labelled(schema, OutcomeNames(), *validation)
     except InputError as error:

@@ -25,7 +25,7 @@ _FEW_LEVELS = 20
 
 
 def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report) -> Ensemble:
-    settings, sample, root = growth.settings, growth.sample, growth.root(rows)
+    settings, sample, root = growth.settings, growth.weighted(growth.given), growth.root(rows)
     assert isinstance(settings, ForestSettings)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
@@ -37,6 +37,8 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
             drawn, weight = draws.draw(number) if settings.bootstrap else (rows, sample.w)
             if out_of_bag:
                 out_of_bag.expect(weight)
+            if sample.exposure is not None:
+                weight = sample.exposure if weight is None else weight * sample.exposure
             yield growth.job(number, drawn, weight=weight)
 
     trees: list[Packed] = []
@@ -88,7 +90,7 @@ class _OutOfBag:
         self._left_out.append(self._rows[weight[self._rows] == 0])
 
     def add(self, tree: Packed, n_trees: int, is_last: bool) -> None:
-        rows, sample = self._left_out.popleft(), self._growth.sample
+        rows, sample = self._left_out.popleft(), self._growth.given
         self._growth.loops.add_trees(tree, sample.X, rows, self._scores)
         self._times[rows] += 1
         if is_last or is_round_number(n_trees):

@@ -8,6 +8,7 @@ import numpy as np
 from gpucart.engine.base import Engine, Job, Recipe, no_report
 from gpucart.engine.choice import choose_engine, fitting_work
 from gpucart.ensemble.model import Ensemble, Root
+from gpucart.ensemble.quantiles import group_quantiles
 from gpucart.ensemble.sampling import tree_seed
 from gpucart.model.memory import check_class_tables, check_memory
 from gpucart.model.recipe import make_recipe
@@ -15,13 +16,17 @@ from gpucart.settings.common import draw_seed
 from gpucart.settings.ensembles import EnsembleSettings, columns_drawn
 from gpucart.settings.stored import plain_settings
 from gpucart.table.sample import Sample
+from gpucart.targets.amounts import Medians
 from gpucart.targets.classification import class_totals
+from gpucart.targets.priors import resolve_class_weight
 from gpucart.targets.reading import Schema
 from gpucart.tree.packed import Packed
+from gpucart.validation.metrics import HeldOutTargets
 from gpucart.validation.study import Study
 
 # Surrogates multiply a tree's time and size several times, which only a small table shrugs off.
 SMALL_CELLS = 100_000
+_USUAL_ROUNDS = 500  # that early stopping tries, with those of the refit
 _LIVE_SCORE_TABLES = 4  # scores, probabilities, and residuals old and new
 
 
@@ -35,7 +40,15 @@ class EnsembleGrowth:
         settings: EnsembleSettings,
         usable: np.ndarray | None = None,  # by column: whether it may split; by default, all may
     ) -> None:
-        sample, schema, self.groups = study.train, study.schema, study.groups
+        self.given, schema, self.groups = study.train, study.schema, study.groups
+        self.are_copies, self._class_weight = bool(study.copies), None
+        if (class_weight := getattr(settings, "class_weight", None)) is not None:
+            assert schema.classes is not None
+            totals = class_totals(self.given, study.train_rows)
+            self._class_weight = engine.place(
+                resolve_class_weight(class_weight, schema.classes, totals)
+            )
+        sample = self.folded(self.given)
         factors = np.ones(schema.columns.count) if usable is None else 1.0 * usable
         self.engine, self.sample, self.schema, self.settings = engine, sample, schema, settings
         self.loops, self.seed = engine.loops, draw_seed(settings.random_state)
@@ -56,6 +69,19 @@ class EnsembleGrowth:
     def recipe(self) -> Recipe:
         return self._job.recipe
 
+    def weighted(self, sample: Sample) -> Sample:
+        """With any class weights in its rows' weights."""
+        if self._class_weight is None:
+            return sample
+        return replace(sample, w=sample.weighted(self._class_weight[sample.y.astype(np.int32)]))
+
+    def folded(self, sample: Sample) -> Sample:
+        """As the trees see it. A target is per unit of exposure, and weighs that much more."""
+        sample = self.weighted(sample)
+        if sample.exposure is None:
+            return sample
+        return replace(sample, y=sample.y / sample.exposure, w=sample.weighted(sample.exposure))
+
     def job(self, number: int, rows: np.ndarray | None, **changes: Any) -> Job:
         return replace(self._job, rows=rows, seed=tree_seed(self.seed, number), **changes)
 
@@ -65,15 +91,26 @@ class EnsembleGrowth:
             totals = class_totals(self.sample, rows)
             shares = totals / totals.sum()
             return Root(n_rows, shares, float(1 - shares.max()))
-        job = self.job(0, rows, recipe=self.recipe._replace(max_depth=0))
+        target, job = (
+            self.schema.target,
+            self.job(0, rows, recipe=self.recipe._replace(max_depth=0)),
+        )
         node = self.grower.grow(job, no_report).nodes[0]
-        return Root(n_rows, np.array([node["value"]]), float(node["risk"] / node["weight"]))
+        estimate = np.array([node["value"]])
+        if target.is_least_squares:
+            return Root(n_rows, estimate, float(node["risk"] / node["weight"]))
+        truth = HeldOutTargets.of(target, self.given, self.given.all_if_none(rows))
+        if isinstance(target, Medians):
+            estimate = group_quantiles(
+                np.zeros(n_rows, np.int32), 1, truth.y, truth.w, target.alpha
+            )
+        return Root(n_rows, estimate, truth.mean(truth.losses(estimate[:, None])))
 
     def ensemble(self, trees: Packed, gains: np.ndarray, root: Root, **more: Any) -> Ensemble:
         return Ensemble(
             trees,
             root,
-            gains,
+            np.maximum(gains, 0.0),
             self._unguarded & (gains > 0),
             kind=self.settings._model_name,
             schema=self.schema,
@@ -84,7 +121,7 @@ class EnsembleGrowth:
 
 
 def ensemble_engine(settings: EnsembleSettings, study: Study[Sample]) -> Engine:
-    sample, n_trees = study.train, int(settings.n_estimators)
+    sample, n_trees = study.train, int(settings.n_estimators or _USUAL_ROUNDS)
     if settings._model_name == "boosting" and sample.n_classes > 2:
         n_trees *= sample.n_classes
     work = study.n_fits * fitting_work(sample, n_trees, _recipe(settings, study.schema))

@@ -1,49 +1,58 @@
 """What boosting lowers. A loss says where scores start, how they move, and what they mean."""
 
-from typing import Protocol
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from gpucart.engine.arithmetic import log
+from gpucart.engine.base import Engine
 from gpucart.engine.ensemble.base import Loops
-from gpucart.table.arrays import Array, namespace
+from gpucart.engine.ensemble.exponential import exp
+from gpucart.ensemble.quantiles import group_quantiles
+from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.targets import Target
+from gpucart.targets.amounts import Medians
+from gpucart.targets.rates import Rates
+from gpucart.targets.tweedie import deviance_of_target, deviance_of_terms
 from gpucart.tree.records import Grown
 
 _LEAST_SHARE = 1e-15  # for a class that no training row has
 # Where a class is all but ruled out, Newton's step for the log odds has no bound. This one already
 # takes even odds to a probability that rounds to 1.
 _LONGEST_STEP = 40.0
+_LONGEST_LOG_STEP = 4.0  # the step for the log of a mean is linear in a ratio, so it overshoots
+_WIDEST_LOG = 200.0  # of a mean in training, so that its products with targets stay finite
+HIGHEST_EXPONENT = 700.0
+
+
+class FittedTree(NamedTuple):
+    """A tree that was grown on residuals. The arrays run along the whole table."""
+
+    loops: Loops
+    grown: Grown
+    leaves: Array
+    residuals: Array
+    weight: Array | None  # 0 for the rows that it was not grown on
+
+    def sums(self, terms: Array) -> np.ndarray:
+        """Weighted, by leaf."""
+        nodes, weighted = self.grown.nodes, terms if self.weight is None else terms * self.weight
+        return self.loops.group_sums(self.leaves, len(nodes), weighted, int(nodes["n"][0]))
+
+    def credibility(self, penalty: float) -> np.ndarray:
+        """The share of a node's own step that is left by so much weight with a step of 0."""
+        weight = self.grown.nodes["weight"]
+        return weight / (weight + penalty) if penalty else np.ones(len(weight))
 
 
 class BoostingLoss(Protocol):
     """Scores are (outputs, rows), and lie with the engine."""
 
-    title: str
-    link: str  # the name of `estimates`, for exported code
+    link: str = "identity"  # the name of `estimates`, for exported code
 
-    def first_scores(self, root_estimate: np.ndarray) -> np.ndarray: ...
-
-    def estimates(self, loops: Loops, scores: Array) -> Array: ...
-
-    def measure(self, loops: Loops, scores: Array, y: Array) -> tuple[Array, Array]:
-        """What `residuals` needs, and each row's loss."""
-
-    def residuals(self, measured: Array, y: Array, output: int) -> Array: ...
-
-    def steps(
-        self,
-        loops: Loops,
-        tree: Grown,
-        leaves: Array,
-        residuals: Array,
-        weight: Array,
-        n_outputs: int,
-    ) -> np.ndarray:
-        """By node of a tree that was grown on the residuals: how far its rows' scores move."""
-
-
-class SquaredLoss:
-    title, link = "Mean squared error", "identity"
+    @property
+    def title(self) -> str: ...
 
     def first_scores(self, root_estimate: np.ndarray) -> np.ndarray:
         return root_estimate
@@ -51,26 +60,34 @@ class SquaredLoss:
     def estimates(self, loops: Loops, scores: Array) -> Array:
         return scores.copy()
 
-    def measure(self, loops: Loops, scores: Array, y: Array) -> tuple[Array, Array]:
-        residuals = y - scores[0]
+    def truth(self, engine: Engine, y: Array) -> Any:
+        """What `measure` needs of the targets."""
+        return y
+
+    def measure(self, loops: Loops, scores: Array, truth: Any) -> tuple[Any, Array]:
+        """What `residuals` and `steps` need, and each row's loss."""
+
+    def residuals(self, measured: Any, y: Array, output: int) -> Array: ...
+
+    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> np.ndarray:
+        """By node: how far its rows' scores move. The penalty is in the units of the weights."""
+
+
+class SquaredLoss(BoostingLoss):
+    title = "Mean squared error"
+
+    def measure(self, loops: Loops, scores: Array, truth: Array) -> tuple[Array, Array]:
+        residuals = truth - scores[0]
         return residuals, residuals * residuals
 
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
         return measured
 
-    def steps(
-        self,
-        loops: Loops,
-        tree: Grown,
-        leaves: Array,
-        residuals: Array,
-        weight: Array,
-        n_outputs: int,
-    ) -> np.ndarray:
-        return tree.nodes["value"]
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
+        return tree.grown.nodes["value"] * tree.credibility(penalty)
 
 
-class LogLoss:
+class LogLoss(BoostingLoss):
     title, link = "Log loss", "softmax"
 
     def first_scores(self, root_estimate: np.ndarray) -> np.ndarray:
@@ -82,37 +99,96 @@ class LogLoss:
         any_labels = namespace(scores).zeros(scores.shape[1])
         return loops.softmax(scores, any_labels)[0]
 
-    def measure(self, loops: Loops, scores: Array, y: Array) -> tuple[Array, Array]:
-        return loops.softmax(scores, y)
+    def measure(self, loops: Loops, scores: Array, truth: Array) -> tuple[Array, Array]:
+        return loops.softmax(scores, truth)
 
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
         return (y == output) - measured[output]
 
-    def steps(
-        self,
-        loops: Loops,
-        tree: Grown,
-        leaves: Array,
-        residuals: Array,
-        weight: Array,
-        n_outputs: int,
-    ) -> np.ndarray:
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
         """Newton's: for each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""
-        size = namespace(residuals).abs(residuals)
+        size = namespace(measured).abs(tree.residuals)
         curvature = 1 - size
         curvature *= size
-        slope, curvature = (
-            loops.group_sums(
-                leaves,
-                len(tree.nodes),
-                t if weight is None else t * weight,
-                int(tree.nodes["n"][0]),
-            )
-            for t in (residuals, curvature)
-        )
-        curvature = np.maximum(curvature, np.abs(slope) / _LONGEST_STEP)
-        damping = 1.0 if n_outputs == 2 else (n_outputs - 1) / n_outputs
+        slope = tree.sums(tree.residuals)
+        curvature = np.maximum(tree.sums(curvature) + penalty, np.abs(slope) / _LONGEST_STEP)
+        damping = 1.0 if len(measured) == 2 else (len(measured) - 1) / len(measured)
         return damping * slope / np.where(curvature > 0, curvature, 1.0)
 
 
-LOSSES: dict[str, BoostingLoss] = {"squared_error": SquaredLoss(), "log_loss": LogLoss()}
+@dataclass(frozen=True)
+class TweedieLoss(BoostingLoss):
+    """Scores are the logarithms of means, whose variance is in proportion to mean^power."""
+
+    power: float  # 1 for Poisson, 2 for gamma
+    title, link = "Mean deviance", "exponential"
+
+    def first_scores(self, root_estimate: np.ndarray) -> np.ndarray:
+        return np.maximum(log(root_estimate), -_WIDEST_LOG)
+
+    def estimates(self, loops: Loops, scores: Array) -> np.ndarray:
+        return exp(np.minimum(to_host(scores), HIGHEST_EXPONENT))
+
+    def truth(self, engine: Engine, y: Array) -> tuple[Array, Array]:
+        return y, engine.place(deviance_of_target(to_host(y), self.power))
+
+    def measure(self, loops: Loops, scores: Array, truth: Any) -> tuple[Any, Array]:
+        (y, own_part), xp = truth, namespace(scores)
+        logs = xp.minimum(xp.maximum(scores[0], -_WIDEST_LOG), _WIDEST_LOG)
+        observed = y * _powers(loops, logs, 1 - self.power)
+        expected = _powers(loops, logs, 2 - self.power)
+        deviance = own_part + deviance_of_terms(observed, expected, logs, self.power)
+        return (observed - expected, expected), xp.maximum(deviance, 0.0)
+
+    def residuals(self, measured: Any, y: Array, output: int) -> Array:
+        return measured[0]
+
+    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> np.ndarray:
+        """Fisher's scoring. The penalty grows with the dispersion, so units do not matter."""
+        nodes, curvature = tree.grown.nodes, tree.sums(measured[1])
+        dispersion = nodes["risk"][0] / curvature.cumsum()[-1]
+        curvature = curvature + penalty * dispersion
+        slope = nodes["value"] * nodes["weight"] * (nodes["size"] == 1)
+        return np.minimum(slope / np.where(curvature > 0, curvature, 1.0), _LONGEST_LOG_STEP)
+
+
+def _powers(loops: Loops, logs: Array, exponent: float) -> Array:
+    """exp(exponent · logs), as the odds of two classes, which every engine has a loop for."""
+    xp = namespace(logs)
+    if exponent == 0:
+        return xp.ones(len(logs))
+    scores = xp.zeros((2, len(logs)))
+    scores[1] = logs * exponent
+    shares, _ = loops.softmax(scores, scores[0])
+    return shares[1] / shares[0]
+
+
+@dataclass(frozen=True)
+class QuantileLoss(BoostingLoss):
+    """A tree is grown on the residuals' signs, and a leaf steps to their quantile."""
+
+    target: Medians
+
+    @property
+    def title(self) -> str:
+        return self.target.words.loss.capitalize()
+
+    def measure(self, loops: Loops, scores: Array, truth: Array) -> tuple[Array, Array]:
+        residuals = truth - scores[0]
+        return residuals, self.target.loss_of(residuals)
+
+    def residuals(self, measured: Array, y: Array, output: int) -> Array:
+        return (measured > 0) * self.target.alpha - (measured < 0) * (1 - self.target.alpha)
+
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
+        n_nodes, alpha = len(tree.grown.nodes), self.target.alpha
+        found = group_quantiles(tree.leaves, n_nodes, measured, tree.weight, alpha)
+        return found * tree.credibility(penalty)
+
+
+def loss_for(target: Target) -> BoostingLoss:
+    if isinstance(target, Rates):
+        return TweedieLoss(target.power)
+    if isinstance(target, Medians):
+        return QuantileLoss(target)
+    return SquaredLoss() if target.classes is None else LogLoss()

@@ -29,7 +29,9 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
         """Each row's estimate, or its likeliest class. Numbers come back where `X` lies."""
         return beside(X, self._fitted.labelled(next(self._estimates(X))))
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> EnsembleEvaluation:
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None
+    ) -> EnsembleEvaluation:
         """The error on new labelled data.
 
         Returns
@@ -38,7 +40,9 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
             With `mean_loss`, the `error` relative to that of the training mean or the largest
             class, and for classes a report in `classes`.
         """
-        return evaluate_ensemble(self._fitted, X, y, sample_weight, None, self.device, self.n_jobs)
+        return evaluate_ensemble(
+            self._fitted, X, y, sample_weight, exposure, self.device, self.n_jobs
+        )
 
     def get_n_leaves(self) -> int:
         """In all trees together."""
@@ -63,13 +67,20 @@ class _EnsembleClassifier(Classifier, EnsembleEstimator):
 
 class _Forest(EnsembleEstimator):
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, test: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        exposure: Any = None,
+        test: Any = None,
     ) -> Self:
         """Grow the trees. The arguments are as for `CARTRegressor.fit`.
 
         The bootstrap draws rows in proportion to their weights, or with `groups`, whole groups.
         """
-        study = read_study(self, X, y, sample_weight, groups, test=test)
+        study = read_study(self, X, y, sample_weight, groups, exposure, test)
         return self._keep(fit_ensemble(self, study))
 
     @property
@@ -97,6 +108,7 @@ class _Boosting(EnsembleEstimator):
         sample_weight: Any = None,
         groups: Any = None,
         *,
+        exposure: Any = None,
         validation: Any = None,
         test: Any = None,
     ) -> Self:
@@ -106,12 +118,12 @@ class _Boosting(EnsembleEstimator):
         ----------
         groups : array of shape (n_rows,), optional
             Early stopping and folds hold the rows of one group out together.
-        validation : (X, y[, sample_weight]), optional
+        validation : (X, y[, sample_weight[, exposure]]), optional
             Rows to watch in place of `validation_fraction`, less any of classes that `y` lacks.
         """
         if groups is not None and validation is not None and self.cv is self.test_fraction is None:
             raise InputError("groups cannot be combined with validation, which holds no rows out")
-        study = read_study(self, X, y, sample_weight, groups, test=test)
+        study = read_study(self, X, y, sample_weight, groups, exposure, test)
         return self._keep(fit_ensemble(self, study, validation))
 
     def _stages(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
@@ -123,12 +135,12 @@ class _Boosting(EnsembleEstimator):
 
     @property
     def n_estimators_(self) -> int:
-        """The rounds kept, which early stopping makes fewer than `n_estimators`."""
+        """The rounds kept."""
         return self._fitted.n_rounds
 
     @property
     def train_score_(self) -> np.ndarray:
-        """The mean loss on the training rows after each round that was tried."""
+        """The mean loss on the training rows after each round that was tried, before any refit."""
         return self._fitted.in_units(self._fitted.history.train[1:])
 
     @property

@@ -11,7 +11,6 @@ from gpucart.report.importance import importance_lines
 from gpucart.report.summary import note_paragraphs
 from gpucart.text import aligned, counted, literal, number, paragraphs
 
-NO_SPLIT = "No tree has a split, so no variable matters."
 _SHOWN_SETTINGS = {
     "forest": ("max_features", "max_depth", "min_samples_leaf", "max_samples"),
     "boosting": ("learning_rate", "max_depth", "min_samples_leaf", "subsample", "max_features"),
@@ -25,9 +24,15 @@ def summarise_ensemble(ensemble: Ensemble, target: str | None = None, full: bool
             *note_paragraphs(ensemble),
             _history_lines(ensemble, full),
             test_lines(ensemble),
-            importance_lines(ensemble, full) or [NO_SPLIT],
+            importance_lines(ensemble, full) or [no_importance(ensemble)],
         ]
     )
+
+
+def no_importance(ensemble: Ensemble) -> str:
+    if len(ensemble.trees.steps):
+        return "No variable helped on rows that the trees did not see."
+    return "No tree has a split, so no variable matters."
 
 
 def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
@@ -53,12 +58,14 @@ def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
 
 def data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
     schema, root, settings = ensemble.schema, ensemble.root, ensemble.settings
-    task = schema.target.task
-    title = f"{task.capitalize()} forest" if ensemble.kind == "forest" else f"Boosted {task} trees"
+    task = schema.target.words.title
+    within = task if task in ("Poisson", "Tweedie") else task.lower()
+    title = f"{task} forest" if ensemble.kind == "forest" else f"Boosted {within} trees"
     size = counted(len(ensemble.trees), "tree")
     if ensemble.trees_per_round > 1:
         size += f" in {counted(ensemble.n_rounds, 'round')}"
-    shown = [name for name in _SHOWN_SETTINGS[ensemble.kind] if settings.get(name) is not None]
+    names = *schema.target.parameters, *_SHOWN_SETTINGS[ensemble.kind]
+    shown = [name for name in names if settings.get(name) is not None]
     return [
         f"{title}{f' for {literal(target)}' if target else ''}: {counted(root.n_rows, 'row')}, "
         f"{counted(schema.columns.count, 'predictor')}, {literal(ensemble.engine_name)} engine",

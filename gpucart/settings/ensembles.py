@@ -1,10 +1,10 @@
 """The settings of forests and boosting."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from gpucart.checks import FLAG, count_or_share, is_whole, one_of, positive, real, whole
+from gpucart.checks import FLAG, Allowed, count_or_share, is_whole, one_of, positive, real, whole
 from gpucart.engine.arithmetic import SQUARED_ERROR
 from gpucart.errors import InputError
 from gpucart.settings.common import Settings
@@ -13,6 +13,12 @@ from gpucart.settings.tree import criteria_for
 from gpucart.targets import BY_CRITERION, BY_LOSS, Target
 
 ENSEMBLES, FORESTS, BOOSTING = "Forests and boosting", "Forests", "Boosting"  # topics
+_TREES = whole(1, 1_000_000)
+_SHARE = Allowed("a number between 0 and 1", lambda a: positive(1).accepts(a) and a < 1, float)
+_BY_CLASS = Allowed(
+    "'balanced', or a dict of weights by class",
+    lambda value: hasattr(value, "items") or (isinstance(value, str) and value == "balanced"),
+)
 
 
 def _losses_for(task: str) -> list[str]:
@@ -24,10 +30,8 @@ class EnsembleSettings(Settings):
     min_samples_split: int = 2
     cv: Any = None
 
-    n_estimators: int = setting(100, whole(1, 1_000_000), ENSEMBLES)
-    """Trees in a forest, or the most rounds of boosting.
-
-    With more than two classes, a round grows a tree for each."""
+    n_estimators: int | None = setting(100, _TREES, ENSEMBLES)
+    """How many trees a forest grows, or rounds boosting grows if it is not to stop early."""
 
     max_features: Any = setting(None, count_or_share("sqrt", "log2"), ENSEMBLES)
     """Columns that each node draws: a count, a share such as 0.5, sqrt or log2.
@@ -42,10 +46,19 @@ class EnsembleSettings(Settings):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
+class ClassEnsembleSettings:
+    class_weight: Any = setting(None, _BY_CLASS)
+    """Multiplies the weights of each class's training rows. balanced makes their totals equal.
+
+    Test errors take no account of it."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class ForestSettings(EnsembleSettings):
     _model_name = "forest"
 
     criterion: str
+    n_estimators: int = 100
 
     bootstrap: bool = setting(True, FLAG, FORESTS)
     """Whether each tree gets its own draw of the rows, with replacement, or else every row."""
@@ -78,7 +91,7 @@ class ForestRegressionSettings(ForestSettings):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class ForestClassificationSettings(ForestSettings):
+class ForestClassificationSettings(ClassEnsembleSettings, ForestSettings):
     max_features: Any = "sqrt"
 
     criterion: str = setting("gini", criteria_for("classification", in_forests=True))
@@ -90,23 +103,38 @@ class BoostingSettings(EnsembleSettings):
     _model_name = "boosting"
 
     loss: str
-    max_depth: int | None = 3
+    max_depth: int | None = 5
+    min_samples_leaf: int = 5
+    max_features: Any = 0.5
     # Without it, each round fits more of the noise in a category of many levels. With it, a real
     # effect only waits for later rounds, which a forest's trees do not have.
     level_penalty: float = 1.0
 
-    learning_rate: float = setting(0.1, positive(2), BOOSTING)  # past 2, each round does harm
+    n_estimators: int | None = setting(None, _TREES, ENSEMBLES)
+    """How many trees to grow, a round each, or with `n_iter_no_change` the most.
+
+    By default, early stopping chooses among 1,000 rounds. With more than two classes, a round
+    grows a tree for each."""
+
+    learning_rate: float = setting(0.07, positive(2), BOOSTING)  # past 2, each round does harm
     """The share of each round's step that is taken.
 
     A fit whose residuals explode is refused."""
 
-    subsample: float = setting(1.0, positive(1), BOOSTING)
+    l2_regularization: float = setting(5.0, real(0, 1e15), BOOSTING)
+    """Shortens a leaf's step, the more the less its rows tell: G / (H + this), in Newton's terms.
+
+    It is in units of the mean weight."""
+
+    subsample: float = setting(0.8, positive(1), BOOSTING)
     """Each row's chance of taking part in a round."""
 
     n_iter_no_change: int | None = setting(None, whole(1), BOOSTING)
-    """Stop after this many rounds with no progress on held-out rows, and keep the best round."""
+    """Stop after this many rounds with no progress on held-out rows, and keep the best round.
 
-    validation_fraction: float = setting(0.1, positive(1), BOOSTING)
+    By default that is 40, or if `n_estimators` is given, there is no early stopping."""
+
+    validation_fraction: float = setting(0.2, positive(1), BOOSTING)
     """The share of the training rows that early stopping holds out and watches.
 
     `fit` also takes `validation=(X, y)` in its place."""
@@ -114,9 +142,18 @@ class BoostingSettings(EnsembleSettings):
     tol: float = setting(1e-4, real(0, 1), BOOSTING)
     """The least fall in their loss that counts as progress, as a share of the initial loss."""
 
+    refit: bool = setting(True, FLAG, BOOSTING)
+    """Whether to start again on all training rows, once early stopping has chosen the rounds."""
+
+    @property
+    def _stops_early(self) -> bool:
+        return self.n_estimators is None or self.n_iter_no_change is not None
+
     @property
     def _target(self) -> Target:
-        return BY_LOSS[self.loss]
+        target = BY_LOSS[self.loss]
+        given: dict[str, Any] = {name: float(getattr(self, name)) for name in target.parameters}
+        return replace(target, **given)
 
     @property
     def _engine_criterion(self) -> int:
@@ -126,11 +163,17 @@ class BoostingSettings(EnsembleSettings):
 @dataclass(kw_only=True, eq=False, repr=False)
 class BoostingRegressionSettings(BoostingSettings):
     loss: str = setting("squared_error", one_of(*_losses_for("regression")))
-    """What each round lowers."""
+    """What each round lowers. It settles whether the model predicts means, rates or quantiles."""
+
+    power: float = setting(1.5, real(1, 2), BOOSTING, criterion="tweedie")
+    """For the tweedie loss: the power of the mean that the variance grows with, from 1 to 2."""
+
+    alpha: float = setting(0.9, _SHARE, BOOSTING, criterion="quantile")
+    """For the quantile loss: the share of rows that should lie below the prediction."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BoostingClassificationSettings(BoostingSettings):
+class BoostingClassificationSettings(ClassEnsembleSettings, BoostingSettings):
     loss: str = setting("log_loss", one_of(*_losses_for("classification")))
     """What each round lowers."""
 

@@ -67,6 +67,7 @@ def _put_schema(archive: Archive, schema: Schema) -> None:
             **{name: getattr(columns, name) for name in _READING_FLAGS},
         },
     )
+    archive.header.update({name: getattr(schema.target, name) for name in schema.target.parameters})
     for j, levels in enumerate(columns.levels):
         if levels is not None:
             _put_labels(archive, f"levels_{j}", levels)
@@ -94,6 +95,9 @@ def _read_schema(archive: Archive) -> Schema:
 
     require(archive.entry("target", str) in TARGETS, "target")
     target = TARGETS[archive.header["target"]]
+    for name, (least, most) in target.parameters.items():
+        require(least <= archive.entry(name, float) <= most, name)
+        target = replace(target, **{name: archive.header[name]})
     shifts = {name: archive.entry(name, int) for name in ("target_shift", "weight_shift")}
     for name, shift in shifts.items():
         require(abs(shift) < _WIDEST_SHIFT, name)

@@ -5,7 +5,7 @@ Nothing that compiled code follows is taken from a file unchecked.
 
 import numpy as np
 
-from gpucart.ensemble.losses import LOSSES
+from gpucart.ensemble.losses import loss_for
 from gpucart.ensemble.model import Ensemble, History, Root
 from gpucart.storage.archive import (
     Archive,
@@ -80,7 +80,7 @@ def read_ensemble(archive: Archive) -> Ensemble:
         archive.array("column_unguarded", "?", n_columns),
         History(rounds, *losses),
         tuple(map(TestErrors, methods, *finite("test_errors", len(methods), 4).T.tolist())),
-        LOSSES[schema.target.boosting_losses[0]] if kind == "boosting" else None,
+        loss_for(schema.target) if kind == "boosting" else None,
         kind=kind,
         **common,
     )

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -67,6 +68,24 @@ class AmountAccuracy(Accuracy):
             "Mean absolute error": value(self._absolute / self._weight),
             "R²": explained(self._loss, self._target.pooled()[1]),
         }
+
+
+class LossAccuracy(Accuracy):
+    """The mean of a `Target`'s `losses`."""
+
+    def __init__(self, units: Units, name: str, losses: Callable[..., np.ndarray]) -> None:
+        super().__init__(units)
+        self._name, self._losses = name, losses
+
+    def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None:
+        if exposure is not None:
+            y, w = y / exposure, w * exposure
+        self._loss += (
+            w * self._losses(np.ldexp(predicted, self._units.target_shift)[None], y)
+        ).sum()
+
+    def figures(self) -> dict[str, float]:
+        return {self._name.capitalize(): self._units.mean_loss(self._loss / self._weight)}
 
 
 class ClassAccuracy(Accuracy):

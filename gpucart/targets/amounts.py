@@ -1,8 +1,14 @@
-"""Numbers, predicted by their mean or by their median."""
+"""Numbers, predicted by their mean, their median or another quantile."""
 
+from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 from gpucart.engine.arithmetic import ABSOLUTE_ERROR, SQUARED_ERROR
+from gpucart.table.arrays import Array, namespace
+from gpucart.table.sample import Units
+from gpucart.targets.accuracy import Accuracy, LossAccuracy
 from gpucart.targets.base import Target
 from gpucart.targets.wording import Wording
 
@@ -27,10 +33,43 @@ class Medians(Target):
         measure="median",
     )
     criteria: ClassVar = {"absolute_error": ABSOLUTE_ERROR}
-    is_rescaled, risk_power = True, 1
+    boosting_losses: ClassVar[tuple[str, ...]] = ("absolute_error",)
+    is_rescaled, risk_power, alpha = True, 1, 0.5
     refused_by_clusters_as = (
         "least absolute deviation, whose medians cannot be summed in histograms,"
     )
 
+    def loss_of(self, residuals: Array) -> Array:
+        return namespace(residuals).abs(residuals)
+
+    def losses(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self.loss_of(y - estimates[0])
+
     def fit_text(self, words: Wording, relative_error: float, root_loss: float) -> str:
         return f"{relative_error:.3f}"
+
+
+@dataclass(frozen=True, eq=False)
+class Quantiles(Medians):
+    """Only boosting fits them."""
+
+    name = "quantile"
+    words = Wording(
+        title="Quantile regression",
+        value="Quantile",
+        loss="mean pinball loss",
+        root_loss="mean pinball loss",
+        fit="relative pinball loss",
+        meaning="a quantile",
+    )
+    criteria: ClassVar = {}
+    boosting_losses = ("quantile",)
+    parameters: ClassVar = {"alpha": (0.0, 1.0)}
+
+    alpha: float = 0.9  # the share of rows at or below the prediction
+
+    def loss_of(self, residuals: Array) -> Array:
+        return namespace(residuals).maximum(residuals * self.alpha, residuals * (self.alpha - 1))
+
+    def accuracy(self, units: Units) -> Accuracy:
+        return LossAccuracy(units, self.words.loss, self.losses)

@@ -30,7 +30,9 @@ class Target:
     task: ClassVar[str] = "regression"
     words: ClassVar[Wording]
     criteria: ClassVar[dict[str, int]]  # the engines' constant, by the users' name
-    boosting_losses: ClassVar[tuple[str, ...]] = ()  # the default first
+    boosting_losses: ClassVar[tuple[str, ...]] = ()
+    # Its fields that are settings of the same name, with the least and the most that each may be.
+    parameters: ClassVar[dict[str, tuple[float, float]]] = {}
     grows_forests: ClassVar[bool] = False
     is_rescaled: ClassVar[bool] = False  # by a power of two: see `Units`
     risk_power: ClassVar[int] = 2
@@ -78,7 +80,12 @@ class Target:
         return (estimates[0] - y) ** 2
 
     def squared_losses(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return (estimates[0] - y) ** 2
+        """Those that judge the estimates themselves, which only for classes are not `losses`."""
+        return self.losses(estimates, y)
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        """Numbers the kinds of row, of which a fair test needs enough each."""
+        return np.zeros(len(y), np.intp)
 
     def score(self, error: float, root_error: float) -> float:
         """What scikit-learn calls so: R², or accuracy."""
@@ -110,4 +117,5 @@ class Target:
     def test_row(self, test: TestErrors) -> list[str]:
         """What to set beside an ensemble's test error: a name, a figure and a remark."""
         name = f"Test {self.words.fit} against the training {self.words.value.lower()}"
-        return [name, f"{self.score(test.error, test.root_error):.3f}", ""]
+        relative_error = 1 - self.score(test.error, test.root_error)
+        return [name, self.fit_text(self.words, relative_error, test.root_error), ""]

@@ -62,6 +62,9 @@ class Classes(Target):
             total += (shares - (y == label)) ** 2
         return total
 
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y.astype(np.intp)
+
     def score(self, error: float, root_error: float) -> float:
         return 1 - error
 

@@ -24,6 +24,20 @@ def resolve_priors(priors: Any, classes: np.ndarray) -> np.ndarray | None:
     return values / values.max() / (values / values.max()).sum()
 
 
+def resolve_class_weight(given: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """What each class's weights are multiplied by. `totals` are their sums."""
+    if isinstance(given, str):  # balanced
+        return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, totals.sum())
+    factors = np.ones(len(classes))
+    for label, factor in given.items():
+        if not np.isscalar(factor):
+            raise InputError("class_weight must hold one number for a class")
+        factors[_class_index(label, classes, "class_weight")] = _numbers(factor, "class_weight")
+    if factors.min() < 1 / _WIDEST_RATIO or factors.max() > _WIDEST_RATIO:
+        raise InputError("in class_weight, a weight must lie between 1e-15 and 1e15")
+    return factors
+
+
 def resolve_costs(costs: Any, classes: np.ndarray) -> np.ndarray | None:
     """A matrix [true, predicted]. A mapping of mappings gives only the costs that are not 1."""
     if costs is None:

@@ -37,7 +37,14 @@ class Rates(Target):
         varying="rate",
     )
     criteria: ClassVar = {"poisson": POISSON}
-    takes_exposure = True
+    boosting_losses: ClassVar[tuple[str, ...]] = ("poisson",)
+    takes_exposure = grows_forests = True
+    power = 1.0  # of the mean, in the variance
+
+    @property
+    def least(self) -> float:
+        """That a target may be."""
+        return 0.0
 
     def read(self, y: Any, exposure: Any, n_rows: int) -> ReadTarget:
         y = read_numbers(y, n_rows, "the target")
@@ -45,7 +52,7 @@ class Rates(Target):
             np.ones(n_rows) if exposure is None else exposure, n_rows, "the exposure"
         )
         for values, least, what in (
-            (y, 0, "a Poisson target"),
+            (y, self.least, f"a {self.words.title} target"),
             (exposure, 1 / _MOST_EVENTS, "the exposure"),
         ):
             if bool((outside := (values < least) | (values > _MOST_EVENTS)).any()):
@@ -60,6 +67,13 @@ class Rates(Target):
 
     def shrinks(self, settings: Mapping[str, Any]) -> bool:
         return bool(settings.get("poisson_shrink"))
+
+    def losses(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Like `y`, they are per unit of exposure."""
+        return loss(POISSON, y, 1.0, estimates[0])
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return (y > 0).astype(np.intp)
 
     def accuracy(self, units: Units) -> Accuracy:
         return RateAccuracy(units)

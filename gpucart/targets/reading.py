@@ -15,7 +15,7 @@ from gpucart.table.predictors import Columns, incomplete_columns, read_predictor
 from gpucart.table.row_labels import counters_in
 from gpucart.table.sample import Sample, Units, in_units, keeping_positive
 from gpucart.table.vectors import read_numbers, read_weights
-from gpucart.targets import EXPOSURE_CRITERIA, Target
+from gpucart.targets import Target
 from gpucart.targets.accuracy import Outcomes
 
 # Targets are scaled to just under 2^190. Standard errors need their fourth powers, which then
@@ -124,7 +124,10 @@ def _read_sample(
     if n_rows == 0:
         raise InputError("the data has no rows")
     if exposure is not None and not target.takes_exposure:
-        raise InputError(f"an exposure goes with the criterion {EXPOSURE_CRITERIA[0]!r} only")
+        raise InputError(
+            "an exposure goes with the criterion 'poisson' only, or in boosting with the loss "
+            "'poisson', 'gamma' or 'tweedie'"
+        )
     y, exposure, target = target.read(y, exposure, n_rows)
     w = None if weights is None else read_weights(weights, n_rows)
     if w is not None:  # absent rows must not sway the units

@@ -16,13 +16,19 @@ class HeldOutTargets(NamedTuple):
     """Held-out rows' targets and weights, on the host. A row may come several times."""
 
     target: Target
-    y: np.ndarray
+    y: np.ndarray  # per unit of any exposure
     w: np.ndarray
+    exposure: np.ndarray | float = 1.0
 
     @classmethod
     def of(cls, target: Target, sample: Sample, rows: np.ndarray) -> "HeldOutTargets":
         w = np.ones(len(rows)) if sample.w is None else to_host(sample.w)[rows]
-        return cls(target, to_host(sample.y)[rows], w)
+        exposure = 1.0 if sample.exposure is None else to_host(sample.exposure)[rows]
+        return cls(target, to_host(sample.y)[rows] / exposure, w, exposure)
+
+    def losses(self, estimates: np.ndarray, squared: bool = False) -> np.ndarray:
+        measure = self.target.squared_losses if squared else self.target.losses
+        return measure(estimates, self.y) * self.exposure
 
     def mean(self, losses: np.ndarray) -> float:
         return float(np.average(losses, weights=self.w))
@@ -36,8 +42,8 @@ class HeldOutTargets(NamedTuple):
 
     def errors(self, method: str, estimates: np.ndarray, root_estimate: np.ndarray) -> TestErrors:
         both = estimates, root_estimate[:, None]
-        measures = self.target.losses, self.target.squared_losses
-        return TestErrors(method, *(self.mean(loss(e, self.y)) for loss in measures for e in both))
+        losses = (self.losses(e, squared) for squared in (False, True) for e in both)
+        return TestErrors(method, *map(self.mean, losses))
 
 
 def relative(loss: float, root_loss: float) -> float:

@@ -15,6 +15,7 @@ from gpucart.report.judging import comparison_lines, stability_lines
 from gpucart.validation.study import read_study
 from tests.ensemble.test_forests import draws
 from tests.support.engines import assert_same_table
+from tests.support.ensembles import PLAIN_BOOSTING
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import friedman
 
@@ -80,7 +81,10 @@ def test_a_tree_pruned_by_impurity_is_compared_by_the_brier_score():
 
 
 def test_copies_of_a_row_in_its_group_add_no_certainty():
-    rows, model = np.arange(60).repeat(5), [BoostingRegressor(n_estimators=3)]
+    rows, model = (
+        np.arange(60).repeat(5),
+        [BoostingRegressor(**PLAIN_BOOSTING | {"n_estimators": 3})],
+    )
     once, copied = (
         compared(CARTRegressor(cv=2, min_samples_split=2), X[at], Y[at], model, groups=at)
         for at in (np.arange(60), rows)
@@ -96,7 +100,7 @@ def test_copies_of_a_row_in_its_group_add_no_certainty():
 
 
 def test_the_ensembles_do_not_get_a_barred_column():
-    model = [BoostingRegressor(n_estimators=3)]
+    model = [BoostingRegressor(n_estimators=3, max_features=None)]
     barred = compared(CARTRegressor(cv=2, penalties={6: 1}), np.column_stack([X, Y]), Y, model)
     assert barred.rivals == compared(CARTRegressor(cv=2), X, Y, model).rivals
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
-from gpucart import BoostingClassifier, BoostingRegressor, ForestRegressor, load
+from gpucart import BoostingClassifier, BoostingRegressor, CARTRegressor, ForestRegressor, load
 from gpucart.ensemble import growth
 from gpucart.files import delimited
 from tests.cli.test_scoring import figure, run
@@ -50,6 +51,58 @@ def test_a_forest_is_the_one_that_python_fits(data):
     assert run("show m.cart --importance").stdout.startswith("Variable importance")
     run("score m.cart data.csv --out scored.csv")
     assert_array_equal(read("scored.csv")["PREDICTION"], forest.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("options", "model", "loss"),
+    [
+        ("forest --criterion poisson", ForestRegressor(criterion="poisson"), "deviance"),
+        ("boosting --loss poisson", BoostingRegressor(loss="poisson"), "deviance"),
+        (
+            "boosting --loss tweedie --power 1.2",
+            BoostingRegressor(loss="tweedie", power=1.2),
+            "deviance",
+        ),
+        (
+            "boosting --loss quantile --alpha 0.3",
+            BoostingRegressor(loss="quantile", alpha=0.3),
+            "pinball loss",
+        ),
+    ],
+)
+def test_each_loss_is_fitted_and_judged_as_in_python(options, model, loss, data):
+    X, table = data
+    more = {"exposure": table["w"]} if loss == "deviance" else {}
+    options += " --exposure w" * len(more)
+    run(f"{FIT} --target events {FEW} --model {options} --cv 2 --out m.cart")
+    model.set_params(n_estimators=3, max_depth=2).fit(X, table["events"], **more)
+    expected = pytest.approx(model.evaluate(X, table["events"], **more).mean_loss, rel=1e-3)
+    assert figure(run("evaluate m.cart data.csv").stdout, f"Test mean {loss}") == expected
+    assert figure(run("score m.cart data.csv --out scored.csv").stdout, f"Mean {loss}") == expected
+    assert_array_equal(read("scored.csv")["PREDICTION"], model.predict(X))
+
+
+def test_class_weights_are_those_of_python(data):
+    X, table = data
+    label = table["kind"].tolist()[0]
+    run(f"{FIT} --target kind --model boosting {FEW} --cv 0 --class-weight {label}=4 --out m.cart")
+    model = BoostingClassifier(n_estimators=3, max_depth=2, class_weight={label: 4})
+    assert_same_ensemble(load("m.cart"), model.fit(X, table["kind"]))
+    assert load("m.cart").class_weight == {label: 4}
+
+
+def test_a_poisson_tree_is_compared_by_its_deviance(data):
+    rates = f"{FIT} --target events --criterion poisson --exposure w --cv 2 {FEW}"
+    report = run(f"{rates} --compare").stdout
+    line = next(line for line in report.splitlines() if line.startswith("This tree, "))
+    X, table = data
+    tree = CARTRegressor(criterion="poisson", cv=2, max_depth=2)
+    held = tree.fit(X, table["events"], exposure=table["w"]).held_out_predictions()
+    expected = held["prediction"] * table["w"][held["row"]]
+    deviance = mean_poisson_deviance(table["events"][held["row"]], expected)
+    assert float(line.split()[-1]) == pytest.approx(deviance, rel=1e-3)
+    alone = run(f"{rates} --model boosting --max-depth 5").stdout
+    assert figure(report, "Boosting, 3 rounds") == figure(alone, "Test mean deviance")
 
 
 def test_boosted_classes_are_scored_with_probabilities(data):
@@ -110,7 +163,7 @@ def test_compare_repeats_the_trees_own_error():
     report = run(f"{FIT} --cv 2 --leaves 2 --compare {FEW} --learning-rate 0.5").stdout
     line = next(line for line in report.splitlines() if line.startswith("This tree, 2 terminal"))
     assert float(line.split()[-1]) == figure(report, "Test R²")
-    boosting = f"{FIT} --cv 2 --model boosting {FEW} --learning-rate 0.5 --max-depth 3"
+    boosting = f"{FIT} --cv 2 --model boosting {FEW} --learning-rate 0.5 --max-depth 5"
     alone = figure(run(boosting).stdout, "Test mean squared error")
     assert figure(report, "Boosting, 3 rounds") == alone
 
@@ -146,10 +199,16 @@ def test_gaps_that_training_lacked_are_noted_once(monkeypatch, caplog):
         ("--model boosting --no-bootstrap", "--no-bootstrap needs --model forest"),
         ("--model forest --leaves 3", "--leaves is for a single tree"),
         ("--model forest --compare", "--compare is for a single tree"),
-        ("--model forest --criterion poisson", "criterion must be 'squared_error'"),
+        ("--model forest --criterion absolute_error", "criterion must be 'squared_error'"),
         ("--model forest --max-features half", "max_features must be"),
-        ("--model boosting --criterion gini", "boosting fits squared error or log loss"),
-        ("--model boosting --tol 0.1", "--tol needs --n-iter-no-change"),
+        ("--model boosting --criterion gini", "boosting fits classes by log loss"),
+        (f"--model boosting {FEW} --tol 0.1", "--tol needs --n-iter-no-change"),
+        ("--loss gamma", "--loss needs --model boosting"),
+        ("--model boosting --alpha 0.2", "--alpha needs --loss quantile"),
+        ("--model boosting --exposure w", "--exposure needs --loss poisson or gamma or tweedie"),
+        ("--model boosting --loss gamma --target events", "a gamma target must lie between"),
+        ("--model forest --class-weight balanced", "--class-weight is for classification"),
+        ("--target kind --class-weight balanced", "a tree takes --priors"),
         ("--compare --cv 0", "--compare needs held-out rows"),
         ("--compare --collapse L", "needs a test sample"),
         ("--compare --criterion absolute_error", "which the ensembles lack"),

@@ -177,6 +177,7 @@ def test_an_ensembles_walk_follows_learnt_sides(engine):
     X = np.where(rng.random((90, 3)) < 0.3, np.nan, rng.integers(0, [1, 1, 4], (90, 3)))
     y = np.column_stack([np.isnan(X[:, :2]), ~(X[:, 2] > 0)]) @ [4.0, 2.0, 1.0]
     model = BoostingRegressor(n_estimators=1, learning_rate=1, max_depth=6, min_samples_leaf=1)
+    model.set_params(max_features=None, subsample=1, l2_regularization=0)
     model.set_params(min_samples_split=2, categorical_features=[1], **engine)
     with every_recipe_with(gap_rule=ALWAYS_LEARN):
         np.testing.assert_allclose(model.fit(X, y).predict(X), y, atol=1e-9)

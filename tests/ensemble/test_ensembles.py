@@ -30,6 +30,7 @@ from gpucart.table.arrays import to_host
 from tests.estimators import test_scikit_learn
 from tests.support.ensembles import (
     ESTIMATORS,
+    PLAIN_BOOSTING,
     assert_same_ensemble,
     estimates,
     is_forest,
@@ -128,11 +129,9 @@ def test_device_arrays_come_back_on_the_device(kind):
 
 
 def expected_failures(model):
-    drawn = "A bootstrap draws a row of weight 2 once, but its two copies separately."
+    drawn = "A draw takes a row of weight 2 once, but its two copies separately."
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    return test_scikit_learn.EXPECTED_FAILURES | dict.fromkeys(
-        names * is_forest(type(model)), drawn
-    )
+    return test_scikit_learn.EXPECTED_FAILURES | dict.fromkeys(names, drawn)
 
 
 @parametrize_with_checks(
@@ -170,7 +169,9 @@ def test_one_row_and_one_class(kind):
     "model",
     [
         ForestRegressor(n_estimators=2, bootstrap=False),
-        BoostingRegressor(n_estimators=1, learning_rate=1, max_depth=None),
+        BoostingRegressor(
+            **PLAIN_BOOSTING | {"n_estimators": 1, "learning_rate": 1, "max_depth": None}
+        ),
     ],
 )
 @pytest.mark.parametrize(
@@ -265,7 +266,7 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
         (ForestRegressor(max_features=1.5), "max_features must be 'sqrt', 'log2', a count"),
         (ForestRegressor(max_features="auto"), "max_features must be"),
         (ForestRegressor(max_samples=31), "the number of training rows is 30"),
-        (ForestRegressor(criterion="poisson"), "criterion must be 'squared_error'"),
+        (ForestRegressor(criterion="absolute_error"), "criterion must be 'squared_error'"),
         (ForestRegressor(bootstrap=False, oob_score=True), "oob_score needs the bootstrap"),
         (ForestRegressor(bootstrap="no"), "bootstrap must be True or False"),
         (ForestRegressor(min_samples_leaf=0), "min_samples_leaf must be"),
@@ -274,7 +275,7 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
         (BoostingRegressor(subsample=np.nan), "subsample must be"),
         (BoostingRegressor(tol=5), "tol must be a number from 0 to 1"),
         (
-            BoostingRegressor(n_iter_no_change=1, validation_fraction=0.01),
+            BoostingRegressor(n_iter_no_change=1, validation_fraction=0.01, refit=False),
             "a validation_fraction of 0.01 leaves no rows",
         ),
     ],

@@ -342,6 +342,7 @@ def as_forest(example):
 
 def _ensemble(kind, n_classes=3, scale=1.0, **settings):
     X, y = table_for(kind, 120, n_classes=n_classes)
+    y = np.abs(y) if "loss" in settings else y
     settings = {"n_estimators": 5, "max_depth": 3, "device": "numpy"} | settings
     return probed(kind(**settings).fit(X, y if scale == 1 else y * scale), X, 60)
 
@@ -354,6 +355,7 @@ _ENSEMBLES = {
     "boosted_classes": lambda: _ensemble(BoostingClassifier, learning_rate=1.0),
     "boosted_briefly": lambda: _ensemble(BoostingClassifier, 2, n_estimators=3, max_depth=1),
     "boosted": lambda: _ensemble(BoostingRegressor),
+    "boosted_rates": lambda: _ensemble(BoostingRegressor, loss="tweedie"),
     "boosted_subnormals": lambda: _ensemble(BoostingRegressor, scale=1e-315),
     "forest": lambda: _ensemble(ForestRegressor, n_estimators=7),
     "forest_near_overflow": lambda: _ensemble(ForestRegressor, scale=1e306),
@@ -394,7 +396,7 @@ def repeated(example, times):
 
 def _certain(example):
     fitted = example.model._fitted
-    trees = replace(fitted.trees, amounts=fitted.trees.amounts * 1000)
+    trees = replace(fitted.trees, amounts=fitted.trees.amounts * 10_000)
     example = Case(example.model._with(replace(fitted, trees=trees)), example.rows)
     assert 0 < example.model.predict_proba(example.rows).min() < 1e-303
     return example

@@ -11,6 +11,18 @@ from gpucart.estimators.ensembles import (
 from tests.support.mixed import as_classes, mixed
 
 ESTIMATORS = [ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier]
+# Friedman's boosting, as scikit-learn and the first release have it by default.
+PLAIN_BOOSTING = {
+    "n_estimators": 100,
+    "learning_rate": 0.1,
+    "max_depth": 3,
+    "min_samples_leaf": 1,
+    "max_features": None,
+    "subsample": 1.0,
+    "l2_regularization": 0,
+    "validation_fraction": 0.1,
+    "refit": False,
+}
 
 
 def is_forest(kind):

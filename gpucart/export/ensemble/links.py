@@ -34,6 +34,10 @@ def _exponential(of: str) -> list[Stage]:
 LINKS: dict[str, Callable[[int], list[Stage]]] = {
     "identity": lambda rounds: [Stage("estimate", "score")],
     "mean": lambda rounds: [Stage("estimate", f"score / {rounds}.0")],
+    "exponential": lambda rounds: [
+        *_exponential("0.0 - max(0.0 - score, -700.0)"),
+        Stage("estimate", "power"),
+    ],
     "softmax": lambda rounds: [
         Stage("top", "score", "largest"),
         *_exponential("score - top"),
