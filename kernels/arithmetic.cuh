@@ -50,6 +50,10 @@ __device__ inline double gain_term(int criterion, double left_sum, double right_
     return criterion == TWOING ? fabs(contrast) : contrast * contrast;
 }
 
+__device__ inline bool goes_against(int direction, double left_sum, double right_sum, double left, double right) {
+    return (double)direction * (left_sum * right - right_sum * left) > 0;
+}
+
 // A gain whose division, the dearest step, is put off.
 struct Fraction {
     double above, below;

@@ -13,9 +13,9 @@
 //   inside      out     (slots)
 extern "C" __global__ void __launch_bounds__(256, 2)
     bound_bins(Rows rows, Recipe recipe, const double* units, const Facts* facts,
-               const i64* histograms, int first_column, int n_columns, int all_columns,
-               const bool* searched, const i64* n_levels, const bool* single, int placement,
-               double* floors, i64* before, i64* through, double* highest, int* inside) {
+               const signed char* directions, const i64* histograms, int first_column, int n_columns,
+               int all_columns, const bool* searched, const i64* n_levels, const bool* single,
+               int placement, double* floors, i64* before, i64* through, double* highest, int* inside) {
     i64 index = blockIdx.x / n_columns, column = first_column + blockIdx.x % n_columns;
     i64 slot = (i64)blockIdx.x * N_BINS + threadIdx.x;
     i64 bin_size = count_bands(rows) * count_fields(rows);
@@ -38,6 +38,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
     }
     __syncthreads();
 
+    direct(judge, directions, column, totals);
     BinBound found = {-1, -1, 0};
     if (has_values)
         found = bound_bin(judge, rows, node, cells, sums, totals, single[column * N_BINS + threadIdx.x]);

@@ -5,19 +5,20 @@
 
 // The highest gain among corners, for one statistic of a column's present rows.
 struct Corners {
-    int criterion;
+    int criterion, direction;
     double weight, total, highest;
 
     __device__ void add(double left, double left_sum) {
         double right = weight - left, right_sum = total - left_sum;
         if (!(left > 0 && right > 0)) return;
+        if (direction && goes_against(direction, left_sum, right_sum, left, right)) return;
         if (criterion != SQUARED_ERROR) left_sum = fmax(left_sum, 0.0), right_sum = fmax(right_sum, 0.0);
         double term = gain_term(criterion, left_sum, right_sum, left, right);
         highest = fmax(highest, split_gain(criterion, term, left, right).value());
     }
 };
 
-__device__ inline double regression_bound(int criterion, const Rows& rows, const Facts& node,
+__device__ inline double regression_bound(const Judge& judge, const Rows& rows, const Facts& node,
                                           const i64* cells, const i64* after, const i64* totals) {
     int fields = count_fields(rows), weight_field = rows.weight ? 2 : 0;
     double mean = node.mean_slope;
@@ -28,7 +29,7 @@ __device__ inline double regression_bound(int criterion, const Rows& rows, const
     double start = (double)(after[1] - bin_field(rows, cells, 1)), end = (double)after[1];
     double first = (double)(after[2] - bin_field(rows, cells, 2)), last = (double)after[2];
     double rising = up + mean * climb, falling = down + mean * descent;
-    Corners corners = {criterion, (double)totals[1], (double)totals[2], 0};
+    Corners corners = {judge.criterion, judge.direction, (double)totals[1], (double)totals[2], 0};
     corners.add(start, first);
     corners.add(start + climb, first + rising);
     corners.add(end - descent, last - falling);
@@ -52,7 +53,8 @@ __device__ inline double class_bound(const Judge& judge, const Rows& rows, const
         if (totals[field] == 0) continue;
         i64 own = bin_field(rows, cells, field);
         double first = (double)(after[field] - own), last = (double)after[field];
-        Corners corners = {twoing ? (int)GINI : judge.criterion, (double)totals[1], (double)totals[field], 0};
+        int direction = field == 2 ? -judge.direction : judge.direction;  // it is the second class's
+        Corners corners = {twoing ? (int)GINI : judge.criterion, direction, (double)totals[1], (double)totals[field], 0};
         corners.add((double)start, first);
         corners.add((double)(start + own), last);
         corners.add((double)(end - own), first);
@@ -76,6 +78,6 @@ __device__ inline BinBound bound_bin(const Judge& judge, const Rows& rows, const
     bool allowed = after[0] > judge.min_leaf && after[0] - count < totals[0] - judge.min_leaf;
     if (count < 2 || !allowed || single) return {edge, edge, 0};
     double bound = rows.n_classes ? class_bound(judge, rows, node, cells, after, totals)
-                                  : regression_bound(judge.criterion, rows, node, cells, after, totals);
+                                  : regression_bound(judge, rows, node, cells, after, totals);
     return {edge, bound < infinity() ? fmax(edge, bound) : infinity(), (int)count};
 }

@@ -9,11 +9,20 @@ struct Judge {
     i64 min_leaf;
     double min_weight;    // in the node's fixed point
     const double* units;  // each statistic's class_unit, or null
+    int direction = 0;    // the column's, as in `Job`
+    int n_present = 0;    // with so many rows on its left, a cut only parts present from missing
 };
 
 __device__ inline Judge make_judge(const Recipe& recipe, double weight_scale, int n_sums,
                                    const double* units) {
     return {(int)recipe.criterion, n_sums, recipe.min_leaf, recipe.min_weight * weight_scale, units};
+}
+
+// For the cuts of a column in a large node.
+//   directions  by column, or null
+//   totals      the last of the column's sums in `through`, which all must be known
+__device__ inline void direct(Judge& judge, const signed char* directions, i64 column, const i64* totals) {
+    if (directions) judge.direction = directions[column], judge.n_present = (int)totals[-2 - judge.n_sums];
 }
 
 struct Verdict {
@@ -23,7 +32,7 @@ struct Verdict {
 
 // Takes the fields in order, so that a thread never has to hold them all.
 struct Division {
-    bool enough_rows;
+    bool enough_rows, is_directed, is_against = false;
     i64 left_weight, weight;
     double terms = -0.0;  // unlike 0.0, adding it can be compiled away
     double own_left = 0, own_right = 0;
@@ -32,6 +41,7 @@ struct Division {
     __device__ void add(const Judge& judge, int field, i64 left, i64 total) {
         if (field == 0) {
             enough_rows = left >= judge.min_leaf && total - left >= judge.min_leaf;
+            is_directed = (judge.direction != 0) & ((int)left != judge.n_present);
         } else if (field == 1) {
             left_weight = left, weight = total;
             if (!judge.units) own_left = (double)left, own_right = (double)(total - left);
@@ -41,13 +51,15 @@ struct Division {
             double on_left = (double)left, on_right = (double)(total - left);
             terms += gain_term(judge.criterion, on_left, on_right, (double)left_weight,
                                (double)(weight - left_weight));
+            if (field == 1 + judge.n_sums)  // the last statistic decides
+                is_against = goes_against(judge.direction, on_left, on_right, (double)left_weight, (double)(weight - left_weight));
             if (judge.units)
                 own_left += on_left * judge.units[field - 2], own_right += on_right * judge.units[field - 2];
         }
     }
 
     __device__ bool is_allowed(const Judge& judge) const {
-        return enough_rows & !(own_left < judge.min_weight) & !(own_right < judge.min_weight);
+        return enough_rows & !(is_directed & is_against) & !(own_left < judge.min_weight) & !(own_right < judge.min_weight);
     }
 
     __device__ Fraction gain(const Judge& judge) const {

@@ -33,8 +33,9 @@ extern "C" __global__ void __launch_bounds__(1024, 1)
 //   running          scratch  (blocks, PARTS, 2 + statistics)
 //   floors, highest  in/out   as from `bound_bins`
 extern "C" __global__ void __launch_bounds__(32, 16)
-    bound_parts(Rows rows, Recipe recipe, const double* units, const Facts* facts, int first_column,
-                int n_columns, int all_columns, const i64* totals, i64 capacity, const i64* slots,
+    bound_parts(Rows rows, Recipe recipe, const double* units, const Facts* facts,
+                const signed char* directions, int first_column, int n_columns,
+                int all_columns, const i64* totals, i64 capacity, const i64* slots,
                 const i64* histograms, const i64* before, const i64* through, i64* running, double* floors,
                 double* highest) {
     i64 width = 2 + count_statistics(rows), *after = running + ((i64)blockIdx.x * PARTS + threadIdx.x) * width;
@@ -49,10 +50,12 @@ extern "C" __global__ void __launch_bounds__(32, 16)
 
         Judge judge = make_judge(recipe, node.weight_scale, width - 2, units);
         const i64* column_totals = through + (slot - bin + MISSING_BIN) * width;
+        i64 column = first_column + slot / N_BINS % n_columns;
+        direct(judge, directions, column, column_totals);
         BinBound found = bound_bin(judge, rows, node, cells, after, column_totals, false);
         double edge = warp_reduce(found.edge, Most()), top = warp_reduce(found.highest, Most());
         if (threadIdx.x) continue;
         highest[slot] = fmin(highest[slot], top);
-        atomic_raise(floors + index * all_columns + first_column + slot / N_BINS % n_columns, edge);
+        atomic_raise(floors + index * all_columns + column, edge);
     }
 }

@@ -9,7 +9,7 @@
 //   floors           in/out    (nodes, all_columns)
 //   cuts             out       (survivors, 5): gain, kind, the values below and above, the slot
 extern "C" __global__ void __launch_bounds__(256, 2)
-    scan_survivors(Rows rows, Recipe recipe, const double* units, const Facts* facts,
+    scan_survivors(Rows rows, Recipe recipe, const double* units, const Facts* facts, const signed char* directions,
                    int first_column, int n_columns, int all_columns, const i64* before, const i64* through,
                    const i64* slots, const i64* starts, const int* counts, const i64* order,
                    const double* values, const int* members, i64* carried, double* floors, double* cuts) {
@@ -19,6 +19,7 @@ extern "C" __global__ void __launch_bounds__(256, 2)
     Judge judge = make_judge(recipe, node.weight_scale, count_statistics(rows), units);
     i64 width = 2 + judge.n_sums;
     const i64 *sums = through + slot * width, *totals = sums + (MISSING_BIN - bin) * width;
+    direct(judge, directions, column, totals);
     carried += survivor * width, order += starts[survivor];
     for (int field = threadIdx.x; field < width; field += blockDim.x)
         carried[field] = bin ? sums[field - width] : before[slot / N_BINS * width + field];

@@ -85,6 +85,7 @@ __device__ Found scan_list(const Space& space, Task task, bool weighted, Judge j
     int least = task == SIDES ? 1 : judge.min_leaf;
     int first = placement == GAPS_LEFT ? max(least - (n_rows - n), 1) : least;
     int last = placement == GAPS_RIGHT ? min(n, n_rows - least) : n - least;
+    judge.n_present = placement == GAPS_RIGHT ? n : 0;
     if (task != SIDES) judge.min_leaf = -0x7fffffffffffffffLL - 1;
 #pragma unroll 1
     for (int i = 0; i < min(first, n); ++i, list += stride) left.add(task, statistic(*list), 1);
@@ -106,23 +107,32 @@ __device__ Found scan_list(const Space& space, Task task, bool weighted, Judge j
     return {best.value(), best.value(), place, kind, placement == GAPS_LEFT_OUT ? UNDECIDED : placement == GAPS_RIGHT ? RIGHT : LEFT};
 }
 
-template <int CRITERION, bool WEIGHTED>
+template <int CRITERION, bool WEIGHTED, bool DIRECTED = false>
 __device__ Found scan_for(const Space& space, const Judge& judge, const Entry* list, int n, int placement) {
     constexpr Task task = CRITERION == SQUARED_ERROR ? REGRESSION : CRITERION == AGREEMENT ? SIDES : CLASSES;
     constexpr int N = task == REGRESSION ? 1 : 2;
-    Judge fixed = {CRITERION, N, judge.min_leaf, -infinity(), nullptr};
+    Judge fixed = {CRITERION, N, judge.min_leaf, -infinity(), nullptr, DIRECTED ? judge.direction : 0};
     return scan_list(space, task, WEIGHTED, fixed, list, n, placement, RegisterSums<N>(), RegisterSums<N>());
 }
 
-__device__ inline Found scan_column(const Space& space, Task task, bool weighted, const Judge& judge,
-                                    const Entry* list, int n, int placement) {
+template <int CRITERION>
+__device__ Found scan_common(const Space& space, bool weighted, bool directed, const Judge& judge,
+                             const Entry* list, int n, int placement) {
+    if (directed)
+        return weighted ? scan_for<CRITERION, true, true>(space, judge, list, n, placement)
+                        : scan_for<CRITERION, false, true>(space, judge, list, n, placement);
+    return weighted ? scan_for<CRITERION, true>(space, judge, list, n, placement)
+                    : scan_for<CRITERION, false>(space, judge, list, n, placement);
+}
+
+// Unless `directed`, the judge's direction is 0.
+__device__ inline Found scan_column(const Space& space, Task task, bool weighted, bool directed,
+                                    const Judge& judge, const Entry* list, int n, int placement) {
     if (task == SIDES) return scan_for<AGREEMENT, true>(space, judge, list, n, GAPS_LEFT_OUT);
     if (judge.min_weight == 0 && judge.criterion == SQUARED_ERROR)
-        return weighted ? scan_for<SQUARED_ERROR, true>(space, judge, list, n, placement)
-                        : scan_for<SQUARED_ERROR, false>(space, judge, list, n, placement);
+        return scan_common<SQUARED_ERROR>(space, weighted, directed, judge, list, n, placement);
     if (judge.min_weight == 0 && judge.criterion == GINI && judge.n_sums == 2)
-        return weighted ? scan_for<GINI, true>(space, judge, list, n, placement)
-                        : scan_for<GINI, false>(space, judge, list, n, placement);
+        return scan_common<GINI>(space, weighted, directed, judge, list, n, placement);
     if (judge.n_sums <= 3)
         return scan_list(space, task, weighted, judge, list, n, placement, RegisterSums<3>(), RegisterSums<3>());
     i64* own = space.lane_sums() + threadIdx.x;

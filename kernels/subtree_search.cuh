@@ -77,11 +77,14 @@ __device__ inline void search_placement(const Space& space, const Search& search
         bool has_gaps = search.recipe.gap_rule && (space.entry(range, range.n - 1, column) & NO_VALUE);
         Placements tried = placements_to_try(search.judge.criterion, search.recipe.gap_rule, has_gaps);
         bool wanted = turn < searched.count && tried.first <= placement && placement < tried.end &&
-                      (search.task == SIDES ? column != search.barred : columns[column].factor != 0);
+                      (search.task == SIDES ? column != search.barred && !columns[column].direction : columns[column].factor != 0);
         bool is_category = columns[column].is_category;
+        Judge judge = search.judge;
+        judge.direction = wanted ? columns[column].direction : 0;
+        bool any_directed = __ballot_sync(ALL_LANES, judge.direction);  // so that the lanes share one loop
         if (wanted && !is_category) {
             const Entry* list = space.list(range, space.list_of()[column]);
-            Found found = scan_column(space, search.task, search.weighted, search.judge, list, range.n, placement);
+            Found found = scan_column(space, search.task, search.weighted, any_directed, judge, list, range.n, placement);
             if (placement != GAPS_LEFT_OUT) found.score = split_score(search.recipe, found.gain, space.noise(), 0, range.n, placement);
             if (found.score > space.found()[column].score) space.found()[column] = found;
         }

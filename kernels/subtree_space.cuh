@@ -21,7 +21,7 @@ struct Range {
 
 struct Column {
     double factor;
-    int is_category, wants_surrogates;
+    int is_category, wants_surrogates, direction;
 };
 
 // The columns of a search, by precedence: a stretch of `Space::turns`.

@@ -56,6 +56,7 @@ class Narrowing:
         self._spans = spans = np.zeros(len(slots), SPAN)
         spans["survivor"], spans["node"] = np.arange(len(slots)), self._node
         spans["low"], spans["high"] = keys
+        spans["direction"] = search.directions[slots // N_BINS]
         self._before = np.where(
             bins[:, None] > 0, bounds.through[slots - 1], bounds.before[slots // N_BINS]
         )
@@ -144,6 +145,7 @@ class Narrowing:
         floors = self._least(first).reshape(-1, 1).copy()
         search = search._replace(
             rows=rows,
+            directions=spans["direction"][turn == 0].astype(np.int8),
             facts=facts,
             floors=floors,
             searched=np.ones(floors.shape, bool),

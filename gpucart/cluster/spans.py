@@ -11,7 +11,7 @@ import numpy as np
 from gpucart.compiling import kernel
 from gpucart.engine.cpu.bounds import bound_inside
 from gpucart.engine.cpu.common import Rows, Search
-from gpucart.engine.cpu.gains import gain_of, judge_of, kind_of
+from gpucart.engine.cpu.gains import directed, gain_of, judge_of, kind_of
 from gpucart.engine.cpu.histograms import add_bin, add_to_cell, banded
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
@@ -21,6 +21,7 @@ SPAN = np.dtype(
     [
         ("survivor", np.int64),
         ("node", np.int64),
+        ("direction", np.int64),  # its column's
         ("low", np.int64),  # the lowest and the highest sort key
         ("high", np.int64),
         ("shift", np.uint64),  # a key's part is (key − low) >> shift
@@ -103,7 +104,7 @@ def bound_spans(
     rows, (_, n_ends, width) = search.rows, through.shape
     for s in claim(queue, len(spans)):
         node, total = search.facts[spans[s]["node"]], pointer(totals, s * width)
-        judge = judge_of(search, node)
+        judge = directed(judge_of(search, node), spans[s]["direction"], 0)
         for p in range(n_ends - 1):
             before = pointer(through, (s * n_ends + p) * width)
             after, part = pointer(before, width), parts[s, p]

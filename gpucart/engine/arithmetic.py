@@ -87,6 +87,11 @@ def gain_term(criterion: int, left_sum: Any, right_sum: Any, left: Any, right: A
     return np.abs(contrast) if criterion == TWOING else contrast * contrast
 
 
+def goes_against(direction: Any, left_sum: Any, right_sum: Any, left: Any, right: Any) -> Any:
+    """Whether the mean falls from left to right though `direction` is 1, or rises though -1."""
+    return direction * (left_sum * right - right_sum * left) > 0
+
+
 def split_gain(criterion: int, terms: Any, left: Any, right: Any) -> Any:
     if criterion == POISSON or criterion == ENTROPY:
         return np.maximum(terms, 0.0) + 0.0

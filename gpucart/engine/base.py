@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -69,6 +70,20 @@ class Job:
     wants_surrogates: np.ndarray  # by column: whether splits on it get any
     class_unit: np.ndarray  # own weight per unit of `weight`, by class; empty if that is 1
     seed: int = 0  # for `max_features`
+    constraints: tuple[int, ...] = ()  # the `directions`, unless all are 0
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        """By column: 1 if no cut on it may have the higher mean on its left, -1 for the reverse.
+
+        For two classes the mean is the second one's share. Such a column is never a surrogate.
+        """
+        return np.array(self.constraints or np.zeros(len(self.column_factor)), np.int8)
+
+    @property
+    def surrogate_factor(self) -> np.ndarray:
+        """What `column_factor` is to splits."""
+        return 1.0 * (self.directions == 0)
 
     def count_rows(self, sample: Sample) -> int:
         return len(sample.X if self.rows is None else self.rows)

@@ -71,6 +71,7 @@ class ForcingGrower(Grower):
                 raise InputError(
                     f"the forced split on {split.name!r} at {repr(path) if path else 'the root'} "
                     "cannot be made: the node is pure, or the cut is outside its values or limits"
+                    + (", or goes against monotonic_cst" if job.directions[split.column] else "")
                 )
             return None
 

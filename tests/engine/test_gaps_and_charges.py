@@ -1,5 +1,6 @@
-"""Sides that are learnt for the missing, and the charges for what noise alone would gain."""
+"""Learnt sides for the missing, charges for what noise would gain, and columns' directions."""
 
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations
 
@@ -23,6 +24,7 @@ from gpucart.engine.reference.routing import sides_at, sides_by
 from gpucart.targets import TARGETS
 from gpucart.targets.reading import read_training
 from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
+from gpucart.tree.tree import Tree
 from tests import emulator
 from tests.support.engines import random_sizes, tuned
 from tests.support.growing import assert_same_trees, every_recipe_with, grow, sample_of
@@ -49,7 +51,7 @@ def noise(criterion, y, w):
     return (1 + (criterion == GINI)) * ((w * (y - w @ y / w.sum())) ** 2).sum() / w.sum()
 
 
-def scored_divisions(recipe, x, is_category, y, w):
+def scored_divisions(recipe, x, is_category, y, w, direction):
     """Each allowed division's score, gain and sides, in the order that breaks a number's ties."""
     gaps, values = np.isnan(x), sorted(set(x[~np.isnan(x)]))
     lefts = [values[:k] for k in range(1, len(values) + 1)]
@@ -65,22 +67,33 @@ def scored_divisions(recipe, x, is_category, y, w):
             sides = np.where(gaps, gap_side, ~np.isin(x, left))
             groups = sides != UNDECIDED, sides == LEFT, sides == RIGHT
             if min(group.sum() for group in groups) >= recipe.min_leaf:
+                low, high = (w[g] @ y[g] / w[g].sum() for g in groups[1:])
+                if direction * (high - low) < 0 and len(left) < len(values):
+                    continue
                 whole, *parts = (impurity(recipe.criterion, y[g], w[g]) for g in groups)
                 if (gain := whole - sum(parts)) > charge or charge == 0:
                     yield gain - charge, gain, sides
 
 
+@pytest.mark.parametrize("is_directed", [False, True])
 @pytest.mark.parametrize("seed", range(24))
-def test_every_column_takes_its_best_division_in_fractions(seed):
+def test_every_column_takes_its_best_division_in_fractions(seed, is_directed):
     rng, n = np.random.default_rng(seed), 24
-    criterion = [SQUARED_ERROR, GINI, ABSOLUTE_ERROR][seed % 3]
+    criterion = [SQUARED_ERROR, GINI, SQUARED_ERROR if is_directed else ABSOLUTE_ERROR][seed % 3]
     X = rng.integers(0, [6, 1, 4, 3], (n, 4)) + 0.0
     X[rng.random(X.shape) < [0.25, 0.4, 0.25, 0]] = np.nan
     y, w = (rng.integers(0, 3, n) + np.isnan(X[:, seed % 4])) % 4, rng.integers(1, 4, n)
     gap_rule, charges = 1 + seed % 2, CHARGES if seed % 4 > 1 else {}
     min_leaf = 1 + (criterion != SQUARED_ERROR)  # a limit may bar the subset that an order finds
     recipe = Recipe(criterion, 3, 2, min_leaf, 3, 2, gap_rule=gap_rule, **charges)
-    tree, _ = grow(sample_of(X, y, w, 4 * (criterion == GINI), [2]), recipe)
+    n_classes, directions = 4 * (criterion == GINI), np.zeros(4, int)
+    if is_directed:
+        n_classes, y = n_classes // 2, y // 2 if n_classes else y
+        directions = rng.choice([-1, 1], 4) * [1, 1, 0, 1]
+    tree, _ = grow(sample_of(X, y, w, n_classes, [2]), recipe, constraints=directions)
+    assert not directions[
+        Tree(tree.nodes, tree.class_weight, tree.rules).surrogates()[2]["feature"]
+    ].any()
 
     y, w = (np.array([Fraction(v) for v in array.tolist()]) for array in (y, w))
     pending = [np.arange(n)]
@@ -90,7 +103,8 @@ def test_every_column_takes_its_best_division_in_fractions(seed):
         if node["depth"] == recipe.max_depth or len(set(y[rows])) == 1:
             continue
         for j in range(4):
-            if found := list(scored_divisions(recipe, X[rows, j], j == 2, y[rows], w[rows])):
+            column = X[rows, j], j == 2, y[rows], w[rows], directions.item(j)
+            if found := list(scored_divisions(recipe, *column)):
                 best[j] = max(found, key=lambda division: division[0])
         if node["feature"] < 0:
             assert not best
@@ -145,19 +159,27 @@ def awkward_job(seed, max_rows, max_depth):
 
 
 @pytest.mark.parametrize(
-    ("device", "seed"), [("cpu", s) for s in range(150)] + [("cuda", s) for s in range(20)]
+    ("device", "seed", "is_directed"),
+    [("cpu", s, s >= 150) for s in range(230)]
+    + [("cuda", s, s >= 150) for s in (*range(20), *range(150, 162))],
 )
-def test_the_same_bits_from_every_engine(device, seed):
+def test_the_same_bits_from_every_engine(device, seed, is_directed):
     is_large = seed % 4 == 3  # so that bins hold many values
     sample, recipe, factor = awkward_job(seed, *((5000, 3) if is_large else (160, 7)))
-    expected, leaves = grow(sample, recipe, factor=factor)
+    steering = {"factor": factor}
+    if is_directed:
+        if sample.n_classes > 2:
+            sample = replace(sample, y=sample.y % 2, n_classes=2)
+        directions = np.random.default_rng(seed).choice([-1, -1, 0, 1, 1], len(sample.n_levels))
+        steering["constraints"] = directions * (sample.n_levels == 0)
+    expected, leaves = grow(sample, recipe, **steering)
     sizes = random_sizes(seed) | ({"subtree_rows": 24 + seed} if device == "cuda" else {})
     if is_large:
         sizes = {"subtree_rows": 256, "tile_rows": 1500, "refined_rows": 2 + seed % 3 * 20}
     with emulator.configure(seed=seed):
         for own in (sizes,) if is_large and device == "cuda" else ({}, sizes):
             with tuned(device, **own):
-                found, routed = grow(sample, recipe, device, factor=factor)
+                found, routed = grow(sample, recipe, device, **steering)
             assert_same_trees([found], [expected])
             np.testing.assert_array_equal(routed, leaves)
 

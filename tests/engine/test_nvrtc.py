@@ -44,7 +44,9 @@ def test_no_fused_flushed_or_approximate_arithmetic(report):
 
 def test_the_subtree_kernel_is_lean(report):
     code, used = report["sm_90"]["subtrees.cu"], report["kernels"]["90"]["grow_subtrees"]
-    assert len(code["scans"]) == 4  # squared error and two-class Gini, with weights and without
+    assert (
+        len(code["scans"]) == 8
+    )  # squared error and two-class Gini; weighted or not; directed or not
     assert code["scans"][1] < 60
     assert code["generic accesses"] == 0
     assert WARPS * 32 * -(-used["registers"] // 8) * 8 <= 65_536

@@ -1,5 +1,6 @@
 """Trees grown straight from a `Recipe`, on any engine, with no estimator between."""
 
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -21,13 +22,14 @@ def sample_of(X, y, w=None, n_classes=0, categories=()):
     return Sample(X, y, w, None, n_classes, n_levels, np.isnan(X).any(axis=0))
 
 
-def job_of(sample, recipe, factor=None):
+def job_of(sample, recipe, factor=None, constraints=()):
     everywhere = np.ones(len(sample.n_levels), bool)
     factor = 1.0 * everywhere if factor is None else factor
-    return Job(recipe, sample.counted_rows(), sample.y, sample.w, factor, everywhere, np.empty(0))
+    job = Job(recipe, sample.counted_rows(), sample.y, sample.w, factor, everywhere, np.empty(0))
+    return replace(job, constraints=tuple(constraints))
 
 
-def grow(sample, recipe, device="numpy", n_jobs=2, factor=None, forced=None):
+def grow(sample, recipe, device="numpy", n_jobs=2, factor=None, forced=None, constraints=()):
     """The tree, with its pools in a standard order, and the leaf of each row."""
     if recipe.criterion == ABSOLUTE_ERROR:
         engine = absolute_error_engine("cpu", n_jobs, sample.X)
@@ -38,7 +40,8 @@ def grow(sample, recipe, device="numpy", n_jobs=2, factor=None, forced=None):
         grower = engine.grower(placed)
         if forced:
             grower = ForcingGrower(engine, placed, grower, forced, strict=True)
-        tree = cut_out(grower.grow(job_of(placed, recipe, factor), no_report), slice(None))
+        job = job_of(placed, recipe, factor, constraints)
+        tree = cut_out(grower.grow(job, no_report), slice(None))
         return tree, to_host(engine.route(tree, placed.X))
 
 

@@ -25,7 +25,8 @@ class MedianProblem(Problem):
         terms, scale = fixed_point(weights.astype(float) ** 2 * distances)
         return np.pi / 4 * (terms.sum() / scale) / weights.sum()
 
-    def best_cuts(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    def best_cuts(self, values: np.ndarray, *_: object) -> tuple[np.ndarray, ...]:
+        """Medians take no directions."""
         values, found = np.ascontiguousarray(values, np.float64), np.empty((3, len(values)))
         weights, amounts, is_whole = *self.statistics[1:], self.slopes.dtype.kind == "i"
         targets = Targets(self.ranks, weights, amounts, self.slopes, is_whole)

@@ -1,7 +1,8 @@
 """From histograms: gains at the ends of bins, and bounds on the gains inside them.
 
 Take a prefix of a column as the point (weight, sum). Gain is convex in that point, so over a
-polygon that holds every prefix ending in a bin, it peaks at a corner.
+polygon that holds every prefix ending in a bin, it peaks at a corner. It stays convex if it
+counts as 0 wherever a cut goes against the column's direction, being level where those parts meet.
 """
 
 from typing import Any
@@ -18,15 +19,18 @@ from gpucart.engine.arithmetic import (
     TWOING,
     agreements,
     gain_term,
+    goes_against,
     placements_to_try,
     split_gain,
 )
 from gpucart.engine.cpu.common import BinnedTable, Rows, Search, raise_floor
-from gpucart.engine.cpu.gains import Judge, gain_of, judge_of
+from gpucart.engine.cpu.gains import Judge, column_judge, gain_of
 from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Bounds
+
+_Goal = tuple[int, int]  # a criterion, and the direction of one statistic's mean
 
 
 @lean_kernel
@@ -59,11 +63,11 @@ def _bound_column(
 ) -> float:
     """Fill the task's slots. Returns the best gain at the end of a bin."""
     rows, node, first = search.rows, search.facts[task // search.searched.shape[1]], task * N_BINS
-    judge, through, highest = judge_of(search, node), out.through, out.highest
+    through, highest = out.through, out.highest
     width, has_gaps = through.shape[1], False
     for band in range(histogram.shape[1]):
         has_gaps |= histogram[MISSING_BIN, band, 0] > 0
-    tried = placements_to_try(judge.criterion, search.recipe.gap_rule, has_gaps)
+    tried = placements_to_try(search.recipe.criterion, search.recipe.gap_rule, has_gaps)
     if not tried[0] <= search.placement < tried[1]:
         return -1.0
     before = start = pointer(out.before, task * width)
@@ -77,7 +81,7 @@ def _bound_column(
             add_bin(rows, histogram, b, sums)
         before = sums
 
-    totals, before, best_edge = before, start, -1.0
+    judge, totals, before, best_edge = column_judge(search, task, through), before, start, -1.0
     for b in range(MISSING_BIN):
         sums = pointer(through, (first + b) * width)
         count = sums[0] - before[0]
@@ -112,24 +116,26 @@ def _bound(
         _, turned = agreements(before[2], before[1] + went_right, totals[2], totals[1])
         return max(straight, turned)
     if not rows.n_classes:
-        return (
-            _regression_bound(judge.criterion, node, cells, before, after, totals) + node["padding"]
-        )
+        return _regression_bound(judge, node, cells, before, after, totals) + node["padding"]
     bound = 0.0
     for k in range(2, 2 + judge.n_sums):
+        direction = -judge.direction if k == 2 else judge.direction  # it is the second class's
         if totals[k] and judge.criterion == TWOING:
-            bound += np.sqrt(_class_bound(GINI, k, before, after, totals) + node["padding"])
+            own = _class_bound((GINI, direction), k, before, after, totals)
+            bound += np.sqrt(own + node["padding"])
         elif totals[k]:
-            bound += _class_bound(judge.criterion, k, before, after, totals)
+            bound += _class_bound((judge.criterion, direction), k, before, after, totals)
     return (bound * bound / 4 if judge.criterion == TWOING else bound) + node["padding"]
 
 
 @inlined
-def _corner(criterion: int, left: float, left_sum: float, weight: float, total: float) -> float:
-    right = weight - left
+def _corner(goal: _Goal, left: float, left_sum: float, weight: float, total: float) -> float:
+    (criterion, direction), right = goal, weight - left
     if not (left > 0 and right > 0):
         return 0.0
     right_sum = total - left_sum
+    if direction and goes_against(direction, left_sum, right_sum, left, right):
+        return 0.0
     if criterion != SQUARED_ERROR:  # these sums are never negative, but for rounding
         left_sum, right_sum = max(left_sum, 0.0), max(right_sum, 0.0)
     return split_gain(
@@ -139,7 +145,7 @@ def _corner(criterion: int, left: float, left_sum: float, weight: float, total: 
 
 @inlined
 def _regression_bound(
-    criterion: int, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
+    judge: Judge, node: np.void, cells: np.ndarray, before: Any, after: Any, totals: Any
 ) -> float:
     """A prefix's sum can gain on the mean no faster than the steepest row allows, and no further
     than the bin's rows above the mean take it; likewise downwards."""
@@ -150,25 +156,26 @@ def _regression_bound(
     descent = down / node["fall"] if node["fall"] < 0 else 0.0
     start, end, weight = np.float64(before[1]), np.float64(after[1]), np.float64(totals[1])
     first, last, total = np.float64(before[2]), np.float64(after[2]), np.float64(totals[2])
+    goal = judge.criterion, judge.direction
     rising, falling = up + mean * climb, down + mean * descent
     return max(
-        _corner(criterion, start, first, weight, total),
-        _corner(criterion, start + climb, first + rising, weight, total),
-        _corner(criterion, end - descent, last - falling, weight, total),
-        _corner(criterion, start + descent, first + falling, weight, total),
-        _corner(criterion, end - climb, last - rising, weight, total),
-        _corner(criterion, end, last, weight, total),
+        _corner(goal, start, first, weight, total),
+        _corner(goal, start + climb, first + rising, weight, total),
+        _corner(goal, end - descent, last - falling, weight, total),
+        _corner(goal, start + descent, first + falling, weight, total),
+        _corner(goal, end - climb, last - rising, weight, total),
+        _corner(goal, end, last, weight, total),
     )
 
 
 @inlined
-def _class_bound(criterion: int, k: int, before: Any, after: Any, totals: Any) -> float:
+def _class_bound(goal: _Goal, k: int, before: Any, after: Any, totals: Any) -> float:
     """A class's term peaks with all or none of its rows, and of the others', on the left."""
     own, weight, total = after[k] - before[k], np.float64(totals[1]), np.float64(totals[k])
     first, last = np.float64(before[k]), np.float64(after[k])
     return max(
-        _corner(criterion, np.float64(before[1]), first, weight, total),
-        _corner(criterion, np.float64(before[1] + own), last, weight, total),
-        _corner(criterion, np.float64(after[1] - own), first, weight, total),
-        _corner(criterion, np.float64(after[1]), last, weight, total),
+        _corner(goal, np.float64(before[1]), first, weight, total),
+        _corner(goal, np.float64(before[1] + own), last, weight, total),
+        _corner(goal, np.float64(after[1] - own), first, weight, total),
+        _corner(goal, np.float64(after[1]), last, weight, total),
     )

@@ -66,11 +66,12 @@ class BinnedTable(NamedTuple):
 
 
 class Search(NamedTuple):
-    """A `Batch` as kernels take it, with the rows and the `class_unit` that it is judged by."""
+    """A `Batch` as kernels take it, with the rows and the parts of the job that it is judged by."""
 
     rows: Rows
     recipe: Recipe
     units: np.ndarray
+    directions: np.ndarray  # int8, by task: a flat index (node, column of the batch)
     tiles: np.ndarray
     facts: np.ndarray
     floors: np.ndarray

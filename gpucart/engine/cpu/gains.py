@@ -12,11 +12,13 @@ from gpucart.engine.arithmetic import (
     POISSON,
     agreements,
     gain_term,
+    goes_against,
     split_gain,
 )
 from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Search
 from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.staged.stages import LAST_BIN, N_BINS
 from gpucart.tree.records import ABOVE, BELOW
 
 
@@ -27,19 +29,36 @@ class Judge(NamedTuple):
     min_weight: float  # in the node's fixed point
     has_units: bool
     units: Any  # points to each statistic's class_unit
+    direction: int  # the column's, as in `Job`
+    n_present: int  # with so many rows on its left, a cut only parts present from missing
 
 
 @inlined
 def make_judge(recipe: Recipe, node: np.void, n_sums: int, units: np.ndarray) -> Judge:
     min_weight = recipe.min_weight * node["weight_scale"]
-    return Judge(
-        recipe.criterion, n_sums, recipe.min_leaf, min_weight, len(units) > 0, pointer(units, 0)
-    )
+    limits = recipe.min_leaf, min_weight, len(units) > 0, pointer(units, 0)
+    return Judge(recipe.criterion, n_sums, *limits, 0, 0)
+
+
+@inlined
+def directed(judge: Judge, direction: int, n_present: int) -> Judge:
+    """For the cuts of one column."""
+    limits = judge.min_leaf, judge.min_weight, judge.has_units, judge.units
+    own = 0 if judge.criterion == AGREEMENT else np.int64(direction)
+    return Judge(judge.criterion, judge.n_sums, *limits, own, np.int64(n_present))
 
 
 @inlined
 def judge_of(search: Search, node: np.void) -> Judge:
     return make_judge(search.recipe, node, max(1, search.rows.n_classes), search.units)
+
+
+@inlined
+def column_judge(search: Search, task: int, through: np.ndarray) -> Judge:
+    """For a flat index (node, column of the batch), whose sums in `Bounds.through` are known."""
+    judge = judge_of(search, search.facts[task // search.searched.shape[1]])
+    n_present = through[task * N_BINS + LAST_BIN, 0]  # or all the rows, unless the missing are last
+    return directed(judge, search.directions[task], n_present)
 
 
 @inlined
@@ -53,6 +72,11 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
     if judge.criterion == AGREEMENT:
         straight, turned = agreements(left[2], left[1], totals[2], totals[1])
         return max(straight, turned)
+    if judge.direction and left[0] != judge.n_present:
+        last = 1 + judge.n_sums
+        sums = np.float64(left[last]), np.float64(totals[last] - left[last])
+        if goes_against(judge.direction, sums[0], sums[1], on_left, on_right):
+            return -1.0
     needs_logs = judge.criterion == POISSON or judge.criterion == ENTROPY
     if needs_logs and _chi_square(judge, left, totals, on_left, on_right) < at_least:
         return -1.0

@@ -13,7 +13,7 @@ from gpucart.compiling import helper, kernel
 from gpucart.engine.cpu.binning import PARTS
 from gpucart.engine.cpu.bounds import bound_inside
 from gpucart.engine.cpu.common import Search, raise_floor
-from gpucart.engine.cpu.gains import gain_of, judge_of
+from gpucart.engine.cpu.gains import column_judge, gain_of
 from gpucart.engine.cpu.histograms import (
     CHUNK_ROWS,
     Chunk,
@@ -164,12 +164,13 @@ def bound_parts(
         bounds.through,
         bounds.highest,
     )
-    judge, width = judge_of(search, node), through.shape[1]
+    width = through.shape[1]
     before, after = pointer(running, 0), pointer(running, width)
     for which in range(len(histograms)):
         histogram, column, best = histograms[which], task[1 + which], -1.0
         first = (task[0] * bar.shape[1] + column) * N_BINS
         totals = pointer(through, (first + MISSING_BIN) * width)
+        judge = column_judge(search, first // N_BINS, through)
         for b in range(MISSING_BIN):
             if highest[first + b] < bar[task[0], column]:
                 continue

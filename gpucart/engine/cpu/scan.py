@@ -4,7 +4,7 @@ import numpy as np
 
 from gpucart.compiling import kernel
 from gpucart.engine.cpu.common import Search, key_value, raise_floor, statistic
-from gpucart.engine.cpu.gains import gain_of, judge_of, kind_of
+from gpucart.engine.cpu.gains import column_judge, gain_of, kind_of
 from gpucart.engine.cpu.gather import Cells
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.sorting import make_sort_space, sort_cells
@@ -62,7 +62,7 @@ def _scan(
         sort_cells(keys, members, space)
 
         node, totals = search.facts[index], pointer(through, (slot - b + MISSING_BIN) * len(left))
-        judge, sums = judge_of(search, node), pointer(left, 0)
+        judge, sums = column_judge(search, task, through), pointer(left, 0)
         for field in range(len(left)):
             sums[field] = through[slot - 1, field] if b else bounds.before[task, field]
         best, kind, lower, upper = -1.0, 0, np.inf, np.inf

@@ -95,10 +95,13 @@ class CpuStages:
         searched = batch.searched
         if searched is None:
             searched = np.ones((batch.n_nodes, batch.n_columns), bool)
+        directions = np.empty(searched.shape, np.int8)
+        directions[:] = self._job.directions[batch.first_column :][: batch.n_columns]
         return Search(
             rows=rows,
             recipe=batch.recipe,
             units=self._job.class_unit,
+            directions=directions.ravel(),
             tiles=batch.tiles,
             facts=batch.facts,
             floors=batch.floors,

@@ -71,7 +71,7 @@ def record_split(
         went_left, went_right = space.sums[0, 2], space.sums[0, 3]
     node["default_side"] = gap_side if is_learnt else LEFT if went_left >= went_right else RIGHT
     if wanted:
-        judge = Judge(AGREEMENT, 2, 2, 0.0, False, pointer(space.units, 0))
+        judge = Judge(AGREEMENT, 2, 2, 0.0, False, pointer(space.units, 0), 0, 0)
         heavier = np.float64(max(went_left, went_right))
         count = rank_columns(
             space, judge, lists, space.every, own.weighted, primary, wanted, heavier

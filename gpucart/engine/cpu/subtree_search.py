@@ -16,7 +16,7 @@ from gpucart.engine.arithmetic import (
     split_score,
 )
 from gpucart.engine.cpu.estimates import estimate, multiple_of, prepare_estimates
-from gpucart.engine.cpu.gains import Judge, gain_of, kind_of
+from gpucart.engine.cpu.gains import Judge, directed, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import best_subset
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
@@ -32,6 +32,7 @@ class _Listed(NamedTuple):
     n: int  # 0 if there is no cut
     totals: Any
     n_gaps_first: int
+    n_present: int  # if the missing follow them in the list, and otherwise 0
 
 
 @helper
@@ -111,7 +112,7 @@ def rank_columns(
 
 @inlined
 def _factor(judge: Judge, column: np.void) -> float:
-    return 1.0 if judge.criterion == AGREEMENT else column["factor"]
+    return 1.0 * (column["direction"] == 0) if judge.criterion == AGREEMENT else column["factor"]
 
 
 @inlined
@@ -132,6 +133,9 @@ def _placements(space: Space, judge: Judge, column: int, order: Any, n: int) -> 
 def _listed(space: Space, judge: Judge, column: int, order: Any, placement: int) -> _Listed:
     totals, ranks = pointer(space.sums, 0), pointer(space.ranks, column * space.ranks.shape[1])
     found, n, n_gaps = space.columns[column], space.facts[0]["n"], 0
+    n_present = n if placement == GAPS_RIGHT else 0
+    while n_present and ranks[order[n_present - 1]] == MISSING_RANK:
+        n_present -= 1
     if placement == GAPS_LEFT:
         moved = pointer(space.gaps_first, 0)
         while n_gaps < n and ranks[order[n - 1 - n_gaps]] == MISSING_RANK:
@@ -150,7 +154,7 @@ def _listed(space: Space, judge: Judge, column: int, order: Any, placement: int)
         totals = present
     if n < 2 * judge.min_leaf or (found["tied"] and ranks[order[0]] == ranks[order[n - 1]]):
         n = 0
-    return _Listed(order, n, totals, n_gaps)
+    return _Listed(order, n, totals, n_gaps, n_present)
 
 
 @inlined
@@ -164,8 +168,9 @@ def _search_cuts(
         listed = _listed(space, judge, column, order, placement)
         if listed.n == 0:
             continue
+        own = directed(judge, found["direction"], listed.n_present)
         gain, place, kind = _scan(
-            space, judge, column, listed, weighted, padding, max(bar, best_score)
+            space, own, column, listed, weighted, padding, max(bar, best_score)
         )
         score, side = gain, UNDECIDED
         if placement != GAPS_LEFT_OUT:

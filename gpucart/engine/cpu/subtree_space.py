@@ -27,6 +27,7 @@ MEMBER = np.dtype(
 COLUMN = np.dtype(
     [
         ("factor", np.float64),
+        ("direction", np.int8),
         ("is_category", np.bool_),
         ("incomplete", np.bool_),
         ("wants_surrogates", np.bool_),
@@ -79,7 +80,7 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
     columns = np.zeros(n_columns, COLUMN)
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"], columns["incomplete"] = sample.n_levels > 0, sample.incomplete
-    columns["tied"] = True
+    columns["direction"], columns["tied"] = job.directions, True
     most_levels = min(n_members, int(sample.n_levels.max())) + 1
     local = rows._replace(
         row=np.empty(2 * n_members, np.int32),

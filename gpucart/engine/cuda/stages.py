@@ -112,6 +112,7 @@ class CudaStages:
         self._by_side = struct("Rows", row, target, sample.w, side, True, 2)
         self._recent: dict[object, Array] = {}  # kernels only read these
         self._job, self._units = job, subtree_kernel.upload_units(job)
+        self._directions = upload(job.directions) if job.constraints else None
 
     def unload(self) -> None:
         self._positions.clear()
@@ -121,6 +122,11 @@ class CudaStages:
         if batch.recipe.criterion == AGREEMENT:
             return self._by_side, recipe, None, batch.facts
         return self._rows, recipe, self._units, batch.facts
+
+    def _directed(self, batch: Batch) -> tuple[Array, ...]:
+        """The same, for the kernels that judge cuts of numbers."""
+        is_for_surrogates = batch.recipe.criterion == AGREEMENT
+        return *self._judged(batch), None if is_for_surrogates else self._directions
 
     def _columns(self, batch: Batch) -> tuple[int, int, int]:
         return batch.first_column, batch.n_columns, len(self._n_levels)
@@ -221,7 +227,7 @@ class CudaStages:
         columns = histograms, *self._columns(batch), batch.searched, self._n_levels, self._single
         before = cupy.empty((n_slots // N_BINS, through.shape[1]), np.int64)
         outputs = batch.placement, batch.floors, before, through, highest, inside
-        launch("bound_bins", n_slots // N_BINS, N_BINS, *self._judged(batch), *columns, *outputs)
+        launch("bound_bins", n_slots // N_BINS, N_BINS, *self._directed(batch), *columns, *outputs)
         return Bounds(before, through, highest, inside)
 
     def refine(self, batch: Batch, bounds: Bounds, bar: Array) -> bool:
@@ -238,7 +244,7 @@ class CudaStages:
         blocks = min(capacity, 16 * self._multiprocessors)
         running = cupy.empty((blocks, _PARTS, 2 + batch.n_sums), np.int64)
         parts = totals, capacity, found.slots, histograms, bounds.before, bounds.through, running
-        nodes = *self._judged(batch), *self._columns(batch)
+        nodes = *self._directed(batch), *self._columns(batch)
         launch("bound_parts", blocks, _PARTS, *nodes, *parts, batch.floors, bounds.highest)
         return True
 
@@ -286,7 +292,7 @@ class CudaStages:
             order = order[cupy.argsort(keys[order].view(np.int32)[1::2])]  # CuPy's sort is stable
         n = len(survivors.slots)
         carried, cuts = cupy.empty((n, 2 + batch.n_sums), np.int64), cupy.empty((n, 5))
-        nodes = *self._judged(batch), *self._columns(batch), bounds.before, bounds.through
+        nodes = *self._directed(batch), *self._columns(batch), bounds.before, bounds.through
         bins = survivors.slots, survivors.starts, survivors.counts, order, values, members
         threads = LANES if survivors.n_cells < 64 * n else THREADS
         launch("scan_survivors", n, threads, *nodes, *bins, carried, batch.floors, cuts)

@@ -138,7 +138,7 @@ def finish(
 
     columns = np.empty(len(sample.n_levels), struct_type("Column"))
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
-    columns["is_category"] = sample.n_levels > 0
+    columns["is_category"], columns["direction"] = sample.n_levels > 0, job.directions
     settings = sample.w, struct("Recipe", *recipe), upload(columns), upload_units(job)
 
     room = 2 * np.maximum(n // recipe.min_leaf, 1) - 1

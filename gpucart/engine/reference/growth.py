@@ -86,7 +86,7 @@ class NumpyGrower(Grower):
         self, job: Job, problem: Problem, rows: np.ndarray, key: np.ndarray
     ) -> list[Candidate]:
         recipe, n_columns = job.recipe, len(job.column_factor)
-        search = job.column_factor, recipe, 1 + recipe.max_competitors
+        search = job.column_factor, job.directions, recipe, 1 + recipe.max_competitors
         if not (count := recipe.max_features):
             return best_splits(problem, self.sample, rows, np.arange(n_columns), *search)
         for first in range(0, n_columns, count):
@@ -151,7 +151,7 @@ class NumpyGrower(Grower):
             statistics = np.vstack([sides != UNDECIDED, went.sum(axis=0), went])
             problem = Problem(arithmetic.AGREEMENT, statistics, 2, 0.0, np.empty(0), 2)
             others = np.delete(np.arange(len(job.column_factor)), primary.feature)
-            search = np.ones(len(job.column_factor)), job.recipe, job.recipe.max_surrogates
+            search = job.surrogate_factor, job.directions, job.recipe, job.recipe.max_surrogates
             for found in best_splits(problem, self.sample, rows, others, *search):
                 association = arithmetic.association(found.gain, went_left, went_right)
                 if association > arithmetic.LEAST_ASSOCIATION:

@@ -61,14 +61,26 @@ class Problem:
             gain = arithmetic.split_gain(self.criterion, terms, *weights)
         return np.where(self.allows(left, totals), gain, -1.0)
 
-    def best_cuts(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+    def best_cuts(
+        self, values: np.ndarray, directions: np.ndarray, n_present: int = 0
+    ) -> tuple[np.ndarray, ...]:
         """Per column of `values` (columns, rows): the gain of its lowest best cut, the values
-        around it, and whether it agrees better when turned round."""
+        around it, and whether it agrees better when turned round.
+
+        If the first column's missing were placed last, `n_present` rows come before them. Parting
+        those from these puts no two values in order, so no direction bars it.
+        """
         columns, order = np.arange(len(values)), values.argsort(axis=1)
         values = values[columns[:, None], order]
         sums = (self.statistics.take(order, axis=1) * ~np.isnan(values)).cumsum(axis=2)
         gains = self.gains(sums[:, :, :-1], sums[:, :, -1:])
         gains = np.where(values[:, :-1] < values[:, 1:], gains, -1.0)
+        if directions.any():
+            left, right = sums[:, :, :-1], sums[:, :, -1:] - sums[:, :, :-1]
+            sides = (side[field].astype(float) for field in (-1, 1) for side in (left, right))
+            barred = arithmetic.goes_against(directions[:, None], *sides)
+            barred[0] &= left[0, 0] != n_present
+            gains[barred] = -1.0
         cut = gains.argmax(axis=1)
         turned = np.zeros(len(values), bool)
         if self.criterion == AGREEMENT:

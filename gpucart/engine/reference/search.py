@@ -31,6 +31,7 @@ def best_splits(
     rows: np.ndarray,
     searched: np.ndarray,
     factor: np.ndarray,
+    directions: np.ndarray,
     recipe: Recipe,
     count: int,
 ) -> list[Candidate]:
@@ -46,11 +47,13 @@ def best_splits(
     for first in range(0, len(numeric), at_once):
         columns = numeric[first : first + at_once]
         values = sample.X[rows[:, None], columns].T
-        score[columns], lower[columns], upper[columns], turned[columns] = problem.best_cuts(values)
+        found = problem.best_cuts(values, directions[columns])
+        score[columns], lower[columns], upper[columns], turned[columns] = found
         for i in np.flatnonzero(np.isnan(values).any(axis=1)) if recipe.gap_rule else ():
             if recipe.gap_rule == ALWAYS_LEARN:
                 score[columns[i]] = -1.0
-            others += _cuts_with_gaps(problem, recipe, noise, columns.item(i), values[i])
+            column = columns.item(i)
+            others += _cuts_with_gaps(problem, recipe, noise, column, values[i], directions[column])
     for column in searched[sample.n_levels[searched] > 0].tolist():
         others += _subsets(problem, recipe, noise, column, sample.X[rows, column])
 
@@ -74,12 +77,13 @@ def best_splits(
 
 
 def _cuts_with_gaps(
-    problem: Problem, recipe: Recipe, noise: float, column: int, values: np.ndarray
+    problem: Problem, recipe: Recipe, noise: float, column: int, values: np.ndarray, direction: int
 ) -> Iterator[Candidate]:
     """The best cut with the missing above every value, and then with them below."""
     distinct, ranks = np.unique(values, return_inverse=True)  # the missing are last
     placed = np.array([ranks, np.where(np.isnan(values), -1, ranks)], float)
-    gains, lower, upper, _ = problem.best_cuts(placed)
+    n_present = int(np.count_nonzero(values == values))
+    gains, lower, upper, _ = problem.best_cuts(placed, np.full(2, direction), n_present)
     for i, (placement, side) in enumerate([(GAPS_RIGHT, RIGHT), (GAPS_LEFT, LEFT)]):
         if lower[i] >= 0:  # or else it parts missing from present, as the first search can
             cut = arithmetic.threshold_between(*(distinct.item(int(r[i])) for r in (lower, upper)))

@@ -48,6 +48,7 @@ class Case(NamedTuple):
     is_forest: bool
     gap_rule: int = FOLLOW_SURROGATES  # the others come with charges for noise
     is_large: bool = False
+    constraints: tuple[int, ...] = ()
 
 
 # The kernels have loops of their own for the common criteria, with weights and without.
@@ -57,6 +58,7 @@ CASES = (
     Case(ENTROPY, weighted=True, dtype=np.float32, is_forest=False),
     Case(SQUARED_ERROR, weighted=True, dtype=np.float32, is_forest=True, gap_rule=ALWAYS_LEARN),
     Case(SQUARED_ERROR, weighted=False, dtype=np.float32, is_forest=False, is_large=True),
+    Case(SQUARED_ERROR, True, np.float64, False, LEARN_IF_BETTER, constraints=(-1, 0, 1, -1, 0, 0)),
 )
 
 
@@ -113,6 +115,7 @@ def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Resu
         recipe = recipe._replace(level_charge=0.5, free_degrees=2.0, side_charge=1.0)
     everywhere = np.ones(len(sample.n_levels), bool)
     jobs = [Job(recipe, None, sample.y, sample.w, 1.0 * everywhere, everywhere, np.empty(0))]
+    jobs = [replace(jobs[0], constraints=case.constraints)]
     if case.is_forest:
         drawing = replace(jobs[0], recipe=recipe._replace(max_features=3))
         jobs = [replace(drawing, rows=rows[rows % 4 != seed], seed=seed) for seed in (1, 2)]

@@ -127,7 +127,7 @@ class Splitter:
         sample, wanted = self.sample, self.job.recipe.max_surrogates
         asked = np.flatnonzero(self.job.wants_surrogates[nodes["feature"]] & ~nodes["is_learnt"])
         # The split's own column is searched with the rest, so one more is asked for.
-        columns = sample.n_levels, sample.incomplete, np.ones(len(sample.n_levels)), wanted + 1
+        columns = sample.n_levels, sample.incomplete, self.job.surrogate_factor, wanted + 1
         beyond_heavier = np.nextafter(went[asked].max(axis=1).astype(float), np.inf)
         recipe = self.job.recipe._replace(
             criterion=arithmetic.AGREEMENT,
