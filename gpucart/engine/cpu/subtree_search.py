@@ -54,7 +54,8 @@ def rank_columns(
     n, n_turns, stride = space.facts[0]["n"], len(searched), space.order.shape[2]
     columns, ranked, column_at = space.columns, pointer(space.ranked, 0), pointer(searched, 0)
     padding = prepare_estimates(space, judge, n, weighted)
-    estimates = pointer(space.estimates, 0)
+    estimates, totals = pointer(space.estimates, 0), pointer(space.sums, 0)
+    multiple = multiple_of(judge, totals)
     for turn in range(n_turns):
         column = np.uint64(column_at[turn])
         factor, order = _factor(judge, columns[column]), pointer(lists, column_at[turn] * stride)
@@ -62,18 +63,16 @@ def rank_columns(
             estimates[turn] = _DONE
         elif columns[column]["is_category"]:
             estimates[turn] = np.inf
-        else:
-            first, end = _placements(space, judge, column_at[turn], order, n)
+        elif columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
+            top = _highest_estimate(space, judge, column_at[turn], order, weighted, padding)
+            estimates[turn] = factor * top
+        elif n < 2 * judge.min_leaf or (
+            columns[column]["tied"] and _is_constant(space, column_at[turn], order, n)
+        ):
             estimates[turn] = _DONE
-            for placement in range(first, end):
-                listed = _listed(space, judge, column_at[turn], order, placement)
-                if listed.n:
-                    plain = listed.n == n and not weighted
-                    top = estimate(
-                        space, judge, listed.order, listed.n, listed.totals, plain, False
-                    )
-                    top = factor * (top + padding) * multiple_of(judge, listed.totals)
-                    estimates[turn] = top if top > estimates[turn] else estimates[turn]
+        else:  # most of a deep tree's nodes are tiny, so this path is kept bare
+            top = estimate(space, judge, order, n, totals, not weighted, False)
+            estimates[turn] = factor * (top + padding) * multiple
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
     n_ranked, bar, last = 0, above, -1
@@ -123,10 +122,20 @@ def _add(sums: Any, member: np.void, sign: int) -> None:
 
 
 @inlined
+def _has_gaps(space: Space, column: int, order: Any, n: int) -> bool:
+    return pointer(space.ranks, column * space.ranks.shape[1])[order[n - 1]] == MISSING_RANK
+
+
+@inlined
+def _is_constant(space: Space, column: int, order: Any, n: int) -> bool:
+    ranks = pointer(space.ranks, column * space.ranks.shape[1])
+    return ranks[order[0]] == ranks[order[n - 1]]
+
+
+@inlined
 def _placements(space: Space, judge: Judge, column: int, order: Any, n: int) -> tuple[int, int]:
-    ranks, gap_rule = pointer(space.ranks, column * space.ranks.shape[1]), space.recipe.gap_rule
-    has_gaps = gap_rule != 0 and ranks[order[n - 1]] == MISSING_RANK
-    return placements_to_try(judge.criterion, gap_rule, has_gaps)
+    has_gaps = _has_gaps(space, column, order, n)
+    return placements_to_try(judge.criterion, space.recipe.gap_rule, has_gaps)
 
 
 @inlined
@@ -152,9 +161,23 @@ def _listed(space: Space, judge: Judge, column: int, order: Any, placement: int)
             n -= 1
             _add(present, space.members[order[n]], -1)
         totals = present
-    if n < 2 * judge.min_leaf or (found["tied"] and ranks[order[0]] == ranks[order[n - 1]]):
+    if n < 2 * judge.min_leaf or _is_constant(space, column, order, n):
         n = 0
     return _Listed(order, n, totals, n_gaps, n_present)
+
+
+@helper
+def _highest_estimate(
+    space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float
+) -> float:
+    top, (first, end) = -np.inf, _placements(space, judge, column, order, space.facts[0]["n"])
+    for placement in range(first, end):
+        listed = _listed(space, judge, column, order, placement)
+        if listed.n:
+            plain = listed.n == space.facts[0]["n"] and not weighted
+            own = estimate(space, judge, listed.order, listed.n, listed.totals, plain, False)
+            top = max(top, (own + padding) * multiple_of(judge, listed.totals))
+    return top
 
 
 @inlined
