@@ -13,7 +13,10 @@ from gpucart.cli import process
 from gpucart.errors import GpucartError
 
 # Each is a function in the module of the same name, which is imported only when it is needed.
-_COMMANDS = "fit", "show", "evaluate", "score", "verify", "translate", "report", "plot", "devices"
+_COMMANDS = (
+    *("fit", "show", "evaluate", "score", "monitor", "verify"),
+    *("translate", "report", "plot", "devices"),
+)
 
 
 class _Commands(click.Group):

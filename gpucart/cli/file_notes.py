@@ -83,6 +83,6 @@ def note_unseen(matcher: Matcher, rows: str) -> None:
     for name in filter(matcher.unseen_rows.get, matcher.known):
         note(
             f"In {counted(matcher.unseen_rows[name], rows)}, {name!r} has a value unseen in "
-            f"training, such as {matcher.unseen_example[name]!r}; it counts as "
+            f"training, such as {matcher.unseen_examples[name][0]!r}; it counts as "
             f"{'a mistake' if name == matcher.target else 'missing'}."
         )

@@ -23,6 +23,7 @@ from gpucart.table.row_labels import is_index
 from gpucart.table.text.notation import Notation
 from gpucart.targets.reading import Schema
 
+_PROBABILITIES_PER_BATCH = 4 << 20
 _ROLE_HELP = {
     "target": "The true values.",
     "weight": "Case weights; '' for none.",
@@ -42,8 +43,12 @@ def open_new_rows(
     model: FittedModel,
     values: dict[str, Any],
     needs_target: bool = True,
+    weighs_all: bool = False,
 ) -> Iterator["NewRows"]:
-    """`values` are of `role_section` and `reading_section`."""
+    """`values` are of `role_section` and `reading_section`.
+
+    If it `weighs_all`, a weight is read wherever the file has one, even with no target.
+    """
     schema, saved = model.schema, model.outcome_names.by_role()
     typed = take_reading(values)
     reading = replace(typed, missing=(*schema.columns.marks, *typed.missing))
@@ -56,9 +61,12 @@ def open_new_rows(
     with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
         predictors = _predictors(schema, file, set(role_columns.values()))
         file.require([*predictors, *filter(None, stated.values()), *marked_columns(typed.missing)])
+        weight = role_columns.get("weight")
         if not needs_target and role_columns.get("target") not in file.names:
-            role_columns = {}
-        if role_columns and schema.has_exposure and "exposure" not in role_columns:
+            role_columns = {"weight": weight} if weight and weighs_all else {}
+        if weighs_all and weight not in file.names:
+            role_columns.pop("weight", None)
+        if "target" in role_columns and schema.has_exposure and "exposure" not in role_columns:
             raise InputError("the model was fitted with an exposure; name its column in --exposure")
         if needs_target:
             _require_roles(file, role_columns)
@@ -79,26 +87,30 @@ class NewRows:
             known[target] = schema.classes
         columns, plain = schema.columns, Notation("numbers")
         notations = {name: columns.notations.get(j, plain) for j, name in enumerate(predictors)}
-        self._matcher = Matcher(known, target, notations, columns.any_precision)
+        self.matcher = Matcher(known, target, notations, columns.any_precision)
+        self._most_rows = _PROBABILITIES_PER_BATCH // (schema.target.n_classes or 1)
         self.numeric_predictors = {
             n for n in predictors if isinstance(k := known[n], str) and k == "numbers"
         }
 
+    def batches(self) -> Iterator[FileRows]:
+        return self.file.batches(self._most_rows)
+
     def X(self, batch: FileRows) -> pa.Table:
-        return self._matcher.read(batch, self.predictors)
+        return self.matcher.read(batch, self.predictors)
 
     def everything(self, batch: FileRows) -> pa.Table:
-        return self._matcher.read(batch, list(self._matcher.known))
+        return self.matcher.read(batch, list(self.matcher.known))
 
     def labelled(self, batch: FileRows) -> LabelledRows:
         """The role columns, in the rows that have a target."""
         _require_roles(self.file, self.role_columns)
-        table = self._matcher.read(batch, list(self.role_columns.values()))
+        table = self.matcher.read(batch, list(self.role_columns.values()))
         return LabelledRows.of(self.file.label, table, self.role_columns, batch.start)
 
     def note_reading(self, rows: str = "row") -> None:
         note_layout(self.file)
-        note_unseen(self._matcher, rows)
+        note_unseen(self.matcher, rows)
 
 
 def _require_roles(file: DataFile, role_columns: Mapping[str, str]) -> None:

@@ -54,6 +54,12 @@ def choice_options(default: str | None) -> list[Decorator]:
 
 
 choice_section = section("Choosing the tree (by default, the saved one)", *choice_options(None))
+class_option = click.option(
+    "--class",
+    "label",
+    metavar="CLASS",
+    help="The class whose rate is shown; by default the rarest.",
+)
 engine_section = section(
     ENGINE, *(setting_option(name, default=DECLARED[name].default) for name in ("device", "n_jobs"))
 )

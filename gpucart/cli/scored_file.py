@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -16,15 +17,13 @@ from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import FileRows
 from gpucart.files.output import TextStyle, is_parquet, write_rows
 from gpucart.files.streams import STANDARD_STREAM
-from gpucart.model.scoring import PREDICTION, Scorer
+from gpucart.model.scoring import PREDICTION, Scorer, probability_names
 from gpucart.progress import Progress
 from gpucart.report.scoring import accuracy_lines
 from gpucart.table.file_columns import count_blank
 from gpucart.table.text.base import without
 from gpucart.targets.reading import read_outcomes
 from gpucart.text import counted, literal
-
-_PROBABILITIES_PER_BATCH = 4 << 20
 
 
 class ScoredFile:
@@ -51,14 +50,13 @@ class ScoredFile:
 
     def _scored(self, to_parquet: bool, progress: Progress) -> Iterator[pa.Table]:
         file = self._new.file
-        most_rows = _PROBABILITIES_PER_BATCH // (self._schema.target.n_classes or 1)
-        for batch in file.batches(most_rows):
+        for batch in self._new.batches():
             X = self._new.X(batch)
             try:
                 added = self._scorer(X)
             except RowError as error:
                 raise RowError(error.problem, batch.start + error.row) from None
-            self._measure(batch, added[PREDICTION])
+            self._measure(batch, added)
             kept = batch.cells
             if not file.layout.stores_types:
                 kept = (
@@ -96,14 +94,16 @@ class ScoredFile:
         schema = pa.schema([*kept.schema, *fields], kept.schema.metadata)
         return pa.Table.from_arrays(columns, schema=schema)
 
-    def _measure(self, batch: FileRows, predictions: np.ndarray) -> None:
+    def _measure(self, batch: FileRows, added: Mapping[str, np.ndarray]) -> None:
         if self._accuracy is None:
             return
         try:
             if len((rows := self._new.labelled(batch)).rows):
                 with rows_as_in_files(rows):
                     outcomes = read_outcomes(self._schema, *rows.outcomes())
-                self._accuracy.add(predictions[rows.rows - batch.start], outcomes)
+                outcomes = replace(outcomes, rows=(rows.rows - batch.start)[outcomes.rows])
+                shares = [added[name] for name in probability_names(self._schema.classes)]
+                self._accuracy.add(added[PREDICTION], outcomes, shares)
         except InputError as error:  # the scores do not depend on the target
             self._accuracy, self._unmeasured = None, error
 

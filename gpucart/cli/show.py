@@ -15,6 +15,7 @@ from gpucart.cli.options import (
     SectionedCommand,
     at_most_one,
     choice_section,
+    class_option,
     load_chosen,
     section,
 )
@@ -23,9 +24,11 @@ from gpucart.model.fitted import FittedModel
 from gpucart.report import data
 from gpucart.report.ensemble import ensemble_data, no_importance
 from gpucart.report.importance import importance_lines
-from gpucart.report.leaf_rules import leaf_rules, rule_lines
+from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.models import summarise
 from gpucart.report.node_text import every_node_paragraphs, node_paragraphs
+from gpucart.report.segment_text import rule_lines, segment_lines
+from gpucart.report.segments import class_index, segments
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line
 from gpucart.report.tree_text import tree_lines
@@ -35,6 +38,7 @@ _TABLES: dict[str, Any] = {
     "sequence": tables.sequence_table,
     "importance": FittedModel.importances,
     "rules": leaf_rules,
+    "segments": segments,
 }
 
 
@@ -53,57 +57,74 @@ _TABLES: dict[str, Any] = {
     ),
     click.option("--importance", is_flag=True, help="Every predictor's importance."),
     click.option("--rules", is_flag=True, help="One rule for each leaf."),
+    click.option("--segments", is_flag=True, help="The leaves, ranked by their rate or mean."),
+    class_option,
 )
 @choice_section
 @section(
     "Output",
     click.option("--full", is_flag=True, help="Abridge nothing in the report."),
     click.option("--json", is_flag=True, help="For programs: the parts named, or else all."),
-    click.option("--csv", is_flag=True, help="One of --sequence, --importance and --rules."),
+    click.option(
+        "--csv", is_flag=True, help="One of --sequence, --importance, --rules and --segments."
+    ),
 )
-def show(model_file: Path, node: tuple[str, ...], **flags: Any) -> None:
-    """Describe MODEL: its sequence, and any tree's splits, rules and importances."""
+def show(model_file: Path, node: tuple[str, ...], label: str | None, **flags: Any) -> None:
+    """Describe MODEL: its sequence, and any tree's splits, rules, segments and importances."""
     at_most_one("json", "csv", because="each is a format")
     parts = [part for part in data.PARTS if flags[part]]
     if flags["csv"] and (node or len(parts) != 1 or parts[0] not in _TABLES):
-        raise InputError("--csv holds one table: add just one of --sequence, --importance, --rules")
-    model = load_chosen(model_file, flags, "sequence", "tree", "node", "rules")
+        raise InputError(
+            "--csv holds one table: add just one of --sequence, --importance, --rules, --segments"
+        )
+    model = load_chosen(model_file, flags, "sequence", "tree", "node", "rules", "segments")
+    if label is not None:
+        class_index(model, label)
+        if not (flags["json"] or {"tree", "rules", "segments"}.intersection(parts)):
+            raise InputError("--class goes with --segments, --tree or --rules")
     target = model.outcome_names.target
     if not (parts or node or flags["json"]):
         click.echo(summarise(model, target, flags["full"]))
     elif flags["csv"]:
-        data.write_csv(_TABLES[parts[0]](model), sys.stdout)
+        choice = {"label": label} if flags["segments"] else {}
+        data.write_csv(_TABLES[parts[0]](model, **choice), sys.stdout)
     elif isinstance(model, TreeModel):
-        _show_parts(model, parts, node, flags["json"])
+        _show_parts(model, parts, node, label, flags["json"])
     elif flags["json"]:
         click.echo(json.dumps(ensemble_data(model, target)))
     else:
         click.echo("\n".join(importance_lines(model, True) or [no_importance(model)]))
 
 
-def _show_parts(model: TreeModel, parts: list[str], node: tuple[str, ...], as_json: bool) -> None:
+def _show_parts(
+    model: TreeModel, parts: list[str], node: tuple[str, ...], label: str | None, as_json: bool
+) -> None:
     picked = [node_named(model.tree.shape, name) for name in node if name != "all"]
     if as_json:
         only = picked if picked and "all" not in node and "tree" not in parts else None
         wanted = [*parts, "tree"] if node else parts or data.PARTS
         data.write_json(
-            data.model_data(model, model.outcome_names.target, wanted, only), sys.stdout
+            data.model_data(model, model.outcome_names.target, wanted, only, label), sys.stdout
         )
     else:
-        shown = filter(None, _paragraphs(model, parts, None if "all" in node else picked))
+        shown = filter(None, _paragraphs(model, parts, None if "all" in node else picked, label))
         for number, lines in enumerate(shown):
             click.echo("\n".join(["", *lines] if number else lines))
 
 
-def _paragraphs(model: TreeModel, parts: list[str], nodes: list[int] | None) -> Iterator[list[str]]:
+def _paragraphs(
+    model: TreeModel, parts: list[str], nodes: list[int] | None, label: str | None
+) -> Iterator[list[str]]:
     if "sequence" in parts:
         yield sequence_lines(model, True)
         yield depth_lines(model, True)
     yield [choice_line(model)]
     if "tree" in parts:
-        yield tree_lines(model, True)
+        yield tree_lines(model, True, label)
     yield from every_node_paragraphs(model) if nodes is None else node_paragraphs(model, nodes)
     if "importance" in parts:
         yield importance_lines(model, True) or ["The tree has no split, so no variable matters."]
     if "rules" in parts:
-        yield rule_lines(model)
+        yield rule_lines(model, label)
+    if "segments" in parts:
+        yield segment_lines(model, label)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.arrays import to_host
+from gpucart.table.arrays import count_gaps, to_host
 from gpucart.table.cells import Labels
 from gpucart.table.columns import Columns
 from gpucart.table.levels import KnownLevels
@@ -40,7 +40,7 @@ class Survey:
     columns: Columns | None = None
     is_double: bool = False
     incomplete: np.ndarray | None = None  # by column
-    has_values: np.ndarray | None = None
+    gaps: np.ndarray | None = None  # how many of the given rows lack each column
     rounded: frozenset[int] = frozenset()  # columns with values that float64 may round
     largest: float = 0.0  # target, by size
     heaviest: float = 0.0
@@ -108,9 +108,7 @@ def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> Block:
 
     X = arrays["X"]
     survey.is_double, survey.incomplete = X.dtype == np.float64, incomplete_columns(X)
-    survey.has_values = ~survey.incomplete
-    if survey.incomplete.any():
-        survey.has_values = ~np.isnan(np.fmax.reduce(X, axis=0))
+    survey.gaps = count_gaps(X, survey.incomplete)
     counted = arrays["w"] > 0 if "w" in arrays and not arrays["w"].all() else slice(None)
     arrays = {role: to_host(array)[counted] for role, array in sorted(arrays.items())}
     survey.n_rows, survey.n_bytes = len(arrays["X"]), sum(a.nbytes for a in arrays.values())

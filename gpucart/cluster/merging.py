@@ -62,6 +62,9 @@ def merge(surveys: list[Survey], target: Target, fitted: Schema | None) -> Merge
         n_levels=columns.n_levels,
         incomplete=np.any([survey.incomplete for survey in surveys], axis=0),  # type: ignore[arg-type]
     )
+    if not fitted:
+        gaps = np.array([survey.gaps for survey in surveys]).sum(axis=0)
+        schema = replace(schema, gaps=gaps / sum(survey.n_given for survey in surveys))
     return Merged(replace(schema, columns=columns), outline, codes, label_counts)
 
 
@@ -86,7 +89,7 @@ def _merged_columns(surveys: list[Survey]) -> Columns:
     read: list[Any] = [survey.columns for survey in surveys]
     if len({(columns.count, columns.names) for columns in read}) > 1:
         raise InputError("the partitions of X differ in their columns")
-    has_values = np.array([survey.has_values for survey in surveys])
+    has_values = np.array([survey.gaps != survey.n_given for survey in surveys])
     levels, ordered, time_units, zoned = [], [], dict[int, TimeUnit](), set()
     for j in range(read[0].count):
         name, telling = read[0].name(j), [read[i] for i in np.flatnonzero(has_values[:, j])]

@@ -6,7 +6,7 @@ import inspect
 import logging
 import warnings
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from sklearn import get_config
@@ -26,10 +26,13 @@ from gpucart.table.arrays import Array, device_of, namespace, on_device
 from gpucart.table.dlpack import like
 from gpucart.tree.results import ResultTable
 
+if TYPE_CHECKING:
+    from gpucart.monitoring.drift import Drift
+
 M = TypeVar("M", bound=TreeModel | Ensemble)
 
 
-def warn_of_unseen(column: str, levels: list[Any]) -> None:
+def warn_of_unseen(column: str, levels: list[Any], n_rows: int) -> None:
     """A misspelt level would otherwise change predictions unnoticed. It names the caller's line."""
     frame, depth = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("gpucart."):
@@ -75,6 +78,47 @@ class Estimator(Settings, BaseEstimator, Generic[M]):
         explainer = Explainer(self._fitted, self.device, self.n_jobs, warn_of_unseen)
         found = explainer.contributions(explainer.read(X))
         return beside(X, found[:, 0] if found.shape[1] == 1 else found)
+
+    def monitor(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        exposure: Any = None,
+        label: Any = None,
+        baseline: Any = None,
+    ) -> "Drift":
+        """Whether new rows are like the training rows and, given `y`, whether the model holds.
+
+        Parameters
+        ----------
+        X : array, data frame, or an iterator of batches
+            A batch is X alone, or (X, y[, sample_weight[, exposure]]). Memory holds one at a time.
+        y : array of shape (n_rows,), optional
+            It may be missing where the outcome is not yet known.
+        sample_weight, exposure : arrays of shape (n_rows,), optional
+        label : optional
+            The class whose rate is followed; by default the rarest.
+        baseline : optional
+            Earlier rows, as a batch or an iterator, in place of the training rows. An ensemble's
+            stability index needs them.
+
+        Returns
+        -------
+        Drift
+            The population stability index `psi`; the tables `leaves`, `bands` and `columns`; and
+            given `y`, `auc`, `brier` and other `figures`. See docs/monitoring.md.
+        """
+        from gpucart.monitoring.batches import tallied
+        from gpucart.monitoring.drift import drift
+
+        how = label, self.device, self.n_jobs
+        now = tallied(self._fitted, (X, y, sample_weight, exposure), *how)
+        if baseline is None:
+            return drift(now, None)
+        earlier = baseline if isinstance(baseline, tuple) else (baseline,)
+        return drift(now, tallied(self._fitted, earlier, *how))
 
     def save(self, path: FilePath) -> None:
         """Write a file that `load` opens. It holds a tree's whole sequence, and nothing by row."""

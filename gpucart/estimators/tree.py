@@ -186,6 +186,24 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
 
         return leaf_rules(self._fitted)
 
+    def segments(self, label: Any = None) -> ResultTable:
+        """The leaves, from the highest observed rate, mean or median down.
+
+        Parameters
+        ----------
+        label : optional
+            The class whose rate is wanted; by default the rarest.
+
+        Returns
+        -------
+        ResultTable
+            For each `leaf` its `rule`, rows, `share` and `rate`, with a 95% interval from `low`
+            to `high`, its `lift` and `cumulative_gain`. See docs/viewing.md.
+        """
+        from gpucart.report.segments import segments
+
+        return segments(self._fitted, label)
+
     def to_html(
         self,
         path: FilePath | None = None,

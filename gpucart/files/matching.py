@@ -13,7 +13,7 @@ from gpucart.files.data_file import FileRows
 from gpucart.files.fields import Fields, ReadAs, widened
 from gpucart.table.cells import from_numpy, is_arrow_text, is_arrow_time, is_text
 from gpucart.table.columns import Columns
-from gpucart.table.levels import KnownLevels, as_labels
+from gpucart.table.levels import MAX_EXAMPLES, KnownLevels, as_labels
 from gpucart.table.text.base import BadCell, first_row
 from gpucart.table.text.notation import Notation
 from gpucart.table.text.numerals import are_digits, plain_numbers
@@ -55,7 +55,7 @@ class Matcher:
         self._notations, self._any_precision = notations, any_precision
         self._levels = {n: KnownLevels(k) for n, k in known.items() if not isinstance(k, str)}
         self.unseen_rows = Counter[str]()
-        self.unseen_example: dict[str, Any] = {}
+        self.unseen_examples: dict[str, list[Any]] = {}
         self._na_is_settled: set[str] = set()
 
     def read(self, batch: FileRows, names: list[str]) -> pa.Table:
@@ -100,7 +100,9 @@ class Matcher:
             row = int(unseen.argmax())
             example = distinct[place[row]].as_py()
             self.unseen_rows[name] += int(unseen.sum())
-            self.unseen_example.setdefault(name, example)
+            firsts = distinct.take(pc.unique(place[unseen])[:MAX_EXAMPLES]).to_pylist()
+            examples = dict.fromkeys([*self.unseen_examples.get(name, []), *firsts])
+            self.unseen_examples[name] = list(examples)[:MAX_EXAMPLES]
             if name != self.target:
                 by_row[unseen] = -1
             elif is_text(levels):

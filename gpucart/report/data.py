@@ -12,10 +12,11 @@ from gpucart.cart import tables
 from gpucart.cart.model import TreeModel
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.measures import training_error, tree_number
+from gpucart.report.segments import class_label, segments
 from gpucart.tree.conditions import Condition, node_rules
 from gpucart.tree.results import ResultTable
 
-PARTS = "sequence", "tree", "importance", "rules"
+PARTS = "sequence", "tree", "importance", "rules", "segments"
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
 _BLOCK = 4096  # records made at a time
 
@@ -36,7 +37,11 @@ def write_json(data: Record, stream: IO[str]) -> None:
 
 
 def model_data(
-    model: TreeModel, target: str | None, parts: Collection[str], nodes: Iterable[int] | None = None
+    model: TreeModel,
+    target: str | None,
+    parts: Collection[str],
+    nodes: Iterable[int] | None = None,
+    label: Any = None,
 ) -> Record:
     """The chosen tree's figures and these `PARTS`, for `write_json`. `nodes` picks some nodes."""
     errors = model.errors
@@ -67,6 +72,9 @@ def model_data(
         data["importance"] = records(model.importances())
     if "rules" in parts:
         data["rules"] = _rule_records(model)
+    if "segments" in parts:
+        data["segment_class"] = plain(class_label(model, label))
+        data["segments"] = records(segments(model, label))
     return data
 
 

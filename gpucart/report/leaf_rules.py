@@ -5,9 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpucart.cart.model import TreeModel
-from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import Phrasing
-from gpucart.text import counted, wrapped
 from gpucart.tree.conditions import node_rules
 from gpucart.tree.results import ResultTable
 
@@ -48,15 +46,3 @@ def leaf_rules(model: TreeModel) -> ResultTable:
         table["probability"] = shares[np.arange(len(leaves)), leaves["value"].astype(np.intp)]
     table.update(rule=np.array(rules, object), missing=np.array(missing, object))
     return table
-
-
-def rule_lines(model: TreeModel) -> list[str]:
-    table, lines = leaf_rules(model), ["One rule for each leaf"]
-    for i, rule in enumerate(table["rule"]):
-        outcome = f"{wording(model).value.lower()} {prediction_text(model, table['value'][i])}"
-        if "probability" in table:
-            outcome += f" ({table['probability'][i]:.1%})"
-        lines += [f"NODE {i + 1}: {outcome}, {counted(table['n'][i], 'row')}", f"  {rule}"]
-        if table["missing"][i]:
-            lines.append(f"  ({table['missing'][i]})")
-    return lines + (wrapped(RULES_CAVEAT) if len(table["rule"]) > 1 else [])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.cart.model import TreeModel
-from gpucart.report.segments import class_index
+from gpucart.report.segments import shown_rates
 from gpucart.text import literal
 
 _PREFIXES = "", "k", "M", "B", "T"
@@ -68,18 +68,7 @@ def drawn_outcomes(model: TreeModel) -> list[tuple[str, ...]]:
     """By node: the prediction, and for classes the observed rate."""
     values = model.labelled(model.tree.nodes["value"])
     if model.schema.classes is not None:
-        return list(zip(map(literal, values), _drawn_rates(model), strict=True))
+        name, rates = shown_rates(model)
+        return [(literal(v), f"{rate:.1%} {name}") for v, rate in zip(values, rates, strict=True)]
     notation = Notation.of_predictions(model)
     return [(notation.drawn(value),) for value in values.tolist()]
-
-
-def _drawn_rates(model: TreeModel) -> list[str]:
-    """By node, the observed rate: of the rarer of two classes, or else of the class predicted."""
-    classes, weights = model.schema.classes, model.tree.class_weight
-    assert classes is not None
-    shown, name = model.tree.nodes["value"].astype(np.intp), "correct"
-    if len(classes) == 2:
-        shown = np.full_like(shown, class_index(model))
-        name = literal(classes[shown[0]])
-    rates = weights[np.arange(len(weights)), shown] / weights.sum(axis=1)
-    return [f"{rate:.1%} {name}" for rate in rates.tolist()]

@@ -7,15 +7,22 @@ from gpucart.targets.accuracy import Accuracy
 from gpucart.text import aligned, counted, literal, number, paragraphs, wrapped
 
 _MAX_NODES = 200
-_SHARES = {"Misclassification rate": ".2%", "R²": ".5f", "Deviance explained": ".5f"}
+_FORMS = {"Misclassification rate": ".2%", "R²": ".5f", "Deviance explained": ".5f"}
+_FORMS |= {"ROC AUC": ".4f", "Brier score": ".4f"}
+_REMARKS = {"Brier score": "(summed over the classes)"}
 
 
 def accuracy_lines(accuracy: Accuracy, target: str, weight: str | None) -> list[str]:
-    rows = [
-        [name, _figure(value, _SHARES.get(name, ""))] for name, value in accuracy.figures().items()
-    ]
     heading = f"Against {literal(target)} in {counted(accuracy.n_rows, 'row')}{_weighted(weight)}"
-    return [heading, *aligned(rows, "<>")]
+    return [heading, *figure_lines(accuracy.figures())]
+
+
+def figure_lines(figures: dict[str, float]) -> list[str]:
+    rows = [
+        [name, _figure(value, _FORMS.get(name, "")), _REMARKS.get(name, "")]
+        for name, value in figures.items()
+    ]
+    return aligned(rows, "<><")
 
 
 def summarise_least_squares(

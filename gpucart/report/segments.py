@@ -12,9 +12,12 @@ from scipy import special
 from gpucart.cart.assessment.predictions import held_out_stops
 from gpucart.cart.held_out import TestedFold
 from gpucart.cart.model import TreeModel
+from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
 from gpucart.report.leaf_rules import leaf_rules
-from gpucart.text import listed
+from gpucart.table.cells import is_text
+from gpucart.table.levels import value_of
+from gpucart.text import listed, literal
 from gpucart.tree.results import ResultTable
 
 _TAIL = 0.025  # on each side of an interval
@@ -70,21 +73,42 @@ def measure(model: TreeModel) -> str:
     return model.schema.target.words.measure
 
 
-def class_index(model: TreeModel, label: Any = None) -> int | None:
+def class_index(model: TreeModel | Ensemble, label: Any = None) -> int | None:
     """None in regression. Of equally rare classes the last is taken, as 1 of 0 and 1."""
     classes = model.schema.classes
     if classes is None:
         if label is not None:
-            raise InputError("only a classification tree has a class to choose")
+            raise InputError("only a classifier has a class to choose")
         return None
     if label is None:
-        totals = model.tree.class_weight[0]
+        totals = model.root.estimate if isinstance(model, Ensemble) else model.tree.class_weight[0]
         return len(totals) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
     labels = classes.tolist()
-    for known, wanted in ((labels, label), (list(map(str, labels)), str(label))):
+    spelled = label if is_text(classes) else value_of(str(label))  # as typed: "1" or "true"
+    for known, wanted in ((labels, label), (list(map(str, labels)), str(label)), (labels, spelled)):
         if wanted in known:
             return known.index(wanted)
     raise InputError(f"there is no class {label!r}; the classes are {listed(labels, 12)}")
+
+
+def class_label(model: TreeModel | Ensemble, label: Any = None) -> Any:
+    """That class, as the model spells it."""
+    k, classes = class_index(model, label), model.schema.classes
+    return None if classes is None else classes.tolist()[k]
+
+
+def shown_rates(model: TreeModel, label: Any = None) -> tuple[str, np.ndarray]:
+    """By node, the observed rate of one class, and its name.
+
+    Of more than two classes none stands out unless it is named, so it is the share of rows that
+    are predicted right.
+    """
+    weights = model.tree.class_weight
+    shown, name = model.tree.nodes["value"].astype(np.intp), "correct"
+    if label is not None or weights.shape[1] == 2:
+        shown = np.full_like(shown, class_index(model, label))
+        name = literal(class_label(model, label))
+    return name, weights[np.arange(len(weights)), shown] / weights.sum(axis=1)
 
 
 def observed(model: TreeModel, k: int | None) -> Observed:
@@ -94,17 +118,16 @@ def observed(model: TreeModel, k: int | None) -> Observed:
         if k is not None:
             weight = model.tree.class_weight.sum(axis=1)
             rate = model.tree.class_weight[:, k] / weight
-            return Observed(rate, *_wilson_interval(rate, units.weight(weight)), weight)
+            return Observed(rate, *wilson_interval(rate, units.weight(weight)), weight)
         if model.schema.target.takes_exposure:
             events, exposure = _events_and_exposure(model)
-            ends = _garwood_interval(units.weight(events), units.weight(exposure))
+            ends = garwood_interval(units.weight(events), units.weight(exposure))
             rate = np.append(nodes["value"][0], (events / exposure)[1:])  # the root's is not shrunk
             return Observed(rate, *ends, exposure)
         margin = np.full(len(nodes), np.nan)  # a median's interval would need the rows
         if model.schema.target.is_least_squares:
-            freedom = units.weight(nodes["weight"]) - 1
-            error = np.sqrt(nodes["risk"] / nodes["weight"] / freedom)
-            margin = np.where(nodes["n"] > 1, special.stdtrit(freedom, 1 - _TAIL) * error, np.nan)
+            variance = nodes["risk"] / nodes["weight"]
+            margin = student_margin(variance, units.weight(nodes["weight"]), nodes["n"])
         ends = nodes["value"] - margin, nodes["value"] + margin
         value, low, high = map(units.value, (nodes["value"], *ends))
         return Observed(value, low, high, nodes["weight"])
@@ -158,7 +181,13 @@ def _weights_by_stop(model: TreeModel, fold: TestedFold, at: np.ndarray) -> tupl
     return np.flatnonzero(is_reached), weights
 
 
-def _wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def student_margin(variance: np.ndarray, weight: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    freedom = weight - 1
+    margin = special.stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance / freedom)
+    return np.where(n_rows > 1, margin, np.nan)
+
+
+def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     pull = 1 / (1 + rows / special.ndtri(_TAIL) ** 2)  # towards a half
     centre = rate + (0.5 - rate) * pull
     margin = np.sqrt(pull * (1 - pull) * rate * (1 - rate) + pull * pull / 4)
@@ -166,7 +195,7 @@ def _wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np
     return np.where(rate > 0, low, 0.0), np.where(rate < 1, high, 1.0)
 
 
-def _garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     low = np.where(events > 0, special.gammaincinv(events, _TAIL), 0)
     return low / exposure, special.gammaincinv(events + 1, 1 - _TAIL) / exposure
 

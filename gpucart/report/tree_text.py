@@ -1,10 +1,13 @@
 """The chosen tree as indented text."""
 
+from typing import Any
+
 import numpy as np
 
 from gpucart.cart.model import TreeModel
 from gpucart.report.measures import prediction_text, wording
 from gpucart.report.rule_text import brief_phrasing, full_phrasing
+from gpucart.report.segments import shown_rates
 from gpucart.text import aligned, counted, literal
 from gpucart.tree.conditions import deciding_rules
 from gpucart.tree.paths import ROOT, walk
@@ -15,7 +18,7 @@ _MAX_INDENT = 24  # levels; deeper nodes give their depth as a number
 _MAX_STAND_INS = 2
 
 
-def tree_lines(model: TreeModel, full: bool) -> list[str]:
+def tree_lines(model: TreeModel, full: bool, label: Any = None) -> list[str]:
     nodes, shape = model.tree.nodes, model.tree.shape
     shown_depth = shape.max_depth
     if not full:
@@ -23,9 +26,10 @@ def tree_lines(model: TreeModel, full: bool) -> list[str]:
     splits = nodes[(shape.depth < shown_depth) & (shape.size > 1)]
     any_missing = bool(splits["n_missing"].any())
     phrasing = full_phrasing(model) if full else brief_phrasing(model, splits)
-    shares = model.probabilities()
-
-    headings = [wording(model).value, "Share"] if shares.size else [wording(model).value]
+    headings, rates = [wording(model).value], None
+    if model.schema.classes is not None:
+        name, rates = shown_rates(model, label)
+        headings.append(f"% {name}")
     last = "Path" if len(splits) else "", "Missing" if any_missing else ""
     rows = [["", "Rows", *headings, "NODE", *last]]
     for index, parent, path in walk(shape, shown_depth):
@@ -39,8 +43,8 @@ def tree_lines(model: TreeModel, full: bool) -> list[str]:
             if nodes[parent]["n_missing"] and right == (nodes[parent]["default_side"] == RIGHT):
                 missing = _missing_text(model, nodes[parent])
         prediction = [prediction_text(model, model.labelled(node["value"]))]
-        if shares.size:
-            prediction.append(f"{shares[index, int(node['value'])]:.1%}")
+        if rates is not None:
+            prediction.append(f"{rates[index]:.1%}")
         leaf, name = str(shape.leaf_numbers[index] or ""), ""
         if not leaf:
             name = (path or ROOT) if depth <= _MAX_INDENT else ""

@@ -68,6 +68,8 @@ def _put_schema(archive: Archive, schema: Schema) -> None:
         },
     )
     archive.header.update({name: getattr(schema.target, name) for name in schema.target.parameters})
+    if schema.gaps is not None:
+        archive.arrays["column_gaps"] = schema.gaps
     for j, levels in enumerate(columns.levels):
         if levels is not None:
             _put_labels(archive, f"levels_{j}", levels)
@@ -105,7 +107,12 @@ def _read_schema(archive: Archive) -> Schema:
         target = replace(target, classes=_read_labels(archive, "classes"))
     has_exposure = archive.entry("has_exposure", bool)
     require(target.takes_exposure or not has_exposure, "has_exposure")
-    return Schema(columns, target, Units(**shifts, risk_power=target.risk_power), has_exposure)
+    gaps = None
+    if "column_gaps" in archive.arrays:
+        gaps = archive.array("column_gaps", "<f8", columns.count)
+        require((gaps >= 0) & (gaps <= 1), "column_gaps")
+    units = Units(**shifts, risk_power=target.risk_power)
+    return Schema(columns, target, units, has_exposure, gaps)
 
 
 def _with_reading(archive: Archive, columns: Columns) -> Columns:

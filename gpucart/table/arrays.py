@@ -102,3 +102,15 @@ def incomplete_columns(matrix: Array) -> np.ndarray:
         seen, folded, rest = seen[:-half], seen[:half], seen[-half:]
         folded |= rest
     return to_host(seen).sum(axis=0) > 0
+
+
+def count_gaps(matrix: Array, incomplete: np.ndarray) -> np.ndarray:
+    """The NaNs in each column, given its `incomplete_columns`."""
+    counts, columns = np.zeros(matrix.shape[1], np.int64), np.flatnonzero(incomplete).tolist()
+    if on_device(matrix) or matrix.strides[0] <= matrix.strides[1]:
+        counts[columns] = [int(namespace(matrix).isnan(matrix[:, j]).sum()) for j in columns]
+    elif columns:  # stored by row, so each column alone would read the whole table
+        step = max(1, _CELLS_AT_ONCE // matrix.shape[1])
+        for first in range(0, len(matrix), step):
+            counts += np.isnan(matrix[first : first + step]).sum(axis=0)
+    return counts

@@ -12,7 +12,7 @@ from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, first_true, to_host
 from gpucart.table.cells import ColumnValues, Labels, Numbers, is_text
 from gpucart.table.columns import Columns
-from gpucart.table.levels import OnUnseen, as_labels, encode, per_row
+from gpucart.table.levels import OnUnseen, as_labels, count_rows, encode, per_row
 from gpucart.table.marks import Marks, marks_of, without_codes
 from gpucart.table.spelled import infer_text, read_text
 from gpucart.table.text.notation import UNREAD, Notation
@@ -34,6 +34,7 @@ class Converted:
     zoned: bool = False
     unseen: list[Any] = field(default_factory=list)
     notation: Notation | None = None
+    n_unseen: int = 0  # rows
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,12 @@ class Conversion:
         cells = marks.removed_from(cells)
         if known := columns.categories.get(j):
             trimmed = bool(notation and notation.trimmed)
-            codes, unseen = known.encode(as_labels(cells), name, trimmed, columns.any_precision)
+            labels = as_labels(cells)
+            codes, unseen = known.encode(labels, name, trimmed, columns.any_precision)
             if trimmed:  # these were missing in the file too
                 unseen = [level for level in unseen if str(level).strip() not in ("", "NA")]
-            return Converted(Numbers(codes), known.levels, unseen=unseen)
+            n_unseen = count_rows(labels, unseen) if self.on_unseen and unseen else 0
+            return Converted(Numbers(codes), known.levels, unseen=unseen, n_unseen=n_unseen)
         has_text = isinstance(cells, Labels) and is_text(cells.distinct)
         unit = columns.time_units.get(j)
         if (
@@ -108,7 +111,7 @@ class Conversion:
 
     def report_unseen(self, converted: Converted, j: int) -> None:
         if self.on_unseen and converted.unseen:
-            self.on_unseen(self.columns.name(j), converted.unseen)
+            self.on_unseen(self.columns.name(j), converted.unseen, converted.n_unseen)
 
 
 def assemble(

@@ -26,6 +26,15 @@ def count_blank(table: pa.Table) -> int:
     return pc.sum(functools.reduce(pc.and_, map(pc.is_null, table.columns))).as_py()
 
 
+def empty_rows(cells: pa.Table) -> np.ndarray:
+    """Likewise which they are, among cells that may still be text."""
+    is_empty = (
+        pc.equal(column, "").fill_null(True) if is_arrow_text(column.type) else column.is_null()
+        for column in cells.columns
+    )
+    return functools.reduce(pc.and_, is_empty).to_numpy()
+
+
 def marked_rows(column: pa.ChunkedArray, name: str) -> np.ndarray:
     """The rows marked true or 1. The others must be false, 0 or empty."""
     marks = pc.utf8_lower(column.cast(pa.string())).fill_null("0")

@@ -17,8 +17,10 @@ from gpucart.table.text.base import tidied
 from gpucart.table.times import Times
 
 MAX_LEVELS = 10_000_000  # below 2^24, so every code is exact in float32
+MAX_EXAMPLES = 5  # of a column's unseen levels, to show
 
-OnUnseen = Callable[[str, list[Any]], None]  # is told a column, and its levels that a model lacks
+# It is told a column, its levels that a model lacks, and how many rows have those.
+OnUnseen = Callable[[str, list[Any], int], None]
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,100}")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?")
@@ -170,6 +172,11 @@ def occurs(labels: Labels) -> np.ndarray:
     found = np.zeros(len(labels.distinct) + 1, bool)
     found[labels.index] = True
     return found[:-1]
+
+
+def count_rows(labels: Labels, wanted: list[Any]) -> int:
+    is_wanted = np.array([*map(set(wanted).__contains__, labels.distinct.tolist()), False])
+    return int(is_wanted[to_host(labels.index)].sum())
 
 
 def per_row(labels: Labels, per_label: np.ndarray) -> Array:

@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+import pyarrow as pa
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, adopted, first_true, namespace, to_float64, to_host
@@ -61,17 +62,31 @@ def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
 def read_known_classes(values: Any, n_rows: int, known: np.ndarray) -> Array:
     """Each row's index among the `known` classes, or one past the last for an unknown class."""
     classes, codes = read_classes(values, n_rows)
-    index = {label: code for code, label in enumerate(known.tolist())}
-    labels = classes.tolist()
-    if is_text(known) and is_text(classes):  # the command line trims those of a file
-        labels = KnownLevels(known).repadded(labels)
-    recoded = np.array([index.get(label, len(known)) for label in labels], np.float64)
+    recoded = _places_among(known, classes)
     if (recoded == len(known)).all():
         raise InputError(
             f"none of the classes, such as {classes.tolist()[0]!r}, occurs in "
             f"the training data, which has {known.tolist()[0]!r}"
         )
     return namespace(codes).asarray(recoded)[codes.astype(np.int64)]
+
+
+def read_batch_classes(values: Any, known: np.ndarray) -> np.ndarray:
+    """Likewise for a part of a table, in which every class may be unknown."""
+    if isinstance(values, pa.ChunkedArray):  # which finds its distinct texts far sooner
+        encoded = values.dictionary_encode().combine_chunks()
+        classes, codes = encoded.dictionary.to_numpy(False), encoded.indices.to_numpy()
+    else:
+        classes, codes = read_classes(values, len(values))
+    return _places_among(known, classes)[codes.astype(np.intp)]
+
+
+def _places_among(known: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    index = {label: code for code, label in enumerate(known.tolist())}
+    labels = classes.tolist()
+    if is_text(known) and is_text(classes):  # the command line trims those of a file
+        labels = KnownLevels(known).repadded(labels)
+    return np.array([index.get(label, len(known)) for label in labels], np.float64)
 
 
 def read_groups(values: Any, n_rows: int, what: str = "the group") -> np.ndarray:
@@ -99,29 +114,42 @@ def _encode_objects(labels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_vector(values: Any, n_rows: int, what: str) -> Array:
+    vector, missing = _vector_and_nulls(values, n_rows, what)
+    if missing is not None:
+        _refuse_missing(missing, what)
+    return vector
+
+
+def read_with_gaps(values: Any, n_rows: int, what: str) -> tuple[np.ndarray, np.ndarray]:
+    """A vector of any type on the host, and which of its values are missing."""
+    vector, nulls = _vector_and_nulls(to_host(values), n_rows, what)
+    missing = np.isnan(vector) if vector.dtype.kind == "f" else np.zeros(n_rows, bool)
+    return vector, missing if nulls is None else missing | nulls.ravel()
+
+
+def _vector_and_nulls(values: Any, n_rows: int, what: str) -> tuple[Array, np.ndarray | None]:
     if values is None:
         raise InputError(f"{what} is required: y should be a 1d array, but None was given")
     vector: Array
-    values = adopted(values)
+    values, nulls = adopted(values), None
     series = nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        _refuse_missing(series.is_null().to_numpy(), what)
-        vector = series.to_numpy()
+        vector, nulls = series.to_numpy(), series.is_null().to_numpy()
     else:
         vector = namespace(values).asarray(values)
         if isinstance(values, np.ma.MaskedArray):
-            _refuse_missing(np.ma.getmaskarray(values), what)
+            nulls = np.ma.getmaskarray(values)
         elif vector.dtype == object or (vector.dtype.kind == "U" and vector is not values):
             # NumPy turns a NaN in a list of strings into the text "nan".
             objects = np.asarray(values, dtype=object).ravel()
-            _refuse_missing(np.array([_is_missing(value) for value in objects], bool), what)
+            nulls = np.array([_is_missing(value) for value in objects], bool)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.shape != (n_rows,):
         raise InputError(
             f"{what} needs one value for each of {n_rows:,} rows, but its shape is {vector.shape}"
         )
-    return vector
+    return vector, nulls
 
 
 def _is_missing(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -36,7 +36,10 @@ class Accuracy(ABC):
     def __init__(self, units: Units) -> None:
         self._units, self.n_rows, self._weight, self._loss = units, 0, 0.0, 0.0
 
-    def add(self, predictions: np.ndarray, outcomes: Outcomes) -> None:
+    def add(
+        self, predictions: np.ndarray, outcomes: Outcomes, probabilities: Sequence[np.ndarray] = ()
+    ) -> None:
+        """`probabilities` has a column for each class, if there are classes."""
         self.n_rows += len(outcomes.y)
         self._weight += outcomes.w.sum()
         self._add(predictions[outcomes.rows], outcomes.y, outcomes.w, outcomes.exposure)
@@ -86,14 +89,6 @@ class LossAccuracy(Accuracy):
 
     def figures(self) -> dict[str, float]:
         return {self._name.capitalize(): self._units.mean_loss(self._loss / self._weight)}
-
-
-class ClassAccuracy(Accuracy):
-    def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None:
-        self._loss += w[predicted != y].sum()
-
-    def figures(self) -> dict[str, float]:
-        return {"Misclassification rate": self._loss / self._weight}
 
 
 def explained(error: float, baseline: float) -> float:

@@ -8,9 +8,10 @@ import numpy as np
 from gpucart.engine.arithmetic import ENTROPY, GINI, TWOING
 from gpucart.table.arrays import Array
 from gpucart.table.sample import Units
-from gpucart.table.vectors import read_classes, read_known_classes
-from gpucart.targets.accuracy import Accuracy, ClassAccuracy, TestErrors
+from gpucart.table.vectors import read_batch_classes, read_classes, read_known_classes
+from gpucart.targets.accuracy import Accuracy, TestErrors
 from gpucart.targets.base import ReadTarget, Target
+from gpucart.targets.class_accuracy import ClassAccuracy
 from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
 from gpucart.targets.priors import resolve_costs, resolve_priors
@@ -39,7 +40,7 @@ class Classes(Target):
         return ReadTarget(codes, None, Classes(classes))
 
     def read_scored(self, y: Any, exposure: Any, units: Units) -> tuple[Array, Array | None]:
-        return np.asarray(y), None  # unlike a whole sample, a batch may have no known class
+        return read_batch_classes(y, self.classes), None
 
     def objectives(self, settings: Mapping[str, Any], units: Units) -> list[Objective]:
         priors = resolve_priors(settings["priors"], self.classes)
@@ -69,7 +70,7 @@ class Classes(Target):
         return 1 - error
 
     def accuracy(self, units: Units) -> Accuracy:
-        return ClassAccuracy(units)
+        return ClassAccuracy(units, self.classes)
 
     def value_text(self, labelled: Any) -> str:
         return literal(labelled)

@@ -39,7 +39,7 @@ def without_marked_targets(
     vectors = {role: np.ravel(to_host(v)) for role, v in given.items() if v is not None}
     if len(set(map(len, vectors.values()))) > 1:  # reading them will say so
         return y, weights, exposure
-    marked = {r: _is_marked(v, getattr(names, r) or "", marks) for r, v in vectors.items()}
+    marked = {r: is_marked(v, getattr(names, r) or "", marks) for r, v in vectors.items()}
     labelled = ~marked["target"]
     for role, coded in marked.items():
         if (coded & labelled).any():
@@ -66,7 +66,7 @@ def without_marked_targets(
     return vectors["target"], weights * labelled, vectors.get("exposure")
 
 
-def _is_marked(values: np.ndarray, name: str, declared: tuple[str, ...]) -> np.ndarray:
+def is_marked(values: np.ndarray, name: str, declared: tuple[str, ...]) -> np.ndarray:
     marks = marks_of(name, declared)
     if values.dtype.kind in "iuf":
         return is_among(values, marks.numbers)

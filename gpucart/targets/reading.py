@@ -4,13 +4,13 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from gpucart.errors import InputError, RowError
-from gpucart.table.arrays import Array, first_true, namespace, on_device, to_host
+from gpucart.table.arrays import Array, count_gaps, first_true, namespace, on_device, to_host
 from gpucart.table.predictors import Columns, incomplete_columns, read_predictors
 from gpucart.table.row_labels import counters_in
 from gpucart.table.sample import Sample, Units, in_units, keeping_positive
@@ -34,6 +34,8 @@ class Schema:
     target: Target
     units: Units
     has_exposure: bool
+    # By column, the share of the table's rows that lacked it. Older files do not say.
+    gaps: np.ndarray | None = field(default=None, compare=False)
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -66,7 +68,8 @@ def read_training(
     if target.is_rescaled:
         target_shift = _TARGET_EXPONENT - math.frexp(_largest(sample.y))[1]
     units = Units(target_shift, weight_shift, target.risk_power)
-    return in_units(sample, units), Schema(columns, target, units, exposure is not None)
+    gaps = count_gaps(matrix, sample.incomplete) / len(matrix)
+    return in_units(sample, units), Schema(columns, target, units, exposure is not None, gaps)
 
 
 def read_held_out(
@@ -93,12 +96,16 @@ def read_outcomes(schema: Schema, y: Any, weights: Any, exposure: Any) -> Outcom
     y, exposure = schema.target.read_scored(y, exposure, units)
     if weights is None:
         return Outcomes(slice(None), y, np.full(n_rows, units.scaled_weight(1)), exposure)
+    w = read_batch_weights(weights, n_rows, units)
+    rows = np.flatnonzero(w)
+    return Outcomes(rows, y[rows], w[rows], None if exposure is None else exposure[rows])
+
+
+def read_batch_weights(weights: Any, n_rows: int, units: Units) -> np.ndarray:
     w = read_numbers(weights, n_rows, "the weight")
     if (w < 0).any():
         raise RowError("the weight is negative", first_true(w < 0))
-    rows = np.flatnonzero(w)
-    w = keeping_positive(np.ldexp(w, units.weight_shift), w)
-    return Outcomes(rows, y[rows], w[rows], None if exposure is None else exposure[rows])
+    return keeping_positive(np.ldexp(w, units.weight_shift), w)
 
 
 def check_test_form(test: Any) -> None:

@@ -10,6 +10,7 @@ from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample, Units
 from gpucart.targets import Target
 from gpucart.targets.accuracy import TestErrors
+from gpucart.targets.class_accuracy import area_under_roc
 
 
 class HeldOutTargets(NamedTuple):
@@ -100,7 +101,5 @@ def _other_classes(weights: np.ndarray) -> np.ndarray:
 
 
 def _area_under_roc(score: np.ndarray, positive: np.ndarray, negative: np.ndarray) -> float:
-    """The chance that a positive row scores above a negative one, with ties counting half."""
     _, tied = np.unique(score, return_inverse=True)
-    positive, negative = (np.bincount(tied, w / w.sum()) for w in (positive, negative))
-    return float((positive * (np.cumsum(negative) - negative / 2)).sum())
+    return area_under_roc(np.bincount(tied, positive), np.bincount(tied, negative))

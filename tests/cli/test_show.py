@@ -220,3 +220,18 @@ def test_a_level_cannot_pass_for_others():
     levels = ["a", "a ", 'b", "c', "d} and x in {e", "z"]
     model = grown(pd.DataFrame({"x": levels}), [0, 0, 0, 0, 1])
     assert model.rules()["rule"][0] == 'if x in {a, "a ", "b"", ""c", "d} and x in {e"}'
+
+
+def test_segments_and_the_tree_follow_one_class_as_observed(show):
+    x = np.arange(400)[:, None] % 4
+    late = np.arange(400) // 4 < np.array([5, 10, 37, 45])[x[:, 0]]
+    model = grown(x, late, CARTClassifier, priors="equal", prune_by="impurity")
+    assert model.segments()["rate"].tolist() == [0.45, 0.37, 0.1, 0.05]
+    assert re.search(r"3 +100 +25.0% +37.0%", show(model, "--segments").stdout)
+    assert re.search(r"% True(.|\n)* 100 +True +37.0%", show(model, "--tree").stdout)
+    assert "class True (63.0% False)" in show(model, "--rules", "--class", "false").stdout
+    table = pd.read_csv(io.StringIO(show(model, "--segments", "--class", "False", "--csv").stdout))
+    pd.testing.assert_frame_equal(table, model.segments(False).to_pandas(), check_dtype=False)
+    found = strict_json(show(model, "--json").stdout)
+    assert (found["segment_class"], found["segments"][1]["rate"]) == (True, 0.37)
+    assert "no class 'maybe'" in show(model, "--segments", "--class", "maybe").stderr

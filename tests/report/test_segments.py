@@ -6,14 +6,13 @@ import pytest
 from scipy import stats
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
-from gpucart.report.segments import segments
 from tests.support.tables import awkward_analysis, boston
 
 SMALL = {"device": "numpy", "cv": None, "max_depth": 3, "max_surrogates": 0, "max_competitors": 0}
 
 
 def table(model, label=None):
-    return segments(model._model, label).to_pandas().set_index("leaf")
+    return model.segments(label).to_pandas().set_index("leaf")
 
 
 def lateness(n, seed=0):

@@ -1,0 +1,1 @@
+"""A saved model on new rows: whether they are like the old ones, and whether it still holds."""
