@@ -5,7 +5,7 @@ import pytest
 
 from gpucart import CARTClassifier, InputError, load
 from gpucart.cart import held_out_counts
-from gpucart.report.segments import segments
+from gpucart.navigator.classes import class_record
 from gpucart.storage.archive import read_archive, write_archive
 from gpucart.tree.shape import Shape
 from tests.support.mixed import as_classes, mixed
@@ -35,7 +35,7 @@ def assert_same_figures(loaded, fitted):
     found, expected = (model.class_report(held_out=True) for model in (loaded, fitted))
     assert found.confusion == pytest.approx(expected.confusion)
     assert found.roc_auc == pytest.approx(expected.roc_auc, nan_ok=True)
-    found, expected = (segments(model._model)["held_out_rate"] for model in (loaded, fitted))
+    found, expected = (model.segments()["held_out_rate"] for model in (loaded, fitted))
     assert found == pytest.approx(expected, nan_ok=True)
 
 
@@ -95,7 +95,7 @@ def test_too_many_splits_cost_only_the_largest_trees_their_counts(path, monkeypa
 
 def test_a_file_without_counts_opens_without_them():
     model = load(DATA / "models" / "classification-1.cart")
-    assert "held_out_rate" not in segments(model._model)
+    assert "held_out_rate" not in model.segments()
     with pytest.raises(InputError, match="no held-out rows"):
         model.class_report(held_out=True)
 
@@ -118,3 +118,13 @@ def test_a_shape_follows_from_which_nodes_split():
     found = Shape.of_splits(shape.size > 1)
     assert found.size.tolist() == shape.size.tolist()
     assert found.depth.tolist() == shape.depth.tolist()
+
+
+def test_a_loaded_trees_page_has_the_held_out_curves(path):
+    x, y = np.arange(400)[:, None] % 4, np.arange(400) // 4 % 5 > np.arange(400) % 4
+    loaded = reloaded(CARTClassifier(**SMALL, prune_by="impurity").fit(x, y, test=(x, ~y)), path)
+    curves = class_record(loaded.prune(select="largest")._model, True)["curves"]
+    trained, held_out = (curve for curve in curves if curve["class"] == 1)
+    assert [point[2] for point in trained["points"]] == [40, 70, 90, 100]
+    assert [point[2] for point in held_out["points"]] == [10, 30, 60, 100]
+    assert (trained["auc"], held_out["auc"]) == ("0.750", "0.250")

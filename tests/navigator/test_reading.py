@@ -111,6 +111,9 @@ def test_charts_give_numbers_and_the_size_stays_in_view(trips, browse):
     tab, ranked = browse(model), segments(model._model).to_pandas()
     tab.click("#tab-3")
     rows = tab.cells(".gains")
+    rows, held_out = rows[: len(rows) // 2], rows[len(rows) // 2 :]
+    assert [row[1] for row in held_out] == [row[1] for row in rows]
+    assert f"AUC {model.class_report(held_out=True).roc_auc:.3f}" in tab.texts("figcaption")[-1]
     assert [row[1:3] for row in rows] == [
         [f"{s.cumulative_share:.1%}", f"{s.cumulative_gain:.1%}"] for s in ranked.itertuples()
     ]

@@ -17,11 +17,11 @@ def class_report(model: TreeModel, held_out: bool) -> ClassReport:
         raise InputError("a class report needs a classification tree")
     repeats = model.held_out.repeats if held_out and model.held_out else 1
     return pooled_class_report(
-        classes, _leaves_by_fold(model, held_out), model.schema.units, repeats
+        classes, leaves_by_fold(model, held_out), model.schema.units, repeats
     )
 
 
-def _leaves_by_fold(model: TreeModel, held_out: bool) -> Iterator[tuple[np.ndarray, ...]]:
+def leaves_by_fold(model: TreeModel, held_out: bool) -> Iterator[tuple[np.ndarray, ...]]:
     """The leaves' predictions, probabilities and weights by class. Training rows are one fold."""
     if not held_out:
         tree, leaves = model.tree, model.tree.shape.size == 1

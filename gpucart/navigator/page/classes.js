@@ -93,8 +93,23 @@ function classPicker(words) {
 
 function curvesPanel() {
   const picker = classPicker("Class, against the rest: ");
-  const found = state.tree.classes.curves.find((curve) => curve.class === state.sought);
-  if (!found) return [picker, quiet("All rows or none are of this class, so there is no ranking.")];
+  const curves = state.tree.classes.curves.filter((curve) => curve.class === state.sought);
+  if (!curves.length) {
+    return [picker, quiet("All rows or none are of this class, so there is no ranking.")];
+  }
+  return [
+    picker,
+    curves.map(curveCharts),
+    quiet("The training rows flatter the tree. The dashed line is chance."),
+    curves.length > 1 &&
+      data.heldOutBy === "folds" &&
+      quiet("Each fold's own tree ranks its held-out rows, and the same share is taken of each."),
+    caveats("priors", "weights"),
+    classesLeftOut(),
+  ];
+}
+
+function curveCharts(found) {
   const rows = found.points.map(([leaves, taken, caught, others, lift]) => [
     whole(leaves),
     ...[taken, caught, others].map(percentage),
@@ -111,17 +126,12 @@ function curvesPanel() {
     `${leafCount(leaves)}: ${rows[i][2]} of the class, ${rows[i][3]} of the others`,
   ]);
   const headings = ["Leaves taken", "Rows taken", "Class found", "False positives", "Lift"];
-  return [
-    picker,
-    html(
-      "div",
-      { class: "side-by-side" },
-      shareChart("Gains", "Rows taken, likeliest leaves first", "Share of the class found", gains),
-      shareChart(`ROC curve, AUC ${found.auc}`, "False positive rate", "True positive rate", roc),
-      html("div", { class: "points", tabindex: 0 }, table("gains", headings, rows, 0)),
-    ),
-    quiet("On the training rows, which flatter the tree. The dashed line is chance."),
-    caveats("priors", "weights"),
-    classesLeftOut(),
-  ];
+  const [gainsName, rocName] = [`${found.rows}: gains`, `ROC curve, AUC ${found.auc}`];
+  return html(
+    "div",
+    { class: "side-by-side" },
+    shareChart(gainsName, "Rows taken, likeliest leaves first", "Share of the class found", gains),
+    shareChart(rocName, "False positive rate", "True positive rate", roc),
+    html("div", { class: "points", tabindex: 0 }, table("gains", headings, rows, 0)),
+  );
 }
