@@ -63,8 +63,8 @@ def gpucart(job: Any, device: str = "cpu") -> Learner:
 
     kinds: list[Any] = [ours.ForestRegressor, ours.ForestClassifier]
     kinds += [ours.BoostingRegressor, ours.BoostingClassifier]
-    plain = _PLAIN_BOOSTING if job.boosts else {}
-    return _estimator(kinds, job, device=device, n_jobs=job.threads, surrogates="needed", **plain)
+    plain = _PLAIN_BOOSTING if job.boosts else {"leaf_shrink": 0}
+    return _estimator(kinds, job, device=device, n_jobs=job.threads, **plain)
 
 
 def scikit_learn(job: Any) -> Learner:

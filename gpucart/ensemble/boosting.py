@@ -150,7 +150,10 @@ class _Run:
             gains = gains * (self.gains_after(rounds) > 0)
         del self._trees[rounds * len(self._outputs) :]
         trees = join(self._trees)
-        return self._growth.ensemble(trees, gains, self._root, history=history, loss=self._loss)
+        unseen = not self._judges or self._held_out is not None or self._draws is not None
+        return self._growth.ensemble(
+            trees, gains, self._root, history=history, loss=self._loss, are_gains_unseen=unseen
+        )
 
 
 class _Scores:

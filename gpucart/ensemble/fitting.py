@@ -52,8 +52,8 @@ def ensemble_loop(
 
     def fit(rows: np.ndarray | None, for_fold: bool, report: Report) -> Ensemble:
         if is_forest:
-            return grow_forest(growth, rows, report)
-        return grow_boosted(growth, rows, report, watched)
+            return grow_forest(growth.for_rows(rows), rows, report)
+        return grow_boosted(growth.for_rows(rows), rows, report, watched)
 
     label = "Growing forest" if is_forest else "Boosting model"
     return FoldLoop(study, growth.engine, fit, progress, label)

@@ -1,27 +1,29 @@
 """Random forests (Breiman 2001), with bootstrap samples as row weights."""
 
-import functools
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from gpucart.engine.base import Job, Report
 from gpucart.ensemble.growth import EnsembleGrowth
-from gpucart.ensemble.model import Ensemble, History, Root, first_scores
-from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap, bootstrap
+from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.out_of_bag import Jury, Verdict, forest_history, tested_out_of_bag
+from gpucart.ensemble.sampling import bootstrap
+from gpucart.ensemble.shrinkage import Outline, shrunk
 from gpucart.model.memory import check_memory
 from gpucart.settings.ensembles import ForestSettings, amount_of
-from gpucart.table.arrays import Array, namespace, to_host
-from gpucart.targets.accuracy import TestErrors
+from gpucart.table.arrays import Array
+from gpucart.targets import Target
 from gpucart.tree.packed import Packed
-from gpucart.tree.packing import join, pack
-from gpucart.validation.metrics import HeldOutTargets
+from gpucart.tree.packing import Member, join, pack
+from gpucart.tree.records import Grown
 
-OUT_OF_BAG = "out-of-bag rows"
 _PACKED_AT_ONCE = 8
-_FEW_LEVELS = 20
+_STRENGTHS = np.array([0.0, 1, 3, 10, 30, 100, 300, 1000, 3000])
+_MOST_SHRUNK_CLASSES = 8  # a shrunk leaf holds every class, where most others hold one or two
+_ENTRY_BYTES = 20
 
 
 def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report) -> Ensemble:
@@ -30,104 +32,66 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
     draws = bootstrap(growth.engine, sample, rows, growth.seed, expected, growth.groups)
-    out_of_bag = _OutOfBag(growth, rows, root, draws) if settings.oob_score else None
+    strengths = _strengths(settings, growth.schema.target)
+    jury = None
+    if settings.bootstrap:
+        jury = Jury(growth, rows, draws, strengths if len(strengths) > 1 else strengths[:0])
+    left_out: deque[Array] = deque()  # the engine takes jobs ahead of their trees
 
     def jobs() -> Iterator[Job]:
         for number in range(n_trees):
-            drawn, weight = draws.draw(number) if settings.bootstrap else (rows, sample.w)
-            if out_of_bag:
-                out_of_bag.expect(weight)
+            drawn, weight = draws.draw(number) if jury else (rows, sample.w)
+            if jury:
+                left_out.append(jury.left_out(weight))
             if sample.exposure is not None:
                 weight = sample.exposure if weight is None else weight * sample.exposure
             yield growth.job(number, drawn, weight=weight)
 
+    def routed(tree: Grown) -> tuple[Any, ...]:
+        return (tree, *jury.routed(tree, left_out.popleft())) if jury else (tree,)
+
+    def digested(given: tuple[Any, ...]) -> tuple[Member, Outline, Verdict | None]:
+        return pack(given[0], n_columns), Outline.of(given[0]), jury and jury.verdict(*given)
+
     trees: list[Packed] = []
-    gains = np.zeros(n_columns)
-    packing, grown = functools.partial(pack, n_columns=n_columns), growth.grower.grow_all(jobs())
-    for tree, more in growth.engine.threads.behind(packing, grown, _PACKED_AT_ONCE):
+    outlines, gains, n_outputs = [], np.zeros(n_columns), len(root.estimate)
+    grown = map(routed, growth.grower.grow_all(jobs()))
+    for member, outline, verdict in growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE):
         if not trees:
-            needed = n_trees * (int(tree.tree_bytes[0]) + tree.levels.nbytes)
-            check_memory(needed, f"{n_trees:,} trees", "raise min_samples_leaf, or grow fewer")
-        trees.append(tree)
-        gains += more
-        if out_of_bag:
-            out_of_bag.add(tree, len(trees), is_last=len(trees) == n_trees)
+            _check_room(member.tree, n_trees, n_outputs if strengths.any() else 0)
+        trees.append(member.tree)
+        gains += (verdict or member).gains
+        if strengths.any():
+            outlines.append(outline)
+        if jury and verdict:
+            jury.add(verdict)
         report(len(trees) / n_trees)
 
-    found = out_of_bag.findings() if out_of_bag else {"history": _history({})}
-    forest = growth.ensemble(join(trees), gains, root, **found)
-    if settings.level_penalty:
-        return forest
-    return replace(forest, notes=forest.notes + _level_notes(forest))
-
-
-def _level_notes(forest: Ensemble) -> tuple[str, ...]:
-    """Nothing is pruned, so a category of many levels leads whether or not it predicts."""
-    columns, leader = forest.schema.columns, int(forest.gains.argmax())
-    n_levels = int(columns.n_levels[leader])
-    if not forest.gains.any() or n_levels <= max(_FEW_LEVELS, forest.root.n_rows**0.5):
-        return ()
-    return (
-        f"{columns.name(leader)!r} leads in importance, but with {n_levels:,} levels it could do "
-        "so by fitting noise. Test whether a level_penalty of 1 predicts better.",
+    strength = jury.best_strength() if jury and len(strengths) > 1 else float(strengths[0])
+    while strength and outlines:  # in place, so that no tree lies in memory twice
+        number = len(outlines) - 1
+        trees[number] = shrunk(trees[number], outlines.pop(), strength, n_outputs)
+    outlines.clear()
+    whole, found = join(trees), {"history": forest_history({})}
+    if settings.oob_score:
+        found = tested_out_of_bag(growth, rows, root, draws, whole)
+    return growth.ensemble(
+        whole, gains, root, are_gains_unseen=bool(jury), shrink=strength, **found
     )
 
 
-class _OutOfBag:
-    """Scores each training row with the trees that did not draw it."""
-
-    def __init__(
-        self, growth: EnsembleGrowth, rows: np.ndarray | None, root: Root, draws: RowDraws
-    ) -> None:
-        self._growth, self._root, self._draws, X = growth, root, draws, growth.sample.X
-        self._rows = growth.engine.place(growth.sample.all_if_none(rows))
-        self._scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
-        self._times = namespace(X).zeros(len(X))
-        self._left_out: deque[Array] = deque()  # the engine takes jobs ahead of their trees
-        self._tests: dict[int, TestErrors] = {}
-
-    def expect(self, weight: Array) -> None:
-        self._left_out.append(self._rows[weight[self._rows] == 0])
-
-    def add(self, tree: Packed, n_trees: int, is_last: bool) -> None:
-        rows, sample = self._left_out.popleft(), self._growth.given
-        self._growth.loops.add_trees(tree, sample.X, rows, self._scores)
-        self._times[rows] += 1
-        if is_last or is_round_number(n_trees):
-            scored = np.flatnonzero(to_host(self._times))
-            if len(scored):
-                truth, estimates = (
-                    HeldOutTargets.of(self._growth.schema.target, sample, scored),
-                    self._estimates()[:, scored],
-                )
-                if isinstance(self._draws, WeightedBootstrap):  # heavy rows go unscored more often
-                    truth = truth._replace(w=truth.w / self._draws.chance_left_out(n_trees)[scored])
-                self._tests[n_trees] = truth.errors(OUT_OF_BAG, estimates, self._root.estimate)
-
-    def _estimates(self) -> np.ndarray:
-        with np.errstate(invalid="ignore"):  # NaN for a row that every tree drew
-            return to_host(self._scores) / to_host(self._times)
-
-    def findings(self) -> dict[str, object]:
-        notes = []
-        if unscored := self._root.n_rows - np.count_nonzero(to_host(self._times)):
-            notes.append(
-                f"The out-of-bag error leaves out {unscored:,} of the {self._root.n_rows:,} rows, "
-                "which every tree drew; more trees would help."
-            )
-        return {
-            "history": _history(self._tests),
-            "tests": tuple(self._tests.values())[-1:],
-            "notes": tuple(notes),
-            "out_of_bag": self._estimates(),
-        }
+def _strengths(settings: ForestSettings, target: Target) -> np.ndarray:
+    """Those to choose among."""
+    if settings.leaf_shrink != "oob":
+        return np.array([float(settings.leaf_shrink)])
+    if not settings.bootstrap or target.n_classes > _MOST_SHRUNK_CLASSES:
+        return _STRENGTHS[:1]
+    # A rate or a probability of exactly 0 is never right. Only many classes make that dear.
+    may_be_zero = target.is_least_squares or target.n_classes > 2
+    return _STRENGTHS if may_be_zero else _STRENGTHS[1:]
 
 
-def is_round_number(count: int) -> bool:
-    """1, 2, 5, 10, 20, 50 and so on."""
-    return str(count).rstrip("0") in ("1", "2", "5")
-
-
-def _history(tests: dict[int, TestErrors]) -> History:
-    errors = np.array([test.error for test in tests.values()], float)
-    return History(np.array(list(tests), np.int64), np.full(len(tests), np.nan), errors)
+def _check_room(first: Packed, n_trees: int, entries_per_leaf: int) -> None:
+    entries = max(len(first.amounts), entries_per_leaf * np.count_nonzero(first.outputs >= 0))
+    needed = n_trees * (first.steps.nbytes + int(entries) * _ENTRY_BYTES + first.levels.nbytes)
+    check_memory(needed, f"{n_trees:,} trees", "raise min_samples_leaf, or grow fewer")

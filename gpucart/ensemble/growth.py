@@ -1,15 +1,18 @@
 """What all trees of an ensemble share: an engine, the binned table, and a recipe."""
 
+import copy
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gpucart.engine.base import Engine, Job, Recipe, no_report
+from gpucart.engine.base import Engine, Grower, Job, Recipe, no_report
 from gpucart.engine.choice import choose_engine, fitting_work
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.quantiles import group_quantiles
 from gpucart.ensemble.sampling import tree_seed
+from gpucart.model.grades import Grades, with_running_grades
 from gpucart.model.memory import check_class_tables, check_memory
 from gpucart.model.recipe import make_recipe
 from gpucart.settings.common import draw_seed
@@ -24,8 +27,6 @@ from gpucart.tree.packed import Packed
 from gpucart.validation.metrics import HeldOutTargets
 from gpucart.validation.study import Study
 
-# Surrogates multiply a tree's time and size several times, which only a small table shrugs off.
-SMALL_CELLS = 100_000
 _USUAL_ROUNDS = 500  # that early stopping tries, with those of the refit
 _LIVE_SCORE_TABLES = 4  # scores, probabilities, and residuals old and new
 
@@ -48,22 +49,39 @@ class EnsembleGrowth:
             self._class_weight = engine.place(
                 resolve_class_weight(class_weight, schema.classes, totals)
             )
+        self.engine, self.grades = engine, Grades({})
         sample = self.folded(self.given)
         factors = np.ones(schema.columns.count) if usable is None else 1.0 * usable
-        self.engine, self.sample, self.schema, self.settings = engine, sample, schema, settings
+        self.sample, self.schema, self.settings = sample, schema, settings
         self.loops, self.seed = engine.loops, draw_seed(settings.random_state)
         recipe, wanted = _recipe(settings, schema), _wants_surrogates(settings, sample)
         recipe = recipe._replace(max_surrogates=recipe.max_surrogates if wanted.any() else 0)
         self._job = Job(recipe, None, sample.y, sample.w, factors, wanted, np.empty(0))
-        self._unguarded = ~wanted & (settings.max_surrogates > 0) & (len(wanted) > 1)
-        is_boosting = settings._model_name == "boosting"
-        if is_boosting or getattr(settings, "oob_score", False):
+        if settings._model_name == "boosting" or getattr(settings, "oob_score", False):
             needed = len(sample.X) * sample.n_classes * 8 * _LIVE_SCORE_TABLES
             check_memory(needed, f"{sample.n_classes:,} classes", "merge classes")
-        if is_boosting:  # its trees are regression trees, whatever the target
+
+    def for_rows(self, rows: np.ndarray | None) -> "EnsembleGrowth":
+        """With any large categories graded by these rows alone, and binned anew."""
+        if self.settings.textbook or self.settings.level_penalty:
+            return self
+        table, grades = with_running_grades(self.engine, self.sample, rows, self.groups, self.seed)
+        if table is self.sample:
+            return self
+        graded = copy.copy(self)
+        graded.sample, graded.grades = table, grades
+        is_graded = table.n_levels < self.sample.n_levels  # so it has no gaps
+        graded._job = replace(self._job, wants_surrogates=self._job.wants_surrogates & ~is_graded)
+        vars(graded).pop("grower", None)
+        return graded
+
+    @cached_property
+    def grower(self) -> Grower:
+        sample = self.sample
+        if self.settings._model_name == "boosting":  # it grows regression trees for any target
             sample = replace(sample, n_classes=0)
-        check_class_tables(sample, recipe)
-        self.grower = engine.grower(sample)
+        check_class_tables(sample, self.recipe)
+        return self.engine.grower(sample)
 
     @property
     def recipe(self) -> Recipe:
@@ -77,7 +95,7 @@ class EnsembleGrowth:
 
     def folded(self, sample: Sample) -> Sample:
         """As the trees see it. A target is per unit of exposure, and weighs that much more."""
-        sample = self.weighted(sample)
+        sample = self.weighted(self.grades.applied(sample, self.engine.place))
         if sample.exposure is None:
             return sample
         return replace(sample, y=sample.y / sample.exposure, w=sample.weighted(sample.exposure))
@@ -108,10 +126,9 @@ class EnsembleGrowth:
 
     def ensemble(self, trees: Packed, gains: np.ndarray, root: Root, **more: Any) -> Ensemble:
         return Ensemble(
-            trees,
+            self.grades.in_ensemble(trees) if self.grades.by_column else trees,
             root,
             np.maximum(gains, 0.0),
-            self._unguarded & (gains > 0),
             kind=self.settings._model_name,
             schema=self.schema,
             engine_name=self.engine.name,
@@ -137,7 +154,4 @@ def _recipe(settings: EnsembleSettings, schema: Schema) -> Recipe:
 
 def _wants_surrogates(settings: EnsembleSettings, sample: Sample) -> np.ndarray:
     """They are needed where training values are missing, or a node may not have seen a level."""
-    counted = sample.counted_rows()
-    cells = len(sample.X if counted is None else counted) * sample.X.shape[1]
-    everywhere = {"auto": cells <= SMALL_CELLS, "needed": False, "all": True}[settings.surrogates]
-    return sample.incomplete | (sample.n_levels > 0) | everywhere
+    return sample.incomplete | (sample.n_levels > 0) | (settings.surrogates != "needed")

@@ -46,10 +46,11 @@ class Ensemble(FittedModel):
     trees: Packed
     root: Root
     gains: np.ndarray  # by column
-    unguarded: np.ndarray  # by column: whether its splits were spared the search for surrogates
     history: History
     tests: tuple[TestErrors, ...] = ()
     loss: BoostingLoss | None = None  # None in a forest
+    are_gains_unseen: bool = False  # whether they are on rows that the trees were not grown on
+    shrink: float = 0.0  # the strength with which a forest's leaves were shrunk
     # Estimates (outputs, rows). It holds something of every row, so it is never saved.
     out_of_bag: np.ndarray | None = field(default=None, repr=False)
 
@@ -91,9 +92,6 @@ class Ensemble(FittedModel):
 
     def gains_by_column(self) -> tuple[np.ndarray, None]:
         return self.gains, None
-
-    def columns_spared_surrogates(self) -> np.ndarray:
-        return self.unguarded
 
     def sums_of_leaves(self) -> list[SumOfLeaves]:
         in_units, share = self.schema.units.value, 1 if self.loss else len(self.trees)

@@ -10,7 +10,7 @@ from gpucart.engine.base import Engine
 from gpucart.engine.draws import hashed, seed_key
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.table.arrays import Array, namespace, to_host
-from gpucart.table.sample import Sample
+from gpucart.table.sample import Sample, keeping_positive
 
 _MOST_TIMES = 18  # at a rate of 1, more has a chance below 2^-53
 _HIGHEST_RATE = 2.3  # so that a tenth of the trees leave out even the heaviest row, and can test it
@@ -85,19 +85,35 @@ class WeightedBootstrap(RowDraws):
 
     Weighting an even draw would not do: a tree grown until its leaves are pure predicts by which
     rows it has, whatever they weigh. Weight above a ceiling does multiply a row's draws, so a
-    row's expected weight is always in proportion to its own.
+    row's expected weight is always in proportion to its own. A group is drawn by its mean weight.
     """
 
     def __init__(
-        self, engine: Engine, sample: Sample, rows: np.ndarray | None, seed: int, expected: float
+        self,
+        engine: Engine,
+        sample: Sample,
+        rows: np.ndarray | None,
+        seed: int,
+        expected: float,
+        groups: np.ndarray | None,
     ) -> None:
-        super().__init__(engine, sample, rows, seed, expected, with_replacement=True)
-        w = to_host(sample.w)
+        super().__init__(engine, sample, rows, seed, expected, True, groups)
+        w = own = to_host(sample.w)
+        if groups is not None:
+            w, counted, numbers = (
+                own.copy(),
+                sample.all_if_none(rows),
+                to_host(self._numbers).astype(np.intp),
+            )
+            w[counted] = (np.bincount(numbers, own[counted]) / np.bincount(numbers))[numbers]
         ordered = np.sort(w[sample.all_if_none(rows)])
         ceiling = ordered[-1 - min(_OUTSIZED, len(ordered) // _OUTSIZED)]
         mean = np.minimum(ordered, ceiling).cumsum()[-1] / len(ordered)  # in one order everywhere
         ceiling = min(ceiling, mean * (_HIGHEST_RATE / self._rate))
-        self._worth = engine.place(np.maximum(w, ceiling) * (mean / ceiling))
+        worth = np.maximum(w, ceiling) * (mean / ceiling)
+        if groups is not None:
+            worth = keeping_positive(worth * (own / np.where(w > 0, w, 1.0)), own)
+        self._worth = engine.place(worth)
         self.rates = np.minimum(w, ceiling) / mean * self._rate  # for every row of the table
         rates = self.rates[sample.all_if_none(rows)]
         self._rates, self._never = engine.place(rates), engine.place(exp(-rates) * 2.0**53)
@@ -129,11 +145,11 @@ def bootstrap(
     expected: float,
     groups: np.ndarray | None = None,
 ) -> RowDraws:
-    """A forest's draws. A group is drawn whole, so its rows' weights multiply their draws."""
+    """A forest's draws. A group is drawn whole."""
     is_even = sample.w is None or np.ptp(to_host(sample.w)[sample.all_if_none(rows)]) == 0
-    if is_even or groups is not None:
+    if is_even:
         return RowDraws(engine, sample, rows, seed, expected, True, groups)
-    return WeightedBootstrap(engine, sample, rows, seed, expected)
+    return WeightedBootstrap(engine, sample, rows, seed, expected, groups)
 
 
 def weights_on(engine: Engine, sample: Sample, rows: np.ndarray | None) -> Array | None:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gpucart.ensemble.evaluation import EnsembleEvaluation, evaluate_ensemble
 from gpucart.ensemble.fitting import fit_ensemble
-from gpucart.ensemble.forest import OUT_OF_BAG
 from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.out_of_bag import OUT_OF_BAG
 from gpucart.errors import InputError
 from gpucart.estimators.base import Estimator, beside, warn_of_unseen
 from gpucart.estimators.scores import Classifier, Regressor
@@ -82,6 +82,11 @@ class _Forest(EnsembleEstimator):
         """
         study = read_study(self, X, y, sample_weight, groups, exposure, test)
         return self._keep(fit_ensemble(self, study))
+
+    @property
+    def leaf_shrink_(self) -> float:
+        """The strength with which the leaves were pulled towards their ancestors."""
+        return self._fitted.shrink
 
     @property
     def oob_score_(self) -> float:

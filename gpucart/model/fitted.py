@@ -54,10 +54,6 @@ class FittedModel(ABC):
     def sums_of_leaves(self) -> list[SumOfLeaves]:
         """What contributions explain: one figure, or one for each of more than two classes."""
 
-    def columns_spared_surrogates(self) -> np.ndarray | None:
-        """By column: whether its splits were passed over, since training had no need of any."""
-        return None
-
     def importances(self) -> ResultTable:
         (total, as_primary), columns = self.gains_by_column(), self.schema.columns
         table = ResultTable(feature_name=np.array([*map(columns.name, range(len(total)))], object))

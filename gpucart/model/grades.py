@@ -19,7 +19,7 @@ from gpucart.engine.draws import hashed, seed_key
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 from gpucart.tree.packed import Packed
-from gpucart.tree.records import ABOVE, SUBSET, Grown, encode_subset
+from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED, Grown, encode_subset, raw
 
 MANY_LEVELS = 32
 # Levels with more rows than this, on average, are left to the exact search for a subset.
@@ -76,9 +76,9 @@ class Grades:
 
     def in_ensemble(self, trees: Packed) -> Packed:
         """Likewise, for joined trees. A level that they never saw goes where a gap goes."""
-        steps = trees.steps.copy()
+        steps = raw(trees.steps).copy().view(trees.steps.dtype)  # with its padding, so bytes match
         for j, grades in self.by_column.items():
-            own = steps["feature"] == j
+            own = (steps["feature"] == j) & (steps["fallback"] != UNDECIDED)
             steps["fallback"][own] = (grades[-1] > steps["cut"][own]) ^ (
                 steps["kind"][own] == ABOVE
             )

@@ -16,7 +16,7 @@ def make_recipe(settings: Settings, schema: Schema, max_competitors: int = 0) ->
         min(int(settings.min_samples_split), MAX_ROWS),
         min(int(settings.min_samples_leaf), MAX_ROWS),
         min(int(max_competitors), schema.columns.count - 1),
-        min(int(settings.max_surrogates), schema.columns.count - 1),
+        min(int(settings._most_surrogates), schema.columns.count - 1),
         schema.units.scaled_weight(settings.min_weight_leaf) * _WEIGHT_SLACK,
         float(settings.level_penalty),
     )

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.ensemble.forest import is_round_number
 from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.out_of_bag import is_round_number
 from gpucart.report.data import plain, records
 from gpucart.report.importance import importance_lines
 from gpucart.report.summary import note_paragraphs
@@ -46,6 +46,7 @@ def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
         "notes": list(ensemble.notes),
         "trees": len(ensemble.trees),
         "leaves": ensemble.n_leaves,
+        "leaf_shrink": ensemble.shrink,
         "tests": list(records(ensemble.test_table())),
         "history": {
             "rounds": plain(history.rounds),
@@ -62,6 +63,7 @@ def data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
     within = task if task in ("Poisson", "Tweedie") else task.lower()
     title = f"{task} forest" if ensemble.kind == "forest" else f"Boosted {within} trees"
     size = counted(len(ensemble.trees), "tree")
+    shrunk = f", shrunk with a strength of {number(ensemble.shrink)}" if ensemble.shrink else ""
     if ensemble.trees_per_round > 1:
         size += f" in {counted(ensemble.n_rounds, 'round')}"
     names = *schema.target.parameters, *_SHOWN_SETTINGS[ensemble.kind]
@@ -69,7 +71,7 @@ def data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
     return [
         f"{title}{f' for {literal(target)}' if target else ''}: {counted(root.n_rows, 'row')}, "
         f"{counted(schema.columns.count, 'predictor')}, {literal(ensemble.engine_name)} engine",
-        f"{size}, with {counted(ensemble.n_leaves, 'terminal node')} in all",
+        f"{size}, with {counted(ensemble.n_leaves, 'terminal node')} in all{shrunk}",
         "Settings: " + ", ".join(f"{name} = {literal(settings[name])}" for name in shown),
         *schema.target.root_lines(root.estimate, root.error, schema.units),
     ]

@@ -36,7 +36,8 @@ def importance_lines(model: FittedModel, full: bool) -> list[str]:
         "<>>",
     )
     if model.kind != "tree":  # its surrogates earn nothing
-        heading, alignment = "Variable importance: shares of the gain of all splits", "<>"
+        where = "on unseen rows" if getattr(model, "are_gains_unseen", False) else "of all splits"
+        heading, alignment = f"Variable importance: shares of the gain {where}", "<>"
     if len(ranked) < n_used:
         heading += f" (the top {len(ranked)} of {n_used:,})"
     return [heading, *aligned([row[: len(alignment)] for row in rows], alignment)]

@@ -93,6 +93,10 @@ class Settings:
         raise NotImplementedError
 
     @property
+    def _most_surrogates(self) -> int:
+        return self.max_surrogates
+
+    @property
     def _engine_criterion(self) -> int:
         return self._target.criteria[vars(self)["criterion"]]
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from gpucart.checks import FLAG, Allowed, count_or_share, is_whole, one_of, positive, real, whole
 from gpucart.engine.arithmetic import SQUARED_ERROR
+from gpucart.engine.base import MAX_RULES
 from gpucart.errors import InputError
-from gpucart.settings.common import Settings
+from gpucart.settings.common import GROWING, Settings
 from gpucart.settings.declaration import setting
 from gpucart.settings.tree import criteria_for
 from gpucart.targets import BY_CRITERION, BY_LOSS, Target
@@ -15,6 +16,11 @@ from gpucart.targets import BY_CRITERION, BY_LOSS, Target
 ENSEMBLES, FORESTS, BOOSTING = "Forests and boosting", "Forests", "Boosting"  # topics
 _TREES = whole(1, 1_000_000)
 _SHARE = Allowed("a number between 0 and 1", lambda a: positive(1).accepts(a) and a < 1, float)
+_STRENGTH = Allowed(
+    "'oob', or a number from 0 to 1e15",
+    lambda value: one_of("oob").accepts(value) or real(0, 1e15).accepts(value),
+    count_or_share().from_text,
+)
 _BY_CLASS = Allowed(
     "'balanced', or a dict of weights by class",
     lambda value: hasattr(value, "items") or (isinstance(value, str) and value == "balanced"),
@@ -33,16 +39,30 @@ class EnsembleSettings(Settings):
     n_estimators: int | None = setting(100, _TREES, ENSEMBLES)
     """How many trees a forest grows, or rounds boosting grows if it is not to stop early."""
 
-    max_features: Any = setting(None, count_or_share("sqrt", "log2"), ENSEMBLES)
+    max_features: Any = setting(0.5, count_or_share("sqrt", "log2").or_none(), ENSEMBLES)
     """Columns that each node draws: a count, a share such as 0.5, sqrt or log2.
 
     `None` is all of them. If none that it drew can split a node, it draws as many more."""
 
-    surrogates: str = setting("auto", one_of("auto", "needed", "all"), ENSEMBLES)
-    """Find surrogates for all splits, or where training needs them; auto is all if small.
+    max_surrogates: int | None = setting(None, whole(0, MAX_RULES), GROWING)  # type: ignore[assignment]
+    """Stand-in splits to keep in each node, for rows that lack its variable.
 
-    They are needed for categories, and for columns with missing training values. Small is up to
-    100,000 cells."""
+    By default there are none, since a split learns a side for such rows. With `surrogates` or
+    `textbook` there are 5."""
+
+    surrogates: str = setting("auto", one_of("auto", "needed", "all"), ENSEMBLES)
+    """Find surrogates for all splits, or where training needs them; auto goes by max_surrogates.
+
+    They are needed for categories, and for columns with missing training values."""
+
+    textbook: bool = setting(False, FLAG, GROWING)
+    """Follow Breiman's method in each tree's splits, as a single tree does with this setting."""
+
+    @property
+    def _most_surrogates(self) -> int:
+        if self.max_surrogates is not None:
+            return self.max_surrogates
+        return Settings.max_surrogates if self.textbook or self.surrogates != "auto" else 0
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -59,12 +79,18 @@ class ForestSettings(EnsembleSettings):
 
     criterion: str
     n_estimators: int = 100
+    min_samples_leaf: int = 2
 
     bootstrap: bool = setting(True, FLAG, FORESTS)
     """Whether each tree gets its own draw of the rows, with replacement, or else every row."""
 
     max_samples: Any = setting(None, count_or_share(), FORESTS)
     """The expected size of a tree's draw, as a count or a share. By default, the table's size."""
+
+    leaf_shrink: Any = setting("oob", _STRENGTH, FORESTS)
+    """How strongly leaves are pulled towards their ancestors: in rows, or oob to choose that.
+
+    oob is 0 with no bootstrap, or with over 8 classes. `leaf_shrink_` says what was used."""
 
     oob_score: bool = setting(False, FLAG)
     """Whether to score each row with the trees that did not draw it.
@@ -84,16 +110,12 @@ class ForestSettings(EnsembleSettings):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestRegressionSettings(ForestSettings):
-    max_features: Any = 1.0
-
     criterion: str = setting("squared_error", criteria_for("regression", in_forests=True))
     """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class ForestClassificationSettings(ClassEnsembleSettings, ForestSettings):
-    max_features: Any = "sqrt"
-
     criterion: str = setting("gini", criteria_for("classification", in_forests=True))
     """The impurity or error that a split lowers. It settles what a leaf predicts."""
 
@@ -105,10 +127,6 @@ class BoostingSettings(EnsembleSettings):
     loss: str
     max_depth: int | None = 5
     min_samples_leaf: int = 5
-    max_features: Any = 0.5
-    # Without it, each round fits more of the noise in a category of many levels. With it, a real
-    # effect only waits for later rounds, which a forest's trees do not have.
-    level_penalty: float = 1.0
 
     n_estimators: int | None = setting(None, _TREES, ENSEMBLES)
     """How many trees to grow, a round each, or with `n_iter_no_change` the most.

@@ -19,6 +19,7 @@ from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED
 
 _KINDS = "forest", "boosting"
+_OPTIONAL = ("are_gains_unseen", bool), ("shrink", float)  # version 1 lacks them
 _STEP_ARRAYS = [
     ("step_feature", "<i4", "feature"),
     ("step_kind", "u1", "kind"),
@@ -43,7 +44,6 @@ def ensemble_archive(ensemble: Ensemble) -> Archive:
         "root_estimate": root.estimate,
         "root_error": np.array([root.error]),
         "column_gain": ensemble.gains,
-        "column_unguarded": ensemble.unguarded,
         "history_rounds": history.rounds.astype("<i8"),
         "history_train": history.train,
         "history_held_out": history.held_out,
@@ -52,6 +52,7 @@ def ensemble_archive(ensemble: Ensemble) -> Archive:
     archive = Archive({"ensemble": ensemble.kind}, arrays)
     put_common(archive, ensemble)
     archive.header.update(root_rows=root.n_rows, test_methods=[test.method for test in tests])
+    archive.header.update(are_gains_unseen=ensemble.are_gains_unseen, shrink=ensemble.shrink)
     return archive
 
 
@@ -73,11 +74,13 @@ def read_ensemble(archive: Archive) -> Ensemble:
     rounds = archive.array("history_rounds", "<i8", None)
     losses = (archive.array(f"history_{name}", "<f8", len(rounds)) for name in History._fields[1:])
     methods = archive.entries("test_methods", str)
+    common |= {
+        name: archive.entry(name, form) for name, form in _OPTIONAL if name in archive.header
+    }
     ensemble = Ensemble(
         _read_trees(archive, schema.columns, n_outputs),
         Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0])),
         finite("column_gain", n_columns),
-        archive.array("column_unguarded", "?", n_columns),
         History(rounds, *losses),
         tuple(map(TestErrors, methods, *finite("test_errors", len(methods), 4).T.tolist())),
         loss_for(schema.target) if kind == "boosting" else None,

@@ -11,8 +11,6 @@ from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from gpucart import BoostingClassifier, BoostingRegressor, CARTRegressor, ForestRegressor, load
-from gpucart.ensemble import growth
-from gpucart.files import delimited
 from tests.cli.test_scoring import figure, run
 from tests.support.ensembles import assert_same_ensemble
 from tests.support.mixed import as_classes, mixed
@@ -180,15 +178,6 @@ def test_compare_repeats_the_trees_own_error():
 def test_stability_goes_with_any_tree(options):
     report = run(f"{FIT} --cv 0 --leaves 4 --stability --stability-samples 5 {options}").stdout
     assert "Stability of the top splits in 5 bootstrap samples\nNode" in report
-
-
-def test_gaps_that_training_lacked_are_noted_once(monkeypatch, caplog):
-    monkeypatch.setattr(growth, "SMALL_CELLS", 0)
-    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 4096)
-    X = pd.DataFrame({"a": np.arange(9.0), "b": 0.0})
-    ForestRegressor(n_estimators=1).fit(X, X["a"]).save("m.cart")
-    run("score m.cart -", stdin="a,b\n" + ",1.5\n" * 3000)
-    assert caplog.text.count("Values are missing in a") == 1
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_held_out_error_is_within_noise_of_scikit_learns(name, boosts):
         found = cross_val_predict(model, table, y, cv=KFold(3, shuffle=True, random_state=0))
         losses.append(1.0 * (found != y) if classify else (found - y) ** 2)
     excess = losses[0] - losses[1]
-    assert excess.mean() < 3 * excess.std() / np.sqrt(len(y))
+    assert excess.mean() < 2 * excess.std() / np.sqrt(len(y))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark reads /proc")

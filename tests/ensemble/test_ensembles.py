@@ -17,7 +17,6 @@ from gpucart.engine.choice import choose_engine
 from gpucart.engine.ensemble import cuda
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.reference import NumpyLoops
-from gpucart.ensemble import growth
 from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,
@@ -168,7 +167,7 @@ def test_one_row_and_one_class(kind):
 @pytest.mark.parametrize(
     "model",
     [
-        ForestRegressor(n_estimators=2, bootstrap=False),
+        ForestRegressor(n_estimators=2, bootstrap=False, max_features=None, min_samples_leaf=1),
         BoostingRegressor(
             **PLAIN_BOOSTING | {"n_estimators": 1, "learning_rate": 1, "max_depth": None}
         ),
@@ -180,22 +179,52 @@ def test_one_row_and_one_class(kind):
 @pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
 def test_values_that_only_scoring_meets(model, name, expected):
     table, new = (read(DATA / "hard" / f"{name}{end}.csv") for end in ("", "_score"))
+    model.set_params(surrogates="all")
     assert_allclose(model.fit(table.drop(columns="y"), table["y"]).predict(new), expected)
 
 
-def test_large_tables_get_surrogates_where_training_needs_them(caplog):
+def test_surrogates_are_found_only_if_asked_for():
     table, new = (read(DATA / "hard" / f"surrogate{end}.csv") for end in ("", "_score"))
     X, y = table.drop(columns="y"), table["y"]
-    model = ForestRegressor(n_estimators=1, bootstrap=False, max_depth=1)
-    with mock.patch.object(growth, "SMALL_CELLS", 0):
-        assert model.fit(X, y).predict(new)[:2].tolist() == [100, 100]
-        assert "Values are missing in income" in caplog.text
-        caplog.clear()
-        with_gap = X.assign(income=X["income"].mask(X.index == 0))
-        assert model.fit(with_gap, y).predict(new)[:2].tolist() == [100, 200]
-        model.set_params(surrogates="all")
-        assert model.fit(X, y).predict(new)[:2].tolist() == [100, 200]
-    assert not caplog.text
+    for settings, expected in [
+        ({}, [100, 100]),
+        ({"surrogates": "needed"}, [100, 100]),
+        ({"surrogates": "all"}, [100, 200]),
+        ({"max_surrogates": 1}, [100, 200]),
+        ({"textbook": True}, [100, 200]),
+    ]:
+        model = ForestRegressor(n_estimators=1, bootstrap=False, max_features=None, max_depth=1)
+        assert model.set_params(**settings).fit(X, y).predict(new)[:2].tolist() == expected
+
+
+def branches(effect, n=6000, n_levels=400):
+    rng = np.random.default_rng(0)
+    x, branch = rng.normal(size=n), rng.integers(0, n_levels, n)
+    signal = np.sin(2 * x) + effect * rng.normal(size=n_levels)[branch]
+    return pd.DataFrame({"x": x, "branch": pd.Categorical(branch)}), signal + rng.normal(size=n)
+
+
+@pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
+@pytest.mark.parametrize("kind", [ForestRegressor, BoostingRegressor])
+def test_a_large_category_helps_if_it_can_and_otherwise_does_no_harm(kind):
+    for effect, least_gain, shares in ((0, -0.03, (0, 0.1)), (1, 0.2, (0.4, 0.8))):
+        (X, y), model = branches(effect), kind(n_estimators=60, device="cpu")
+        alone, both = (
+            model.fit(table[:2000], y[:2000]).score(table[2000:], y[2000:])
+            for table in (X[["x"]], X)
+        )
+        assert both > alone + least_gain
+        assert shares[0] <= model.feature_importances_[1] < shares[1]
+
+
+@pytest.mark.parametrize("surrogates", ["auto", "all"])
+def test_a_forest_with_a_large_category_is_small_and_saved_whole(surrogates, tmp_path):
+    X, y = branches(1, 3000)
+    X = X.assign(x=X["x"].mask(y % 1 < 0.1), near=X["x"].round())
+    forest = ForestRegressor(n_estimators=20, surrogates=surrogates, device="cpu").fit(X, y)
+    forest.save(tmp_path / "m.cart")
+    assert (tmp_path / "m.cart").stat().st_size < 120 * forest.get_n_leaves()
+    assert_array_equal(load(tmp_path / "m.cart").predict(X), forest.predict(X))
 
 
 def test_unseen_levels_are_pointed_out():
@@ -250,8 +279,9 @@ def test_any_part_of_a_file_may_be_absent(tmp_path):
     path = tmp_path / "m.cart"
     by_numpy(BoostingClassifier)[0].save(path)
     whole = read_archive(path)
+    newer = "reading", "shrink", "are_gains_unseen", "entry_weight", "subset_number", "column_gaps"
     for part in ("header", "arrays"):
-        for name in getattr(whole, part).keys() - {"format", "version", "reading", "entry_weight"}:
+        for name in getattr(whole, part).keys() - {"format", "version", *newer}:
             rest = {key: value for key, value in getattr(whole, part).items() if key != name}
             write_archive(dataclasses.replace(whole, **{part: rest}), path)
             with pytest.raises(InputError, match="is damaged"):

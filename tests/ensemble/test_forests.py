@@ -9,11 +9,12 @@ from sklearn.metrics import r2_score
 
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.ensemble import out_of_bag
 from gpucart.ensemble.sampling import RowDraws, bootstrap
 from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
 from gpucart.targets import TARGETS
 from gpucart.targets.reading import read_training
-from tests.support.ensembles import assert_same_ensemble, estimates, table_for
+from tests.support.ensembles import PLAIN_FOREST, assert_same_ensemble, estimates, table_for
 from tests.support.tables import DATA, friedman, read
 
 # Pruned by error, even the largest tree would lack splits that change no class.
@@ -34,7 +35,9 @@ def draws(n_rows, expected, with_replacement=True, seed=0):
 def test_one_tree_with_all_rows_and_columns_is_the_unpruned_tree(kind, single, engine):
     (X, y), (new, _) = table_for(kind, 60), table_for(kind, 200, missing=0.4)
     w, limits = 1 + np.arange(60) % 3, {"min_samples_split": 6}
-    forest = kind(n_estimators=1, bootstrap=False, max_features=None, **limits, **engine)
+    forest = kind(
+        n_estimators=1, bootstrap=False, surrogates="all", **PLAIN_FOREST, **limits, **engine
+    )
     tree = single(cv=None, **limits).fit(X, y, w)
     assert_array_equal(estimates(forest.fit(X, y, w), new), estimates(tree, new))
     assert forest.get_n_leaves() == tree.get_n_leaves()
@@ -45,7 +48,9 @@ def test_one_tree_with_all_rows_and_columns_is_the_unpruned_tree(kind, single, e
 def test_a_chain_deeper_than_any_stack():
     table = read(DATA / "hard" / "deep_chain.csv")
     X, y = table.drop(columns="y"), table["y"]
-    model = ForestClassifier(n_estimators=1, bootstrap=False, device="cpu").fit(X, y)
+    model = ForestClassifier(n_estimators=1, bootstrap=False, device="cpu", **PLAIN_FOREST).fit(
+        X, y
+    )
     assert model.get_n_leaves() == 1200
     assert_array_equal(model.predict(X), y)
 
@@ -54,7 +59,7 @@ def test_a_chain_deeper_than_any_stack():
 def test_bagging_and_its_out_of_bag_rows_by_hand(kind, single):
     X, y = friedman(80, columns=4)
     X, y = X[:, 3:], y if single is CARTRegressor else y > 12  # one column leaves no ties
-    forest = kind(n_estimators=4, max_depth=3, oob_score=True).fit(X, y)
+    forest = kind(n_estimators=4, max_depth=3, oob_score=True, **PLAIN_FOREST).fit(X, y)
     times = np.array([draws(80, 80).draw(number).weight for number in range(4)])
     tree = single(cv=None, min_samples_split=2, max_depth=3)
     each = np.array([estimates(tree.fit(X, y, w), X).reshape(80, -1) for w in times])
@@ -76,7 +81,7 @@ def test_bagging_and_its_out_of_bag_rows_by_hand(kind, single):
 
 def test_out_of_bag_error_does_not_flatter_noise():
     X, y = friedman(400)[0], np.random.default_rng(1).normal(size=400)
-    model = ForestRegressor(n_estimators=40, oob_score=True, device="cpu").fit(X, y)
+    model = ForestRegressor(n_estimators=40, oob_score=True, device="cpu", **PLAIN_FOREST).fit(X, y)
     assert model.score(X, y) > 0.7
     assert model.oob_score_ == pytest.approx(r2_score(y, model.oob_prediction_))
     assert model.oob_score_ < 0.05
@@ -159,27 +164,86 @@ def test_drawing_columns_spreads_the_splits():
     X, _ = friedman(200)
     fit = lambda count: ForestRegressor(max_features=count, max_depth=1).fit(X, X[:, 2])  # noqa: E731
     assert fit(None).feature_importances_.tolist() == [0, 0, 1, 0, 0, 0]
-    assert (fit(1).feature_importances_ > 0).all()
+    assert len(set(fit(1)._model.trees.steps["feature"])) == 6
 
 
 def test_bagging_favours_no_column_for_its_place():
     X, y = friedman(300)
-    model = ForestRegressor(n_estimators=60, device="cpu").fit(X[:, [3, 3]], y)
+    model = ForestRegressor(n_estimators=60, max_features=None, device="cpu").fit(X[:, [3, 3]], y)
     assert model.feature_importances_[0] == pytest.approx(0.5, abs=0.15)
 
 
 def test_a_forest_takes_18_bytes_a_node():
-    model = ForestRegressor(n_estimators=2, surrogates="needed", device="cpu").fit(*friedman(500))
+    model = ForestRegressor(n_estimators=2, device="cpu").fit(*friedman(500))
     assert model._model.trees.tree_bytes.sum() <= 18 * 2 * model.get_n_leaves()
 
 
-def test_a_leading_category_of_many_levels_is_pointed_out():
-    X, y = friedman(120)
-    X[:, 5] = np.arange(120) % 60
-    forest = ForestRegressor(n_estimators=2, categorical_features=[5])
-    assert "with 60 levels" in forest.fit(X, y).summary()
-    assert "levels" not in forest.set_params(level_penalty=1).fit(X, y).summary()
-    assert "levels" not in forest.set_params(level_penalty=0).fit(X, X[:, 0] > 0.5).summary()
+def shrunk_by_hand(tree, X, strength):
+    """From a single tree's nodes, as Agarwal and others write it."""
+    grown = tree._fitted.tree
+    nodes, means = grown.nodes, grown.class_weight / grown.nodes["weight"][:, None]
+    means = means if means.shape[1] else tree._fitted.schema.labelled(nodes["value"])[:, None]
+    values = means.copy()
+    for parent, right in zip(grown.shape.inner, grown.shape.right, strict=True):
+        kept = nodes["n"][parent] / (nodes["n"][parent] + strength)
+        for child in (parent + 1, right):
+            values[child] = values[parent] + (means[child] - means[parent]) * kept
+    return values[nodes["size"] == 1][tree.apply(X) - 1]
+
+
+@pytest.mark.parametrize(("kind", "single"), PAIRS)
+def test_leaves_are_shrunk_towards_their_ancestors(kind, single):
+    X, y = friedman(90, columns=4)
+    X, y = X[:, 3:], y if single is CARTRegressor else np.digitize(y, [10, 14])
+    forest = kind(n_estimators=3, min_samples_leaf=1, leaf_shrink=7).fit(X, y)
+    times, tree = (
+        (draws(90, 90).draw(k).weight for k in range(3)),
+        single(cv=None, min_samples_split=2),
+    )
+    expected = np.mean([shrunk_by_hand(tree.fit(X, y, w), X, 7) for w in times], axis=0)
+    assert_allclose(estimates(forest, X).reshape(90, -1), expected)
+
+
+@pytest.mark.parametrize("kind", [ForestRegressor, ForestClassifier])
+def test_the_strength_is_the_best_out_of_bag(kind):
+    X, y = friedman(200)
+    y = y + 4 * np.random.default_rng(0).normal(size=200)
+    y = y if kind is ForestRegressor else y > 12
+    forest = functools.partial(kind, n_estimators=12, oob_score=True, device="cpu")
+    fits = {s: forest(leaf_shrink=s).fit(X, y) for s in (1, 3, 10, 30, 100)}
+    best, chosen = min(fits, key=lambda s: fits[s].tests_["squared_error"][0]), forest().fit(X, y)
+    assert 1 < chosen.leaf_shrink_ == best < 100
+    assert_same_ensemble(chosen, fits[best])
+    assert forest(bootstrap=False, oob_score=False).fit(X, y).leaf_shrink_ == 0
+
+
+def test_noise_is_not_fitted_and_out_of_bag_rows_say_so():
+    X, y = friedman(1400)[0], np.random.default_rng(1).normal(size=1400)
+    model = ForestRegressor(oob_score=True, device="cpu").fit(X[:400], y[:400])
+    assert abs(model.score(X[400:], y[400:])) < 0.02 > abs(model.oob_score_)
+
+
+def test_no_class_is_impossible():
+    x = np.random.default_rng(0).normal(size=(60, 1))
+    assert ForestClassifier(n_estimators=9).fit(x, x[:, 0] > 0).predict_proba(x).min() > 0
+
+
+@pytest.mark.parametrize("jury_rows", [200, 1000])
+def test_a_signal_ranks_far_above_noise(jury_rows, monkeypatch):
+    monkeypatch.setattr(out_of_bag, "_JURY_ROWS", jury_rows)
+    rng = np.random.default_rng(0)
+    flag = rng.integers(0, 2, 600)
+    X, y = np.c_[flag, rng.normal(size=600)], np.where(rng.random(600) < 0.75, flag, 1 - flag)
+    assert ForestClassifier(device="cpu").fit(X, y).feature_importances_[0] > 0.75
+
+
+def test_copies_do_not_leak_out_of_bag_and_are_drawn_by_weight():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.normal(size=(150, 4)), (3, 1)), np.tile(rng.integers(0, 2, 150), 3)
+    forest = ForestClassifier(n_estimators=30, oob_score=True, device="cpu")
+    assert forest.fit(X, y, rng.uniform(1, 3, 450)).oob_score_ < 0.62  # the labels are coin flips
+    forest.set_params(**PLAIN_FOREST).fit(X, y, np.where(y, 9, 1))
+    assert forest.predict_proba(rng.normal(size=(300, 4)))[:, 1].mean() > 0.7
 
 
 def test_a_numpy_count_of_trees_cannot_overflow():

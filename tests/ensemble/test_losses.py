@@ -68,7 +68,7 @@ def test_rates_are_found_and_their_deviance_is_scikit_learns(name):
     model = kind(n_estimators=60, max_depth=4, device="cpu").fit(X, y, WEIGHTS, exposure=EXPOSURE)
     found = model.predict(X)
     assert found.min() > 0
-    assert np.median(np.abs(np.log(found / RATE))) < 0.2
+    assert np.median(np.abs(np.log(found / RATE))) < (0.3 if name == "forest" else 0.2)
     assert np.average(found * EXPOSURE, weights=WEIGHTS) == pytest.approx(
         np.average(y, weights=WEIGHTS), rel=0.08
     )

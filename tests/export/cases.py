@@ -335,7 +335,6 @@ def as_forest(example):
         schema=tree.schema,
         trees=join([pack(member, n_columns).tree for member in members]),
         root=forest._fitted.root._replace(estimate=np.zeros(n_outputs)),
-        unguarded=np.zeros(n_columns, bool),
     )
     return Case(forest._with(fitted), example.rows)
 

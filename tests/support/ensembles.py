@@ -23,6 +23,7 @@ PLAIN_BOOSTING = {
     "validation_fraction": 0.1,
     "refit": False,
 }
+PLAIN_FOREST = {"max_features": None, "min_samples_leaf": 1, "leaf_shrink": 0}
 
 
 def is_forest(kind):

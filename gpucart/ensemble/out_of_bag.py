@@ -1,0 +1,149 @@
+"""What a forest learns from the rows that each tree did not draw."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpucart.engine.draws import hashed, seed_key
+from gpucart.ensemble.growth import EnsembleGrowth
+from gpucart.ensemble.importance import unseen_gains
+from gpucart.ensemble.model import History, Root, first_scores
+from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap
+from gpucart.ensemble.shrinkage import Outline, shrunk_means
+from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.targets.accuracy import TestErrors
+from gpucart.tree.packed import Packed
+from gpucart.tree.records import Grown
+from gpucart.validation.metrics import HeldOutTargets
+
+OUT_OF_BAG = "out-of-bag rows"
+_JURY_ROWS = 1 << 15  # at most, so that its cost does not grow with the table
+_JURY_STREAM = 0x6A757279  # keeps its choice apart from the folds and the draws
+
+
+class Verdict(NamedTuple):
+    """On one tree."""
+
+    gains: np.ndarray  # by column
+    jurors: np.ndarray  # those that it did not draw
+    estimates: np.ndarray  # (jurors, strengths, outputs)
+
+
+class Jury:
+    """Some of the training rows, which judge importance and each strength of shrinkage.
+
+    A rare class, or the rows with an event, get as many places as the others.
+    """
+
+    def __init__(
+        self,
+        growth: EnsembleGrowth,
+        rows: np.ndarray | None,
+        draws: RowDraws,
+        strengths: np.ndarray,
+    ) -> None:
+        sample, self._growth, self._strengths = growth.sample, growth, strengths
+        rows = sample.all_if_none(rows)
+        y, chance = to_host(sample.y)[rows], np.ones(len(rows))
+        if len(rows) > _JURY_ROWS:
+            counts = np.bincount(strata := growth.schema.target.strata(y))
+            chance = np.minimum(_JURY_ROWS / np.count_nonzero(counts) / counts[strata], 1.0)
+        luck = hashed(seed_key(growth.seed + _JURY_STREAM), np.arange(len(rows), dtype=np.uint64))
+        chosen = (luck >> np.uint64(11)) < chance * 2.0**53
+        rows, self._y = rows[chosen], y[chosen]
+        self._w = (1.0 if sample.w is None else to_host(sample.w)[rows]) / chance[chosen]
+        self._w_by_tree = self._w
+        if isinstance(draws, WeightedBootstrap):  # heavy rows are left out less often
+            self._w_by_tree = self._w / draws.chance_left_out(1)[rows]
+        self._rows = growth.engine.place(rows)
+        self._sums = np.zeros((len(rows), len(strengths), sample.n_classes or 1))
+        self._times = np.zeros(len(rows))
+
+    def left_out(self, drawn_weight: Array) -> Array:
+        return namespace(drawn_weight).flatnonzero(drawn_weight[self._rows] == 0)
+
+    def routed(self, tree: Grown, jurors: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The jurors and their leaves, on the host."""
+        if not len(jurors):
+            return np.empty(0, np.int64), np.empty(0, np.int32)
+        leaves = self._growth.engine.route(tree, self._growth.sample.X, self._rows[jurors])
+        return to_host(jurors), to_host(leaves)
+
+    def verdict(self, tree: Grown, jurors: np.ndarray, leaves: np.ndarray) -> Verdict:
+        """Any thread may work it out."""
+        y, w, (n_nodes, n_classes) = (
+            self._y[jurors],
+            self._w_by_tree[jurors],
+            tree.class_weight.shape,
+        )
+        if n_classes:
+            means = tree.class_weight / tree.nodes["weight"][:, None]
+            cells = leaves.astype(np.int64) * n_classes + y.astype(np.int64)
+            sums = np.bincount(cells, w, means.size).reshape(means.shape)
+        else:
+            means, sums = tree.nodes["value"][:, None], np.bincount(leaves, w * y, n_nodes)[:, None]
+        n_columns = self._growth.schema.columns.count
+        gains = unseen_gains(tree, means, np.bincount(leaves, w, n_nodes), sums, n_columns)
+        if not len(self._strengths):
+            return Verdict(gains, jurors, self._sums[jurors])
+        return Verdict(
+            gains, jurors, shrunk_means(Outline.of(tree), means, self._strengths, leaves)
+        )
+
+    def add(self, verdict: Verdict) -> None:
+        self._sums[verdict.jurors] += verdict.estimates
+        self._times[verdict.jurors] += 1
+
+    def best_strength(self) -> float:
+        """That with which the whole forest predicts best; the weakest of equals."""
+        scored = np.flatnonzero(self._times)
+        y, w, target = self._y[scored], self._w[scored], self._growth.schema.target
+        estimates = (self._sums[scored] / self._times[scored, None, None]).transpose(1, 2, 0)
+        losses = [np.append(0.0, w * target.squared_losses(e, y)).cumsum()[-1] for e in estimates]
+        return float(self._strengths[np.argmin(losses)])
+
+
+def tested_out_of_bag(
+    growth: EnsembleGrowth, rows: np.ndarray | None, root: Root, draws: RowDraws, trees: Packed
+) -> dict[str, Any]:
+    """Scores each training row with the trees that did not draw it. Gives fields of `Ensemble`."""
+    sample, X = growth.given, growth.sample.X
+    rows = growth.engine.place(sample.all_if_none(rows))
+    scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
+    times, tests = namespace(X).zeros(len(X)), {}
+    for n_trees in range(1, len(trees) + 1):
+        left_out = rows[draws.draw(n_trees - 1).weight[rows] == 0]
+        growth.loops.add_trees(trees.part(n_trees - 1, n_trees), X, left_out, scores)
+        times[left_out] += 1
+        if n_trees < len(trees) and not is_round_number(n_trees):
+            continue
+        with np.errstate(invalid="ignore"):  # NaN for a row that every tree drew
+            estimates = to_host(scores) / to_host(times)
+        if len(scored := np.flatnonzero(to_host(times))):
+            truth = HeldOutTargets.of(growth.schema.target, sample, scored)
+            if isinstance(draws, WeightedBootstrap):  # heavy rows go unscored more often
+                truth = truth._replace(w=truth.w / draws.chance_left_out(n_trees)[scored])
+            tests[n_trees] = truth.errors(OUT_OF_BAG, estimates[:, scored], root.estimate)
+
+    notes = []
+    if unscored := root.n_rows - len(scored):
+        notes.append(
+            f"The out-of-bag error leaves out {unscored:,} of the {root.n_rows:,} rows, "
+            "which every tree drew."
+        )
+    return {
+        "history": forest_history(tests),
+        "tests": tuple(tests.values())[-1:],
+        "notes": tuple(notes),
+        "out_of_bag": estimates,
+    }
+
+
+def is_round_number(count: int) -> bool:
+    """1, 2, 5, 10, 20, 50 and so on."""
+    return str(count).rstrip("0") in ("1", "2", "5")
+
+
+def forest_history(tests: dict[int, TestErrors]) -> History:
+    errors = np.array([test.error for test in tests.values()], float)
+    return History(np.array(list(tests), np.int64), np.full(len(tests), np.nan), errors)
