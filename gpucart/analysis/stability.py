@@ -64,7 +64,8 @@ class _Resampler(LocalGrowth):
                         places.append((place, number))
                         yield replace(job, recipe=recipe, rows=inside, weight=weight)
 
-        return ((*places.popleft(), stump) for stump in self._grower.grow_all(jobs()))
+        grades, _, grower = self._graded(job)
+        return ((*places.popleft(), grades.in_tree(stump)) for stump in grower.grow_all(jobs()))
 
 
 def stability(

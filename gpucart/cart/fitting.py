@@ -13,12 +13,13 @@ from gpucart.cart.growing import (
     folds_at_once,
     make_plan,
 )
-from gpucart.cart.held_out import Assessed, Tester
+from gpucart.cart.held_out import Assessed
 from gpucart.cart.model import TreeModel
-from gpucart.cart.notes import fallback_note, level_notes, weight_notes
+from gpucart.cart.notes import fallback_note
 from gpucart.cart.pruning import Sequence
 from gpucart.engine.base import Engine
 from gpucart.engine.timing import timed
+from gpucart.errors import InputError
 from gpucart.model.memory import check_class_tables
 from gpucart.progress import Progress
 from gpucart.settings.stored import plain_settings
@@ -45,16 +46,11 @@ def fit_tree(settings: TreeSettings, study: Study[Sample]) -> TreeModel:
         growth = LocalGrowth(engine, placed.train, plan)
         sources = LocalRows(engine, placed.train), LocalRows(engine, placed.tested)
         model = TreeFit(placed, plan, engine, growth, *sources, progress).model()
-    notes = list(study.notes)
-    if not settings.level_penalty:
-        notes += level_notes(study.train, study.train_rows, study.schema.columns)
-    if model.errors:
-        notes += weight_notes(study.tested, study.schema.units)
-    return concluded(model, settings, notes)
+    return concluded(model, settings, study)
 
 
-def concluded(model: TreeModel, settings: TreeSettings, notes: list[str]) -> TreeModel:
-    model = replace(model, notes=(*model.notes, *notes), settings=plain_settings(settings))
+def concluded(model: TreeModel, settings: TreeSettings, study: Study[Any]) -> TreeModel:
+    model = replace(model, notes=(*model.notes, *study.notes), settings=plain_settings(settings))
     return model.pruned(select=settings.select) if model.errors else model
 
 
@@ -72,11 +68,15 @@ class TreeFit:
 
     def model(self) -> TreeModel:
         """Each step yields a model for each of the plan's objectives in turn."""
+        if self.plan.shrinks and not (self.study.folds or self.study.test):
+            raise InputError("shrink='cv' needs cross-validation or a test sample")
         models = self._untested()
         if self.study.folds:
             models = self._cross_validated(list(models), self.study.folds.method)
         elif self.study.test:
             models = map(self._tested, models)
+        if self.plan.shrinks:
+            return min(models, key=lambda own: own.errors.by_tree.error.min() if own.errors else 0)
         model = next(models)
         bare = model.pruned(select="optimal") if model.errors else model
         is_bare = len(bare.tree.nodes) == 1 and bare.tree.nodes["risk"][0] > 0
@@ -95,7 +95,11 @@ class TreeFit:
                 tree = objective.scored(grown)
                 sequence = Sequence.of(tree, objective.improvements(tree))
             yield TreeModel(
-                objective, sequence, schema=self.study.schema, engine_name=self.engine.name
+                objective,
+                sequence,
+                is_textbook=self.plan.is_textbook,
+                schema=self.study.schema,
+                engine_name=self.engine.name,
             )
 
     def _tested(self, model: TreeModel) -> TreeModel:
@@ -104,7 +108,7 @@ class TreeFit:
         return model.with_test_sample(held)[0]
 
     def _cross_validated(self, models: list[TreeModel], method: str) -> Iterator[TreeModel]:
-        testers = [Tester(m.objective, m.sequence, self.study.schema.units) for m in models]
+        testers = [model.tester() for model in models]
         source, largest = self.source, models[0].sequence.largest
 
         def assess(tree: Tree, held_out: Selection) -> list[Assessed]:

@@ -1,6 +1,7 @@
 """From settings to the engines' jobs, and from what they grow to trees."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from gpucart.engine.arithmetic import ABSOLUTE_ERROR
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
+from gpucart.model.grades import Grades, LevelRows, asking, large_categories, tree_grades
 from gpucart.model.memory import LIVE_CLASS_TABLES, physical_memory
 from gpucart.model.recipe import make_recipe
 from gpucart.settings.tree import TreeSettings
@@ -32,6 +34,15 @@ class GrowthPlan:
     column_factor: np.ndarray
     forced: dict[str, ForcedSplit]
     objectives: list[Objective]  # a later one stands in if the one before leaves a bare root
+    shrinks: bool  # or else the objective that tests best is taken
+    is_textbook: bool
+
+    def gradable(self, sample: Sample) -> list[int]:
+        """Means say too little of medians, and a level penalty counts the levels in each node."""
+        if self.is_textbook or self.recipe.level_penalty or self.recipe.criterion == ABSOLUTE_ERROR:
+            return []
+        forced = {split.column for split in self.forced.values()}
+        return [j for j in large_categories(sample) if j not in forced]
 
 
 def make_plan(settings: TreeSettings, schema: Schema) -> GrowthPlan:
@@ -41,6 +52,8 @@ def make_plan(settings: TreeSettings, schema: Schema) -> GrowthPlan:
         resolve_penalties(settings.penalties, schema.columns),
         resolve_forced(settings.forced_splits, schema.columns),
         objectives,
+        bool(getattr(settings, "shrink", None)),
+        settings._is_textbook,
     )
 
 
@@ -70,16 +83,30 @@ class LocalGrowth:
 
     def __init__(self, engine: Engine, sample: Sample, plan: GrowthPlan) -> None:
         self._engine, self._sample, self._plan = engine, sample, plan
-        self._source, self._grower = LocalRows(engine, sample), engine.grower(sample)
-        self.at_once = 1 if plan.forced else self._grower.at_once  # forcing may copy the table
+        self._source, self._gradable = LocalRows(engine, sample), plan.gradable(sample)
+        # Forcing and grading may copy the table.
+        self.at_once = 1 if plan.forced or self._gradable else self._grower.at_once
 
     def grow(self, rows: np.ndarray | None, for_fold: bool, report: Report) -> Tree:
-        engine, sample, plan = self._engine, self._sample, self._plan
-        job = self._job(rows, for_fold)
-        grower: Grower = self._grower
+        plan, job = self._plan, self._job(rows, for_fold)
+        grades, table, grower = self._graded(job)
         if plan.forced:
-            grower = ForcingGrower(engine, sample, grower, plan.forced, strict=not for_fold)
-        return as_tree(grower.grow(job, report), plan, job, sample, self._source, rows)
+            grower = ForcingGrower(self._engine, table, grower, plan.forced, strict=not for_fold)
+        grown = grades.in_tree(grower.grow(job, report))
+        return as_tree(grown, plan, job, self._sample, self._source, rows)
+
+    @cached_property
+    def _grower(self) -> Grower:
+        return self._engine.grower(self._sample)
+
+    def _graded(self, job: Job) -> tuple[Grades, Sample, Grower]:
+        """Each fold grades its own rows, so that its test is of the whole procedure."""
+        if self._gradable:
+            grades = tree_grades(asking(LevelRows.of_job(self._sample, self._gradable, job)))
+            if grades.by_column:
+                table = grades.applied(self._sample, self._engine.place)
+                return grades, table, self._engine.grower(table)
+        return Grades({}), self._sample, self._grower
 
     def _job(self, rows: np.ndarray | None, for_fold: bool) -> Job:
         factors = class_factors(self._plan, self._source, rows)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,6 +54,14 @@ class TestedFold:
         return self.classes.probabilities(self.shape, stops)
 
 
+class HeldOutCosts(NamedTuple):
+    """The misclassification rate, or the mean cost, of trees whose errors are of another loss."""
+
+    by_tree: np.ndarray
+    by_depth: np.ndarray
+    root: float
+
+
 @dataclass(frozen=True)
 class HeldOutErrors:
     method: str  # in words, for reports
@@ -61,13 +70,14 @@ class HeldOutErrors:
     root_loss: float  # per unit of weight
     choices: np.ndarray  # (repeats, 2): the optimal and the 1-SE tree of each repeat alone
     is_test_sample: bool  # or else cross-validation
+    costs: HeldOutCosts | None = None
 
 
 class _Sums:
-    """Σ w·e, Σ w·e² and Σ w·e·e0 for nested trees, and the first two for the root."""
+    """The columns of `Objective.node_losses`, summed for nested trees and for the root."""
 
     def __init__(self, n_trees: int) -> None:
-        self.trees, self.root = np.zeros((3, n_trees)), np.zeros(2)
+        self.trees, self.root = np.zeros((4, n_trees)), np.zeros(4)
 
     def add(
         self, shape: Shape, collapses_at: np.ndarray, by_node: np.ndarray, root: np.ndarray
@@ -87,9 +97,9 @@ class _Sums:
         if (infinite := np.isinf(by_node[:, 0])).any():
             self.trees[0, over_trees(infinite) > 0] = np.inf
             by_node[infinite] = 0
-        for sums, terms in zip(self.trees, by_node.T, strict=True):
+        for sums, terms in zip(self.trees, by_node.T, strict=False):
             sums += over_trees(terms)
-        self.root += root[:2]
+        self.root[: len(root)] += root
 
     def absorb(self, other: "_Sums") -> None:
         self.trees += other.trees
@@ -97,7 +107,8 @@ class _Sums:
 
     def curve(self, variance_factor: float) -> Curve:
         """The standard error is that of a ratio of two sums, by the delta method."""
-        (loss, squares, products), (root_loss, root_squares) = np.maximum(self.trees, 0), self.root
+        loss, squares, products = np.maximum(self.trees[:3], 0)
+        root_loss, root_squares = self.root[:2]
         if not 0 < root_loss < np.inf:  # a tree can only equal such a root, or be infinitely worse
             return Curve(np.where(loss > root_loss, np.inf, 1.0), np.zeros(len(loss)))
         error = np.where(loss < np.inf, loss, 0) / root_loss
@@ -122,7 +133,9 @@ class Assessed:
 class Tester:
     """Tests one sequence on held-out rows, fold by fold and repeat by repeat."""
 
-    def __init__(self, objective: Objective, sequence: Sequence, units: Units) -> None:
+    def __init__(
+        self, objective: Objective, sequence: Sequence, units: Units, is_textbook: bool
+    ) -> None:
         self._objective, self._sequence = objective, sequence
         self._root = sequence.tree(len(sequence.alpha) - 1)
         roots = np.sqrt(sequence.alpha)
@@ -130,8 +143,9 @@ class Tester:
         self._deepest = sequence.largest.shape.max_depth
         self._by_tree, self._this_repeat = _Sums(len(sequence.alpha)), _Sums(len(sequence.alpha))
         self._by_depth = _Sums(self._deepest + 1)
-        # Weights count as repeated rows, so standard errors depend on the users' own scale.
-        self._variance_factor = units.scaled_weight(1.0)
+        # In the textbook, weights count as repeated rows, so their scale in users' units matters.
+        self._is_textbook = is_textbook
+        self._variance_factor = units.scaled_weight(1.0) if is_textbook else 1.0
         self._choices: list[tuple[int, int]] = []
         self._weight, self._is_test_sample = 0.0, False
         self.folds: list[TestedFold] = []
@@ -157,9 +171,9 @@ class Tester:
         self, tree: Tree, collapses_at: np.ndarray, held: HeldOutRows
     ) -> tuple[Assessed, np.ndarray]:
         objective, shape = self._objective, tree.shape
-        by_node = objective.node_losses(tree, self._root, held)
+        by_node = self._node_losses(tree, held)
         at_root = replace(held, routed=held.routed.at_root())
-        root = objective.node_losses(self._root, self._root, at_root)[0]
+        root = self._node_losses(self._root, at_root)[0]
         by_tree, by_depth = _Sums(len(self._typical)), _Sums(self._deepest + 1)
         by_tree.add(shape, collapses_at, by_node, root)
         levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
@@ -169,6 +183,14 @@ class Tester:
             predictions = tree.nodes["value"].copy(), objective.leaf_classes(tree)
             fold = TestedFold(shape.bare(), collapses_at, *predictions, *by_row, is_test_sample)
         return Assessed(fold, is_test_sample, by_tree, by_depth, held.routed.weight()), by_node
+
+    def _node_losses(self, tree: Tree, held: HeldOutRows) -> np.ndarray:
+        """A row is held out whole, so it adds to the variance by the square of its weight."""
+        sums = self._objective.node_losses(tree, self._root, held)
+        if not self._is_textbook and (squared := held.routed.with_squared_weights()):
+            again = self._objective.node_losses(tree, self._root, replace(held, routed=squared))
+            sums[:, 1:3] = again[:, 1:3]
+        return sums
 
     def add(self, assessed: Assessed) -> None:
         self._this_repeat.absorb(assessed.by_tree)
@@ -196,6 +218,10 @@ class Tester:
         factor = self._variance_factor * self.repeats  # holding a row out again is no new evidence
         curves = self._by_tree.curve(factor), self._by_depth.curve(factor)
         root_loss = float(self._by_tree.root[0] / self._weight)
+        costs = None
+        if getattr(self._objective, "by_impurity", False):
+            totals = self._by_tree.trees[3], self._by_depth.trees[3], self._by_tree.root[3]
+            costs = HeldOutCosts(*(np.maximum(total, 0) / self._weight for total in totals))
         return HeldOutErrors(
-            method, *curves, root_loss, np.array(self._choices), self._is_test_sample
+            method, *curves, root_loss, np.array(self._choices), self._is_test_sample, costs
         )

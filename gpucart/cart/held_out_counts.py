@@ -81,7 +81,7 @@ def _cut_back(fold: TestedFold, kept: np.ndarray) -> TestedFold:
         shape=Shape.of_splits(is_split[present]),
         collapses_at=fold.collapses_at[kept],
         values=fold.values[present],
-        classes=replace(trained, node=node, label=label, weight=weight),
+        classes=replace(trained, node=node, label=label, weight=weight, rows=trained.rows[present]),
         leaves=place[fold.leaves],
     )
 

@@ -37,8 +37,9 @@ def shap_model(model: TreeModel) -> dict[str, Any]:
     default = np.where(nodes["default_side"] == LEFT, left, right)
     thresholds = nodes["cut"].copy()
     for node in np.flatnonzero(nodes["kind"] == SUBSET):  # booleans, which shap reads as 0 and 1
-        thresholds[node] = 0.5
-        if tree.subset(nodes["cut"][node])[1][0] != LEFT:
+        sides = tree.subset(nodes["cut"][node])[1]
+        thresholds[node] = np.inf if (sides == sides[0]).all() else 0.5
+        if sides[0] != LEFT:
             left[node], right[node] = right[node], left[node]
     is_regression = model.schema.classes is None
     values = model.labelled(nodes["value"])[:, None] if is_regression else model.probabilities()

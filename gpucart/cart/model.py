@@ -71,6 +71,7 @@ class TreeModel(FittedModel):
     errors: HeldOutErrors | None = None
     held_out: HeldOutFolds | None = None
     choice: Choice = Choice()
+    is_textbook: bool = False
     kind: str = field(default="tree", kw_only=True)
 
     @cached_property
@@ -94,6 +95,9 @@ class TreeModel(FittedModel):
         held = self.held_out
         return held is not None and held.labels is not None and held.stand_in_for(self.choice)
 
+    def tester(self) -> Tester:
+        return Tester(self.objective, self.sequence, self.schema.units, self.is_textbook)
+
     def with_errors(self, tester: Tester, method: str, source: RowSource) -> "TreeModel":
         folds = tester.folds
         held_out = HeldOutFolds(folds, source.labels, tester.repeats) if folds else None
@@ -101,7 +105,7 @@ class TreeModel(FittedModel):
 
     def with_test_sample(self, held: HeldOutRows) -> tuple["TreeModel", np.ndarray]:
         """For rows that were sent down the largest tree. Also its nodes' total losses."""
-        tester = Tester(self.objective, self.sequence, self.schema.units)
+        tester = self.tester()
         assessed, losses = tester.assess_test_sample(held)
         tester.add(assessed)
         tester.end_repeat()

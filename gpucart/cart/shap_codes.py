@@ -89,4 +89,5 @@ def _stretches(
     children = [default if end in codes else left if end <= cut else right for end in ends]
     last = [i for i, child in enumerate(children) if children[i + 1 : i + 2] != [child]]
     kept = [children[i] for i in last]
-    return [_Stretch(ends[i], children[i], share / kept.count(children[i])) for i in last]
+    chain = [_Stretch(ends[i], children[i], share / kept.count(children[i])) for i in last]
+    return chain if default in kept else [*chain, _Stretch(math.inf, default, share)]

@@ -12,13 +12,14 @@ from gpucart.tree.shape import Shape
 
 
 def sequence_table(model: TreeModel) -> ResultTable:
-    sequence = model.sequence
+    sequence, costs = model.sequence, model.errors.costs if model.errors else None
     return ResultTable(
         leaves=sequence.leaves.copy(),
         alpha=model.schema.units.risk(sequence.alpha),
         relative_alpha=sequence.alpha / (sequence.largest.nodes["risk"][0] or 1.0),
         train_error=sequence.train_error.copy(),
         **_test_columns(model.errors.by_tree if model.errors else None, len(sequence.alpha), 1),
+        **({"test_mistakes": costs.by_tree.copy()} if costs else {}),
     )
 
 
@@ -58,6 +59,7 @@ def node_table(model: TreeModel) -> ResultTable:
         gain=units.risk(nodes["gain"]),
         **split,
         n_missing=nodes["n_missing"].astype(np.int64),
+        missing_side=_learnt_sides(nodes),
         left=left,
         right=right,
         default=np.where(nodes["default_side"] == LEFT, left, right),
@@ -74,7 +76,14 @@ def child_rows(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
 def competitor_table(model: TreeModel) -> ResultTable:
     node, rank, rules = model.tree.competitors()
     gain = model.schema.units.risk(rules["merit"])
-    return ResultTable(node=node, rank=rank + 1, **_rule_columns(model, rules), gain=gain)
+    split, sides = _rule_columns(model, rules), _learnt_sides(rules)
+    return ResultTable(node=node, rank=rank + 1, **split, gain=gain, missing_side=sides)
+
+
+def _learnt_sides(rules: np.ndarray) -> np.ndarray:
+    return np.array([None, "left", "right"], object)[
+        (1 + rules["default_side"]) * rules["is_learnt"]
+    ]
 
 
 def surrogate_table(model: TreeModel) -> ResultTable:

@@ -1,7 +1,6 @@
 """`cart.fitting`, for a table that lies on a cluster."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from gpucart.cart.fitting import TreeFit, concluded
 from gpucart.cart.growing import GrowthPlan, TreeGrowth, make_plan
 from gpucart.cart.model import TreeModel
-from gpucart.cart.notes import crowded_level_notes, mean_weight_notes
 from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
 from gpucart.cluster.copies import find_spread_copies
@@ -18,7 +16,6 @@ from gpucart.cluster.dealing import SpreadDeck, labelled_folds
 from gpucart.cluster.growth import SharedGrowth, WholeGrowth, fits_every_worker
 from gpucart.cluster.partitions import partitions_of
 from gpucart.cluster.reading import read_table
-from gpucart.cluster.shard import Pick, Shard
 from gpucart.cluster.sums import SpreadRows
 from gpucart.cluster.table import Picked, SpreadTable
 from gpucart.cluster.workers import ClientEngine, WorkerPool, current_client
@@ -91,13 +88,7 @@ def fit_partitions(settings: TreeSettings, train: Partitions, test: Partitions |
             growth = SharedGrowth(source, plan, engine.threads)
         tested = study.tested
         model = TreeFit(study, plan, engine, growth, source, SpreadRows(tested), progress).model()
-        notes = list(study.notes)
-        if not settings.level_penalty:
-            count = _level_counter(table, study.train_rows)
-            notes += crowded_level_notes(len(study.train_rows), table.schema.columns, count)
-    if model.errors and tested.mean_weight:
-        notes += mean_weight_notes(tested.mean_weight, tested.whole_weights)
-    return concluded(model, settings, notes)
+    return concluded(model, settings, study)
 
 
 @dataclass
@@ -137,15 +128,3 @@ def _started_whole(
     growth.start(study.train_rows, for_fold=False)
     repeats = [list(growth.started(first)), *map(growth.started, others)]
     return growth, replace(study, folds=replace(study.folds, repeats=repeats))
-
-
-def _level_counter(table: SpreadTable, rows: Picked) -> Callable[[int], int]:
-    def count(column: int) -> int:
-        return len(np.unique(np.concatenate(table.ask(_levels, rows.picks, common=(column,)))))
-
-    return count
-
-
-def _levels(shard: Shard, pick: Pick, column: int) -> np.ndarray:
-    codes = shard.sample.X[shard.sample.all_if_none(pick.rows()), column]
-    return np.unique(codes[~np.isnan(codes)])

@@ -44,8 +44,6 @@ class Survey:
     rounded: frozenset[int] = frozenset()  # columns with values that float64 may round
     largest: float = 0.0  # target, by size
     heaviest: float = 0.0
-    weight: float = 0.0
-    whole_weights: bool = True
     labels: dict[str, np.ndarray] = field(default_factory=dict)  # distinct ones, by role
     label_counts: dict[str, np.ndarray] = field(default_factory=dict)
 
@@ -100,8 +98,7 @@ def _read(reader: Reader, given: dict[str, Any], survey: Survey) -> Block:
         arrays["w"] = w = to_host(read_numbers(given["w"], n, "the weight"))
         if w.any():  # only in the whole table must some weight be positive
             read_weights(w, n)
-        survey.heaviest, survey.weight = float(w.max()), float((w / n).sum()) * n
-        survey.whole_weights = not np.modf(w)[0].any()
+        survey.heaviest = float(w.max())
     for role in LABEL_ROLES.keys() & given.keys():
         labels = read_groups(given[role], n, LABEL_ROLES[role])
         survey.labels[role], arrays[role] = np.unique(labels, return_inverse=True)

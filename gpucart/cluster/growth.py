@@ -1,15 +1,17 @@
 """The two ways for a cluster to grow trees: all workers on each, or each on trees of its own."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from distributed import Future
 
 from gpucart.cart.growing import GrowthPlan, LocalGrowth, as_tree, class_factors, make_job
 from gpucart.cluster.shard import Pick, Shard, joined
+from gpucart.cluster.shard_stages import JobMaker
 from gpucart.cluster.stages import ClusterStages
 from gpucart.cluster.sums import SpreadRows
 from gpucart.cluster.table import Picked, SpreadTable
@@ -18,6 +20,7 @@ from gpucart.engine.base import Report, no_report
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.binning import Edges, choose_edges, rows_to_draw
 from gpucart.engine.staged.growth import StagedGrower
+from gpucart.model.grades import Grades, LevelRows, tree_grades
 from gpucart.tree.tree import Tree
 from gpucart.validation.folds import Fold
 
@@ -35,9 +38,21 @@ class SharedGrowth:
         source, plan, outline = self._source, self._plan, self._source.table.outline
         make = partial(make_job, plan, for_fold, class_factors(plan, source, rows))
         job = replace(make(outline, None), rows=rows)  # they are only counted
-        stages = ClusterStages(source.table, self._threads, self._edges, rows, make)
-        grown = StagedGrower(stages, outline).grow(job, report)
+        table, edges, grades = source.table, self._edges, self._grades(rows, make)
+        if grades.by_column:
+            shards = table.submit_all(_graded, common=(table.pool.share(grades),))
+            table = replace(table, shards=shards, outline=grades.applied(outline, np.asarray))
+            edges = _shared_edges(table)
+        stages = ClusterStages(table, self._threads, edges, rows, make)
+        grown = grades.in_tree(StagedGrower(stages, table.outline).grow(job, report))
         return as_tree(grown, plan, job, outline, source, rows)
+
+    def _grades(self, rows: Picked, make: JobMaker) -> Grades:
+        table = self._source.table
+        if not (columns := self._plan.gradable(table.outline)):
+            return Grades({})
+        parts = table.submit_all(_level_rows, rows.picks, common=(columns, make))
+        return tree_grades(lambda *call: table.ask(_call_on, parts, common=call))
 
 
 def _shared_edges(table: SpreadTable) -> Edges:
@@ -88,6 +103,18 @@ def fits_every_worker(table: SpreadTable) -> bool:
 def _draw_rows(shard: Shard, count: int) -> np.ndarray:
     X = shard.sample.X
     return X[np.random.default_rng(0).choice(len(X), count, replace=False)]
+
+
+def _level_rows(shard: Shard, pick: Pick, columns: list[int], make: JobMaker) -> LevelRows:
+    return LevelRows.of_job(shard.sample, columns, make(shard.sample, pick.rows()))
+
+
+def _call_on(_: Shard, rows: LevelRows, function: Callable[..., Any], *args: Any) -> Any:
+    return function(rows, *args)
+
+
+def _graded(shard: Shard, grades: Grades) -> Shard:
+    return Shard(grades.applied(shard.sample, np.asarray), {})
 
 
 def _has_room(shard: Shard, worker: Worker, n_rows: int) -> bool:

@@ -73,8 +73,6 @@ def read_table(
         [[(int(first_rows[i]), int(n_rows[i])) for i in own] for own in shares.values()],
         Picked([Pick(None, 0, False)] * len(shards), counts),
         merged.label_counts,
-        sum(survey.weight / n_rows.sum() for survey in surveys),
-        all(survey.whole_weights for survey in surveys),
     )
 
 

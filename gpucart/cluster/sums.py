@@ -44,9 +44,13 @@ class SpreadRouted:
     table: SpreadTable
     rows: Picked
     leaves: list[Future] | None = None  # by shard; None at the root
+    is_squared: bool = False
 
     def at_root(self) -> "SpreadRouted":
         return replace(self, leaves=None)
+
+    def with_squared_weights(self) -> "SpreadRouted | None":
+        return None if self.table.outline.w is None else replace(self, is_squared=True)
 
     def losses(self, tree: Grown, root: float, kind: int) -> np.ndarray:
         sent = self.table.pool.share(Grown(tree.nodes, _NO_CLASSES))
@@ -77,7 +81,9 @@ class SpreadRouted:
     def _ask(self, function: Any, *args: Any) -> list[Any]:
         table = self.table
         leaves = [None] * len(table.shards) if self.leaves is None else self.leaves
-        return table.ask(function, table.workers, self.rows.picks, leaves, common=args)
+        return table.ask(
+            function, table.workers, self.rows.picks, leaves, common=(self.is_squared, *args)
+        )
 
 
 # The rest runs on the workers.
@@ -103,6 +109,7 @@ def _losses(
     worker: Worker,
     pick: Pick,
     leaves: np.ndarray | None,
+    is_squared: bool,
     tree: Grown,
     root: float,
     kind: int,
@@ -110,7 +117,8 @@ def _losses(
 ) -> np.ndarray:
     rows, leaves = _rows_and_leaves(shard, pick, leaves)
     threads = shard.prepared("threads", lambda: Threads(worker.n_threads))
-    losses = NodeLosses(threads, tree, leaves, shard.sample, rows, root, kind)
+    sample = shard.sample.with_squared_weights if is_squared else shard.sample
+    losses = NodeLosses(threads, tree, leaves, sample, rows, root, kind)
     return losses.largest() if scales is None else losses.sums(scales)
 
 
@@ -119,12 +127,14 @@ def _weigh(
     _: Worker,
     pick: Pick,
     leaves: np.ndarray | None,
+    is_squared: bool,
     n_nodes: int,
     width: int,
     scales: np.ndarray | None,
 ) -> np.ndarray:
     """By node, and by class unless `width` is 1. Rows without weights are just counted."""
-    (rows, leaves), sample = _rows_and_leaves(shard, pick, leaves), shard.sample
+    rows, leaves = _rows_and_leaves(shard, pick, leaves)
+    sample = shard.sample.with_squared_weights if is_squared else shard.sample
     cell = leaves.astype(np.int64) * width
     if width > 1:
         cell += sample.y[rows].astype(np.int64)

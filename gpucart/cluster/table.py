@@ -37,8 +37,6 @@ class SpreadTable:
     blocks: list[list[tuple[int, int]]]
     everything: Picked
     label_counts: dict[str, np.ndarray] = field(default_factory=dict)
-    mean_weight: float = 1.0  # as given
-    whole_weights: bool = True
 
     def submit(self, shard: int, function: Any, *args: Any) -> Future:
         """Call `function(the shard, *args)` where it lies."""

@@ -41,6 +41,11 @@ class CARTRegressor(Regressor, RegressionSettings, TreeEstimator):
     array([1., 5.])
     """
 
+    @property
+    def shrink_(self) -> float:
+        """The strength of shrinkage that `shrink="cv"` chose, in rows; otherwise 0."""
+        return getattr(self._fitted.objective, "smoothing", 0.0)
+
 
 @documented
 class CARTClassifier(Classifier, ClassificationSettings, TreeEstimator):
@@ -64,12 +69,14 @@ class CARTClassifier(Classifier, ClassificationSettings, TreeEstimator):
     --------
     >>> X = [["red"], ["green"], ["blue"]] * 10
     >>> model = CARTClassifier().fit(X, ["stop", "go", "go"] * 10)
-    >>> model.predict_proba([["red"]])
-    array([[0., 1.]])
+    >>> model.predict_proba([["red"]]).round(2)
+    array([[0.22, 0.78]])
     """
 
     def predict_proba(self, X: Any) -> Array:
         """The classes' probabilities in each row's leaf, given the priors.
+
+        They are smoothed towards those of the leaf's parent, unless `textbook` is set.
 
         Parameters
         ----------
@@ -83,7 +90,7 @@ class CARTClassifier(Classifier, ClassificationSettings, TreeEstimator):
         return self._look_up(self._fitted.probabilities(), X)
 
     def predict_log_proba(self, X: Any) -> Array:
-        """The logarithms of `predict_proba`; -inf for a class that a leaf lacks."""
+        """The logarithms of `predict_proba`. With `textbook`, -inf if a leaf lacks the class."""
         with np.errstate(divide="ignore"):
             logarithms = np.log(self._fitted.probabilities())
         return self._look_up(logarithms, X)

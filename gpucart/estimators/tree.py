@@ -49,7 +49,8 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
             A Dask array or frame is fitted on the current client's cluster.
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
-            A weight of k counts as k copies of the row, except in limits that count rows.
+            A weight of k counts as k copies of the row, except in what counts rows: limits,
+            standard errors, smoothing and the charges for noise.
         groups : array of shape (n_rows,), optional
             Rows of one group are held out together. A splitter given as `cv` receives them.
         exposure : array of shape (n_rows,), optional
@@ -180,7 +181,7 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
     def rules(self) -> ResultTable:
         """One rule per leaf, with redundant conditions merged.
 
-        A row that lacks a variable on its way down meets no rule; `apply` places it by surrogates.
+        A row that lacks a variable meets a rule only if that says so; else surrogates place it.
         """
         from gpucart.report.leaf_rules import leaf_rules
 

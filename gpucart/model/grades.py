@@ -67,15 +67,22 @@ class Grades:
 
     def applied(self, sample: Sample, place: Callable[[np.ndarray], Array]) -> Sample:
         """A copy of the table, in which these columns hold their levels' grades."""
-        by_row = {j: grades[_codes(sample, j)] for j, grades in self.by_column.items()}
-        return _with_numbers(sample, by_row, place)
+        by_row = {}
+        for j, grades in self.by_column.items():  # rows of a level with no grade are never grown on
+            by_row[j] = np.append(np.nan_to_num(grades[:-1]), grades[-1])[_codes(sample, j)]
+        graded = _with_numbers(sample, by_row, place)
+        return replace(graded, incomplete=sample.incomplete)
 
     def in_tree(self, grown: Grown) -> Grown:
         """With subsets of levels in place of cuts in grades. `grown` is spent."""
+        if not self.by_column:
+            return grown
         return replace(grown, levels=self._to_subsets([grown.nodes, grown.rules], grown.levels))
 
     def in_ensemble(self, trees: Packed) -> Packed:
         """Likewise, for joined trees. A level that they never saw goes where a gap goes."""
+        if not self.by_column:
+            return trees
         steps = raw(trees.steps).copy().view(trees.steps.dtype)  # with its padding, so bytes match
         for j, grades in self.by_column.items():
             own = (steps["feature"] == j) & (steps["fallback"] != UNDECIDED)
@@ -179,7 +186,7 @@ class _Sums(NamedTuple):
     wwrr: np.ndarray  # Σ w² r²
 
     def are_thin(self, most_rows: int) -> bool:
-        return MANY_LEVELS < np.count_nonzero(self.n) > self.n.sum() / most_rows
+        return int(np.count_nonzero(self.n)) > max(MANY_LEVELS, int(self.n.sum()) / most_rows)
 
     def prior(self) -> float:
         """The weight at which a level's mean is half signal: the variance within over that between.

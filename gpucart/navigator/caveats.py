@@ -4,6 +4,7 @@ import numpy as np
 
 from gpucart.cart.model import TreeModel
 from gpucart.report.measures import wording
+from gpucart.targets.regression import ShrunkRegression
 
 
 def caveats(model: TreeModel) -> dict[str, str]:
@@ -28,6 +29,11 @@ def caveats(model: TreeModel) -> dict[str, str]:
         found["shrinkage"] = (
             "A node predicts a rate that is shrunk towards the root's. "
             "Segments give the rate observed."
+        )
+    elif isinstance(model.objective, ShrunkRegression):
+        found["shrinkage"] = (
+            "A node predicts a mean that is shrunk towards its ancestors'. "
+            "Segments give the mean observed."
         )
     if settings.get("forced_splits") not in (None, {"pairs": []}):
         found["forced splits"] = "Some splits were forced, so a competitor may gain more."

@@ -11,7 +11,7 @@ from gpucart.navigator.classes import shown_classes
 from gpucart.report import node_text
 from gpucart.report.colours import ink_on, node_colours
 from gpucart.report.notation import Notation, compact, drawn_outcomes
-from gpucart.report.rule_text import Phrasing, drawn_phrasing, level_text
+from gpucart.report.rule_text import OR_MISSING, Phrasing, drawn_phrasing, level_text
 from gpucart.report.segments import gains, observed
 from gpucart.tree.conditions import Condition, deciding_rules, node_rules, side_of
 
@@ -30,7 +30,7 @@ class LevelLists:
 
     def condition(self, phrasing: Phrasing, condition: Condition) -> str | Record:
         text, feature = phrasing.condition(condition), condition.feature
-        if condition.codes is None or not text.endswith(" levels)"):
+        if condition.codes is None or not text.removesuffix(OR_MISSING).endswith(" levels)"):
             return text
         if feature not in self.by_feature:
             labels = phrasing.model.schema.columns.levels[feature]
@@ -38,7 +38,8 @@ class LevelLists:
             name = phrasing.name(feature)
             self.by_feature[feature] = {"name": name, "levels": list(map(level_text, labels))}
         steps = np.diff(condition.codes, prepend=0).tolist()
-        return {"abridged": text, "feature": feature, "steps": steps}
+        ending = {"ending": OR_MISSING} if condition.or_missing else {}
+        return {"abridged": text, "feature": feature, "steps": steps, **ending}
 
 
 def node_records(top: TreeModel, notation: Notation, lists: LevelLists) -> list[Record]:
@@ -90,15 +91,13 @@ def _value_records(top: TreeModel, notation: Notation) -> list[Record]:
 def _class_records(top: TreeModel) -> list[Record]:
     """`observed` is by class, with one entry, `absent`, for all that a node lacks."""
     records: list[Record] = []
+    objective, probabilities = top.classification, top.probabilities()
+    differ = objective.priors is not None or objective.smoothing > 0
     for index, (label, rate) in enumerate(drawn_outcomes(top)):
         value, weights = top.tree.nodes["value"][index], top.tree.class_weight[index]
         shares = [
-            [
-                k,
-                float(weights[k] / weights.sum()),
-                *[share] * (top.classification.priors is not None),
-            ]
-            for k, share in node_text.class_shares(top, index)[:_MAX_SHARES]
+            [k, float(weights[k] / weights.sum()), *[float(probabilities[index, k])] * differ]
+            for k, _ in node_text.class_shares(top, index)[:_MAX_SHARES]
         ]
         texts = {"value": label, "rate": rate}
         facts = node_text.node_facts(top, index)
@@ -127,15 +126,15 @@ def _split_record(drawn: Phrasing, node: np.void, lists: LevelLists) -> Record:
     top, others = drawn.model, replace(drawn, levels_width=_LISTED_LEVELS)
     left, rivals = side_of(top, node, False), node_text.competitors_of(top, node)
     merits = top.schema.units.risk(np.append(node["gain"], rivals["merit"]))
-    notation = Notation.of(merits)
+    notation, test = Notation.of(merits), drawn.test(left)
 
     def goes_left(split: np.void) -> str | Record:
         return lists.condition(others, side_of(top, split, False))
 
     return {
         "name": drawn.name(node["feature"]),
-        "test": drawn.test(left),
-        "levels": 0 if left.codes is None else len(left.codes),
+        "test": test,
+        "levels": 0 if left.codes is None or not test.startswith("in ") else len(left.codes),
         "contest": [
             [goes_left(split), notation.text(merit)]
             for split, merit in zip([node, *rivals], merits.tolist(), strict=True)

@@ -2,14 +2,13 @@
 
 from gpucart.cart.model import TreeModel
 from gpucart.report.measures import wording
-from gpucart.targets.classification import RARE
-from gpucart.text import literal, wrapped
+from gpucart.text import wrapped
 
 
 def bare_root_lines(model: TreeModel) -> list[str]:
     if model.tree.shape.n_leaves > 1:
         return []
-    return wrapped(f"The tree is the bare root. {_cause(model)}{_rare_class(model)}")
+    return wrapped(f"The tree is the bare root. {_cause(model)}")
 
 
 def _cause(model: TreeModel) -> str:
@@ -51,17 +50,3 @@ def _limit_reached(model: TreeModel, n_rows: int) -> str | None:
                 "Try a lower one, or more rows."
             )
     return None
-
-
-def _rare_class(model: TreeModel) -> str:
-    classes = model.schema.classes
-    if classes is None or model.tree.nodes["risk"][0] == 0:
-        return ""
-    shares = model.probabilities()[0]
-    if model.classification.by_impurity or shares.max() < 1 - RARE:
-        return ""
-    return (
-        f" Classes other than {literal(classes[shares.argmax()])} are rare "
-        f"({1 - shares.max():.1%}), so predicting them seldom pays: try equal priors, costs, or "
-        "pruning by impurity."
-    )

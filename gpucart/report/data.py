@@ -153,6 +153,8 @@ def _rule_records(model: TreeModel) -> Iterator[Record]:
 def _condition(model: TreeModel, condition: Condition) -> dict[str, Any]:
     columns, feature = model.schema.columns, condition.feature
     record: dict[str, Any] = {"feature_name": columns.name(feature)}
+    if condition.or_missing:
+        record["or_missing"] = True
     if (labels := columns.levels[feature]) is not None:
         return record | {"levels": plain(labels[condition.codes])}
     cuts = {"above": condition.above, "at_most": condition.at_most}
@@ -162,7 +164,7 @@ def _condition(model: TreeModel, condition: Condition) -> dict[str, Any]:
 def _cut(model: TreeModel, feature: int, cut: Any) -> Any:
     """A date in ISO 8601, and a number as it is."""
     columns = model.schema.columns
-    if feature not in columns.time_units or cut is None:
+    if feature not in columns.time_units or cut in (None, "Infinity"):
         return cut
     moment = columns.moment(feature, cut)
     return np.datetime_as_string(moment, timezone="UTC" if feature in columns.zoned else "naive")

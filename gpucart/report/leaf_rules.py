@@ -11,8 +11,8 @@ from gpucart.tree.results import ResultTable
 
 RULES_CAVEAT = (
     "A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or "
-    "has a level that the split there never saw, meets no rule: surrogates or the default side "
-    "place it, and the leaves' counts include such rows."
+    "has a level that the split there never saw, meets no rule that does not say 'missing': "
+    "surrogates or the default side place it, and the leaves' counts include such rows."
 )
 
 
@@ -20,7 +20,8 @@ def leaf_rules(model: TreeModel) -> ResultTable:
     """Each leaf's `rule`, rows, weight and prediction, by NODE.
 
     A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or has
-    a level that the split there never saw, meets no rule; `apply` places it by surrogates.
+    a level that the split there never saw, meets no rule that does not say "missing"; `apply`
+    places it by surrogates.
     `missing` names the variables that training rows lacked on the way to each leaf, so where it is
     not empty, `n` may count more rows than the rule selects.
     """

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from gpucart.cart.assessment.costs import held_out_costs
 from gpucart.cart.model import TreeModel
-from gpucart.targets.wording import Wording
+from gpucart.targets.wording import MISTAKES, Wording
 from gpucart.text import aligned, number
 
 
@@ -59,6 +60,9 @@ def fit_rows(model: TreeModel, test_error: float | None) -> list[list[str]]:
                 loss = model.schema.units.mean_loss(test_error * errors.root_loss)
                 if errors.root_loss > 0:
                     more = [["Test mean squared error", loss_text(model, loss), ""]]
+        if errors.costs and model.classification.is_plain:
+            rate, root_rate = held_out_costs(model, test_error) or (0, 0)
+            more = [[f"Test {MISTAKES}", f"{rate:.2%}", f"(with no split it is {root_rate:.2%})"]]
     else:
         by_hand = errors and model.choice.collapsed
         tested = "none"

@@ -45,6 +45,9 @@ def node_facts(model: TreeModel, index: int) -> list[tuple[str, str]]:
     mass = model.objective.masses(model.tree, slice(index, index + 1)).sum()
     words, mean_loss = wording(model), node["risk"] / mass
     facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))
+    if model.schema.classes is not None and model.classification.smoothing:
+        probability = model.probabilities(slice(index, index + 1))[0, int(node["value"])]
+        facts.append(("Probability", f"{probability:.1%}"))
     if model.schema.target.is_least_squares:
         return [*facts, ("Standard deviation", number(units.value(np.sqrt(mean_loss))))]
     name = words.loss[0].upper() + words.loss[1:]
@@ -53,7 +56,7 @@ def node_facts(model: TreeModel, index: int) -> list[tuple[str, str]]:
 
 def class_shares(model: TreeModel, index: int) -> list[tuple[int, float]]:
     """The classes present in a node, likeliest first, given the priors."""
-    shares = model.probabilities(slice(index, index + 1))[0]
+    shares = model.classification.shares(model.tree, slice(index, index + 1))[0]
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)]
     return list(zip(order.tolist(), shares[order].tolist(), strict=True))
 
@@ -87,6 +90,8 @@ def missing_sentence(phrasing: Phrasing, node: np.void) -> str:
     lacking = (
         f" {counted(node['n_missing'], 'training row')} lacked it." if node["n_missing"] else ""
     )
+    if node["is_learnt"]:
+        lacking = lacking.removesuffix(".") + ", and that side fitted best."
     return f"{who} goes {side}.{lacking}"
 
 

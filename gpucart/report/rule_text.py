@@ -16,6 +16,7 @@ LONG_LIST = 200  # even a full report abridges one beyond this, where that loses
 # Past nine digits, a brief cut shows six, or as many as reach the first decimal.
 _LONG_NUMBER = re.compile(r"(-?)(0\.0*|)([\d.]{11,})(e.*|)")
 _BRIEF_DIGITS = 6
+OR_MISSING = " (or missing)"
 _UNCLEAR_LEVEL = re.compile(r'^$|^[ "]| $|[,{}]|^\.\.\.$')
 
 
@@ -33,7 +34,9 @@ class Phrasing:
 
     def condition(self, condition: Condition) -> str:
         name, feature = self.name(condition.feature), condition.feature
-        if condition.above is not None and condition.at_most is not None:
+        if condition.above is not None and condition.at_most == math.inf:
+            condition = replace(condition, at_most=None)
+        if condition.above is not None and condition.at_most is not None and condition.has_values:
             sign = self._sign("<=" if self._falls_short(feature, condition.above) else "<")
             name = f"{self.cut(feature, condition.above)} {sign} {name}"
             condition = replace(condition, above=None)
@@ -41,6 +44,15 @@ class Phrasing:
 
     def test(self, condition: Condition) -> str:
         """What follows the variable's name, for one side of a split."""
+        if not condition.has_values:  # an earlier split on it may have left its gaps to surrogates
+            return "is missing" if condition.or_missing else "is missing (and sent this way above)"
+        labels, codes = self.model.schema.columns.levels[condition.feature], condition.codes
+        is_every_level = labels is not None and codes is not None and len(codes) == len(labels)
+        if is_every_level or (condition.above, condition.at_most) == (None, math.inf):
+            return "is present"
+        return self._values(condition) + OR_MISSING * condition.or_missing
+
+    def _values(self, condition: Condition) -> str:
         feature = condition.feature
         for cut, signs in ((condition.above, (">", ">=")), (condition.at_most, ("<=", "<"))):
             if cut is not None:

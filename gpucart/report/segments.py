@@ -128,8 +128,8 @@ def observed(model: TreeModel, k: int | None) -> Observed:
         if model.schema.target.is_least_squares:
             variance = nodes["risk"] / nodes["weight"]
             margin = student_margin(variance, units.weight(nodes["weight"]), nodes["n"])
-        ends = nodes["value"] - margin, nodes["value"] + margin
-        value, low, high = map(units.value, (nodes["value"], *ends))
+        value = model.objective.observed_values(model.tree)
+        value, low, high = map(units.value, (value, value - margin, value + margin))
         return Observed(value, low, high, nodes["weight"])
 
 
@@ -159,7 +159,7 @@ def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np
             continue
         assert fold.classes is not None
         without_priors = replace(fold.classes, emphasis=np.ones(counts.shape[1]))
-        trained = without_priors.probabilities(fold.shape, stops)
+        trained = without_priors.shares(fold.shape, stops)
         for j, k in enumerate(classes):
             distinct, place = np.unique(rates[:, j], return_inverse=True)
             nearest = np.searchsorted((distinct[:-1] + distinct[1:]) / 2, trained[:, k])

@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.cart import tables
 from gpucart.cart.held_out import Curve
 from gpucart.cart.model import TreeModel
-from gpucart.text import aligned, counted
+from gpucart.text import aligned, counted, number
 
 _MAX_ROWS = 20  # a longer table is abridged
 _SMALLEST_TREES = 10
@@ -18,6 +18,11 @@ def sequence_lines(model: TreeModel, full: bool) -> list[str]:
     curve, n_trees = errors.by_tree if errors else None, len(sequence.alpha)
     marks = _marks(curve.optimal, curve.one_se) if curve else {}
     root_risk = sequence.largest.nodes["risk"][0] or 1.0
+    costs = errors.costs if errors else None
+    is_rate = costs is not None and model.classification.costs is None
+
+    def mistakes(i: int) -> list[str]:
+        return [f"{costs.by_tree[i]:.2%}" if is_rate else number(costs.by_tree[i])] if costs else []
 
     def row(i: int) -> list[str]:
         return [
@@ -25,19 +30,21 @@ def sequence_lines(model: TreeModel, full: bool) -> list[str]:
             marks.get(i, ""),
             str(sequence.leaves[i]),
             _tested(curve, i),
+            *mistakes(i),
             f"{sequence.train_error[i]:.3f}",
             f"{model.schema.units.risk(sequence.alpha[i]):.7g}",
             f"{sequence.alpha[i] / root_risk:.3f}",
         ]
 
     notable = {0, model.choice.index, *marks, *range(n_trees - _SMALLEST_TREES, n_trees)}
+    upper, lower = (["Test"], ["mistakes" if is_rate else "mean cost"]) if costs else ([], [])
     rows = [
-        ["Tree", "", "Terminal", "Test relative", "Training", "", "Relative"],
-        ["number", "", "nodes", "error ± SE", "rel. error", "Complexity", "complexity"],
+        ["Tree", "", "Terminal", "Test relative", *upper, "Training", "", "Relative"],
+        ["number", "", "nodes", "error ± SE", *lower, "rel. error", "Complexity", "complexity"],
         *_abridged(row, n_trees, notable, full),
     ]
     heading = f"Tree sequence: {counted(n_trees, 'tree')}, {testing_text(model)}"
-    lines = [heading, *aligned(rows, "><>>>>>")]
+    lines = [heading, *aligned(rows, "><>>>>>" + ">" * len(upper))]
     if errors:
         lines.append("**   the optimal tree: the lowest test error")
         lines.append("1SE  the 1-SE tree: the smallest within one standard error of that")

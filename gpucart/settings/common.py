@@ -44,7 +44,10 @@ class Settings:
     """Stand-in splits to keep in each node, for rows that lack its variable."""
 
     level_penalty: float = setting(0.0, real(0, 1), GROWING)
-    """How far to mark down a category that has many levels in a node, from 0 to 1."""
+    """How far to mark down a category that has many levels in a node, from 0 to 1.
+
+    It comes on top of the charge for noise that every category pays, so it is seldom needed. Above
+    0, a large category is searched anew in each node, and gets no grades."""
 
     categorical_features: Any = setting(None, Allowed("names, positions or a mask"))
     """Numeric columns to treat as categories. Text, boolean and categorical ones always are.
@@ -101,8 +104,8 @@ class Settings:
         return self._target.criteria[vars(self)["criterion"]]
 
     @property
-    def _groups_copies(self) -> bool:
-        return self.group_copies
+    def _is_textbook(self) -> bool:
+        return bool(getattr(self, "textbook", False))
 
     def _check(self) -> None:
         """Refuse, before any work starts, what can be judged without the data."""

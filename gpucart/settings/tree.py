@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gpucart.checks import Allowed, one_of, real, whole
+from gpucart.checks import FLAG, Allowed, one_of, real, whole
 from gpucart.engine.base import MAX_RULES
 from gpucart.errors import InputError
 from gpucart.settings.common import GROWING, Settings
@@ -25,6 +25,11 @@ class TreeSettings(Settings):
     _model_name = "tree"
 
     criterion: str
+
+    textbook: bool = setting(False, FLAG, GROWING)
+    """Follow Breiman's method to the letter, as rpart does.
+
+    It turns off every refinement in docs/method.md, and so usually predicts less well."""
 
     select: str = setting("optimal", one_of(*SELECTIONS), CHOOSING)
     """Which tree predicts: that of lowest test error, the 1-SE tree, the largest, or the largest
@@ -58,8 +63,15 @@ class RegressionSettings(TreeSettings):
     poisson_shrink: float = setting(1.0, real(0), TARGET, criterion="poisson")
     """The coefficient of variation of a gamma prior on the leaves' rates; 0 for no shrinkage."""
 
+    shrink: str | None = setting(None, one_of("cv"), TARGET, criterion="squared_error")
+    """With cv, pull each node's mean towards its ancestors', as far as tests best.
+
+    It predicts a little better, with more leaves. `shrink_` is the strength that was chosen."""
+
     def _check(self) -> None:
         super()._check()
+        if self.shrink and self.criterion != "squared_error":
+            raise InputError("shrink goes with the criterion 'squared_error' only")
         if 0 < self.poisson_shrink < 1e-30:
             raise InputError("poisson_shrink must be 0, for none, or at least 1e-30")
 
@@ -76,6 +88,7 @@ class ClassificationSettings(TreeSettings):
     """`costs[true][predicted]`, with 0 on the diagonal. A mistake that is not listed costs 1."""
 
     prune_by: str = setting("auto", one_of(*PRUNINGS), TARGET)
-    """For classes: what to prune by. auto is by error, unless that leaves the bare root.
+    """For classes: what to prune by. auto is by impurity, unless there are costs.
 
-    `prune_by_` says which was used."""
+    With costs or `textbook` it is by error, unless that leaves the bare root. `prune_by_` says
+    which was used."""

@@ -36,7 +36,8 @@ def put_held_out(archive: Archive, model: TreeModel) -> None:
         fold_collapses_at=np.concatenate(steps),
         fold_value=np.concatenate([fold.values for fold in held.folds]).astype("<u2"),
     )
-    trained = filter(None, (fold.classes for fold in held.folds))
+    trained = list(filter(None, (fold.classes for fold in held.folds)))
+    archive.arrays["fold_rows"] = np.concatenate([own.rows for own in trained]).astype("<i4")
     _put_cells(archive, "trained", [(own.node, own.label, own.weight) for own in trained])
 
 
@@ -77,18 +78,22 @@ def _read_fold_trees(
     steps = _by_fold(archive, "fold_collapses_at", "<i4", "fold_nodes")
     values = _by_fold(archive, "fold_value", "<u2", "fold_nodes")
     require(archive.arrays["fold_value"] < n_classes, "fold_value")
+    rows = _by_fold(archive, "fold_rows", "<i4", "fold_nodes")
+    require(archive.arrays["fold_rows"] > 0, "fold_rows")
     for by_node in steps:
         open_branches = 1 + np.cumsum(np.where(by_node > 0, 1, -1))
         require(open_branches[-1] == 0 and open_branches[:-1].all(), "fold_collapses_at")
     shapes = [Shape.of_splits(by_node > 0) for by_node in steps]
     trained = _read_cells(archive, "trained", shapes, n_classes)
-    for shape, by_node, own, (node, label, w) in zip(shapes, steps, values, trained, strict=True):
+    by_fold = zip(shapes, steps, values, rows, trained, strict=True)
+    for shape, by_node, own, n, (node, label, w) in by_fold:
         collapses_at = by_node[shape.inner]
         latest = shape.of_parent(collapses_at, len(model.sequence.alpha))
         require(by_node <= latest, "fold_collapses_at")
         require(len(np.unique(node)) == shape.n_leaves, "trained_leaf")
         emphasis = model.classification.emphasis(np.bincount(label, w, n_classes))
-        yield shape, collapses_at, own.astype(float), LeafClasses(node, label, w, emphasis)
+        classes = LeafClasses(node, label, w, emphasis, n, model.classification.smoothing)
+        yield shape, collapses_at, own.astype(float), classes
 
 
 def _read_cells(archive: Archive, name: str, shapes: list[Shape], n_labels: int) -> list[Cells]:

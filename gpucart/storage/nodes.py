@@ -29,6 +29,7 @@ _SPLIT_ARRAYS = [
     ("split_gain", "<f8", "gain"),
     ("split_missing", "<i4", "n_missing"),
     ("split_default", "u1", "default_side"),
+    ("split_learnt", "u1", "is_learnt"),
     ("split_competitors", "u1", "n_competitors"),
     ("split_surrogates", "u1", "n_surrogates"),
 ]
@@ -36,6 +37,8 @@ _RULE_ARRAYS = [
     ("rule_feature", "<i4", "feature"),
     ("rule_kind", "u1", "kind"),
     ("rule_cut", "<f8", "cut"),
+    ("rule_default", "u1", "default_side"),
+    ("rule_learnt", "u1", "is_learnt"),
     ("rule_merit", "<f8", "merit"),
     ("rule_association", "<f8", "association"),
 ]
@@ -91,6 +94,8 @@ def read_tree(archive: Archive, columns: Columns, n_classes: int) -> Tree:
     counts = _rule_counts(splits)
     splits["first_rule"] = np.cumsum(counts) - counts
     rules = read_records(archive, _RULE_ARRAYS, RULE, int(counts.sum()))
+    require(rules["default_side"] <= 1, "rule_default")
+    require(splits["n_surrogates"][splits["is_learnt"]] == 0, "split_learnt")
     check_rules(splits, columns, "split")
     check_rules(rules, columns, "rule")
     levels = read_subsets(archive, splits, rules, columns)
@@ -142,7 +147,7 @@ def check_rules(rules: np.ndarray, columns: Columns, prefix: str) -> None:
     for j, unit in columns.time_units.items():
         cuts = rules["cut"][feature == j]
         first, last = YEARS_1_TO_9999.astype(f"M8[{unit}]").view(np.int64)
-        require((cuts >= first) & (cuts <= last), f"{prefix}_cut")
+        require((cuts >= first) & (cuts <= last) | (cuts == np.inf), f"{prefix}_cut")
 
 
 def read_subsets(
@@ -152,7 +157,7 @@ def read_subsets(
     in_splits, in_rules = (np.flatnonzero(r["kind"] == SUBSET) for r in (splits, rules))
     feature = np.concatenate([splits["feature"][in_splits], rules["feature"][in_rules]])
     number = np.arange(len(feature))  # in version 1, each has its own
-    if "subset_number" in archive.arrays:
+    if archive.header["version"] > 1:
         number = archive.array("subset_number", "<i4", len(feature))
     distinct = np.unique(number)
     require(distinct == np.arange(len(distinct)), "subset_number")

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.held_out import Curve, HeldOutErrors
+from gpucart.cart.held_out import Curve, HeldOutCosts, HeldOutErrors
 from gpucart.cart.model import Choice, TreeModel
 from gpucart.cart.pruning import Sequence, Steps
+from gpucart.engine.arithmetic import SQUARED_ERROR
 from gpucart.storage.archive import (
     Archive,
     require,
@@ -19,12 +20,16 @@ from gpucart.storage.nodes import read_tree, tree_arrays
 from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
 from gpucart.targets.reading import Schema
+from gpucart.targets.regression import ShrunkRegression
 from gpucart.tree.tree import Tree
+
+_COST_ARRAYS = "tree_test_cost", "depth_test_cost", "root_test_cost"
 
 
 def tree_archive(model: TreeModel) -> Archive:
     archive = Archive({}, tree_arrays(model.sequence.largest))
     put_common(archive, model)
+    archive.header["is_textbook"] = model.is_textbook
     _put_objective(archive, model.objective)
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
@@ -33,7 +38,9 @@ def tree_archive(model: TreeModel) -> Archive:
 
 
 def read_tree_model(archive: Archive) -> TreeModel:
-    common = read_common(archive)
+    if archive.header["version"] == 1:
+        _upgrade(archive)
+    common = read_common(archive) | {"is_textbook": archive.entry("is_textbook", bool)}
     schema = common["schema"]
     sequence = _read_sequence(archive, read_tree(archive, schema.columns, schema.target.n_classes))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
@@ -41,7 +48,17 @@ def read_tree_model(archive: Archive) -> TreeModel:
     return replace(model, held_out=read_held_out(archive, model))
 
 
+def _upgrade(archive: Archive) -> None:
+    """Version 1 knew only Breiman's method. Its settings now say so, for a refit."""
+    archive.entry("settings", dict)["textbook"] = True
+    archive.header.update(is_textbook=True, smoothing=0.0)
+    for name in ("split_learnt", "rule_learnt", "rule_default"):
+        kinds = archive.array(f"{name.partition('_')[0]}_kind", "u1", None)
+        archive.arrays[name] = np.zeros_like(kinds)
+
+
 def _put_objective(archive: Archive, objective: Objective) -> None:
+    archive.header["smoothing"] = getattr(objective, "smoothing", 0.0)
     if isinstance(objective, Classification):
         archive.header["by_impurity"] = objective.by_impurity
         for name, values in (("priors", objective.priors), ("costs", objective.costs)):
@@ -51,7 +68,12 @@ def _put_objective(archive: Archive, objective: Objective) -> None:
 
 
 def _read_objective(archive: Archive, schema: Schema) -> Objective:
+    smoothing = archive.entry("smoothing", float)
+    require(0 <= smoothing < 1e6, "smoothing")
     if schema.classes is None:
+        if smoothing:
+            require(schema.target.is_least_squares, "smoothing")
+            return ShrunkRegression(SQUARED_ERROR, smoothing)
         return schema.target.objectives({}, schema.units)[0]
     k = len(schema.classes)
     priors = costs = None
@@ -61,7 +83,7 @@ def _read_objective(archive: Archive, schema: Schema) -> Objective:
     if archive.entry("has_costs", bool):
         costs = archive.array("costs", "<f8", k, k)
         require(np.isfinite(costs) & (costs >= 0), "costs")
-    return Classification(priors, costs, archive.entry("by_impurity", bool))
+    return Classification(priors, costs, archive.entry("by_impurity", bool), smoothing)
 
 
 def _put_sequence(archive: Archive, sequence: Sequence, choice: Choice) -> None:
@@ -111,6 +133,8 @@ def _put_errors(archive: Archive, errors: HeldOutErrors | None) -> None:
             root_test_loss=np.array([errors.root_loss], "<f8"),
             repeat_choices=errors.choices.astype("<i8"),
         )
+        for name, costs in zip(_COST_ARRAYS, errors.costs or (), strict=False):
+            archive.arrays[name] = np.array(costs, "<f8", ndmin=1)
 
 
 def _read_errors(archive: Archive, sequence: Sequence) -> HeldOutErrors | None:
@@ -133,4 +157,8 @@ def _read_errors(archive: Archive, sequence: Sequence) -> HeldOutErrors | None:
         float(losses("root_test_loss", 1)[0]),
         archive.entry("is_test_sample", bool),
     )
-    return HeldOutErrors(method, by_tree, by_depth, root_loss, choices, is_sample)
+    costs = None
+    if _COST_ARRAYS[0] in archive.arrays:
+        of_trees, of_depths, of_root = map(losses, _COST_ARRAYS, (n_trees, n_depths, 1))
+        costs = HeldOutCosts(of_trees, of_depths, float(of_root[0]))
+    return HeldOutErrors(method, by_tree, by_depth, root_loss, choices, is_sample, costs)

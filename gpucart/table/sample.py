@@ -51,6 +51,10 @@ class Sample:
     def weighted(self, by_row: Array) -> Array:
         return by_row if self.w is None else keeping_positive(self.w * by_row, self.w)
 
+    @cached_property
+    def with_squared_weights(self) -> "Sample":
+        return replace(self, w=self.weighted(self.w))
+
     def weight_of(self, rows: np.ndarray) -> float:
         if self.w is None:
             return len(rows)

@@ -1,7 +1,8 @@
 """Numbers, predicted by their mean, their median or another quantile."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,7 +11,11 @@ from gpucart.table.arrays import Array, namespace
 from gpucart.table.sample import Units
 from gpucart.targets.accuracy import Accuracy, LossAccuracy
 from gpucart.targets.base import Target
+from gpucart.targets.objective import Objective
+from gpucart.targets.regression import Regression, ShrunkRegression
 from gpucart.targets.wording import Wording
+
+_STRENGTHS = 3.0, 10.0, 30.0, 100.0, 300.0, 1000.0  # of shrinkage, in rows
 
 
 class Means(Target):
@@ -19,6 +24,10 @@ class Means(Target):
     criteria: ClassVar = {"squared_error": SQUARED_ERROR}
     boosting_losses = ("squared_error",)
     grows_forests = is_rescaled = is_least_squares = True
+
+    def objectives(self, settings: Mapping[str, Any], units: Units) -> list[Objective]:
+        strengths = _STRENGTHS if settings.get("shrink") else ()
+        return [Regression(SQUARED_ERROR), *(ShrunkRegression(SQUARED_ERROR, s) for s in strengths)]
 
 
 class Medians(Target):

@@ -59,7 +59,7 @@ class Target:
     # One tree
 
     def objectives(self, settings: Mapping[str, Any], units: Units) -> list[Objective]:
-        """A later one stands in if the one before leaves a bare root."""
+        """A later one stands in if the one before leaves a bare root. See also `shrink`."""
         return [Regression(*self.criteria.values())]
 
     def shrinks(self, settings: Mapping[str, Any]) -> bool:

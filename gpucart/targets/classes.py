@@ -20,6 +20,7 @@ from gpucart.text import counted, literal
 
 # For each `prune_by`: whether each objective in turn goes by impurity.
 PRUNINGS = {"auto": (False, True), "error": (False,), "impurity": (True,)}
+_SMOOTHING = 5.0  # rows
 
 
 class Classes(Target):
@@ -45,7 +46,10 @@ class Classes(Target):
     def objectives(self, settings: Mapping[str, Any], units: Units) -> list[Objective]:
         priors = resolve_priors(settings["priors"], self.classes)
         costs = resolve_costs(settings["costs"], self.classes)
-        return [Classification(priors, costs, way) for way in PRUNINGS[settings["prune_by"]]]
+        prune_by, smoothing = settings["prune_by"], 0.0 if settings["textbook"] else _SMOOTHING
+        if prune_by == "auto" and costs is None and not settings["textbook"]:
+            prune_by = "impurity"
+        return [Classification(priors, costs, way, smoothing) for way in PRUNINGS[prune_by]]
 
     def labelled(self, values: np.ndarray, units: Units) -> np.ndarray:
         return self.classes[values.astype(int, copy=False)]

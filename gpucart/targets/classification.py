@@ -5,6 +5,7 @@ Sums over classes are loops or NumPy's own, never BLAS, whose rounding depends o
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from gpucart.table.arrays import namespace, to_host
 from gpucart.table.sample import ClassCodes, Sample
 from gpucart.targets.objective import HeldOutRows, LeafClasses, Objective
 from gpucart.targets.rows import RowSource, Selection
+from gpucart.targets.smoothing import smoothed
 from gpucart.targets.wording import Wording
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
@@ -21,7 +23,6 @@ from gpucart.tree.tree import Tree
 ROOT = Shape(np.ones(1, np.int32), np.zeros(1, np.int32))
 _TIE = 1e-12  # priors and costs bring rounding, so class costs this close count as equal
 _LEAST_SHARE = 1e-100  # a class is emphasised as if it weighed this much, so that squares fit
-RARE = 0.2  # with a smaller share, a class seldom wins a leaf
 _BLOCK_CELLS = 1 << 21
 
 
@@ -75,6 +76,7 @@ class Classification(Objective):
     priors: np.ndarray | None  # None takes the classes' shares of the data
     costs: np.ndarray | None  # [true, predicted]; None charges 1 for any mistake
     by_impurity: bool  # whether the risk is the Gini impurity, or else the cost of mistakes
+    smoothing: float = 0.0  # the rows that a node borrows from its parent
 
     @property
     def is_plain(self) -> bool:
@@ -125,6 +127,15 @@ class Classification(Objective):
         return tree.class_weight[nodes] * self.emphasis(tree.class_weight[0])
 
     def probabilities(self, tree: Tree, nodes: slice | np.ndarray = slice(None)) -> np.ndarray:
+        if not self.smoothing:
+            return self.shares(tree, nodes)
+        if (key := (self.smoothing, self.priors is None or self.priors.tobytes())) not in tree.memo:
+            shares = self.shares(tree, slice(None))
+            tree.memo[key] = smoothed(shares, tree.shape, tree.nodes["n"], self.smoothing)
+        return tree.memo[key][nodes]
+
+    def shares(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:
+        """Of the nodes' own rows, given the priors."""
         masses = self.masses(tree, nodes)
         return masses / masses.sum(axis=1, keepdims=True)
 
@@ -138,16 +149,20 @@ class Classification(Objective):
 
     def scored(self, tree: Tree) -> Tree:
         nodes = tree.nodes.copy() if self.by_impurity else tree.nodes  # both may score one tree
-        scores = _in_blocks(tree, len(nodes), lambda block: self._scores(self.masses(tree, block)))
-        nodes["value"], nodes["risk"] = scores.T
-        return replace(tree, nodes=nodes)
+        scored = replace(tree, nodes=nodes)
+        nodes["value"], nodes["risk"] = _in_blocks(
+            tree, len(nodes), partial(self._scores, scored)
+        ).T
+        return scored
 
-    def _scores(self, masses: np.ndarray) -> np.ndarray:
+    def _scores(self, tree: Tree, nodes: slice) -> np.ndarray:
         """Each node's class and risk."""
+        masses = self.masses(tree, nodes)
+        odds = self.probabilities(tree, nodes) if self.smoothing else masses
         if self.costs is None:
-            predicted = (masses >= masses.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
+            predicted = (odds >= odds.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
         else:
-            costs = sum(mass[:, None] * row for mass, row in zip(masses.T, self.costs, strict=True))
+            costs = sum(own[:, None] * row for own, row in zip(odds.T, self.costs, strict=True))
             predicted = (costs <= np.min(costs, axis=1, keepdims=True) * (1 + _TIE)).argmax(axis=1)
         if self.by_impurity:
             before = np.cumsum(masses, axis=1)
@@ -182,21 +197,24 @@ class Classification(Objective):
         def sums(nodes: slice) -> np.ndarray:
             losses = self._losses(tree, nodes) * emphasis
             costs = weights[nodes] * losses
-            return np.column_stack(
-                [t.sum(axis=1) for t in (costs, costs * losses, costs * at_root)]
-            )
+            terms = [costs, costs * losses, costs * at_root]
+            if self.by_impurity:
+                terms.append(weights[nodes] * (self._prices_in(tree, nodes) * emphasis))
+            return np.column_stack([own.sum(axis=1) for own in terms])
 
         return _in_blocks(tree, len(weights), sums)
 
     def _losses(self, tree: Tree, nodes: slice) -> np.ndarray:
         """Per node, the loss for a row of each class, and last for one of an unknown class."""
-        n_classes = tree.class_weight.shape[1]
         if self.by_impurity:  # the Brier score
             shares = np.pad(self.probabilities(tree, nodes), ((0, 0), (0, 1)))
             squares = shares * shares
             return (1 - shares) * (1 - shares) + (squares.sum(axis=1, keepdims=True) - squares)
+        return self._prices_in(tree, nodes)
+
+    def _prices_in(self, tree: Tree, nodes: slice) -> np.ndarray:
         predicted = tree.nodes["value"][nodes].astype(np.intp)
-        return self.prices(np.arange(n_classes + 1), predicted[:, None])
+        return self.prices(np.arange(tree.class_weight.shape[1] + 1), predicted[:, None])
 
     def prices(self, true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
         """The cost of each prediction. An unknown class costs the worst mistake."""
@@ -207,5 +225,5 @@ class Classification(Objective):
     def leaf_classes(self, tree: Tree) -> LeafClasses:
         weight = tree.class_weight
         node, label = np.nonzero((weight > 0) & (tree.shape.size == 1)[:, None])
-        places = node.astype(np.int32), label.astype(np.uint16)
-        return LeafClasses(*places, weight[node, label], self.emphasis(weight[0]))
+        cells = node.astype(np.int32), label.astype(np.uint16), weight[node, label]
+        return LeafClasses(*cells, self.emphasis(weight[0]), tree.nodes["n"].copy(), self.smoothing)

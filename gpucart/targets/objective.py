@@ -11,6 +11,7 @@ import numpy as np
 from gpucart.engine.base import Job
 from gpucart.table.sample import Sample
 from gpucart.targets.rows import RoutedRows, RowSource, Selection
+from gpucart.targets.smoothing import smoothed
 from gpucart.targets.wording import Wording
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
@@ -32,17 +33,39 @@ class LeafClasses:
     label: np.ndarray
     weight: np.ndarray
     emphasis: np.ndarray  # by class
+    rows: np.ndarray  # by node
+    smoothing: float
 
     def probabilities(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
+        """As `shares`, but smoothed as the tree's own are."""
+        if not self.smoothing:
+            return self.shares(shape, nodes)
+        # Only these nodes' ancestors matter, so all other branches are cut to one leaf.
+        is_asked = np.zeros(len(shape.size), bool)
+        is_asked[nodes] = True
+        before = np.cumsum(is_asked)
+        kept = before[shape.inner + shape.size[shape.inner] - 1] > before[shape.inner]
+        present, is_split = shape.of_parent(kept, True), np.zeros(len(shape.size), bool)
+        is_split[shape.inner[kept]] = True
+        top = Shape.of_splits(is_split[present])
+        masses = np.zeros((len(top.size), len(self.emphasis)))
+        masses[top.size == 1] = self._masses(shape, np.flatnonzero(present & ~is_split))
+        masses /= top.add_up(masses).sum(axis=1, keepdims=True)
+        return smoothed(masses, top, self.rows[present], self.smoothing)[is_asked[present]]
+
+    def shares(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
         """In these nodes, which ascend, and of which none lies under another."""
+        masses = self._masses(shape, nodes)
+        masses /= masses.sum(axis=1, keepdims=True)
+        return masses
+
+    def _masses(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
         place = np.searchsorted(nodes, self.node, side="right") - 1
         under = (place >= 0) & (self.node < (nodes + shape.size[nodes])[place])
         k = len(self.emphasis)
         cell = place[under] * k + self.label[under]
         masses = np.bincount(cell, self.weight[under], len(nodes) * k).reshape(-1, k)
-        masses = masses * self.emphasis
-        masses /= masses.sum(axis=1, keepdims=True)
-        return masses
+        return masses * self.emphasis
 
 
 class Objective(Protocol):
@@ -72,6 +95,10 @@ class Objective(Protocol):
         """Nodes × classes, so with no columns if there are no classes."""
         return tree.class_weight[nodes]
 
+    def observed_values(self, tree: Tree) -> np.ndarray:
+        """The nodes' values, without any shrinkage that `scored` added."""
+        return tree.nodes["value"]
+
     def scored(self, tree: Tree) -> Tree:
         """The tree with `value` and `risk` filled in."""
         return tree
@@ -80,7 +107,10 @@ class Objective(Protocol):
         """By how much each split of a scored tree lowers the risk; exactly 0 if not at all."""
 
     def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
-        """Per node, the sums of w·e, w·e² and w·e·e0, where e0 is the loss under `root`."""
+        """Per node, the sums of w·e, w·e² and w·e·e0, where e0 is the loss under `root`.
+
+        A fourth column, if there is one, sums the cost of mistakes where e is another loss.
+        """
 
     def leaf_classes(self, tree: Tree) -> LeafClasses | None:
         """What to remember of a fold's tree, to give probabilities later."""

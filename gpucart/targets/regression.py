@@ -1,11 +1,13 @@
 """The objective of a tree whose nodes predict a number."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gpucart.engine.arithmetic import SQUARED_ERROR
 from gpucart.targets.objective import HeldOutRows, Objective
+from gpucart.targets.smoothing import with_steps_scaled
+from gpucart.targets.wording import Wording
 from gpucart.tree.tree import Tree
 
 # Below these shares of a node's risk, an improvement is only rounding.
@@ -32,7 +34,8 @@ class Regression(Objective):
         risk = nodes["risk"][inner]
         improvement, exact = np.zeros(len(inner)), np.zeros(len(inner), bool)
         if self.criterion == SQUARED_ERROR:  # the gain has no cancellation, if it saw every row
-            gain, exact = nodes["gain"][inner], nodes["n_missing"][inner] == 0
+            gain = nodes["gain"][inner]
+            exact = (nodes["n_missing"][inner] == 0) | nodes["is_learnt"][inner]
             improvement = np.where(gain > _NEGLIGIBLE_GAIN * risk, gain, 0.0)
         if not exact.all():
             right = inner + 1 + nodes["size"][inner + 1]
@@ -43,3 +46,24 @@ class Regression(Objective):
 
     def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
         return held.routed.losses(tree, float(root.nodes["value"][0]), self.criterion)
+
+
+@dataclass(frozen=True)
+class ShrunkRegression(Regression):
+    """Hierarchical shrinkage (Agarwal and others, 2022). Risks stay those of the plain means."""
+
+    smoothing: float  # a split of this many rows counts half
+
+    def worded(self, words: Wording) -> Wording:
+        return replace(words, value="Shrunk mean")
+
+    def scored(self, tree: Tree) -> Tree:
+        nodes = tree.nodes.copy()
+        nodes["value"] = with_steps_scaled(nodes["value"], tree.shape, self._factors(tree))
+        return replace(tree, nodes=nodes)
+
+    def observed_values(self, tree: Tree) -> np.ndarray:
+        return with_steps_scaled(tree.nodes["value"], tree.shape, 1 / self._factors(tree))
+
+    def _factors(self, tree: Tree) -> np.ndarray:
+        return tree.nodes["n"] / (tree.nodes["n"] + self.smoothing)

@@ -21,6 +21,9 @@ class RoutedRows(Protocol):
     def at_root(self) -> "RoutedRows":
         """The same rows in a tree of one node."""
 
+    def with_squared_weights(self) -> "RoutedRows | None":
+        """None if the rows have no weights."""
+
     def losses(self, tree: Grown, root: float, kind: int) -> np.ndarray:
         """As from `Engine.node_losses`."""
 

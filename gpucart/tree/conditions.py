@@ -4,8 +4,9 @@ This is the one reading of a rule's record in users' terms. Reports, plots, tabl
 all start from `side_of`, and learn from `deciding_rules` where a row goes that lacks the value.
 """
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -38,18 +39,27 @@ class Condition:
     above: float | None = None
     at_most: float | None = None
     codes: np.ndarray | None = None  # ascending
+    or_missing: bool = False  # whether a row that lacks x meets it too, by a side that was learnt
+
+    @property
+    def has_values(self) -> bool:
+        """False for the side of a split that takes only the missing."""
+        return self.above != math.inf if self.codes is None else len(self.codes) > 0
 
     def within(self, outer: "Condition | None") -> "Condition":
         """This and an earlier condition on the same variable, as one."""
         if outer is None:
             return self
+        merged = replace(self, or_missing=self.or_missing and outer.or_missing)
         if self.codes is not None and outer.codes is not None:
-            return Condition(self.feature, codes=np.intersect1d(self.codes, outer.codes, True))
+            return replace(merged, codes=np.intersect1d(self.codes, outer.codes, True))
         lows = [cut for cut in (self.above, outer.above) if cut is not None]
         highs = [cut for cut in (self.at_most, outer.at_most) if cut is not None]
-        return Condition(self.feature, max(lows, default=None), min(highs, default=None))
+        return replace(merged, above=max(lows, default=None), at_most=min(highs, default=None))
 
     def holds(self, value: float) -> bool:
+        if math.isnan(value):
+            return self.or_missing
         if self.codes is not None:
             return value in self.codes
         return (self.above is None or value > self.above) and (
@@ -65,12 +75,15 @@ def side_of(model: NamedTree, split: np.void, right: bool) -> Condition:
     """What sends a row to one side of a node's split, a competitor or a surrogate."""
     feature, cut, kind = int(split["feature"]), float(split["cut"]), int(split["kind"])
     labels, above = model.schema.columns.levels[feature], right ^ (kind == ABOVE)
+    side = Condition(
+        feature, or_missing=bool(split["is_learnt"] and split["default_side"] == right)
+    )
     if labels is None:
-        return Condition(feature, above=cut) if above else Condition(feature, at_most=cut)
+        return replace(side, above=cut) if above else replace(side, at_most=cut)
     if kind == SUBSET:
         codes, sides = model.tree.subset(cut)
-        return Condition(feature, codes=codes[sides == right])
-    return Condition(feature, codes=np.flatnonzero((np.arange(len(labels)) > cut) == above))
+        return replace(side, codes=codes[sides == right])
+    return replace(side, codes=np.flatnonzero((np.arange(len(labels)) > cut) == above))
 
 
 def levels_of(model: NamedTree, split: np.void, right: bool) -> tuple[Any, ...]:
@@ -93,7 +106,7 @@ def narrowed(model: NamedTree, rule: Rule, split: np.void, right: bool) -> Rule:
 
 
 def node_rules(model: NamedTree) -> Iterator[tuple[int, Rule, frozenset[int]]]:
-    """Each node in preorder, its rule, and the variables that rows lacked on the way to it."""
+    """Each node in preorder, its rule, and the variables whose gaps it does not account for."""
     nodes = model.tree.nodes
     pending: list[tuple[Rule, frozenset[int]]] = [({}, frozenset())]
     for index, size in enumerate(nodes["size"].tolist()):
@@ -101,6 +114,6 @@ def node_rules(model: NamedTree) -> Iterator[tuple[int, Rule, frozenset[int]]]:
         yield index, rule, lacked
         if size > 1:
             split = nodes[index]
-            if split["n_missing"]:
+            if split["n_missing"] and not split["is_learnt"]:
                 lacked |= {int(split["feature"])}
             pending += [(narrowed(model, rule, split, right), lacked) for right in (True, False)]

@@ -59,13 +59,16 @@ class Shape:
         inherited[self.inner + 1] = inherited[self.right] = by_split
         return inherited
 
+    def families(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The splits at each depth from the root down, with their left and right children."""
+        depth = self.depth[self.inner]
+        levels = np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
+        return [(self.inner[own], self.inner[own] + 1, self.right[own]) for own in levels]
+
     def add_up(self, by_node: np.ndarray) -> np.ndarray:
         """Sum over each subtree, in place. From the leaves up, no light one is lost in rounding."""
-        depth = self.depth[self.inner]
-        order = np.argsort(depth, kind="stable")
-        for level in reversed(np.split(order, np.cumsum(np.bincount(depth))[:-1])):
-            parents = self.inner[level]
-            by_node[parents] += by_node[parents + 1] + by_node[self.right[level]]
+        for parents, left, right in reversed(self.families()):
+            by_node[parents] += by_node[left] + by_node[right]
         return by_node
 
     def leaves_under(self, kept: np.ndarray, leaves: np.ndarray) -> np.ndarray:

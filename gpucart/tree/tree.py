@@ -17,6 +17,11 @@ class Tree(Grown):
     def shape(self) -> Shape:
         return Shape(*(np.ascontiguousarray(self.nodes[name]) for name in ("size", "depth")))
 
+    @cached_property
+    def memo(self) -> dict[object, np.ndarray]:
+        """For what an objective works out from the whole tree, and is asked for node by node."""
+        return {}
+
     def with_splits(self, kept: np.ndarray) -> "Tree":
         """The subtree with just these of `shape.inner` split. It shares the rules and levels."""
         if kept.all():

@@ -43,6 +43,11 @@ class LocalRouted:
     def at_root(self) -> "LocalRouted":
         return replace(self, leaves=self.leaves * 0)
 
+    def with_squared_weights(self) -> "LocalRouted | None":
+        if self.sample.w is None:
+            return None
+        return replace(self, sample=self.sample.with_squared_weights)
+
     def losses(self, tree: Grown, root: float, kind: int) -> np.ndarray:
         return self.engine.node_losses(tree, self.leaves, self.sample, self.rows, root, kind)
 

@@ -102,7 +102,8 @@ def plan_study(settings: Settings, data: TrainingData[Table], test: Any) -> Stud
     cv = settings.cv
     deals = test is None and bool(settings.test_fraction or (is_whole(cv) and cv))
     draws = settings._model_name != "tree"  # an ensemble holds out rows of its own
-    copies = data.find_copies() if settings._groups_copies and (deals or draws) else None
+    looks = settings.group_copies and not settings._is_textbook and (deals or draws)
+    copies = data.find_copies() if looks else None
     rows = data.counted_rows(data.train)
     study = Study(data.schema, data.train, rows, data.groups, copies=copies)
     if test is not None:

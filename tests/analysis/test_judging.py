@@ -56,7 +56,11 @@ def test_the_ensembles_get_the_trees_own_folds(cv):
 
 
 def test_classes_on_a_test_sample():
-    y, tree, model = as_classes(Y, 3), CARTClassifier(), BoostingClassifier(n_estimators=3)
+    y, tree, model = (
+        as_classes(Y, 3),
+        CARTClassifier(textbook=True),
+        BoostingClassifier(n_estimators=3),
+    )
     train, test = (X[:90], y[:90]), (X[90:], y[90:])
     found = compared(tree, *train, [model], test=test)
     gains = 1.0 * (model.fit(*train).predict(test[0]) == test[1]) - (tree.predict(X[90:]) == y[90:])

@@ -32,7 +32,9 @@ def codes(y):
 
 
 def test_nodes_predict_the_cheapest_class(engine):
-    model = CARTClassifier(priors=PRIORS, costs=COSTS, cv=None, **engine).fit(X, Y, W)
+    model = CARTClassifier(textbook=True, priors=PRIORS, costs=COSTS, cv=None, **engine).fit(
+        X, Y, W
+    )
     nodes, probabilities = model.nodes(), model.predict_proba(X)
     for node, rows in enumerate(rows_by_node(model, X)):
         mass = class_weights(Y[rows], W[rows]) * emphasis(Y, W)
@@ -123,7 +125,9 @@ def test_an_unknown_class_costs_the_worst_mistake():
 
 def test_a_class_absent_from_a_fold(engine):
     folds = np.where(Y == "q", 0, np.arange(150) % 3)
-    model = CARTClassifier(priors=PRIORS, costs=COSTS, cv=folds, **engine).fit(X, Y, W)
+    model = CARTClassifier(textbook=True, priors=PRIORS, costs=COSTS, cv=folds, **engine).fit(
+        X, Y, W
+    )
     held = model.held_out_predictions()
     assert not held["probability_q"][folds == 0].any()
     np.testing.assert_allclose(sum(held[f"probability_{label}"] for label in "pqr"), 1)
@@ -136,7 +140,7 @@ def test_a_class_absent_from_a_fold(engine):
 def test_very_light_rows_keep_their_probabilities(seed, engine):
     w = 10 ** np.random.default_rng(seed).uniform(-40, 40, 150)
     settings = {"priors": PRIORS, "prune_by": "impurity", "min_samples_split": 4}
-    model = CARTClassifier(cv=2, select="largest", **settings, **engine).fit(X, Y, w)
+    model = CARTClassifier(textbook=True, cv=2, select="largest", **settings, **engine).fit(X, Y, w)
     assert np.isfinite(model.sequence_["test_se"]).all()
     nodes, probabilities = model.nodes(), model.predict_proba(X)
     for node, rows in enumerate(rows_by_node(model, X)):
@@ -158,14 +162,16 @@ def test_a_rare_class_is_pruned_by_impurity(caplog):
     rng = np.random.default_rng(0)
     x = rng.integers(0, 10, (2000, 2))
     y = rng.random(2000) < np.where(x[:, 0] == 9, 0.25, 0.01)
-    assert CARTClassifier(prune_by="error").fit(x, y).get_n_leaves() == 1
+    assert CARTClassifier(textbook=True, prune_by="error").fit(x, y).get_n_leaves() == 1
     assert not caplog.text
-    model = CARTClassifier(select="1se").fit(x, y)
+    model = CARTClassifier(textbook=True, select="1se").fit(x, y)
     assert model.prune_by_ == "impurity"
     assert "pruned by impurity" in caplog.text
     assert model.predict_proba([[9, 0]])[0, 1] == pytest.approx(y[x[:, 0] == 9].mean())
-    assert_same_model(model, CARTClassifier(select="1se", prune_by="impurity").fit(x, y))
-    assert CARTClassifier(priors="equal").fit(x, y).prune_by_ == "error"
+    assert_same_model(
+        model, CARTClassifier(textbook=True, select="1se", prune_by="impurity").fit(x, y)
+    )
+    assert CARTClassifier(textbook=True, priors="equal").fit(x, y).prune_by_ == "error"
 
     brier = metrics.brier_score_loss(y, model.held_out_predictions()["probability_True"])
     (error,) = model.sequence_["test_error"][model.sequence_["leaves"] == model.get_n_leaves()]

@@ -38,7 +38,7 @@ def cuts(model):
     ],
 )
 def test_exact_fit(name, estimator, leaves, between, engine, tmp_path):
-    model, X, y = grow(name, engine, estimator)
+    model, X, y = grow(name, engine | {"textbook": name == "many_levels"}, estimator)
     assert model.get_n_leaves() == leaves
     assert model.predict(X).tolist() == y.tolist()
     model.save(tmp_path / "m.cart")

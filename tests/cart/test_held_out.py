@@ -20,7 +20,7 @@ def test_test_sample_equals_scoring_each_tree(engine, classify):
     y, w = y // 6 if classify else y, np.random.default_rng(0).random(400) * 7
     y[-1] = 99  # for classes, one that training never saw
     train, test = slice(250), slice(250, None)
-    model = (CARTClassifier if classify else CARTRegressor)(**engine)
+    model = (CARTClassifier if classify else CARTRegressor)(textbook=True, **engine)
     model.fit(X[train], y[train], w[train], test=(X[test], y[test], w[test]))
 
     def loss(leaves):
@@ -41,11 +41,11 @@ def test_test_sample_equals_scoring_each_tree(engine, classify):
 def test_cross_validation_equals_refitting(cv):
     X, y = friedman(200)
     w = np.random.default_rng(1).integers(1, 5, 200).astype(float)
-    sequence = CARTRegressor(cv=cv).fit(X, y, w).sequence_
+    sequence = CARTRegressor(textbook=True, cv=cv).fit(X, y, w).sequence_
     typical = np.append(np.sqrt(sequence["alpha"][:-1] * sequence["alpha"][1:]), np.inf)
     predictions, rows = [], []
     for train, test in cv.split(X):
-        fold = CARTRegressor(cv=None).fit(X[train], y[train], w[train])
+        fold = CARTRegressor(textbook=True, cv=None).fit(X[train], y[train], w[train])
         share = w[train].sum() / w.sum()
         predictions.append([fold.prune(alpha=alpha * share).predict(X[test]) for alpha in typical])
         rows.extend(test)
@@ -113,8 +113,10 @@ def test_a_weight_counts_as_copies():
     X, y = friedman(120)
     y, copies = np.round(y), np.random.default_rng(0).integers(1, 4, 120)
     rows = np.repeat(np.arange(120), copies)
-    weighted = CARTRegressor(min_samples_split=2, cv=3).fit(X, y, copies)
-    repeated = CARTRegressor(min_samples_split=2, cv=3).fit(X[rows], y[rows], groups=rows)
+    weighted = CARTRegressor(textbook=True, min_samples_split=2, cv=3).fit(X, y, copies)
+    repeated = CARTRegressor(textbook=True, min_samples_split=2, cv=3).fit(
+        X[rows], y[rows], groups=rows
+    )
     for name, column in weighted.sequence_.items():
         np.testing.assert_allclose(column, repeated.sequence_[name], rtol=1e-9, err_msg=name)
 

@@ -38,6 +38,7 @@ def load_case(name):
 def fit_case(case, X, y, exposure, engine):
     settings = case["settings"]
     shared = {
+        "textbook": True,
         "criterion": CRITERIA[settings.get("split", settings["method"])],
         "max_depth": settings["maxdepth"],
         "min_samples_split": settings["minsplit"],

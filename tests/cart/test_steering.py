@@ -81,9 +81,9 @@ def test_a_forced_column_takes_its_best_cut(name, engine):
 
 def test_a_forced_split_with_priors():
     y = np.where(Y > 1, "q", "p")
-    model = CARTClassifier(priors="equal", forced_splits=("debt", -0.5), max_depth=1, cv=3).fit(
-        X, y
-    )
+    model = CARTClassifier(
+        textbook=True, priors="equal", forced_splits=("debt", -0.5), max_depth=1, cv=3
+    ).fit(X, y)
     left = rows_by_node(model, X)[1]
     mass = np.array([(y[left] == label).sum() / (y == label).sum() for label in "pq"])
     np.testing.assert_allclose(model.predict_proba(X)[left[0]], mass / mass.sum())
@@ -174,8 +174,8 @@ def test_a_penalty_changes_the_choice_but_not_the_gains(engine):
 
 def test_a_level_penalty_keeps_an_identifier_from_winning(engine):
     table = pd.DataFrame({"id": np.arange(150).astype(str), "age": X["age"]})
-    gains = root_gains(grow(table, max_depth=1))
+    gains = root_gains(grow(table, max_depth=1, textbook=True))
     even = (1 - gains["age"] / gains["id"]) / (1 - 8 / 149)  # 150 rows take 8 bits
     for penalty, winner in ((even - 0.001, "id"), (even + 0.001, "age")):
-        model = grow(table, level_penalty=penalty, max_depth=1, **engine)
+        model = grow(table, level_penalty=penalty, max_depth=1, textbook=True, **engine)
         assert model.nodes()["feature_name"][0] == winner

@@ -62,7 +62,7 @@ def test_test_file_weights_and_columns(tmp_path):
 
 def test_text_target_is_classified():
     result = run(DATA / "oracle" / "iris.csv", "--target", "Species")
-    assert "Initial misclassification rate = 66.67%" in result.stdout
+    assert "(with no split it is 66.67%)" in result.stdout
     assert re.search(r"Petal.Length <= 2.45 +50 +setosa +100.0% +1", result.stdout)
 
 
@@ -221,6 +221,7 @@ def test_hard_inputs(name, leaves, expected):
     }.get(name, [])
     classes = name in ("large_ids", "rare_class", "many_levels", "deep_chain", "xor")
     options += ["--task", "classification" if classes else "regression", "--device", "numpy"]
+    options += ["--textbook"] * classes  # which neither smooths nor charges for noise
     largest = "--min-samples-split", 2, "--cv", 0, "--select", "largest"
     report = run(path, "--target", "y", *largest, *options).stdout
     assert f"with {leaves:,} terminal nodes" in report

@@ -205,5 +205,5 @@ def test_evaluate_a_model_from_python(frame):
 def test_the_fallback_note_is_shown_once(frame, caplog):
     frame["pay"] = np.where(np.arange(120) % 40 == 0, "rare", "common")
     frame.to_csv("data.csv", index=False)
-    assert fit("pay").count("Note: No tree made fewer mistakes") == 1
+    assert fit("pay --textbook").count("Note: No tree made fewer mistakes") == 1
     assert not caplog.records

@@ -111,7 +111,7 @@ def test_parquet_columns_keep_their_types(frame):
 
 def test_cells_pass_unchanged():
     Path("data.csv").write_text("x,y\n" + "1.5,-1\n2.5,=A1\n" * 2)
-    run(f"fit data.csv --target y --task classification {LARGEST} --out m.cart")
+    run(f"fit data.csv --target y --task classification {LARGEST} --textbook --out m.cart")
     lines = [", x ,note", '007,1.50,"a,""b""\nc"', "=1+1, 2.5e0 ,NA", '+1,NA,"NA"', ",,"]
     Path("new.csv").write_text("\n".join(lines))
     run("score m.cart new.csv --out o.csv")
@@ -175,7 +175,7 @@ def test_levels_are_read_as_the_model_has_them(levels, fields):
 
 def test_codes_for_missing_are_remembered():
     Path("data.csv").write_text("x,y\n1,5\n2,7\n3,7\n-99,7\n")
-    run(f"fit data.csv --target y --missing x=-99,? {LARGEST} --out m.cart")
+    run(f"fit data.csv --target y --missing x=-99,? {LARGEST} --textbook --out m.cart")
     assert scored("x\n1\n-99\n?\n") == [5, 7, 7]
     assert "no predictor at all: 2 rows" in run("score m.cart -", stdin="x\n1\n-99\n?\n").stderr
 

@@ -77,7 +77,9 @@ def test_node_details(houses, show):
 
 
 def test_a_nodes_error_follows_the_priors_as_its_shares_do(show):
-    model = grown([[0]] * 4 + [[1]] * 4, list("aaaaaaab"), CARTClassifier, priors="equal")
+    model = grown(
+        [[0]] * 4 + [[1]] * 4, list("aaaaaaab"), CARTClassifier, priors="equal", textbook=True
+    )
     text = " ".join(show(model, "--node", 2).stdout.split())
     assert "Misclassification rate 30.00% Class shares b 70.0%, a 30.0%" in text
 
@@ -124,12 +126,14 @@ def test_a_row_that_meets_a_rule_reaches_its_leaf(seed, show):
         assert len(set(names)) == len(names)
         for condition in rule["conditions"]:
             x = X[:, int(condition["feature_name"][1:])]
+            holds = ~np.isnan(x)
             if "levels" in condition:
-                meets &= np.isin(x, condition["levels"])
+                holds &= np.isin(x, condition["levels"])
             if condition.get("above") is not None:
-                meets &= x > float(condition["above"])
+                holds &= x > float(condition["above"])
             if condition.get("at_most") is not None:
-                meets &= x <= float(condition["at_most"])
+                holds &= x <= float(condition["at_most"])
+            meets &= holds | (np.isnan(x) & condition.get("or_missing", False))
         assert (leaves[meets] == rule["leaf"]).all()
         assert (meets & counted).sum() == rule["n"] or rule["missing"]
 

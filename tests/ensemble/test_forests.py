@@ -249,3 +249,8 @@ def test_copies_do_not_leak_out_of_bag_and_are_drawn_by_weight():
 def test_a_numpy_count_of_trees_cannot_overflow():
     forest = ForestRegressor(n_estimators=np.int8(5), max_depth=2).fit(*friedman(40))
     assert "5 trees" in forest.summary()
+
+
+@pytest.fixture(autouse=True)
+def _compare_with_unsmoothed_trees(monkeypatch):
+    monkeypatch.setattr("gpucart.targets.classes._SMOOTHING", 0.0)

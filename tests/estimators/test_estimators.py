@@ -184,7 +184,7 @@ def test_training_loss_equals_scikit_learns(classify):
         else (CARTRegressor, DecisionTreeRegressor)
     )
     settings = {"max_depth": 6, "min_samples_split": 10}
-    score = ours(cv=None, device="cpu", **settings).fit(X, y).score(X, y)
+    score = ours(cv=None, textbook=True, device="cpu", **settings).fit(X, y).score(X, y)
     assert score == pytest.approx(
         theirs(random_state=0, **settings).fit(X, y).score(X, y), rel=1e-12
     )

@@ -76,7 +76,6 @@ def test_only_trees_that_were_tested_have_a_test_error():
         (CARTRegressor(min_samples_leaf=30), NOISE, "with a min_samples_leaf of 30"),
         (CARTRegressor(penalties={0: 1}), NOISE, "lowered the mean squared error"),
         (CARTRegressor(), NOISE, "No larger tree beat it on held-out rows"),
-        (CARTClassifier(prune_by="error"), np.arange(40) == 20, "other than False are rare (2.5%)"),
     ],
 )
 def test_a_bare_root_is_explained(model, y, expected):
@@ -104,19 +103,10 @@ def test_the_root_ranks_held_out_rows_by_chance():
     assert "Held-out rows: 32.50% misclassified True" in words(alone)
 
 
-@pytest.mark.parametrize(("n_levels", "penalty"), [(21, 0), (20, 0), (21, 1)])
-def test_a_category_of_very_many_levels_is_noted(n_levels, penalty, caplog):
-    frame = pd.DataFrame({"name": [f"n{i % n_levels}" for i in range(40)]})
-    model = CARTRegressor(cv=None, level_penalty=penalty).fit(frame, NOISE)
-    for text in (caplog.text, words(model)):
-        noted = re.search("In 40 rows, 'name' has 21 levels.*set level_penalty", text)
-        assert bool(noted) == (n_levels == 21 and not penalty)
-
-
 def test_a_tree_that_costs_more_than_the_root_shows_it():
     frame = read(DATA / "oracle" / "carseats.csv")
     stores, y = frame.drop(columns=["High", "Sales"]), frame["High"].to_numpy()
-    model = CARTClassifier(costs={"Yes": {"No": 10}}, device="numpy").fit(stores, y)
+    model = CARTClassifier(textbook=True, costs={"Yes": {"No": 10}}, device="numpy").fit(stores, y)
     trained, held = (
         np.mean((predicted != y) * np.where(y == "Yes", 10, 1))
         for predicted in (model.predict(stores), model.held_out_predictions()["prediction"])
@@ -146,15 +136,6 @@ def test_a_test_sample_names_its_baseline(tmp_path):
         assert f"Test R² against the training mean {r2:.3f} (on 10 held-out rows)" in report
         printed = re.search(r"Test mean squared error (\S+)", report)[1]
         assert float(printed) == pytest.approx(mse, abs=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("weight", "cv", "noted"),
-    [(0.4, 2, True), (2.5, 2, True), (0.5, 2, False), (3, 2, False), (0.4, None, False)],
-)
-def test_weights_far_from_1_are_noted(weight, cv, noted):
-    model = CARTRegressor(cv=cv, device="numpy").fit(X, NOISE, np.full(40, weight))
-    assert (f"The mean weight is {weight}. Standard errors" in words(model)) == noted
 
 
 @pytest.mark.parametrize("ordered", [False, True])

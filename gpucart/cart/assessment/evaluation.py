@@ -7,7 +7,6 @@ import numpy as np
 
 from gpucart.cart.assessment.classes import class_report
 from gpucart.cart.model import TreeModel
-from gpucart.cart.notes import weight_notes
 from gpucart.cart.tables import depth_table, sequence_table
 from gpucart.model.scoring import Scorer
 from gpucart.table.arrays import to_host
@@ -29,7 +28,7 @@ class Evaluation:
     error: float  # the chosen tree's loss, relative to the root's
     mean_loss: float  # the same per unit of weight
     classes: ClassReport | None
-    tested: TreeModel  # the same choice of tree, with this data as its test sample, and notes on it
+    tested: TreeModel  # the same choice of tree, with this data as its test sample
 
 
 def evaluate(
@@ -54,7 +53,7 @@ def evaluate(
 
     assert tested.errors is not None
     error = relative(mean_loss, tested.errors.root_loss)
-    tested = replace(tested, notes=tuple(weight_notes(sample, schema.units)))
+    tested = replace(tested, notes=())
     return Evaluation(
         sequence_table(tested),
         depth_table(tested),

@@ -61,7 +61,7 @@ function setUpDetails() {
   listeners.push(showDetails);
 }
 
-// The bar and the first figure are as observed; a second figure is given the priors.
+// The bar and the first figure are as observed; a second figure is the probability predicted.
 function classShares(node) {
   const rows = node.shares.map(([k, ...shares]) => {
     const { name, colour } = data.classes[k];
@@ -70,7 +70,7 @@ function classShares(node) {
   const rest = 1 - node.shares.reduce((sum, [, share]) => sum + share, 0);
   if (rest >= 0.0005) rows.push(["Other classes", meter([rest, "var(--branch)"]), percent(rest)]);
   const more = rows.length > FIRST_SHARES + 1 && rows.splice(FIRST_SHARES);
-  const headings = data.caveats.priors && ["", "", "Observed", "Given priors"];
+  const headings = node.shares[0].length > 2 && ["", "", "Observed", "Predicted"];
   return [
     html("h3", {}, "Class shares"),
     table("bars", headings, rows, 2),

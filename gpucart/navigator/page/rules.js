@@ -10,7 +10,8 @@ function conditionText(condition) {
   if (!condition.abridged) return condition;
   const { name, levels } = data.levelLists[condition.feature];
   let code = 0;
-  return `${name} in {${condition.steps.map((step) => levels[(code += step)]).join(", ")}}`;
+  const listed = condition.steps.map((step) => levels[(code += step)]).join(", ");
+  return `${name} in {${listed}}${condition.ending ?? ""}`;
 }
 
 function conditionView(condition) {
