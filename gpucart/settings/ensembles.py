@@ -139,7 +139,7 @@ class BoostingSettings(EnsembleSettings):
 
     A fit whose residuals explode is refused."""
 
-    l2_regularization: float = setting(5.0, real(0, 1e15), BOOSTING)
+    l2_regularization: float = setting(5.0, real(0, 10**9), BOOSTING)
     """Shortens a leaf's step, the more the less its rows tell: G / (H + this), in Newton's terms.
 
     It is in units of the mean weight."""

@@ -19,6 +19,12 @@ from gpucart.tree.packed import STEP, Packed
 from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED
 
 _KINDS = "forest", "boosting"
+# Settings that came later, with the values that fit such a model again.
+_PLAIN = {"textbook": True, "group_copies": False}
+_IMPLIED_BY_VERSION_1: dict[str, dict[str, object]] = {
+    "forest": _PLAIN | {"leaf_shrink": 0},
+    "boosting": _PLAIN | {"l2_regularization": 0, "refit": False},
+}
 _OPTIONAL = ("are_gains_unseen", bool), ("shrink", float)  # version 1 lacks them
 _STEP_ARRAYS = [
     ("step_feature", "<i4", "feature"),
@@ -77,6 +83,8 @@ def read_ensemble(archive: Archive) -> Ensemble:
     common |= {
         name: archive.entry(name, form) for name, form in _OPTIONAL if name in archive.header
     }
+    if archive.header["version"] == 1:
+        common["settings"] = _IMPLIED_BY_VERSION_1[kind] | common["settings"]
     ensemble = Ensemble(
         _read_trees(archive, schema.columns, n_outputs),
         Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0])),

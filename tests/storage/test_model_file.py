@@ -11,6 +11,8 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_array_equal
+from sklearn.base import clone
 
 import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError, load
@@ -19,6 +21,7 @@ from gpucart.storage.files import load_model, save_model
 from gpucart.table.writing import atomic_path
 from gpucart.targets.marked import OutcomeNames
 from tests.support.engines import assert_same_table
+from tests.support.ensembles import estimates
 from tests.support.mixed import as_classes, as_counts, assert_same_model, mixed
 from tests.support.tables import DATA, read
 
@@ -112,6 +115,13 @@ def test_stored_ensembles_predict_as_they_did():
     assert forest.predict(rows).tolist() == expected["forest"].tolist()
     assert forest.predict_proba(rows)[:, 0].tolist() == expected["forest_p"].tolist()
     assert boosting.predict(rows).tolist() == expected["boosting"].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
+@pytest.mark.parametrize(("kind", "y"), [("forest", as_classes(Y, 3)), ("boosting", Y)])
+def test_their_settings_fit_them_again(kind, y):
+    stored, rows = load(STORED / f"{kind}-1.cart"), read(STORED / "rows.csv")
+    assert_array_equal(estimates(clone(stored).fit(X, y), rows), estimates(stored, rows))
 
 
 @pytest.mark.parametrize(
