@@ -18,6 +18,7 @@ from gpucart.model.recipe import make_recipe
 from gpucart.settings.common import draw_seed
 from gpucart.settings.ensembles import EnsembleSettings, columns_drawn
 from gpucart.settings.stored import plain_settings
+from gpucart.table.arrays import Array
 from gpucart.table.sample import Sample
 from gpucart.targets.amounts import Medians
 from gpucart.targets.classification import class_totals
@@ -74,6 +75,10 @@ class EnsembleGrowth:
         graded._job = replace(self._job, wants_surrogates=self._job.wants_surrogates & ~is_graded)
         vars(graded).pop("grower", None)
         return graded
+
+    def as_if_new(self) -> Array:
+        """The predictors by which to judge a tree on rows that it did not draw."""
+        return self.grades.as_if_new(self.sample, self.engine.place).X
 
     @cached_property
     def grower(self) -> Grower:

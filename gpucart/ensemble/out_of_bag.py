@@ -55,7 +55,7 @@ class Jury:
         self._w_by_tree = self._w
         if isinstance(draws, WeightedBootstrap):  # heavy rows are left out less often
             self._w_by_tree = self._w / draws.chance_left_out(1)[rows]
-        self._rows = growth.engine.place(rows)
+        self._rows, self._X = growth.engine.place(rows), growth.as_if_new()
         self._sums = np.zeros((len(rows), len(strengths), sample.n_classes or 1))
         self._times = np.zeros(len(rows))
 
@@ -66,7 +66,7 @@ class Jury:
         """The jurors and their leaves, on the host."""
         if not len(jurors):
             return np.empty(0, np.int64), np.empty(0, np.int32)
-        leaves = self._growth.engine.route(tree, self._growth.sample.X, self._rows[jurors])
+        leaves = self._growth.engine.route(tree, self._X, self._rows[jurors])
         return to_host(jurors), to_host(leaves)
 
     def verdict(self, tree: Grown, jurors: np.ndarray, leaves: np.ndarray) -> Verdict:
@@ -107,7 +107,7 @@ def tested_out_of_bag(
     growth: EnsembleGrowth, rows: np.ndarray | None, root: Root, draws: RowDraws, trees: Packed
 ) -> dict[str, Any]:
     """Scores each training row with the trees that did not draw it. Gives fields of `Ensemble`."""
-    sample, X = growth.given, growth.sample.X
+    sample, X = growth.given, growth.as_if_new()
     rows = growth.engine.place(sample.all_if_none(rows))
     scores = first_scores(growth.engine, np.zeros(len(root.estimate)), X)
     times, tests = namespace(X).zeros(len(X)), {}

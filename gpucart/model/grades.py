@@ -8,7 +8,7 @@ Sums over rows are in fixed point, so neither their order nor their place on a c
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +64,8 @@ class Grades:
     """By column, each level's grade and last that of a gap. NaN where there is none."""
 
     by_column: dict[int, np.ndarray]
+    # For an ensemble, by column: each row's grade from all rows of its level but its own group's.
+    left_out: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     def applied(self, sample: Sample, place: Callable[[np.ndarray], Array]) -> Sample:
         """A copy of the table, in which these columns hold their levels' grades."""
@@ -72,6 +74,10 @@ class Grades:
             by_row[j] = np.append(np.nan_to_num(grades[:-1]), grades[-1])[_codes(sample, j)]
         graded = _with_numbers(sample, by_row, place)
         return replace(graded, incomplete=sample.incomplete)
+
+    def as_if_new(self, table: Sample, place: Callable[[np.ndarray], Array]) -> Sample:
+        """The training table, graded as new rows would be. A running grade knows only half."""
+        return _with_numbers(table, self.left_out, place)
 
     def in_tree(self, grown: Grown) -> Grown:
         """With subsets of levels in place of cuts in grades. `grown` is spent."""
@@ -154,7 +160,7 @@ def with_running_grades(
         numbers = np.unique(groups[rows], return_inverse=True)[1]
     turn = hashed(seed_key(seed + _ORDER_STREAM)[0], numbers.astype(np.uint64))
     in_turn, centre = np.argsort(turn, kind="stable"), _centre(asking(own))
-    by_column, by_row = {}, {}
+    by_column, by_row, left_out = {}, {}, {}
     for j, codes in own.codes.items():
         order = in_turn[np.argsort(codes[in_turn], kind="stable")]
         level, group = codes[order], numbers[order]
@@ -172,7 +178,12 @@ def with_running_grades(
         by_column[j] = 1.0 * np.searchsorted(ends, sums.amount / (sums.weight + prior))
         by_row[j] = by_column[j][_codes(sample, j)]
         by_row[j][rows[order]] = np.searchsorted(ends, running)[np.cumsum(begins) - 1]
-    return _with_numbers(sample, by_row, engine.place), Grades(by_column)
+        others = sums.amount[level[starts]] - amount, sums.weight[level[starts]] - weight
+        left_out[j] = by_row[j].astype(np.uint8)
+        left_out[j][rows[order]] = np.searchsorted(ends, others[0] / (others[1] + prior))[
+            np.cumsum(begins) - 1
+        ]
+    return _with_numbers(sample, by_row, engine.place), Grades(by_column, left_out)
 
 
 class _Sums(NamedTuple):

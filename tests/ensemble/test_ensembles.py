@@ -217,6 +217,14 @@ def test_a_large_category_helps_if_it_can_and_otherwise_does_no_harm(kind):
         assert shares[0] <= model.feature_importances_[1] < shares[1]
 
 
+@pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
+@pytest.mark.parametrize("effect", [0, 3])
+def test_out_of_bag_rows_judge_a_large_category_as_new_rows_do(effect):
+    X, y = branches(effect)
+    forest = ForestRegressor(n_estimators=40, oob_score=True, device="cpu").fit(X[:2000], y[:2000])
+    assert forest.oob_score_ == pytest.approx(forest.score(X[2000:], y[2000:]), abs=0.05)
+
+
 @pytest.mark.parametrize("surrogates", ["auto", "all"])
 def test_a_forest_with_a_large_category_is_small_and_saved_whole(surrogates, tmp_path):
     X, y = branches(1, 3000)
