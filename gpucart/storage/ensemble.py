@@ -20,10 +20,9 @@ from gpucart.tree.records import RIGHT, SUBSET, UNDECIDED
 
 _KINDS = "forest", "boosting"
 # Settings that came later, with the values that fit such a model again.
-_PLAIN = {"textbook": True, "group_copies": False}
 _IMPLIED_BY_VERSION_1: dict[str, dict[str, object]] = {
-    "forest": _PLAIN | {"leaf_shrink": 0},
-    "boosting": _PLAIN | {"l2_regularization": 0, "refit": False},
+    "forest": {"textbook": True, "leaf_shrink": 0},
+    "boosting": {"textbook": True, "l2_regularization": 0, "refit": False},
 }
 _OPTIONAL = ("are_gains_unseen", bool), ("shrink", float)  # version 1 lacks them
 _STEP_ARRAYS = [

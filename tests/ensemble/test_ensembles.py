@@ -197,6 +197,15 @@ def test_surrogates_are_found_only_if_asked_for():
         assert model.set_params(**settings).fit(X, y).predict(new)[:2].tolist() == expected
 
 
+@pytest.mark.parametrize("kind", [ForestClassifier, BoostingClassifier])
+def test_a_gap_can_be_the_signal(kind):
+    rng = np.random.default_rng(0)
+    X, gap = rng.normal(size=(600, 2)), rng.random(600) < 0.4
+    X[gap, 0] = np.nan
+    model = kind(n_estimators=20, device="cpu").fit(X[:400], gap[:400])
+    assert model.score(X[400:], gap[400:]) == 1
+
+
 def branches(effect, n=6000, n_levels=400):
     rng = np.random.default_rng(0)
     x, branch = rng.normal(size=n), rng.integers(0, n_levels, n)
