@@ -10,6 +10,7 @@ from gpucart.cart.held_out import HeldOutErrors, TestedFold, Tester
 from gpucart.cart.pruning import Sequence
 from gpucart.checks import check_choice, check_count, check_number
 from gpucart.engine.choice import ROUTING, routing_work
+from gpucart.engine.reference.routing import FEW_WALKS
 from gpucart.errors import InputError
 from gpucart.model.fitted import FittedModel, SumOfLeaves
 from gpucart.model.scoring import NODE, PREDICTION, Scorer, probability_names
@@ -64,7 +65,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class TreeModel(FittedModel):
-    scoring_kernel, is_worth_copying_to_gpu = ROUTING, False
+    scoring_kernels, is_worth_copying_to_gpu = (ROUTING,), False
 
     objective: Objective
     sequence: Sequence
@@ -195,14 +196,22 @@ class TreeModel(FittedModel):
         return [SumOfLeaves(replace(bare.tree, amounts=f[is_leaf]), 0, 0.0) for f in figures]
 
     def scoring_work(self, matrix: Array) -> float:
-        return routing_work(matrix, self.tree.shape.max_depth)
+        return routing_work(matrix, self.tree.shape.max_depth) if len(matrix) > FEW_WALKS else 0.0
+
+    @cached_property
+    def predictions_by_node(self) -> np.ndarray:
+        return np.ascontiguousarray(self.labelled(self.tree.nodes["value"]))
+
+    @cached_property
+    def probabilities_by_node(self) -> np.ndarray:
+        return self.probabilities()
 
     @cached_property
     def columns_by_node(self) -> dict[str, np.ndarray]:
         """The scored columns of a row that stops at each node."""
         shares = np.ascontiguousarray(self.probabilities().T)
         return {
-            PREDICTION: self.labelled(self.tree.nodes["value"]),
+            PREDICTION: self.predictions_by_node,
             NODE: self.tree.shape.leaf_numbers.astype(np.int32),
             **dict(zip(probability_names(self.schema.classes), shares, strict=True)),
         }

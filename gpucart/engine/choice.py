@@ -22,9 +22,12 @@ _IF_UNCOMPILED = 5.0  # far less than a compile takes, since later jobs gain by 
 _GPU_FROM = 100.0  # a guess at when starting CUDA pays
 
 # The largest of the CPU's kernels for each kind of job, as a module and a name.
+Kernels = tuple[tuple[str, str], ...]
 GROWING = "gpucart.engine.cpu.subtrees", "grow_subtree"
 ROUTING = "gpucart.engine.cpu.routing", "route_rows"
-ADDING_TREES = "gpucart.engine.ensemble.cpu_scoring", "add_trees"
+WALKING = "gpucart.engine.ensemble.cpu_walk", "walk"
+SWEEPING = "gpucart.engine.ensemble.cpu_sweep", "sweep_rows"
+SOFTMAX = "gpucart.engine.ensemble.cpu", "softmax"
 EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
 
 
@@ -41,9 +44,10 @@ def fitting_work(sample: Sample, n_trees: int, recipe: Recipe) -> float:
     return n_trees * (per_split * splits + per_cell * n_rows * n_columns * levels)
 
 
-def routing_work(X: Array, depth: int) -> float:
-    # Ten times its real cost, since a model that scores many rows tends to do so again.
-    return 10 * 30e-9 * len(X) * min(depth, 20)
+def routing_work(X: Array, depth: int, n_trees: int = 1) -> float:
+    # Ten times its real cost, since a model that scores many rows tends to do so again. NumPy's
+    # calls alone take longer than code that is loaded.
+    return _IF_LOADED + 10 * 30e-9 * n_trees * len(X) * min(depth, 20)
 
 
 def check_device(device: object) -> str:
@@ -59,13 +63,15 @@ def choose_engine(
     work: float,
     may_copy: bool,
     turn: int | None = None,
-    kernel: tuple[str, str] = GROWING,
+    kernels: Kernels = (GROWING,),
     has_begun: bool = False,
+    earlier_work: float = 0.0,
 ) -> Engine:
     """`may_copy` says whether the work is worth copying host data to a GPU.
 
     `turn` numbers the processes that share out a machine's GPUs. A job that `has_begun`, as a
     scorer has after its first batch, may move to the CPU engine but never waits for a compile.
+    Nor does any job for the sake of `earlier_work`, which counts only toward loading cached code.
     """
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
@@ -80,23 +86,25 @@ def choose_engine(
             engine = _cuda_engine(None, n_jobs, turn)
             if engine.has_room_for(X) and _passes_self_check(engine, required=False):
                 return engine
-    if device == "numpy" or (device == "auto" and not _cpu_pays(work, kernel, has_begun)):
+    if device == "numpy" or (
+        device == "auto" and not _cpu_pays(work, kernels, has_begun, earlier_work)
+    ):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
     return CpuEngine(count_threads(n_jobs))
 
 
-def _cpu_pays(work: float, kernel: tuple[str, str], has_begun: bool) -> bool:
+def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: float) -> bool:
     if work >= _IF_UNCOMPILED and not has_begun:
         return True
-    if _is_loaded(*kernel):
+    if all(_is_loaded(*kernel) for kernel in kernels):
         return work >= _IF_LOADED
-    return work >= _IF_CACHED and _is_cached(*kernel)
+    return work + earlier_work >= _IF_CACHED and all(_is_cached(*kernel) for kernel in kernels)
 
 
 def _is_loaded(module: str, name: str) -> bool:
-    return bool(getattr(getattr(sys.modules.get(module), name, None), "signatures", ()))
+    return bool(getattr(getattr(sys.modules.get(module), name, None), "overloads", ()))
 
 
 def _is_cached(module: str, name: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.engine.base import Report
+from gpucart.engine.base import Engine, Report
 from gpucart.ensemble.boosting import grow_boosted
 from gpucart.ensemble.forest import grow_forest
 from gpucart.ensemble.growth import EnsembleGrowth, ensemble_engine
@@ -19,6 +19,7 @@ from gpucart.table.sample import Sample
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
 from gpucart.text import counted
+from gpucart.tree.sweep import FEWEST_TREES
 from gpucart.validation.fold_loop import FoldLoop
 from gpucart.validation.metrics import HeldOutTargets
 from gpucart.validation.study import Study, read_labelled
@@ -36,6 +37,8 @@ def fit_ensemble(
         loop = ensemble_loop(growth, study, progress, watched and watched.moved(engine.place))
         ensemble = loop.fit_all_rows()
         ensemble = replace(ensemble, notes=study.notes + ensemble.notes)
+        if engine.name == "cpu":
+            _compile_scoring(ensemble, engine, study.train.X)
         if not (trials := list(held_out_estimates(loop, ensemble))):
             return ensemble
         by_trial, estimates = zip(*trials, strict=True)
@@ -43,6 +46,13 @@ def fit_ensemble(
     method = study.folds.method if study.folds else counted(len(truth.y), "held-out row")
     test = truth.errors(method, np.hstack(estimates), ensemble.root.estimate)
     return replace(ensemble, tests=(*ensemble.tests, test))
+
+
+def _compile_scoring(ensemble: Ensemble, engine: Engine, X: np.ndarray) -> None:
+    """A fit is the time to wait for that. Small requests never do, so they would stay slow."""
+    trees = ensemble.trees
+    few = trees.part(0, min(len(trees), FEWEST_TREES))
+    engine.loops.add_trees(few, X[:1], None, np.zeros((len(ensemble.root.estimate), 1)))
 
 
 def ensemble_loop(

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import ADDING_TREES, routing_work
+from gpucart.engine.choice import SOFTMAX, SWEEPING, WALKING, Kernels, routing_work
 from gpucart.ensemble.losses import BoostingLoss
 from gpucart.model.fitted import FittedModel, SumOfLeaves
 from gpucart.model.scoring import PREDICTION, Scorer, probability_names
@@ -15,6 +16,7 @@ from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
+from gpucart.tree.sweep import can_be_swept
 
 
 class Root(NamedTuple):
@@ -41,7 +43,7 @@ class Ensemble(FittedModel):
     scores, and its loss turns them into estimates.
     """
 
-    scoring_kernel, is_worth_copying_to_gpu = ADDING_TREES, True
+    is_worth_copying_to_gpu = True
 
     trees: Packed
     root: Root
@@ -71,7 +73,7 @@ class Ensemble(FittedModel):
         """How scores become estimates. Exported code spells each in export/ensemble/links.py."""
         return self.loss.link if self.loss else "mean"
 
-    @property
+    @cached_property
     def first_scores(self) -> np.ndarray:
         estimate = self.root.estimate
         return self.loss.first_scores(estimate) if self.loss else np.zeros(len(estimate))
@@ -99,9 +101,14 @@ class Ensemble(FittedModel):
         starts = in_units(self.first_scores).tolist()
         return [SumOfLeaves(trees, k, starts[k]) for k in boosted_outputs(len(starts))]
 
+    @cached_property
+    def scoring_kernels(self) -> Kernels:
+        adding = SWEEPING if can_be_swept(self.trees) else WALKING
+        return (adding, SOFTMAX) if self.link == "softmax" else (adding,)
+
     def scoring_work(self, matrix: Array) -> float:
         trees = self.trees
-        return len(trees) * routing_work(matrix, (len(trees.amounts) // len(trees)).bit_length())
+        return routing_work(matrix, (len(trees.amounts) // len(trees)).bit_length(), len(trees))
 
     def scored_columns(self, scorer: Scorer, matrix: Array) -> dict[str, np.ndarray]:
         estimates = next(self.stages(scorer, matrix))

@@ -171,7 +171,8 @@ class Estimator(Settings, BaseEstimator, Generic[M]):
 
     @property
     def _fitted(self) -> M:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # the full check takes longer than scoring a row
+            check_is_fitted(self)
         return self._model
 
     def _keep(self, model: M) -> Self:

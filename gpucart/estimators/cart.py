@@ -87,7 +87,7 @@ class CARTClassifier(Classifier, ClassificationSettings, TreeEstimator):
         array of shape (n_rows, n_classes)
             In the order of `classes_`.
         """
-        return self._look_up(self._fitted.probabilities(), X)
+        return self._look_up(self._fitted.probabilities_by_node, X)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`. With `textbook`, -inf if a leaf lacks the class."""

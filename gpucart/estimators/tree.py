@@ -95,7 +95,7 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
         UnseenLevelWarning
             If a category has a level that training lacked. It counts as missing.
         """
-        return self._look_up(self._fitted.labelled(self._fitted.tree.nodes["value"]), X)
+        return self._look_up(self._fitted.predictions_by_node, X)
 
     def apply(self, X: Any) -> Array:
         """Each row's NODE: the number of its leaf, 1 to K from left to right."""

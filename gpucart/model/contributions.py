@@ -36,7 +36,7 @@ class Explainer(Scorer):
             matrix,
             work,
             may_copy=True,
-            kernel=EXPLAINING,
+            kernels=(EXPLAINING,),
             has_begun=self._has_begun,
         )
         self._has_begun = True

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from gpucart.engine.choice import Kernels
 from gpucart.table.arrays import Array
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
@@ -28,7 +29,6 @@ class SumOfLeaves(NamedTuple):
 class FittedModel(ABC):
     """It lives on the host, and is never changed, so copies and threads can share it."""
 
-    scoring_kernel: ClassVar[tuple[str, str]]  # for `choose_engine`
     is_worth_copying_to_gpu: ClassVar[bool]  # a table on the host, just to score it
 
     kind: str  # "tree", "forest" or "boosting"
@@ -41,6 +41,11 @@ class FittedModel(ABC):
     @abstractmethod
     def gains_by_column(self) -> tuple[np.ndarray, np.ndarray | None]:
         """In the model's units: in all, and as a splitter alone if surrogates earn any too."""
+
+    @property
+    @abstractmethod
+    def scoring_kernels(self) -> Kernels:
+        """All that the CPU engine would have to compile, for `choose_engine`."""
 
     @abstractmethod
     def scoring_work(self, matrix: Array) -> float:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpucart.errors import DeviceError
-from gpucart.table.dlpack import borrow, gpu_of, is_foreign
+from gpucart.table.dlpack import borrow, gpu_of, is_foreign, is_numpy_or_pandas
 
 Array: TypeAlias = Any  # a NumPy or a CuPy array; host-only arrays are annotated np.ndarray
 
@@ -20,6 +20,8 @@ def is_lazy(table: object) -> bool:
 
 
 def on_device(array: object) -> bool:
+    if is_numpy_or_pandas(array):
+        return False
     if is_foreign(array):
         return gpu_of(array) is not None
     return hasattr(array, "__cuda_array_interface__")

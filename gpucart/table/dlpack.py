@@ -12,7 +12,14 @@ from gpucart.errors import InputError
 _HOST, _CUDA = (1, 3), (2, 13)
 
 
+def is_numpy_or_pandas(array: object) -> bool:
+    """Asked first, since pandas takes microseconds to deny an attribute, which one row notices."""
+    return type(array) is np.ndarray or type(array).__module__.startswith("pandas")
+
+
 def is_foreign(array: object) -> bool:
+    if is_numpy_or_pandas(array):
+        return False
     if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
         return False
     # Arrow's arrays offer DLPack too, but only for numbers with no gaps.

@@ -30,8 +30,11 @@ def read_quickly(X: Any, fitted: Columns) -> np.ndarray | None:
     if not fitted.names or (rows := _few_rows(X, fitted.names)) is None:
         return None
     categories = fitted.categories
+    special = {*categories, *fitted.time_units}
     for row in rows:
         for j, value in enumerate(row):
+            if type(value) is float and -_EXACT < value < _EXACT and j not in special:
+                continue
             if isinstance(value, np.generic) and value.dtype.kind in "biuf":
                 value = row[j] = value.item()
             kind = type(value)

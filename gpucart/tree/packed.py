@@ -20,7 +20,7 @@ STEP = np.dtype(
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Packed:
     """A leaf is a run of entries, each of which adds an amount to one of a row's scores."""
 
@@ -42,6 +42,8 @@ class Packed:
 
     def part(self, first: int, stop: int) -> "Packed":
         """A view of these trees."""
+        if (first, stop) == (0, len(self)):
+            return self
         steps, entries = map(slice, self.starts[first], self.starts[stop])
         return replace(
             self,

@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, loss
 from gpucart.engine.ensemble.reference import NumpyLoops
 from gpucart.engine.reference.growth import NumpyGrower
-from gpucart.engine.reference.routing import sides_at
+from gpucart.engine.reference.routing import FEW_WALKS, leaf_of, sides_at
 from gpucart.engine.threads import Threads
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
@@ -35,6 +35,8 @@ class NumpyEngine:
 
     def route(self, tree: Grown, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         rows = np.arange(len(X)) if rows is None else rows
+        if len(rows) <= FEW_WALKS:
+            return np.array([leaf_of(tree, X[row].tolist()) for row in rows.tolist()], np.int32)
         at, walking = np.zeros(len(rows), np.int32), np.arange(len(rows))
         while len(walking := walking[tree.routes["feature"][at[walking]] >= 0]):
             here = at[walking]

@@ -1,8 +1,45 @@
 """Which way rows go at a node."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED, Grown
+
+FEW_WALKS = 16  # up to here, Python's own loop is quicker than NumPy's calls, or Numba's
+
+
+def leaf_of(tree: Grown, row: list[float]) -> int:
+    """The same rules as below, for one row."""
+    at, route = 0, tree.routes.item
+    while (step := route(at))[1] >= 0:
+        threshold, feature, right = step
+        value = row[feature]
+        goes_right = value > threshold or (not value <= threshold and _side_at(tree, at, row))
+        at = right if goes_right else at + 1
+    return at
+
+
+def _side_at(tree: Grown, at: int, row: list[float]) -> int:
+    rule = node = tree.nodes[at]
+    rank = 0
+    while (side := _side_by(rule, tree.levels, row[rule["feature"]])) == UNDECIDED:
+        if rank == node["n_surrogates"]:
+            return int(node["default_side"])
+        rule, rank = tree.rules[node["first_rule"] + node["n_competitors"] + rank], rank + 1
+    return side
+
+
+def _side_by(rule: np.void, levels: np.ndarray, value: float) -> int:
+    if value != value:
+        return UNDECIDED
+    kind, cut = int(rule["kind"]), float(rule["cut"])
+    if kind != SUBSET:
+        return (value > cut) != (kind == ABOVE)
+    entries, level = levels.data, int(value)
+    last = int(cut) + entries[int(cut)]
+    entry = entries[bisect_left(entries, 2 * level, int(cut) + 1, last)]
+    return entry & 1 if entry >> 1 == level else UNDECIDED
 
 
 def sides_at(tree: Grown, at: np.ndarray, X: np.ndarray, rows: np.ndarray) -> np.ndarray:

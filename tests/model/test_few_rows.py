@@ -1,0 +1,43 @@
+"""Requests of a row or a few, as a service gets them."""
+
+import numpy as np
+import pytest
+
+from gpucart import BoostingClassifier, CARTClassifier, CARTRegressor
+from gpucart.engine import choice
+from gpucart.model.scoring import Scorer
+from tests.support.ensembles import estimates, table_for
+
+
+@pytest.mark.parametrize("kind", [CARTRegressor, CARTClassifier])
+@pytest.mark.parametrize("max_surrogates", [0, 5])
+def test_a_row_alone_gets_what_it_gets_among_many(kind, max_surrogates):
+    X, y = table_for(kind, 500)
+    model = kind(cv=None, device="numpy", max_surrogates=max_surrogates).fit(X[:300], y[:300])
+    assert X.isna().any().any()
+    alone = [estimates(model, X[i : i + 1]) for i in range(len(X))]
+    np.testing.assert_array_equal(np.concatenate(alone), estimates(model, X))
+
+
+@pytest.fixture(scope="module")
+def booster():
+    X, y = table_for(BoostingClassifier, 60)
+    return BoostingClassifier(n_estimators=3, device="numpy").fit(X, y)._model
+
+
+def engines(model, n_requests):
+    row = np.zeros((1, model.schema.columns.count))
+    return [Scorer(model, "auto", 1).engine_for(row).name for _ in range(n_requests)]
+
+
+def test_many_requests_are_worth_loading_code_for(booster, monkeypatch):
+    monkeypatch.setattr(choice, "_is_cached", lambda *kernel: True)
+    found = engines(booster, 200)
+    assert (found[0], found[-1]) == ("numpy", "cpu")
+
+
+@pytest.mark.parametrize("lacking", [0, 1])
+def test_no_request_waits_for_a_compile(booster, lacking, monkeypatch):
+    for name in ("_is_loaded", "_is_cached"):
+        monkeypatch.setattr(choice, name, lambda *k: k != booster.scoring_kernels[lacking])
+    assert set(engines(booster, 1000)) == {"numpy"}
