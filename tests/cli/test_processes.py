@@ -121,11 +121,7 @@ def test_the_wheel_runs_and_finds_its_kernels(site):
 
 def test_a_read_only_install_caches_in_the_users_folder(site, tmp_path):
     # Root ignores permissions, but cannot make a folder where a file is.
-    (site / "gpucart" / "engine" / "cpu" / "__pycache__").touch()
-    where = (
-        "from gpucart.engine.cpu import routing\n"
-        "print(*{v.stats.cache_path for v in vars(routing).values() if hasattr(v, 'stats')})"
-    )
-    found = set(installed_python(site, "-c", where, XDG_CACHE_HOME=str(tmp_path)).split())
-    (folder,) = found - {"None"}  # helpers are cached inside the kernels that call them
+    (site / "gpucart" / "__pycache__").touch()
+    where = "from gpucart.compiling import cache; print(cache.writable_folder())"
+    folder = installed_python(site, "-c", where, XDG_CACHE_HOME=str(tmp_path))
     assert folder.startswith(str(tmp_path / "numba"))

@@ -1,14 +1,19 @@
 """Whatever befalls the cache of compiled code costs one more compile, and nothing else."""
 
 import errno
+import gc
 import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
 
 import numba
+import numpy as np
 import pytest
-from numba.core.caching import IndexDataCacheFile
 
-from gpucart import compile_cache
-from gpucart.compiling import kernel
+from gpucart.compiling import cache, helper, is_cached, kernel
+from gpucart.compiling.locks import locked
 
 
 def double(x):
@@ -18,7 +23,7 @@ def double(x):
 @pytest.fixture(autouse=True)
 def _own_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    compile_cache._warn_once.cache_clear()
+    cache._warn_once.cache_clear()
 
 
 def is_compiled_again(x=21):
@@ -34,25 +39,83 @@ def zeroed_code(content):
     return content[:start] + bytes(200) + content[start + 200 :]
 
 
-@pytest.mark.parametrize("files", ["*.nbi", "*.nbc"])
 @pytest.mark.parametrize(
     "damage", [lambda _: b"", lambda content: content[:-40], lambda _: b"junk" * 99, zeroed_code]
 )
-def test_a_damaged_cache_heals(tmp_path, files, damage):
+def test_a_damaged_cache_heals(tmp_path, damage):
     assert is_compiled_again()
-    (file,) = tmp_path.rglob(files)
+    (file,) = tmp_path.rglob("*.nbc")
     file.write_bytes(damage(file.read_bytes()))
     assert [is_compiled_again(), is_compiled_again()] == [True, False]
 
 
-def test_a_full_disk_is_mentioned_once_and_leaves_no_trap(tmp_path, monkeypatch, caplog):
+def fail_with(number):
     def fail(*_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        raise OSError(number, os.strerror(number))
 
-    assert is_compiled_again(21)
-    next(tmp_path.rglob("*.nbi")).write_bytes(b"")
-    with monkeypatch.context() as full:  # the new index names the file of the code for integers
-        full.setattr(IndexDataCacheFile, "_save_data", fail)
-        assert [is_compiled_again(0.25), is_compiled_again(0.25)] == [True, True]
+    return fail
+
+
+def test_a_full_disk_is_mentioned_once_and_leaves_no_trap(tmp_path, monkeypatch, caplog):
+    with monkeypatch.context() as full:
+        full.setattr(Path, "replace", fail_with(errno.ENOSPC))
+        assert [is_compiled_again(), is_compiled_again()] == [True, True]
     assert caplog.text.count("no space left on device") == 1
-    assert [is_compiled_again(0.25), is_compiled_again(0.25)] == [True, False]
+    assert not list(tmp_path.rglob("*.tmp"))
+    assert [is_compiled_again(), is_compiled_again()] == [True, False]
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(monkeypatch, caplog):
+    assert is_compiled_again(21)
+    cache._folders.cache_clear()
+    monkeypatch.setattr(Path, "touch", fail_with(errno.EROFS))
+    assert [is_compiled_again(x) for x in (21, 0.5, 0.5)] == [False, True, True]
+    assert caplog.text.count("no folder for it can be written") == 1
+
+
+def test_code_for_another_processor_does_not_count(monkeypatch):
+    assert is_compiled_again()
+    assert is_cached(kernel(double))
+    monkeypatch.setattr(numba.config, "CPU_NAME", "another")
+    assert not is_cached(kernel(double))
+
+
+class Pair(NamedTuple):
+    values: np.ndarray
+    index: int
+
+
+def test_read_only_arrays_need_no_code_of_their_own():
+    pick, values = kernel(lambda pair, more: pair.values[pair.index] + more[0]), np.arange(3.0)
+    assert pick(Pair(values, 1), values) == 1
+    values.flags.writeable = False
+    assert [pick(Pair(values, index), values) for index in (1, 2)] == [1, 2]
+    assert len(pick.signatures) == 1
+    assert gc.isenabled()
+
+
+doubled_inside = helper(double)
+
+
+def test_a_part_is_compiled_once_for_all_constants_and_gets_no_machine_code():
+    assert kernel(lambda x: doubled_inside(1) + doubled_inside(2) + doubled_inside(x))(4) == 14
+    (part,) = doubled_inside.overloads.values()
+    assert not part.library.get_pointer_to_function(part.fndesc.mangled_name)
+
+
+def test_a_lock_is_waited_for_only_so_long_and_dies_with_its_process(tmp_path):
+    hold = (
+        "import runpy, sys\n"
+        "with runpy.run_path(sys.argv[1])['locked'](sys.argv[2], 0): print(flush=True), input()"
+    )
+    lock, source = tmp_path / "lock", sys.modules[locked.__module__].__file__
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-I", "-c", hold, source, lock], **pipes) as other:
+        other.stdout.readline()
+        with locked(lock, 0.1) as is_free:
+            assert not is_free
+        other.kill()
+        with locked(lock, 60) as is_free:
+            assert is_free
+    with locked(tmp_path / "absent" / "lock", 60) as is_free:
+        assert is_free
