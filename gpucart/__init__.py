@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     )
     from gpucart.estimators.judging import compare_with_ensembles, split_stability, verify
     from gpucart.estimators.loading import load
+    from gpucart.estimators.survival import CARTSurvival
     from gpucart.validation.time_folds import time_folds
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "BoostingRegressor",
     "CARTClassifier",
     "CARTRegressor",
+    "CARTSurvival",
     "DeviceError",
     "ForestClassifier",
     "ForestRegressor",
@@ -41,6 +43,7 @@ _MODULES = {
     "BoostingRegressor": "estimators.ensembles",
     "CARTClassifier": "estimators.cart",
     "CARTRegressor": "estimators.cart",
+    "CARTSurvival": "estimators.survival",
     "ForestClassifier": "estimators.ensembles",
     "ForestRegressor": "estimators.ensembles",
     "load": "estimators.loading",

@@ -56,6 +56,8 @@ class Comparison:
 
 def default_rivals(tree: TreeSettings, **chosen: Any) -> list[Any]:
     """A forest and boosting, each with those `chosen` settings that it takes."""
+    if ("forest", tree._target.task) not in SETTINGS:
+        raise InputError(f"there are no ensembles for {tree._target.task} to compare a tree with")
     chosen |= {name: getattr(tree, name) for name in ("device", "n_jobs", "random_state")}
     if tree._target.task == "regression":
         chosen |= dict.fromkeys(("criterion", "loss"), tree.criterion)

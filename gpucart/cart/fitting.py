@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from gpucart.cart.follow_up import FollowUp
 from gpucart.cart.growing import (
     GrowthPlan,
     LocalGrowth,
@@ -46,6 +47,9 @@ def fit_tree(settings: TreeSettings, study: Study[Sample]) -> TreeModel:
         growth = LocalGrowth(engine, placed.train, plan)
         sources = LocalRows(engine, placed.train), LocalRows(engine, placed.tested)
         model = TreeFit(placed, plan, engine, growth, *sources, progress).model()
+        if study.train.time is not None:
+            routed = sources[0].routed(model.sequence.largest, study.train_rows)
+            model = replace(model, follow_up=FollowUp.of(study.train, *routed.by_row()))
     return concluded(model, settings, study)
 
 

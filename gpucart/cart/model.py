@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.follow_up import FollowUp
 from gpucart.cart.held_out import HeldOutErrors, TestedFold, Tester
 from gpucart.cart.pruning import Sequence
 from gpucart.checks import check_choice, check_count, check_number
@@ -73,6 +74,7 @@ class TreeModel(FittedModel):
     held_out: HeldOutFolds | None = None
     choice: Choice = Choice()
     is_textbook: bool = False
+    follow_up: FollowUp | None = None  # of a survival tree
     kind: str = field(default="tree", kw_only=True)
 
     @cached_property
@@ -85,6 +87,11 @@ class TreeModel(FittedModel):
     @cached_property
     def tree(self) -> Tree:
         return self.sequence.largest.with_splits(self.kept)
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Where the chosen tree's nodes lie in the largest."""
+        return np.flatnonzero(self.sequence.largest.shape.of_parent(self.kept, True))
 
     @property
     def classification(self) -> Classification:
@@ -147,13 +154,12 @@ class TreeModel(FittedModel):
 
     def collapsed(self, nodes: Any) -> "TreeModel":
         """Make leaves of these nodes, numbered by their place in the chosen tree's preorder."""
-        in_largest = np.flatnonzero(self.sequence.largest.shape.of_parent(self.kept, True))
         added = []
         for node in np.ravel(nodes).tolist():
-            check_count("the node to collapse", node, 0, len(in_largest) - 1)
+            check_count("the node to collapse", node, 0, len(self.places) - 1)
             if self.tree.shape.size[node] == 1:
                 raise InputError(f"node {node} is a leaf already")
-            added.append(int(in_largest[node]))
+            added.append(int(self.places[node]))
         outermost: list[int] = []
         size = self.sequence.largest.shape.size
         for node in sorted({*self.choice.collapsed, *added}):

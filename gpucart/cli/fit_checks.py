@@ -12,7 +12,7 @@ from gpucart.targets import BY_CRITERION, BY_LOSS, EXPOSURE_CRITERIA, EXPOSURE_L
 
 _TEST_SAMPLES = "test", "test_column", "test_fraction"
 _TEST_METHODS = *_TEST_SAMPLES, "fold_column", "time_column"
-_OF_ONE_MACHINE = "force", "time_column", "held_out_predictions", "compare", "stability"
+_OF_ONE_MACHINE = "force", "time_column", "held_out_predictions", "compare", "stability", "event"
 _OF_ONE_TREE = (
     *("priors", "costs", "penalty", "force", "leaves", "depth", "collapse"),
     *("held_out_predictions", "compare", "stability"),
@@ -20,6 +20,7 @@ _OF_ONE_TREE = (
 
 
 def check_combination(options: FitOptions) -> None:
+    _check_survival(options)
     _check_model(options)
     if options.compare:
         _check_compare(options)
@@ -31,6 +32,8 @@ def check_combination(options: FitOptions) -> None:
     if options.exposure and not (options.stated_target and options.stated_target.takes_exposure):
         raise InputError(f"--exposure needs {choice} {' or '.join(takers_of_exposure)}")
     for name in options.settings:
+        if options.event and name in declarations(SETTINGS["tree", "survival"]):
+            continue
         if (needed := DECLARED[name].criterion) and needed != (options.loss or options.criterion):
             raise InputError(f"{given(name)[0]} needs {choice} {needed}")
     if typed := given("scheduler", "workers"):
@@ -42,6 +45,24 @@ def check_fits_task(options: FitOptions, task: str) -> None:
         tasks = [taken for _, taken in takers(name)]
         if task not in tasks and (typed := given(name)):
             raise InputError(f"{typed[0]} is for {tasks[0]}, but the task is {task}")
+
+
+def _check_survival(options: FitOptions) -> None:
+    target = options.stated_target
+    is_survival = {task == "survival" for task in (options.task, target and target.task) if task}
+    if options.event is None:
+        if any(is_survival):
+            raise InputError(
+                "a survival tree needs --event, the column that says which times are events"
+            )
+    elif not all(is_survival):
+        raise InputError(
+            f"--event makes a survival tree, so leave out {given('loss', 'criterion', 'task')[0]}"
+        )
+    elif options.model != "tree":
+        raise InputError(f"--event is for a single tree, not for --model {options.model}")
+    elif typed := given("exposure", "compare"):
+        raise InputError(f"{typed[0]} cannot go with --event")
 
 
 def _check_model(options: FitOptions) -> None:

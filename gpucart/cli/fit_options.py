@@ -16,7 +16,7 @@ from gpucart.settings import SETTINGS
 from gpucart.settings.common import ENGINE, GROWING, TESTING
 from gpucart.settings.ensembles import BOOSTING, ENSEMBLES, FORESTS
 from gpucart.settings.tree import CHOOSING, TARGET, TreeSettings, criteria_for
-from gpucart.targets import BY_CRITERION, BY_LOSS, Target
+from gpucart.targets import BY_CRITERION, BY_LOSS, TARGETS, Target
 from gpucart.targets.marked import OutcomeNames
 
 FIRST = "Start here (only --target is needed)"
@@ -98,6 +98,9 @@ class FitOptions:
         metavar="NAME",
     )
     exposure: str | None = column(TARGET, "For rates: the time or size over which events counted.")
+    event: str | None = column(
+        TARGET, "For survival: 1 or true if the target is the time of an event, 0 if censored."
+    )
     priors: str = option(TARGET, "data, equal or CLASS=P,...", default="data", metavar="PRIORS")
     costs: tuple[str, ...] = repeated(TARGET, "TRUE:PREDICTED=COST", "A mistake's cost, if not 1.")
     class_weight: str | None = option(
@@ -170,7 +173,7 @@ class FitOptions:
 
     @property
     def outcome_names(self) -> OutcomeNames:
-        return OutcomeNames(self.target, self.weight, self.exposure)
+        return OutcomeNames(self.target, self.weight, self.exposure, self.event)
 
     @property
     def role_columns(self) -> dict[str, str]:
@@ -187,6 +190,8 @@ class FitOptions:
 
     @property
     def stated_target(self) -> Target | None:
+        if self.event is not None and not (self.loss or self.criterion):
+            return TARGETS["survival"]
         return BY_LOSS[self.loss] if self.loss else BY_CRITERION.get(self.criterion or "")
 
     @property

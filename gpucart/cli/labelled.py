@@ -48,8 +48,9 @@ class LabelledRows:
         return self.table[self.role_columns[role]] if role in self.role_columns else None
 
     def outcomes(self) -> tuple[Any, Any, Any]:
-        """y, the weights and the exposure."""
-        return self.column("target"), self.column("weight"), self.column("exposure")
+        """y, the weights and the exposure or the event."""
+        companion = "event" if "event" in self.role_columns else "exposure"
+        return self.column("target"), self.column("weight"), self.column(companion)
 
     def arguments(self, predictors: list[str]) -> tuple[Any, Any, Any, Any]:
         return self.table.select(predictors), *self.outcomes()

@@ -28,6 +28,7 @@ _ROLE_HELP = {
     "target": "The true values.",
     "weight": "Case weights; '' for none.",
     "exposure": "For a tree of rates.",
+    "event": "For a survival tree.",
 }
 SAVED_ROLES = tuple(_ROLE_HELP)
 
@@ -56,7 +57,10 @@ def open_new_rows(
     role_columns = {r: name for r in SAVED_ROLES if (name := stated.get(r, saved.get(r)))}
     if needs_target and "target" not in role_columns:
         raise InputError("the model does not name its target column; add --target")
-    if "exposure" in role_columns and not schema.target.takes_exposure:
+    is_survival = schema.target.companion == "event"
+    if "event" in role_columns and not is_survival:
+        raise InputError("--event is for a survival tree")
+    if "exposure" in role_columns and (is_survival or not schema.target.takes_exposure):
         raise InputError("--exposure is for a model of rates, as from --criterion poisson")
     with open_data(path, reading, [*(schema.columns.names or ()), *role_columns.values()]) as file:
         predictors = _predictors(schema, file, set(role_columns.values()))
@@ -68,6 +72,8 @@ def open_new_rows(
             role_columns.pop("weight", None)
         if "target" in role_columns and schema.has_exposure and "exposure" not in role_columns:
             raise InputError("the model was fitted with an exposure; name its column in --exposure")
+        if "target" in role_columns and is_survival and "event" not in role_columns:
+            raise InputError("a survival tree needs the column of events; name it in --event")
         if needs_target:
             _require_roles(file, role_columns)
         yield NewRows(file, schema, predictors, role_columns)

@@ -33,6 +33,7 @@ _KINDS = {
     "errors": [],
     "depths": [],
     "importance": ["max_variables"],
+    "survival": ["max_curves"],
     "partition": ["data", "x", "y", "target"],
 }
 # Text stays text that an editor can change and a journal accepts.
@@ -49,6 +50,7 @@ _MAX_PIXELS = 100_000_000
     click.option("--dpi", type=click.IntRange(20, 1200), default=200, help="Of a PNG."),
     click.option("--max-leaves", type=click.IntRange(1), default=30, help="To draw in a tree."),
     click.option("--max-variables", type=click.IntRange(1), default=20, help="Of importance."),
+    click.option("--max-curves", type=click.IntRange(1), default=8, help="Of survival."),
 )
 @section(
     "For a partition",
@@ -60,7 +62,7 @@ _MAX_PIXELS = 100_000_000
 @choice_section
 @reading_section
 def plot(model_file: Path, kind: str, out: Path, dpi: int, **values: Any) -> None:
-    """Draw a tree of MODEL, its errors by size or depth, its importances, or its partition."""
+    """Draw a tree of MODEL, its errors, importances, partition or survival curves."""
     _check_kind(kind, values)
     if (file_format := out.suffix[1:].lower()) not in _FORMATS:
         raise InputError(f"cannot write {out}: name a .png, .svg or .pdf file")

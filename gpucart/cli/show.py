@@ -10,6 +10,7 @@ import click
 
 from gpucart.cart import tables
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import curve_table
 from gpucart.cli.options import (
     INPUT,
     SectionedCommand,
@@ -31,6 +32,7 @@ from gpucart.report.segment_text import rule_lines, segment_lines
 from gpucart.report.segments import class_index, segments
 from gpucart.report.sequence_text import depth_lines, sequence_lines
 from gpucart.report.summary import choice_line
+from gpucart.report.survival_text import curve_lines
 from gpucart.report.tree_text import tree_lines
 from gpucart.tree.paths import node_named
 
@@ -39,6 +41,7 @@ _TABLES: dict[str, Any] = {
     "importance": FittedModel.importances,
     "rules": leaf_rules,
     "segments": segments,
+    "curves": curve_table,
 }
 
 
@@ -59,15 +62,14 @@ _TABLES: dict[str, Any] = {
     click.option("--rules", is_flag=True, help="One rule for each leaf."),
     click.option("--segments", is_flag=True, help="The leaves, ranked by their rate or mean."),
     class_option,
+    click.option("--curves", is_flag=True, help="A survival tree's Kaplan-Meier curves."),
 )
 @choice_section
 @section(
     "Output",
     click.option("--full", is_flag=True, help="Abridge nothing in the report."),
     click.option("--json", is_flag=True, help="For programs: the parts named, or else all."),
-    click.option(
-        "--csv", is_flag=True, help="One of --sequence, --importance, --rules and --segments."
-    ),
+    click.option("--csv", is_flag=True, help="One part that is a table: not --tree or --node."),
 )
 def show(model_file: Path, node: tuple[str, ...], label: str | None, **flags: Any) -> None:
     """Describe MODEL: its sequence, and any tree's splits, rules, segments and importances."""
@@ -75,9 +77,12 @@ def show(model_file: Path, node: tuple[str, ...], label: str | None, **flags: An
     parts = [part for part in data.PARTS if flags[part]]
     if flags["csv"] and (node or len(parts) != 1 or parts[0] not in _TABLES):
         raise InputError(
-            "--csv holds one table: add just one of --sequence, --importance, --rules, --segments"
+            "--csv holds one table: add just one of --sequence, --importance, --rules, "
+            "--segments, --curves"
         )
-    model = load_chosen(model_file, flags, "sequence", "tree", "node", "rules", "segments")
+    model = load_chosen(
+        model_file, flags, "sequence", "tree", "node", "rules", "segments", "curves"
+    )
     if label is not None:
         class_index(model, label)
         if not (flags["json"] or {"tree", "rules", "segments"}.intersection(parts)):
@@ -102,7 +107,8 @@ def _show_parts(
     picked = [node_named(model.tree.shape, name) for name in node if name != "all"]
     if as_json:
         only = picked if picked and "all" not in node and "tree" not in parts else None
-        wanted = [*parts, "tree"] if node else parts or data.PARTS
+        every = [part for part in data.PARTS if part != "curves" or model.follow_up]
+        wanted = [*parts, "tree"] if node else parts or every
         data.write_json(
             data.model_data(model, model.outcome_names.target, wanted, only, label), sys.stdout
         )
@@ -128,3 +134,5 @@ def _paragraphs(
         yield rule_lines(model, label)
     if "segments" in parts:
         yield segment_lines(model, label)
+    if "curves" in parts:
+        yield curve_lines(model)

@@ -24,13 +24,14 @@ from gpucart.table.row_labels import is_index, row_labels
 from gpucart.table.text.notation import Notation, notation_of
 
 _KIND_OF_ROLE: dict[str, ReadAs] = {
-    **dict.fromkeys(("weight", "exposure"), "numbers"),
+    **dict.fromkeys(("weight", "exposure", "event"), "numbers"),
     **dict.fromkeys(("fold", "test", "group"), "labels"),
     "time": "times",
 }
 _KIND_OF_TARGET: dict[str | None, ReadAs] = {
     "regression": "numbers",
     "classification": "labels",
+    "survival": "numbers",
     None: "any",
 }
 
@@ -182,7 +183,9 @@ def _read_test_file(
     notations: dict[str, Notation],
     role_columns: dict[str, str],
 ) -> LabelledRows:
-    amounts = [role_columns[role] for role in ("weight", "exposure") if role in role_columns]
+    amounts = [
+        role_columns[role] for role in ("weight", "exposure", "event") if role in role_columns
+    ]
     matcher = Matcher(known | dict.fromkeys(amounts, "numbers"), role_columns["target"], notations)
     with open_data(path, replace(reading, sheet=None), matcher.known) as file:
         file.require(matcher.known)

@@ -9,6 +9,7 @@ from gpucart.estimators.ensembles import (
     ForestClassifier,
     ForestRegressor,
 )
+from gpucart.estimators.survival import CARTSurvival
 from gpucart.settings import SETTINGS
 from gpucart.settings.stored import restored_settings
 from gpucart.storage.archive import FilePath
@@ -17,6 +18,7 @@ from gpucart.storage.files import load_model
 _ESTIMATORS = (
     CARTRegressor,
     CARTClassifier,
+    CARTSurvival,
     ForestRegressor,
     ForestClassifier,
     BoostingRegressor,

@@ -63,7 +63,7 @@ def _outcomes(model: FittedModel, n: int, y: Any, weights: Any, exposure: Any) -
         rows = rows[~is_marked(y[rows], model.outcome_names.target or "", marks)]
     if not len(rows):
         return None
-    others = {"the weight": weights, "the exposure": exposure}.items()
+    others = {"the weight": weights, f"the {schema.target.companion}": exposure}.items()
     vectors = [v if v is None else read_with_gaps(v, n, what)[0][rows] for what, v in others]
     try:
         outcomes = read_outcomes(schema, y[rows], *vectors)

@@ -143,7 +143,7 @@ def _outcomes(now: Tally, sums: Sums) -> dict[str, np.ndarray]:
     with np.errstate(all="ignore"):
         if schema.classes is not None:
             low, high = wilson_interval(actual, size)
-        elif schema.target.words.observed == "rate":
+        elif schema.target.words.observed in ("rate", "hazard ratio"):
             low, high = garwood_interval(units.weight(sums.actual), size)
         else:
             variance = np.maximum(_per(sums.squares, sums.size) - (actual - expected) ** 2, 0)

@@ -36,7 +36,7 @@ def summarise_drift(drift: Drift, model: FittedModel, earlier: str, full: bool =
     name, write = measure_name(model, drift.label), measure_text(model)
     heading = [f"{counted(drift.n_rows, 'new row')}, beside {earlier}", *_stability_lines(drift)]
     heading.append(f"Predicted {name}, on average: {write(drift.predicted)}")
-    if len(moved := drift.columns["feature_name"][_changes(drift.columns) >= _LARGE_CHANGE]):
+    if moved := drift.columns["feature_name"][_changes(drift.columns) >= _LARGE_CHANGE].tolist():
         heading += wrapped(f"Gaps or unseen levels moved by 5 points or more in {listed(moved, 8)}")
     parts = [heading, *(wrapped(f"Note: {note}") for note in drift.notes)]
     if drift.leaves is not None:

@@ -26,9 +26,10 @@ def caveats(model: TreeModel) -> dict[str, str]:
             "Intervals take a weight for that many repeated rows."
         )
     if model.schema.target.shrinks(settings):
+        measure = wording(model).measure
         found["shrinkage"] = (
-            "A node predicts a rate that is shrunk towards the root's. "
-            "Segments give the rate observed."
+            f"A node predicts a {measure} that is shrunk towards the root's. "
+            f"Segments give the {measure} observed."
         )
     elif isinstance(model.objective, ShrunkRegression):
         found["shrinkage"] = (

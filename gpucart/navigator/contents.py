@@ -9,6 +9,7 @@ from gpucart.navigator.caveats import caveats
 from gpucart.navigator.classes import shown_classes
 from gpucart.navigator.nodes import LevelLists, node_records
 from gpucart.navigator.sql import SqlParts
+from gpucart.navigator.survival import survival_axis, survival_records
 from gpucart.navigator.trees import tree_records
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.colours import RAMP, Ramp, class_colour
@@ -34,7 +35,7 @@ def page_data(
     about.append(f"relative errors are of the {wording(model).loss}")
     notes = [*map(literal, model.notes), " ".join(_left_out(model, top, trees))]
     notation, lists = Notation.of_predictions(top), LevelLists()
-    data = {
+    data: dict[str, Any] = {
         "title": title(model, target),
         "about": about,
         "notes": list(filter(None, notes)),
@@ -50,6 +51,10 @@ def page_data(
         "trees": trees,
         "sql": sql.record,
     }
+    if top.follow_up:
+        data["survival"] = survival_axis(top)
+        for node, record in zip(data["nodes"], survival_records(top), strict=True):
+            node["survival"] = record
     if classes is None:
         ramp = Ramp.of(top)
         ends = {"low": notation.drawn(ramp.low), "high": notation.drawn(ramp.high)}

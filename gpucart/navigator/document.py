@@ -21,7 +21,8 @@ _STYLES = "page", "drawings", "panels", "print"
 # They share one scope, and the last starts the page.
 _SCRIPTS = (
     *("dom", "model", "numbers", "rules", "charts", "curve", "tree_marks", "tree", "tree_input"),
-    *("details", "segments", "classes", "picture", "sql", "take_away", "panels", "address", "main"),
+    *("details", "segments", "classes", "survival", "picture", "sql", "take_away", "panels"),
+    *("address", "main"),
 )
 
 

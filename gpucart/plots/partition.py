@@ -111,8 +111,12 @@ def _pair(model: TreeModel, features: Sequence[str | int] | None) -> list[int]:
 def _truth(model: TreeModel, y: Any, n_rows: int) -> np.ndarray | None:
     if model.schema.classes is not None:
         return to_host(read_known_classes(y, n_rows, model.schema.classes))
-    # Counts over unknown exposures are not on the scale of the leaves' rates.
-    return None if model.schema.has_exposure else to_host(read_numbers(y, n_rows, "y"))
+    # Counts over unknown exposures, and times, are not on the scale of the leaves' rates.
+    return (
+        None
+        if model.schema.has_exposure or model.follow_up
+        else to_host(read_numbers(y, n_rows, "y"))
+    )
 
 
 def _draw_points(

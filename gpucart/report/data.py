@@ -10,13 +10,14 @@ import numpy as np
 
 from gpucart.cart import tables
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import curve_table
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.measures import training_error, tree_number
 from gpucart.report.segments import class_label, segments
 from gpucart.tree.conditions import Condition, node_rules
 from gpucart.tree.results import ResultTable
 
-PARTS = "sequence", "tree", "importance", "rules", "segments"
+PARTS = "sequence", "tree", "importance", "rules", "segments", "curves"
 _FORMULA_STARTS = tuple("=+-@\t\r\n")
 _BLOCK = 4096  # records made at a time
 
@@ -75,6 +76,8 @@ def model_data(
     if "segments" in parts:
         data["segment_class"] = plain(class_label(model, label))
         data["segments"] = records(segments(model, label))
+    if "curves" in parts:
+        data["curves"] = records(curve_table(model))
     return data
 
 

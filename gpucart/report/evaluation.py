@@ -38,7 +38,7 @@ def _tree_paragraphs(evaluation: Evaluation, target: str | None, full: bool) -> 
         *note_paragraphs(model),
         sequence_lines(model, full),
         depth_lines(model, full),
-        [choice_line(model), *fit_lines(model, evaluation.error)],
+        [choice_line(model), *fit_lines(model, evaluation.error, evaluation.concordance)],
         cost_lines(model, evaluation.error),
         _leaf_lines(evaluation, full),
     ]

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import medians
 from gpucart.report.rule_text import Phrasing
 from gpucart.tree.conditions import node_rules
 from gpucart.tree.results import ResultTable
@@ -45,5 +46,7 @@ def leaf_rules(model: TreeModel) -> ResultTable:
     if model.schema.classes is not None:
         shares = model.probabilities(is_leaf)
         table["probability"] = shares[np.arange(len(leaves)), leaves["value"].astype(np.intp)]
+    if model.follow_up:
+        table["median_time"] = medians(model)
     table.update(rule=np.array(rules, object), missing=np.array(missing, object))
     return table

@@ -4,6 +4,7 @@ from typing import Any
 
 from gpucart.cart.assessment.costs import held_out_costs
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import training_concordance
 from gpucart.targets.wording import MISTAKES, Wording
 from gpucart.text import aligned, number
 
@@ -25,7 +26,7 @@ def initial_lines(model: TreeModel) -> list[str]:
     root, units, words = model.sequence.largest.nodes[0], model.schema.units, wording(model)
     loss = words.loss_text(units.mean_loss(root["risk"] / root["weight"]))
     lines = [f"Initial {words.root_loss} = {loss}"]
-    if model.schema.classes is None:
+    if model.schema.classes is None and model.follow_up is None:  # a hazard ratio starts at 1
         lines.insert(0, f"Initial {words.value.lower()} = {number(units.value(root['value']))}")
     return lines
 
@@ -41,8 +42,18 @@ def training_error(model: TreeModel) -> float:
     return float(risk[model.tree.shape.size == 1].sum() / risk[0]) if risk[0] else 1.0
 
 
-def fit_lines(model: TreeModel, test_error: float | None) -> list[str]:
-    return aligned(fit_rows(model, test_error), "<><")
+def fit_lines(
+    model: TreeModel, test_error: float | None, concordance: float | None = None
+) -> list[str]:
+    """`concordance` is a survival tree's on the test rows, if it is known."""
+    rows = fit_rows(model, test_error)
+    if model.follow_up:
+        rows.append(
+            ["Training concordance", f"{training_concordance(model):.3f}", "(chance is 0.5)"]
+        )
+    if concordance is not None:
+        rows.append(["Test concordance", f"{concordance:.3f}", ""])
+    return aligned(rows, "<><")
 
 
 def fit_rows(model: TreeModel, test_error: float | None) -> list[list[str]]:

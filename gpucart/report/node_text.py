@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import curves
 from gpucart.report.measures import loss_text, prediction_text, wording
 from gpucart.report.rule_text import LONG_LIST, Phrasing, full_phrasing
+from gpucart.report.survival_text import survival_facts
 from gpucart.text import aligned, amount, counted, literal, number
 from gpucart.tree.conditions import Rule, deciding_rules, narrowed, node_rules
 from gpucart.tree.paths import ROOT, way_to
@@ -42,6 +44,8 @@ def node_facts(model: TreeModel, index: int) -> list[tuple[str, str]]:
     facts = [("Rows", f"{node['n']:,} ({_share(node['n'] / root['n'])})")]
     if (weight := float(units.weight(node["weight"]))) != node["n"]:
         facts.append(("Weight", f"{amount(weight)} ({_share(node['weight'] / root['weight'])})"))
+    if model.follow_up:
+        facts += survival_facts(model, next(curves(model, np.array([index]))))
     mass = model.objective.masses(model.tree, slice(index, index + 1)).sum()
     words, mean_loss = wording(model), node["risk"] / mass
     facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import medians
 from gpucart.report.segments import shown_rates
+from gpucart.report.survival_text import time_text
 from gpucart.text import literal
 
 _PREFIXES = "", "k", "M", "B", "T"
@@ -65,10 +67,13 @@ def compact(value: float) -> str:
 
 
 def drawn_outcomes(model: TreeModel) -> list[tuple[str, ...]]:
-    """By node: the prediction, and for classes the observed rate."""
+    """By node: the prediction, and for classes the observed rate, or for survival the median."""
     values = model.labelled(model.tree.nodes["value"])
     if model.schema.classes is not None:
         name, rates = shown_rates(model)
         return [(literal(v), f"{rate:.1%} {name}") for v, rate in zip(values, rates, strict=True)]
     notation = Notation.of_predictions(model)
+    if model.follow_up:
+        times = map(time_text, medians(model, np.arange(len(values))))
+        return [(notation.drawn(v), f"median {t}") for v, t in zip(values, times, strict=True)]
     return [(notation.drawn(value),) for value in values.tolist()]

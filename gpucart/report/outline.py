@@ -27,6 +27,8 @@ def outline(model: TreeModel, splits: np.ndarray) -> tuple[TreeModel, np.ndarray
     steps = replace(sequence.steps, collapses_at=sequence.collapses_at[kept])
     top = Sequence(sequence.largest.with_splits(kept), steps)
     places = np.flatnonzero(sequence.largest.shape.of_parent(kept, True))
+    if ended := model.follow_up:
+        model = replace(model, follow_up=replace(ended, leaf=ended.under(places)))
     return replace(model, sequence=top, choice=Choice()), places
 
 

@@ -8,7 +8,7 @@ from gpucart.text import aligned, counted, literal, number, paragraphs, wrapped
 
 _MAX_NODES = 200
 _FORMS = {"Misclassification rate": ".2%", "R²": ".5f", "Deviance explained": ".5f"}
-_FORMS |= {"ROC AUC": ".4f", "Brier score": ".4f"}
+_FORMS |= {"ROC AUC": ".4f", "Brier score": ".4f", "Concordance": ".4f"}
 _REMARKS = {"Brier score": "(summed over the classes)"}
 
 

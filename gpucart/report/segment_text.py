@@ -10,8 +10,9 @@ from gpucart.cart.model import TreeModel
 from gpucart.model.fitted import FittedModel
 from gpucart.report.leaf_rules import RULES_CAVEAT, leaf_rules
 from gpucart.report.measures import prediction_text, wording
-from gpucart.report.segments import class_label, measure, segments, shown_rates
-from gpucart.text import aligned, counted, literal, number, wrapped
+from gpucart.report.segments import class_label, measure, measure_column, segments, shown_rates
+from gpucart.report.survival_text import time_text
+from gpucart.text import aligned, amount, counted, literal, number, wrapped
 
 _RULE_HEAD, _RULE_TAIL = 30, 70  # characters
 
@@ -41,7 +42,9 @@ def segment_lines(model: TreeModel, label: Any = None) -> list[str]:
         "leaf": ("NODE", str),
         "n": ("Rows", "{:,}".format),
         "share": ("Share", share),
-        value: (value.capitalize(), write),
+        "events": ("Events", amount),
+        "median_time": ("Median time", time_text),
+        measure_column(model): (value.capitalize(), write),
         "low": ("Low", write),
         "high": ("High", write),
         "held_out_rate": ("Held out", write),

@@ -12,6 +12,7 @@ from scipy import special
 from gpucart.cart.assessment.predictions import held_out_stops
 from gpucart.cart.held_out import TestedFold
 from gpucart.cart.model import TreeModel
+from gpucart.cart.survival import events_and_expected, medians
 from gpucart.ensemble.model import Ensemble
 from gpucart.errors import InputError
 from gpucart.report.leaf_rules import leaf_rules
@@ -57,7 +58,12 @@ def segments(model: TreeModel, label: Any = None) -> ResultTable:
     table["share"] = weight[leaves] / weight[0]
     if model.schema.has_exposure:
         table["exposure"] = model.schema.units.weight(found.size[leaves])
-    table[measure(model)] = found.value[leaves]
+    if model.follow_up:
+        events, expected = (
+            model.schema.units.weight(own[leaves]) for own in events_and_expected(model)
+        )
+        table.update(events=events, expected=expected, median_time=medians(model))
+    table[measure_column(model)] = found.value[leaves]
     table.update(low=found.low[leaves], high=found.high[leaves], lift=found.lift[leaves])
     order = np.argsort(-found.value[leaves], kind="stable")
     ranked = ResultTable({name: column[order] for name, column in table.items()})
@@ -73,6 +79,10 @@ def measure(model: TreeModel) -> str:
     return model.schema.target.words.measure
 
 
+def measure_column(model: TreeModel) -> str:
+    return measure(model).replace(" ", "_")
+
+
 def class_index(model: TreeModel | Ensemble, label: Any = None) -> int | None:
     """None in regression. Of equally rare classes the last is taken, as 1 of 0 and 1."""
     classes = model.schema.classes
@@ -84,7 +94,7 @@ def class_index(model: TreeModel | Ensemble, label: Any = None) -> int | None:
         totals = model.root.estimate if isinstance(model, Ensemble) else model.tree.class_weight[0]
         return len(totals) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
     labels = classes.tolist()
-    spelled = label if is_text(classes) else value_of(str(label))  # as typed: "1" or "true"
+    spelled: Any = label if is_text(classes) else value_of(str(label))  # as typed: "1" or "true"
     for known, wanted in ((labels, label), (list(map(str, labels)), str(label)), (labels, spelled)):
         if wanted in known:
             return known.index(wanted)
@@ -120,7 +130,8 @@ def observed(model: TreeModel, k: int | None) -> Observed:
             rate = model.tree.class_weight[:, k] / weight
             return Observed(rate, *wilson_interval(rate, units.weight(weight)), weight)
         if model.schema.target.takes_exposure:
-            events, exposure = _events_and_exposure(model)
+            totals = events_and_expected if model.follow_up else _events_and_exposure
+            events, exposure = totals(model)
             ends = garwood_interval(units.weight(events), units.weight(exposure))
             rate = np.append(nodes["value"][0], (events / exposure)[1:])  # the root's is not shrunk
             return Observed(rate, *ends, exposure)

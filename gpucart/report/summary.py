@@ -9,6 +9,7 @@ from gpucart.report.importance import importance_lines
 from gpucart.report.measures import fit_lines, initial_lines
 from gpucart.report.node_text import every_node_paragraphs
 from gpucart.report.sequence_text import depth_lines, repeat_lines, sequence_lines
+from gpucart.report.survival_text import root_lines, survival_lines
 from gpucart.report.tree_text import tree_lines
 from gpucart.table.columns import Columns
 from gpucart.text import counted, listed, literal, paragraphs, remarked, wrapped
@@ -32,6 +33,7 @@ def summarise_tree(model: TreeModel, target: str | None = None, full: bool = Fal
             cost_lines(model, tested[0] if tested else None),
             bare_root_lines(model),
             tree_lines(model, full),
+            survival_lines(model, full) if model.follow_up else [],
             importance_lines(model, full),
             *_confusions(model, full),
             *(every_node_paragraphs(model, with_leaves=False) if full else []),
@@ -69,6 +71,7 @@ def _data_lines(model: TreeModel, target: str | None, full: bool) -> list[str]:
         f"{model.engine_name} engine",
         *_reading_lines(model.schema.columns, full),
         *([] if model.schema.classes is None else class_lines(model, full)),
+        *(root_lines(model) if model.follow_up else []),
         *initial_lines(model),
     ]
 

@@ -7,6 +7,7 @@ from gpucart.settings.common import Settings
 SETTINGS: dict[tuple[str, str], type[Settings]] = {
     ("tree", "regression"): tree.RegressionSettings,
     ("tree", "classification"): tree.ClassificationSettings,
+    ("tree", "survival"): tree.SurvivalSettings,
     ("forest", "regression"): ensembles.ForestRegressionSettings,
     ("forest", "classification"): ensembles.ForestClassificationSettings,
     ("boosting", "regression"): ensembles.BoostingRegressionSettings,

@@ -56,12 +56,21 @@ class TreeSettings(Settings):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class RegressionSettings(TreeSettings):
+class PoissonSettings(TreeSettings):
+    poisson_shrink: float = setting(1.0, real(0), TARGET, criterion="poisson")
+    """The coefficient of variation of a gamma prior on the leaves' rates or hazard ratios; 0 for
+    no shrinkage."""
+
+    def _check(self) -> None:
+        super()._check()
+        if 0 < self.poisson_shrink < 1e-30:
+            raise InputError("poisson_shrink must be 0, for none, or at least 1e-30")
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class RegressionSettings(PoissonSettings):
     criterion: str = setting("squared_error", criteria_for("regression"))
     """The impurity or error that a split lowers. It settles what a leaf predicts."""
-
-    poisson_shrink: float = setting(1.0, real(0), TARGET, criterion="poisson")
-    """The coefficient of variation of a gamma prior on the leaves' rates; 0 for no shrinkage."""
 
     shrink: str | None = setting(None, one_of("cv"), TARGET, criterion="squared_error")
     """With cv, pull each node's mean towards its ancestors', as far as tests best.
@@ -72,8 +81,6 @@ class RegressionSettings(TreeSettings):
         super()._check()
         if self.shrink and self.criterion != "squared_error":
             raise InputError("shrink goes with the criterion 'squared_error' only")
-        if 0 < self.poisson_shrink < 1e-30:
-            raise InputError("poisson_shrink must be 0, for none, or at least 1e-30")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -92,3 +99,11 @@ class ClassificationSettings(TreeSettings):
 
     With costs or `textbook` it is by error, unless that leaves the bare root. `prune_by_` says
     which was used."""
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SurvivalSettings(PoissonSettings):
+    criterion: str = setting("deviance", criteria_for("survival"))
+    """The impurity or error that a split lowers. It settles what a leaf predicts."""
+
+    min_samples_leaf: int = 15

@@ -17,6 +17,7 @@ from gpucart.storage.archive import (
 from gpucart.storage.common import put_common, read_common
 from gpucart.storage.held_out import put_held_out, read_held_out
 from gpucart.storage.nodes import read_tree, tree_arrays
+from gpucart.storage.survival import put_survival, with_survival
 from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
 from gpucart.targets.reading import Schema
@@ -34,6 +35,7 @@ def tree_archive(model: TreeModel) -> Archive:
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
     put_held_out(archive, model)
+    put_survival(archive, model)
     return archive
 
 
@@ -45,7 +47,7 @@ def read_tree_model(archive: Archive) -> TreeModel:
     sequence = _read_sequence(archive, read_tree(archive, schema.columns, schema.target.n_classes))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
     model = TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
-    return replace(model, held_out=read_held_out(archive, model))
+    return with_survival(archive, replace(model, held_out=read_held_out(archive, model)))
 
 
 def _upgrade(archive: Archive) -> None:

@@ -5,7 +5,8 @@ from typing import Any
 from gpucart.errors import InputError
 from gpucart.table.arrays import is_lazy
 
-NAMES = {"y": "y", "w": "sample_weight", "group": "groups", "fold": "cv", "exposure": "exposure"}
+NAMES = {"y": "y", "w": "sample_weight", "group": "groups", "fold": "cv"}
+NAMES |= {"exposure": "exposure", "event": "event"}
 
 
 def index_of(table: Any) -> Any:

@@ -29,6 +29,7 @@ class Sample:
     n_classes: int  # 0 in regression
     n_levels: np.ndarray  # by column: the levels of an unordered category, or else 0
     incomplete: np.ndarray  # by column: whether any value is missing
+    time: np.ndarray | None = None  # for survival; it stays on the host
 
     def moved(self, place: Callable[[Array], Array]) -> "Sample":
         arrays = {name: getattr(self, name) for name in ("X", "y", "w", "exposure")}

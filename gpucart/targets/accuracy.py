@@ -30,6 +30,7 @@ class Outcomes:
     y: np.ndarray
     w: np.ndarray
     exposure: np.ndarray | None
+    time: np.ndarray | None = None  # for survival
 
 
 class Accuracy(ABC):

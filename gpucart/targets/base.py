@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
 from gpucart.table.arrays import Array
-from gpucart.table.sample import Units
+from gpucart.table.sample import Sample, Units
 from gpucart.table.vectors import read_numbers
-from gpucart.targets.accuracy import Accuracy, AmountAccuracy, TestErrors
+from gpucart.targets.accuracy import Accuracy, AmountAccuracy, Outcomes, TestErrors
 from gpucart.targets.objective import Objective
 from gpucart.targets.regression import Regression
 from gpucart.targets.wording import Wording
 from gpucart.text import number
+
+Labelled = TypeVar("Labelled", Sample, Outcomes)
 
 
 class ReadTarget(NamedTuple):
@@ -38,6 +40,7 @@ class Target:
     risk_power: ClassVar[int] = 2
     is_least_squares: ClassVar[bool] = False
     takes_exposure: ClassVar[bool] = False
+    companion: ClassVar[str] = "exposure"  # what users give in the place of an exposure
     refused_by_clusters_as: ClassVar[str | None] = None
 
     classes: np.ndarray | None = None  # the sorted labels, once a fit has read them
@@ -55,6 +58,14 @@ class Target:
         """A batch of true values, in the form that `accuracy` compares with predictions."""
         y, exposure, _ = self.read(y, exposure, len(y))
         return np.ldexp(y, units.target_shift), exposure
+
+    def fitted_to(self, sample: Sample, rows: np.ndarray | None) -> "Target":
+        """With whatever it must learn from the training rows alone, before any model is fitted."""
+        return self
+
+    def prepared(self, rows: Labelled) -> Labelled:
+        """Rows that were read, in the light of that."""
+        return rows
 
     # One tree
 

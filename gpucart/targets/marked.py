@@ -21,6 +21,7 @@ class OutcomeNames:
     target: str | None = None
     weight: str | None = None
     exposure: str | None = None
+    event: str | None = None
 
     def by_role(self) -> dict[str, str]:
         return {role: name for role, name in asdict(self).items() if name is not None}
@@ -33,7 +34,7 @@ def without_marked_targets(
 
     The command line drops such rows, and likewise refuses a code for a weight or an exposure.
     """
-    given = {"target": y, "weight": weights, "exposure": exposure}
+    given = {"target": y, "weight": weights, target.companion: exposure}
     if not marks or y is None:
         return y, weights, exposure
     vectors = {role: np.ravel(to_host(v)) for role, v in given.items() if v is not None}
@@ -63,7 +64,7 @@ def without_marked_targets(
             with suppress(ValueError, TypeError):  # a code such as "?" has made text of numbers
                 vectors[role] = vector.astype(np.float64)
     weights = 1.0 if weights is None else read_weights(vectors["weight"], len(source))
-    return vectors["target"], weights * labelled, vectors.get("exposure")
+    return vectors["target"], weights * labelled, vectors.get(target.companion)
 
 
 def is_marked(values: np.ndarray, name: str, declared: tuple[str, ...]) -> np.ndarray:

@@ -20,7 +20,7 @@ from gpucart.targets.rows import RowSource, Selection
 from gpucart.targets.wording import Wording
 from gpucart.tree.tree import Tree
 
-_MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
+MOST_EVENTS = 1e30  # and exposure; deviances cannot be rescaled, yet their squares must fit
 
 
 class Rates(Target):
@@ -53,11 +53,11 @@ class Rates(Target):
         )
         for values, least, what in (
             (y, self.least, f"a {self.words.title} target"),
-            (exposure, 1 / _MOST_EVENTS, "the exposure"),
+            (exposure, 1 / MOST_EVENTS, "the exposure"),
         ):
-            if bool((outside := (values < least) | (values > _MOST_EVENTS)).any()):
+            if bool((outside := (values < least) | (values > MOST_EVENTS)).any()):
                 row = first_true(outside)
-                bounds = f"between {least:g} and {_MOST_EVENTS:g}"
+                bounds = f"between {least:g} and {MOST_EVENTS:g}"
                 raise RowError(f"{what} must lie {bounds}, but is {float(values[row]):g}", row)
         return ReadTarget(y, exposure, self)
 

@@ -69,7 +69,8 @@ def read_training(
         target_shift = _TARGET_EXPONENT - math.frexp(_largest(sample.y))[1]
     units = Units(target_shift, weight_shift, target.risk_power)
     gaps = count_gaps(matrix, sample.incomplete) / len(matrix)
-    return in_units(sample, units), Schema(columns, target, units, exposure is not None, gaps)
+    has_exposure = exposure is not None and target.companion == "exposure"
+    return in_units(sample, units), Schema(columns, target, units, has_exposure, gaps)
 
 
 def read_held_out(
@@ -87,11 +88,15 @@ def read_held_out(
     heaviest = 1.0 if sample.w is None else float(sample.w.max())
     if not 2.0**-200 < units.scaled_weight(heaviest) < 2.0**_HEADROOM:
         raise InputError("the weights are on another scale than those of the training data")
-    return in_units(sample, units)
+    return schema.target.prepared(in_units(sample, units))
 
 
 def read_outcomes(schema: Schema, y: Any, weights: Any, exposure: Any) -> Outcomes:
     """Unlike a whole sample, a batch may have no known class, or no weight at all."""
+    return schema.target.prepared(_read_outcomes(schema, y, weights, exposure))
+
+
+def _read_outcomes(schema: Schema, y: Any, weights: Any, exposure: Any) -> Outcomes:
     n_rows, units = len(y), schema.units
     y, exposure = schema.target.read_scored(y, exposure, units)
     if weights is None:

@@ -1,7 +1,7 @@
 """A study: a table that was read once, and which of its rows train and test. Any model takes it."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -74,8 +74,11 @@ class Study(Generic[Table]):
 
     def placed(self: "Study[Sample]", engine: Engine) -> "Study[Sample]":
         """With its tables where the running engine computes."""
-        train = self.train.moved(engine.place)
-        test = train if self.test is self.train else self.test and self.test.moved(engine.place)
+        return self.changed(lambda sample: sample.moved(engine.place))
+
+    def changed(self, change: Callable[[Table], Table]) -> "Study[Table]":
+        train = change(self.train)
+        test = train if self.test is self.train else self.test and change(self.test)
         return replace(self, train=train, test=test)
 
 
@@ -137,9 +140,15 @@ def read_study(
     X = adopted(X)
     with device_of(X), timed("checking input"):
         study = plan_study(settings, _LocalData(settings, X, y, weights, groups, exposure), test)
+        study = _with_fitted_target(study)
     if study.test:
         return replace(study, test_rows=study.test.all_if_none(study.test_rows))
     return study
+
+
+def _with_fitted_target(study: Study[Sample]) -> Study[Sample]:
+    target = study.schema.target.fitted_to(study.train, study.train_rows)
+    return replace(study.changed(target.prepared), schema=replace(study.schema, target=target))
 
 
 def read_labelled(

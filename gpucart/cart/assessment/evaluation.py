@@ -11,6 +11,7 @@ from gpucart.cart.tables import depth_table, sequence_table
 from gpucart.model.scoring import Scorer
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
+from gpucart.targets.concordance import concordance
 from gpucart.targets.objective import HeldOutRows
 from gpucart.tree.results import ResultTable
 from gpucart.validation.local_rows import LocalRows
@@ -29,6 +30,7 @@ class Evaluation:
     mean_loss: float  # the same per unit of weight
     classes: ClassReport | None
     tested: TreeModel  # the same choice of tree, with this data as its test sample
+    concordance: float | None = None  # Harrell's, for a survival tree
 
 
 def evaluate(
@@ -37,7 +39,7 @@ def evaluate(
     schema, largest = model.schema, model.sequence.largest
     sample = read_labelled(schema, model.outcome_names, X, y, weights, exposure)
     # Where the chosen tree's leaves lie in the largest tree.
-    stops = np.flatnonzero(largest.shape.of_parent(model.kept, True))[model.tree.shape.size == 1]
+    stops = model.places[model.tree.shape.size == 1]
 
     engine = Scorer(model.pruned(select="largest"), device, n_jobs).engine_for(sample.X)
     with engine.running():
@@ -62,7 +64,15 @@ def evaluate(
         float(schema.units.mean_loss(mean_loss)),
         None if schema.classes is None else class_report(tested, held_out=True),
         tested,
+        _concordance(sample, rows, leaves["value"][leaf]),
     )
+
+
+def _concordance(sample: Sample, rows: np.ndarray, risk: np.ndarray) -> float | None:
+    if sample.time is None:
+        return None
+    w = np.ones(len(rows)) if sample.w is None else to_host(sample.w)[rows]
+    return concordance(sample.time[rows], to_host(sample.y)[rows], risk, w)
 
 
 def _leaf_table(

@@ -3,6 +3,8 @@
 const scale = (low, high, from, to) => (value) =>
   from + ((value - low) / (high - low || 1)) * (to - from);
 const polyline = (kind, points) => svg("polyline", { class: kind, points: points.join(" ") });
+const pointerIn = (chart, event) =>
+  new DOMPoint(event.clientX, event.clientY).matrixTransform(chart.getScreenCTM().inverse());
 
 // `frame` has the plot's edges, and the scales `x` and `y`. A tick is a value and its label.
 function axes(frame, xTicks, yTicks) {
@@ -33,9 +35,7 @@ function shareChart(caption, xName, yName, points) {
     );
   const [marker, reading] = [svg("g"), html("p", { class: "reading quiet" })];
   const read = (event) => {
-    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(
-      chart.getScreenCTM().inverse(),
-    );
+    const at = pointerIn(chart, event);
     const distance = ([across, up]) => Math.hypot(x(across) - at.x, y(up) - at.y);
     const [across, up, words] = points.reduce((a, b) => (distance(b) < distance(a) ? b : a));
     refill(marker, svg("circle", { class: "point", cx: x(across), cy: y(up), r: 4.5 }));

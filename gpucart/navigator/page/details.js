@@ -35,6 +35,7 @@ function showDetails() {
       state.tree.marks.includes("chosen") &&
       html("p", { class: "note" }, data.bareRoot),
     node.shares && classShares(node),
+    node.survival && nodeSurvival(node),
     node.splits && splitDetails(node),
     !node.splits && node.leaves > 1 && quiet("The splits below this node are not on this page."),
     node.leaves === 1 &&

@@ -2,6 +2,7 @@
 
 const PANELS = {
   Segments: segmentsPanel,
+  ...(data.survival && { Survival: survivalPanel }),
   Importance: importancePanel,
   ...(data.classes && { Confusion: confusionPanel, "Gains and ROC": curvesPanel }),
   "Take away": takeAwayPanel,

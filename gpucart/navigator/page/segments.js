@@ -38,6 +38,12 @@ function segmentColumns(segments, onPaper) {
     { name: "NODE", key: ({ node }) => node.firstLeaf, cell: link },
     figure("Rows", ({ node }) => node.rows, whole),
     figure("Share", ({ node }) => node.share, percent, "Of all the rows, or of their weight"),
+    figure("Events", ({ node }) => node.survival?.events ?? null, whole),
+    figure(
+      "Median time",
+      ({ node }) => (node.survival ? (node.survival.median ?? Number.MAX_VALUE) : null),
+      (_, { node }) => node.survival.medianText,
+    ),
     figure(MEASURE, (s) => s.value, valueCell),
     { ...figure("95% interval", (s) => s.low, interval), kind: "number interval" },
     figure("Held out", (s) => s.heldOut, percent, "The rate among held-out rows"),
