@@ -12,20 +12,16 @@ from bench.jobs import Job
 from bench.learners import DEEP, LIGHTGBM_MAX_LEAVES, Learner
 from bench.tables import Table
 
-LEAF, DEPTH, RATE = 5, 3, 0.1
+LEAF, RATE = 5, 0.1
 WORKLOADS = {
     "forest": f"a forest with leaves of {LEAF} rows; a node draws a third of the columns, or for "
     "classes their square root",
     "bagging": "that forest with all columns",
-    "boosting": f"boosting at depth {DEPTH} and a rate of {RATE}, by squared error or log loss",
+    "boosting": f"boosting at a rate of {RATE} with leaves of {LEAF} rows, by squared error or "
+    "log loss",
+    "drawn-boosting": "that boosting on 80% of the rows in a round, and half the columns in a node",
 }
 # The others' job, where gpucart's defaults differ.
-_PLAIN_BOOSTING = {
-    "min_samples_leaf": 1,
-    "max_features": None,
-    "subsample": 1,
-    "l2_regularization": 0,
-}
 _IN_BAG = 1 - 1 / math.e  # the share of the rows that a bootstrap sample holds
 
 
@@ -33,13 +29,20 @@ _IN_BAG = 1 - 1 / math.e  # the share of the rows that a bootstrap sample holds
 class EnsembleJob(Job):
     trees: int = 100
     columns: int = 0
+    boosted_depth: int = 5
 
     @property
     def boosts(self) -> bool:
-        return self.workload == "boosting"
+        return self.workload.endswith("boosting")
+
+    @property
+    def subsample(self) -> float:
+        return 0.8 if self.workload == "drawn-boosting" else 1.0
 
     @property
     def drawn(self) -> int:
+        if self.workload == "drawn-boosting":
+            return self.columns // 2
         if self.workload != "forest":
             return self.columns
         return math.isqrt(self.columns) if self.classes else self.columns // 3
@@ -47,15 +50,30 @@ class EnsembleJob(Job):
     @property
     def scikit_learn_settings(self) -> dict[str, Any]:
         shared = {"n_estimators": self.trees, "random_state": 0}
-        if self.boosts:
-            return shared | {"max_depth": DEPTH, "learning_rate": RATE}
-        return shared | {"min_samples_leaf": LEAF, "max_features": self.drawn}
+        shared |= {"min_samples_leaf": LEAF, "max_features": self.drawn}
+        rounds = {
+            "max_depth": self.boosted_depth,
+            "learning_rate": RATE,
+            "subsample": self.subsample,
+        }
+        return shared | rounds if self.boosts else shared
 
 
-def _estimator(kinds: list[Any], job: Any, **more: Any) -> Learner:
+def _estimator(kinds: list[Any], job: Any, prepare: Any = lambda X: X, **more: Any) -> Learner:
     """`kinds` holds the forests, then the boosters; each the regressor first."""
     kind, settings = kinds[2 * job.boosts + bool(job.classes)], job.scikit_learn_settings | more
-    return Learner(lambda t: kind(**settings).fit(t.X, t.y, sample_weight=t.weights))
+    return Learner(
+        lambda t: kind(**settings).fit(prepare(t.X), t.y, sample_weight=t.weights),
+        lambda model, X: model.predict(prepare(X)),
+    )
+
+
+def _as_numbers(X: Any) -> np.ndarray:
+    """A frame's levels become their codes."""
+    if isinstance(X, np.ndarray):
+        return X
+    columns = (c.cat.codes if c.dtype == "category" else c for _, c in X.items())
+    return np.column_stack(list(columns)).astype(np.float32)
 
 
 def gpucart(job: Any, device: str = "cpu") -> Learner:
@@ -63,7 +81,7 @@ def gpucart(job: Any, device: str = "cpu") -> Learner:
 
     kinds: list[Any] = [ours.ForestRegressor, ours.ForestClassifier]
     kinds += [ours.BoostingRegressor, ours.BoostingClassifier]
-    plain = _PLAIN_BOOSTING if job.boosts else {"leaf_shrink": 0}
+    plain = {"l2_regularization": 0} if job.boosts else {"leaf_shrink": 0}
     return _estimator(kinds, job, device=device, n_jobs=job.threads, **plain)
 
 
@@ -72,14 +90,14 @@ def scikit_learn(job: Any) -> Learner:
 
     kinds = [ensemble.RandomForestRegressor, ensemble.RandomForestClassifier]
     kinds += [ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier]
-    return _estimator(kinds, job, **({} if job.boosts else {"n_jobs": job.threads}))
+    return _estimator(kinds, job, _as_numbers, **({} if job.boosts else {"n_jobs": job.threads}))
 
 
 def ydf(job: Any) -> Learner:
     import ydf
 
     def columns(X: np.ndarray) -> dict[str, np.ndarray]:
-        return {f"x{index}": column for index, column in enumerate(X.T)}
+        return {f"x{index}": column for index, column in enumerate(_as_numbers(X).T)}
 
     kind = partial(
         ydf.RandomForestLearner,
@@ -91,8 +109,9 @@ def ydf(job: Any) -> Learner:
     if job.boosts:
         kind = partial(
             ydf.GradientBoostedTreesLearner,
-            max_depth=DEPTH + 1,  # YDF's root is at depth 1
-            min_examples=1,
+            max_depth=job.boosted_depth + 1,  # YDF's root is at depth 1
+            min_examples=LEAF,
+            subsample=job.subsample,
             shrinkage=RATE,
             early_stopping="NONE",
             validation_ratio=0.0,
@@ -118,21 +137,25 @@ def lightgbm(job: Any) -> Learner:
     import lightgbm
 
     def fit(table: Table) -> Any:
-        settings: dict[str, Any] = {"max_depth": DEPTH, "num_leaves": 2**DEPTH}
+        settings: dict[str, Any] = {
+            "max_depth": job.boosted_depth,
+            "num_leaves": 2**job.boosted_depth,
+            "subsample": job.subsample,
+        }
         if not job.boosts:
             settings = {
                 "boosting_type": "rf",
                 "max_depth": DEEP,
                 "num_leaves": min(max(int(len(table.y) * _IN_BAG) // LEAF, 2), LIGHTGBM_MAX_LEAVES),
                 "subsample": _IN_BAG,
-                "subsample_freq": 1,
-                "feature_fraction_bynode": job.drawn / job.columns,
                 "histogram_pool_size": 256,
             }
         return (lightgbm.LGBMClassifier if job.classes else lightgbm.LGBMRegressor)(
             n_estimators=job.trees,
             learning_rate=RATE,
-            min_child_samples=1 if job.boosts else LEAF,
+            min_child_samples=LEAF,
+            subsample_freq=1,
+            feature_fraction_bynode=job.drawn / job.columns,
             n_jobs=job.threads,
             verbosity=-1,
             **settings,
@@ -146,20 +169,26 @@ def xgboost(job: Any, device: str = "cpu") -> Learner:
 
     kind = partial(
         xgboost.XGBClassifier if job.classes else xgboost.XGBRegressor,
-        max_depth=DEPTH,
+        max_depth=job.boosted_depth,
         learning_rate=RATE,
-        min_child_weight=0,
+        subsample=job.subsample,
     )
     if not job.boosts:
         kind = partial(
             xgboost.XGBRFClassifier if job.classes else xgboost.XGBRFRegressor,
             max_depth=DEEP,
-            min_child_weight=LEAF / 4 if job.classes else LEAF,  # a row's curvature is about 1/4
             subsample=_IN_BAG,
-            colsample_bynode=job.drawn / job.columns,
             **({"max_cached_hist_node": 1024} if device == "cpu" else {}),
         )
-    settings = {"n_estimators": job.trees, "reg_lambda": 0, "n_jobs": job.threads, "device": device}
+    settings = {
+        "n_estimators": job.trees,
+        "min_child_weight": LEAF / 4 if job.classes else LEAF,  # a row's curvature is about 1/4
+        "colsample_bynode": job.drawn / job.columns,
+        "reg_lambda": 0,
+        "enable_categorical": True,
+        "n_jobs": job.threads,
+        "device": device,
+    }
     return Learner(lambda t: kind(**settings).fit(t.X, t.y, sample_weight=t.weights))
 
 
@@ -180,11 +209,19 @@ _contender = partial(Contender, workloads=tuple(WORKLOADS))
 _BINNED = f"a forest's trees stop at depth {DEEP}, and draw 63% of the rows with no replacement"
 _ON_DEVICE: dict[str, Any] = {"gpu": True, "device_input": True}
 CONTENDERS = {
-    "gpucart": _contender("gpucart", "exact", gpucart),
+    "gpucart": _contender("gpucart", "exact", gpucart, "boosting has 255 bins"),
     "gpucart-cuda": _contender("gpucart", "exact", partial(gpucart, device="cuda"), **_ON_DEVICE),
-    "scikit-learn": _contender("sklearn", "exact", scikit_learn, "its booster has one thread"),
+    "scikit-learn": _contender(
+        "sklearn",
+        "exact",
+        scikit_learn,
+        "takes levels as numbers; its booster has one thread, and refuses gaps",
+    ),
     "ydf": _contender(
-        "ydf", "exact", ydf, "splits classes by entropy; a leaf's rows count as often as drawn"
+        "ydf",
+        "exact",
+        ydf,
+        "takes levels as numbers; splits classes by entropy; a leaf's rows count as often as drawn",
     ),
     "lightgbm": _contender("lightgbm", "binned", lightgbm, f"255 bins; {_BINNED}"),
     "xgboost": _contender("xgboost", "binned", xgboost, f"256 bins; {_BINNED}"),

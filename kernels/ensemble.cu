@@ -1,4 +1,5 @@
 // The loops of forests and boosting: twins of engine/ensemble/reference.py.
+#include "draws.cuh"
 #include "rules.cuh"
 
 constexpr int SHARED_GROUPS = 2048;
@@ -38,6 +39,12 @@ extern "C" __global__ void add_trees(const i64* starts, const Step* steps, const
             if (output >= 0) break;
         }
     }
+}
+
+//   numbers, drawn  in, out  (n_rows)
+extern "C" __global__ void toss(u64 key, const int* numbers, i64 n_rows, u64 bar, bool* drawn) {
+    i64 row = (i64)blockIdx.x * blockDim.x + threadIdx.x;
+    if (row < n_rows) drawn[row] = numbers[row] >= 0 && hashed(key, numbers[row]) >> 11 > bar;
 }
 
 // Doubles that are not negative order as their bits do, so one kind of cell serves both launches.

@@ -1,4 +1,4 @@
-"""What a tree asks of the GPU, counted in the emulator: python -m tests.gpu_traffic [ROWS]"""
+"""What a fit asks of the GPU, counted in the emulator: python -m tests.gpu_traffic [ROWS]"""
 
 import sys
 from collections import Counter
@@ -19,6 +19,25 @@ def traffic(depth, weights=None, **settings):
     """For a regression tree whose nodes are all large."""
     from gpucart import CARTRegressor
 
+    tree = CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings)
+    with tuned("cuda", subtree_rows=16):
+        return traffic_of(tree, 20_000, weights)
+
+
+def per_round(depth, n_rows, **settings):
+    """The second round of boosting."""
+    from gpucart import BoostingRegressor
+
+    one, two = (
+        traffic_of(
+            BoostingRegressor(device="cuda", n_estimators=n, max_depth=depth, **settings), n_rows
+        )
+        for n in (1, 2)
+    )
+    return two - one
+
+
+def traffic_of(model, n_rows, weights=None):
     calls = Counter()
 
     def count(frame, event, result):
@@ -33,12 +52,12 @@ def traffic(depth, weights=None, **settings):
         elif hasattr(result, "__cuda_array_interface__") or name == "__setitem__":
             calls["CuPy operations"] += name not in _FREE
 
-    X, y = friedman(20_000)
+    X, y = friedman(n_rows)
     emulator.counters.reset()
-    with tuned("cuda", subtree_rows=16), emulator.configure(check_races=False):
+    with emulator.configure(check_races=False):
         sys.setprofile(count)
         try:
-            CARTRegressor(device="cuda", cv=None, max_depth=depth, **settings).fit(X, y, weights)
+            model.fit(X, y, weights)
         finally:
             sys.setprofile(None)
     counters = emulator.counters
@@ -83,11 +102,19 @@ def sorted_cells(n_rows, depth, noise=False, **settings):
     return sum(cells)
 
 
+def _listed(counts):
+    return ", ".join(f"{n:,} {what}" for what, n in counts.items())
+
+
 if __name__ == "__main__":
     emulator.install()
+    for title, exact in (("exact", True), ("binned", False)):
+        print(
+            f"a round of {title} boosting at depth 6: {_listed(per_round(6, 50_000, exact=exact))}"
+        )
     trees = {"bare": BARE, "default surrogates and competitors": {}}
     for title, settings in trees.items():
-        print(f"{title}: {', '.join(f'{n:,} {what}' for what, n in per_level(**settings).items())}")
+        print(f"{title}: {_listed(per_level(**settings))}")
     for n_rows in map(int, sys.argv[1:]):
         for title, settings in (trees | {"bare, on noise": BARE | {"noise": True}}).items():
             print(f"{title}: {sorted_cells(n_rows, 8, **settings):,} cells sorted to depth 8")

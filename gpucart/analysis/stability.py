@@ -53,7 +53,7 @@ class _Resampler(LocalGrowth):
         min_leaf = round(job.recipe.min_leaf * _DISTINCT_SHARE)
         recipe = job.recipe._replace(max_depth=1, max_surrogates=0, min_split=2, min_leaf=min_leaf)
         weighted = replace(self._sample, w=job.weight)
-        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, True, study.groups)
+        draws = RowDraws(self._engine, weighted, rows, seed, n_rows, study.groups)
         places: deque[tuple[int, int]] = deque()  # the engine takes jobs ahead of their trees
 
         def jobs() -> Iterator[Job]:

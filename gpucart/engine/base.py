@@ -114,6 +114,13 @@ class Grower(Protocol):
         return (self.grow(job, no_report) for job in jobs)
 
 
+class BinnedGrower(Protocol):
+    """Grows the trees of `engine/binned.py` for one job's recipe and weights, one at a time."""
+
+    def grow(self, target: Array, drawn: Array | None, seed: int) -> tuple[Grown, Array]:
+        """On the rows where `drawn` is true, or on all. Also gives every row's leaf, as int32."""
+
+
 class Engine(Protocol):
     name: str
 
@@ -141,6 +148,8 @@ class Engine(Protocol):
         """`array` where this engine computes. Samples, jobs and matrices must lie there."""
 
     def grower(self, sample: Sample) -> Grower: ...
+
+    def binned_grower(self, sample: Sample, edges: np.ndarray, job: Job) -> BinnedGrower: ...
 
     def route(self, tree: Grown, X: Array, rows: Array | None = None) -> Array:
         """The preorder index of the leaf of each of these rows, as int32."""

@@ -24,6 +24,7 @@ _GPU_FROM = 100.0  # a guess at when starting CUDA pays
 # The largest of the CPU's kernels for each kind of job, as a module and a name.
 Kernels = tuple[tuple[str, str], ...]
 GROWING = "gpucart.engine.cpu.subtrees", "grow_subtree"
+GROWING_BINNED = "gpucart.engine.cpu.binned", "grow_binned"
 ROUTING = "gpucart.engine.cpu.routing", "route_rows"
 WALKING = "gpucart.engine.ensemble.cpu_walk", "walk"
 SWEEPING = "gpucart.engine.ensemble.cpu_sweep", "sweep_rows"

@@ -28,6 +28,11 @@ def seed_key(seed: int) -> np.ndarray:
     return mix(np.array([seed % 2**64], np.uint64))
 
 
+def wins_toss(key: Any, number: Any, bar: Any) -> Any:
+    """Whether a row's luck, from 0 to 2^53, is above the bar."""
+    return hashed(key, number) >> np.uint64(11) > bar
+
+
 def node_key(start_key: Any, depth: int) -> Any:
     """`start_key` is the tree's `seed_key` plus the rows to the node's left."""
     return mix(start_key + (np.uint64(depth) << np.uint64(32)))

@@ -13,7 +13,7 @@ import numpy as np
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_ALL_CLAIMED = 2**62
+ALL_CLAIMED = 2**62
 
 
 class Threads:
@@ -41,7 +41,7 @@ class Threads:
                 if not other.cancel():
                     other.result()
         finally:
-            queue[0] = _ALL_CLAIMED  # after Ctrl-C, the others stop at their next claim
+            queue[0] = ALL_CLAIMED  # after Ctrl-C, the others stop at their next claim
 
     def _offer(self, call: list[Any]) -> Future[Any]:
         """`call` is a function and its arguments. Perhaps no thread will ever take it."""

@@ -5,18 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from gpucart.engine.base import Report
+from gpucart.ensemble.boosted_trees import BoostedTree, BoostedTrees
 from gpucart.ensemble.growth import EnsembleGrowth
-from gpucart.ensemble.importance import unseen_gains
 from gpucart.ensemble.losses import BoostingLoss, FittedTree, loss_for
 from gpucart.ensemble.model import Ensemble, History, boosted_outputs, first_scores
-from gpucart.ensemble.sampling import RowDraws, weights_on
+from gpucart.ensemble.rounds import RoundGrower
+from gpucart.ensemble.sampling import Tosses, weights_on
 from gpucart.ensemble.stopping import Stopping, plan_stopping
 from gpucart.errors import InputError
 from gpucart.settings.ensembles import BoostingSettings
 from gpucart.table.arrays import Array, namespace
 from gpucart.table.sample import Sample
-from gpucart.tree.packed import Packed
-from gpucart.tree.packing import join, pack
 from gpucart.tree.records import Grown
 
 _DIVERGED = 2.0**230  # 1e12 times the largest target, in its units; squares would soon overflow
@@ -27,7 +26,8 @@ def grow_boosted(
 ) -> Ensemble:
     """Early stopping watches `validation`, or else holds out some of the rows."""
     plan = plan_stopping(growth, rows, has_validation=validation is not None)
-    runs = [_Run(growth, *part, validation) for part in plan.parts]
+    grower = RoundGrower(growth, rows)
+    runs = [_Run(growth, grower, *part, validation) for part in plan.parts]
     stages, losses = 1 + plan.refits, [_mean_losses(runs)]
     stopping = Stopping(plan, losses[0][-1])
     for rounds in range(1, plan.most_rounds + 1):
@@ -35,24 +35,28 @@ def grow_boosted(
             run.advance()
         losses.append(_mean_losses(runs))
         report(rounds / plan.most_rounds / stages)
-        if stopping.is_enough(rounds, losses[-1][-1]):
+        is_enough = stopping.is_enough(rounds, losses[-1][-1])
+        for run in runs:
+            run.trees.keep(stopping.rounds)
+        if is_enough:
             break
 
-    gains = np.sum([run.gains_after(stopping.rounds) for run in runs], axis=0)
+    gains = np.sum([run.trees.gains() for run in runs], axis=0)
     final = runs[0]
     if plan.refits:
         runs.clear()
-        final = _Run(growth, rows, judges=False)
+        final = _Run(growth, grower, rows, judges=False)
         for rounds in range(1, stopping.rounds + 1):
-            final.advance()
+            final.advance(measures_loss=False)
+            final.trees.keep(rounds)
             report((1 + rounds / stopping.rounds) / stages)
     train, *held_out = np.array(losses).T
     history = History(np.arange(len(train)), train, held_out[0] if held_out else train * np.nan)
-    return final.ensemble(stopping.rounds, gains, history)
+    return final.ensemble(gains, history)
 
 
 def _mean_losses(runs: list["_Run"]) -> np.ndarray:
-    return np.mean([run.losses for run in runs], axis=0)
+    return sum((run.losses for run in runs[1:]), runs[0].losses) / len(runs)
 
 
 class _Run:
@@ -61,6 +65,7 @@ class _Run:
     def __init__(
         self,
         growth: EnsembleGrowth,
+        grower: RoundGrower,
         rows: np.ndarray | None,
         held_out: np.ndarray | None = None,
         validation: Sample | None = None,
@@ -68,7 +73,7 @@ class _Run:
     ) -> None:
         settings, engine, sample = growth.settings, growth.engine, growth.sample
         assert isinstance(settings, BoostingSettings)
-        self._growth, self._rows, self._root = growth, rows, growth.root(rows)
+        self._growth, self._grower, self._root = growth, grower, growth.root(rows)
         self._loss, self._rate = loss_for(growth.schema.target), float(settings.learning_rate)
         mean_weight = 1.0 if sample.w is None else sample.weight_of(sample.all_if_none(rows))
         mean_weight /= 1 if sample.w is None else self._root.n_rows
@@ -82,74 +87,69 @@ class _Run:
             self._tables.append(
                 _Scores(growth, self._loss, growth.folded(validation), start, [held_out])
             )
-        self._held_out = None if held_out is None else engine.place(held_out)
-        self._weight, self._draws, self._judges = weights_on(engine, sample, rows), None, judges
+        self._held_out = None if held_out is None else engine.place(held_out.astype(np.int64))
+        self._draws, self._judges = None, judges
         if settings.subsample < 1:
             expected = settings.subsample * self._root.n_rows
             copies = growth.groups if growth.are_copies else None
-            self._draws = RowDraws(engine, sample, rows, growth.seed, expected, False, copies)
+            self._draws = Tosses(engine, sample, rows, growth.seed, expected, copies)
 
-        self._trees: list[Packed] = []
-        self._outputs = boosted_outputs(len(start))
-        self._gains = [np.zeros(sample.X.shape[1])]  # in all, after each tree
+        self._members = None
+        if rows is not None:
+            self._members = engine.place(np.bincount(rows, minlength=len(sample.X)) > 0)
+        self._outputs, self._rounds = boosted_outputs(len(start)), 0
+        self.trees = BoostedTrees(sample.X.shape[1], len(self._outputs))
         self.losses = self._measure()  # on the training rows, and on any that are watched
 
-    def advance(self) -> None:
-        growth, tables, done = self._growth, self._tables, len(self._trees)
-        drawn, weight = self._rows, self._weight
-        if self._draws:
-            drawn, weight = self._draws.draw(done // len(self._outputs))
-        residuals = [tables[0].residuals(output) for output in self._outputs]
-        jobs = [growth.job(done + i, drawn, target=r) for i, r in enumerate(residuals)]
-        trees = growth.grower.grow_all(jobs)
-        for output, fitted_to, grown in zip(self._outputs, residuals, trees, strict=True):
-            leaves = [growth.engine.route(grown, table.sample.X) for table in tables]
-            fitted = FittedTree(growth.loops, grown, leaves[0], fitted_to, weight)
-            values = self._rate * self._loss.steps(fitted, tables[0].measured, self._penalty)
+    def advance(self, measures_loss: bool = True) -> None:
+        growth, (table, *watched) = self._growth, self._tables
+        drawn = self._draws.draw(self._rounds) if self._draws else self._members
+        unseen = self._unseen_rows(drawn) if self._judges else None
+        residuals = [table.residuals(output) for output in self._outputs]
+        trees = self._grower.grow(self._rounds * len(residuals), residuals, drawn)
+        for output, fitted_to, (grown, leaves) in zip(self._outputs, residuals, trees, strict=True):
+            fitted = FittedTree(growth.loops, grown, leaves, fitted_to, table.sample.w, drawn)
+            values = self._rate * self._loss.steps(fitted, table.measured, self._penalty)
             if np.abs(values).max() > _DIVERGED:
                 raise InputError("boosting diverged; lower learning_rate, or raise subsample")
-            for table, reached in zip(tables, leaves, strict=True):
-                table.scores[output] += growth.engine.place(values)[reached]
-            tree, gains = pack(grown, len(self._gains[0]), values, output)
-            if self._judges and (unseen := self._unseen_rows(weight)) is not None:
-                watched = fitted_to if len(tables) == 1 else tables[-1].residuals(output)
-                gains = self._gains_on(grown, unseen, leaves[-1], watched)
-            self._trees.append(tree)
-            self._gains.append(self._gains[-1] + gains)
-        self.losses = self._measure()
+            growth.loops.add_leaves(values, leaves, table.scores[output])
+            judged = leaves, fitted_to
+            for other in watched:
+                judged = growth.engine.route(grown, other.sample.X), other.residuals(output)
+                growth.loops.add_leaves(values, judged[0], other.scores[output])
+            sums = None if unseen is None else self._sums_on(grown, unseen, *judged)
+            self.trees.add(BoostedTree(grown, values, output, sums))
+        self._rounds += 1
+        if measures_loss:
+            self.losses = self._measure()
+        else:
+            table.update()
 
     def _measure(self) -> np.ndarray:
         return np.concatenate([table.measure() for table in self._tables])
 
-    def _unseen_rows(self, drawn_weight: Array) -> Array | None:
+    def _unseen_rows(self, drawn: Array) -> Array | None:
         """Those that are watched, or else those that this round did not draw."""
         if self._held_out is not None or not self._draws:
             return self._held_out
-        is_left_out = drawn_weight == 0
-        if self._weight is not None:
-            is_left_out &= self._weight > 0
-        return namespace(is_left_out).flatnonzero(is_left_out)
+        is_left_out = ~drawn if self._members is None else self._members & ~drawn
+        return namespace(drawn).flatnonzero(is_left_out)
 
-    def _gains_on(self, tree: Grown, rows: Array, leaves: Array, residuals: Array) -> np.ndarray:
-        n_columns, w, xp = len(self._gains[0]), self._tables[-1].sample.w, namespace(leaves)
+    def _sums_on(self, tree: Grown, rows: Array, leaves: Array, residuals: Array) -> np.ndarray:
+        """These rows' weights and weighted residuals, by leaf."""
+        w, sum_by = self._tables[-1].sample.w, self._growth.loops.group_sums
         if not len(rows):
-            return np.zeros(n_columns)
-        weight = xp.ones(len(rows)) if w is None else w[rows]
-        leaves, terms = leaves[rows], (weight, weight * residuals[rows])
-        weights, sums = (
-            self._growth.loops.group_sums(leaves, len(tree.nodes), t, len(rows)) for t in terms
-        )
-        return unseen_gains(tree, tree.nodes["value"][:, None], weights, sums[:, None], n_columns)
+            return np.zeros((2, len(tree.nodes)))
+        leaves, residuals = leaves[rows], residuals[rows]
+        weight = namespace(leaves).ones(len(rows)) if w is None else w[rows]
+        terms = weight, residuals if w is None else weight * residuals
+        return np.array([sum_by(leaves, len(tree.nodes), term, len(rows)) for term in terms])
 
-    def gains_after(self, rounds: int) -> np.ndarray:
-        return self._gains[rounds * len(self._outputs)]
-
-    def ensemble(self, rounds: int, gains: np.ndarray, history: History) -> Ensemble:
+    def ensemble(self, gains: np.ndarray, history: History) -> Ensemble:
         """The run is spent."""
         if not self._judges:  # the gains are other runs', which may have split on other columns
-            gains = gains * (self.gains_after(rounds) > 0)
-        del self._trees[rounds * len(self._outputs) :]
-        trees = join(self._trees)
+            gains = gains * (self.trees.gains() > 0)
+        trees = self.trees.packed()
         unseen = not self._judges or self._held_out is not None or self._draws is not None
         return self._growth.ensemble(
             trees, gains, self._root, history=history, loss=self._loss, are_gains_unseen=unseen
@@ -182,9 +182,13 @@ class _Scores:
             sample = replace(sample, w=sample.w / sample.exposure)
         self._totals = np.array(list(map(sample.weight_of, members)))
 
-    def measure(self) -> np.ndarray:
-        """Also brings `measured` and `residuals` up to date."""
+    def update(self) -> Array:
+        """Bring `measured` and `residuals` up to date. Returns each row's loss."""
         self.measured, losses = self._loss.measure(self._loops, self.scores, self._truth)
+        return losses
+
+    def measure(self) -> np.ndarray:
+        losses = self.update()
         if self._weight is not None:
             losses *= self._weight
         sums = self._loops.group_sums(self._part_of, len(self._totals) + 1, losses, self._n_rows)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.base import Engine, Grower, Job, Recipe, no_report
-from gpucart.engine.choice import choose_engine, fitting_work
+from gpucart.engine.choice import GROWING, GROWING_BINNED, choose_engine, fitting_work
+from gpucart.engine.reference.growth import NumpyGrower
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.quantiles import group_quantiles
 from gpucart.ensemble.sampling import tree_seed
@@ -18,7 +19,7 @@ from gpucart.model.recipe import make_recipe
 from gpucart.settings.common import draw_seed
 from gpucart.settings.ensembles import EnsembleSettings, columns_drawn
 from gpucart.settings.stored import plain_settings
-from gpucart.table.arrays import Array
+from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 from gpucart.targets.amounts import Medians
 from gpucart.targets.classification import class_totals
@@ -118,7 +119,9 @@ class EnsembleGrowth:
             self.schema.target,
             self.job(0, rows, recipe=self.recipe._replace(max_depth=0)),
         )
-        node = self.grower.grow(job, no_report).nodes[0]
+        y, w = (None if array is None else to_host(array) for array in (job.target, job.weight))
+        job = replace(job, target=y, weight=w)  # one node is not worth an engine's compile
+        node = NumpyGrower(self.sample).grow(job, no_report).nodes[0]
         estimate = np.array([node["value"]])
         if target.is_least_squares:
             return Root(n_rows, estimate, float(node["risk"] / node["weight"]))
@@ -147,7 +150,8 @@ def ensemble_engine(settings: EnsembleSettings, study: Study[Sample]) -> Engine:
     if settings._model_name == "boosting" and sample.n_classes > 2:
         n_trees *= sample.n_classes
     work = study.n_fits * fitting_work(sample, n_trees, _recipe(settings, study.schema))
-    return choose_engine(settings.device, settings.n_jobs, sample.X, work, may_copy=True)
+    kernel = GROWING_BINNED if settings._wants_bins else GROWING
+    return choose_engine(settings.device, settings.n_jobs, sample.X, work, True, kernels=(kernel,))
 
 
 def _recipe(settings: EnsembleSettings, schema: Schema) -> Recipe:

@@ -33,11 +33,25 @@ class FittedTree(NamedTuple):
     grown: Grown
     leaves: Array
     residuals: Array
-    weight: Array | None  # 0 for the rows that it was not grown on
+    weight: Array | None
+    drawn: Array | None  # whether it was grown on each row
+
+    @property
+    def drawn_weight(self) -> Array | None:
+        if self.drawn is None:
+            return self.weight
+        return self.drawn.astype(np.float64) if self.weight is None else self.weight * self.drawn
+
+    @property
+    def slope(self) -> np.ndarray:
+        """The weighted sum of the residuals, by leaf."""
+        nodes = self.grown.nodes
+        return nodes["value"] * nodes["weight"] * (nodes["size"] == 1)
 
     def sums(self, terms: Array) -> np.ndarray:
         """Weighted, by leaf."""
-        nodes, weighted = self.grown.nodes, terms if self.weight is None else terms * self.weight
+        nodes, weight = self.grown.nodes, self.drawn_weight
+        weighted = terms if weight is None else terms * weight
         return self.loops.group_sums(self.leaves, len(nodes), weighted, int(nodes["n"][0]))
 
     def credibility(self, penalty: float) -> np.ndarray:
@@ -110,7 +124,7 @@ class LogLoss(BoostingLoss):
         size = namespace(measured).abs(tree.residuals)
         curvature = 1 - size
         curvature *= size
-        slope = tree.sums(tree.residuals)
+        slope = tree.slope
         curvature = np.maximum(tree.sums(curvature) + penalty, np.abs(slope) / _LONGEST_STEP)
         damping = 1.0 if len(measured) == 2 else (len(measured) - 1) / len(measured)
         return damping * slope / np.where(curvature > 0, curvature, 1.0)
@@ -145,11 +159,11 @@ class TweedieLoss(BoostingLoss):
 
     def steps(self, tree: FittedTree, measured: Any, penalty: float) -> np.ndarray:
         """Fisher's scoring. The penalty grows with the dispersion, so units do not matter."""
-        nodes, curvature = tree.grown.nodes, tree.sums(measured[1])
-        dispersion = nodes["risk"][0] / curvature.cumsum()[-1]
+        curvature = tree.sums(measured[1])
+        deviations = tree.residuals - float(tree.grown.nodes["value"][0])
+        dispersion = tree.sums(deviations * deviations).cumsum()[-1] / curvature.cumsum()[-1]
         curvature = curvature + penalty * dispersion
-        slope = nodes["value"] * nodes["weight"] * (nodes["size"] == 1)
-        return np.minimum(slope / np.where(curvature > 0, curvature, 1.0), _LONGEST_LOG_STEP)
+        return np.minimum(tree.slope / np.where(curvature > 0, curvature, 1.0), _LONGEST_LOG_STEP)
 
 
 def _powers(loops: Loops, logs: Array, exponent: float) -> Array:
@@ -182,7 +196,7 @@ class QuantileLoss(BoostingLoss):
 
     def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
         n_nodes, alpha = len(tree.grown.nodes), self.target.alpha
-        found = group_quantiles(tree.leaves, n_nodes, measured, tree.weight, alpha)
+        found = group_quantiles(tree.leaves, n_nodes, measured, tree.drawn_weight, alpha)
         return found * tree.credibility(penalty)
 
 

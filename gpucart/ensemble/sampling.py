@@ -1,5 +1,6 @@
 """Which rows each tree gets. A draw hashes the seed, the tree and the row, so it has no state."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from gpucart.table.sample import Sample, keeping_positive
 _MOST_TIMES = 18  # at a rate of 1, more has a chance below 2^-53
 _HIGHEST_RATE = 2.3  # so that a tenth of the trees leave out even the heaviest row, and can test it
 _OUTSIZED = 10  # so few rows must not crowd all others out of the draw, whatever they weigh
+_SEEDS_AT_ONCE = 256
 
 
 class Draw(NamedTuple):
@@ -24,11 +26,45 @@ class Draw(NamedTuple):
 
 def tree_seed(seed: int, number: int) -> int:
     """What the engine draws a tree's columns from."""
-    return int(hashed(seed_key(seed), np.array([number], np.uint64))[0]) >> 1
+    return _tree_seeds(seed, number // _SEEDS_AT_ONCE)[number % _SEEDS_AT_ONCE]
+
+
+@functools.lru_cache(8)
+def _tree_seeds(seed: int, block: int) -> list[int]:
+    numbers = np.arange(block * _SEEDS_AT_ONCE, (block + 1) * _SEEDS_AT_ONCE, dtype=np.uint64)
+    return (hashed(seed_key(seed), numbers) >> np.uint64(1)).tolist()
+
+
+def _renumbered(groups: np.ndarray) -> np.ndarray:
+    return np.unique(groups, return_inverse=True)[1]
+
+
+class Tosses:
+    """Boosting's draws: a coin for each of these rows, which are numbered as in `RowDraws`."""
+
+    def __init__(
+        self,
+        engine: Engine,
+        sample: Sample,
+        rows: np.ndarray | None,
+        seed: int,
+        expected: float,
+        groups: np.ndarray | None = None,
+    ) -> None:
+        rows, numbers = sample.all_if_none(rows), np.full(len(sample.X), -1, np.int32)
+        numbers[rows] = np.arange(len(rows)) if groups is None else _renumbered(groups[rows])
+        self._loops, self._numbers, self._seed = engine.loops, engine.place(numbers), seed
+        self._bar = int((1 - max(expected, 1) / len(rows)) * 2.0**53)
+
+    def draw(self, number: int) -> Array:
+        """For every row of the table, whether it is drawn. A tree needs at least one."""
+        seeds = itertools.count(tree_seed(self._seed, number) + 1)
+        tossed = (self._loops.toss(seed, self._numbers, self._bar) for seed in seeds)
+        return next(drawn for drawn in tossed if drawn.any())
 
 
 class RowDraws:
-    """Each row is drawn independently: a Poisson number of times, or at most once.
+    """Each row is drawn independently: a Poisson number of times.
 
     Rows are numbered among those given, so that the others act as if absent. Rows of one group
     share a number, and so a draw.
@@ -41,7 +77,6 @@ class RowDraws:
         rows: np.ndarray | None,
         seed: int,
         expected: float,
-        with_replacement: bool,
         groups: np.ndarray | None = None,
     ) -> None:
         self._engine, self._sample, self._seed = engine, sample, seed
@@ -50,12 +85,11 @@ class RowDraws:
         n_rows = len(sample.X if rows is None else rows)
         self._numbers = namespace(sample.y).arange(n_rows, dtype=np.uint64)
         if groups is not None:
-            _, numbers = np.unique(groups[sample.all_if_none(rows)], return_inverse=True)
+            numbers = _renumbered(groups[sample.all_if_none(rows)])
             self._numbers = engine.place(numbers.astype(np.uint64))
         self._rate = rate = max(expected, 1) / n_rows
-        chances = np.array([1 - rate])  # of being drawn no more than 0, 1, 2... times
-        if with_replacement:
-            chances = np.cumsum(np.cumprod([exp(-rate), *rate / np.arange(1, _MOST_TIMES)]))
+        # Of being drawn no more than 0, 1, 2... times.
+        chances = np.cumsum(np.cumprod([exp(-rate), *rate / np.arange(1, _MOST_TIMES)]))
         self._ladder = engine.place((chances * 2.0**53).astype(np.uint64))
 
     def draw(self, number: int) -> Draw:
@@ -75,8 +109,6 @@ class RowDraws:
 
     def _times(self, luck: Array) -> Array:
         """How often each row is drawn, given its luck from 0 to 2^53."""
-        if len(self._ladder) == 1:
-            return luck > self._ladder
         return namespace(luck).searchsorted(self._ladder, luck)
 
 
@@ -97,7 +129,7 @@ class WeightedBootstrap(RowDraws):
         expected: float,
         groups: np.ndarray | None,
     ) -> None:
-        super().__init__(engine, sample, rows, seed, expected, True, groups)
+        super().__init__(engine, sample, rows, seed, expected, groups)
         w = own = to_host(sample.w)
         if groups is not None:
             w, counted, numbers = (
@@ -148,7 +180,7 @@ def bootstrap(
     """A forest's draws. A group is drawn whole."""
     is_even = sample.w is None or np.ptp(to_host(sample.w)[sample.all_if_none(rows)]) == 0
     if is_even:
-        return RowDraws(engine, sample, rows, seed, expected, True, groups)
+        return RowDraws(engine, sample, rows, seed, expected, groups)
     return WeightedBootstrap(engine, sample, rows, seed, expected, groups)
 
 

@@ -59,6 +59,10 @@ class EnsembleSettings(Settings):
     """Follow Breiman's method in each tree's splits, as a single tree does with this setting."""
 
     @property
+    def _wants_bins(self) -> bool:
+        return False
+
+    @property
     def _most_surrogates(self) -> int:
         if self.max_surrogates is not None:
             return self.max_surrogates
@@ -147,6 +151,9 @@ class BoostingSettings(EnsembleSettings):
     subsample: float = setting(0.8, positive(1), BOOSTING)
     """Each row's chance of taking part in a round."""
 
+    exact: bool = setting(False, FLAG, BOOSTING)
+    """Try every cut, as one tree does, and not just the edges of 255 bins. It is much slower."""
+
     n_iter_no_change: int | None = setting(None, whole(1), BOOSTING)
     """Stop after this many rounds with no progress on held-out rows, and keep the best round.
 
@@ -162,6 +169,10 @@ class BoostingSettings(EnsembleSettings):
 
     refit: bool = setting(True, FLAG, BOOSTING)
     """Whether to start again on all training rows, once early stopping has chosen the rounds."""
+
+    @property
+    def _wants_bins(self) -> bool:
+        return not (self.exact or self.textbook)
 
     @property
     def _stops_early(self) -> bool:

@@ -27,8 +27,13 @@ class Member(NamedTuple):
     gains: np.ndarray  # by column
 
 
-def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output: int = 0) -> Member:
-    """A leaf adds its entry in `values` to one output; by default its mean, or class shares."""
+def pack(
+    grown: Grown, n_columns: int, values: np.ndarray | None = None, output: np.ndarray | int = 0
+) -> Member:
+    """One tree, or several that lie one after another.
+
+    A leaf adds its entry in `values` to its `output`; by default its mean, or class shares.
+    """
     size = np.ascontiguousarray(grown.nodes["size"])
     inner, leaves = np.flatnonzero(size > 1), np.flatnonzero(size == 1)
     splits = raw(grown.nodes).take(inner).view(NODE)
@@ -36,7 +41,7 @@ def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output:
         first_entry, amounts, outputs = _class_entries(grown.class_weight.take(leaves, axis=0))
     else:
         amounts = (grown.nodes["value"] if values is None else values)[leaves]
-        first_entry, outputs = np.arange(len(leaves)), np.full(len(leaves), output, np.int32)
+        first_entry, outputs = np.arange(len(leaves)), np.full(len(size), output, np.int32)[leaves]
 
     steps = np.zeros(len(inner), STEP)
     for name in ("cut", "feature", "kind"):
@@ -47,7 +52,16 @@ def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output:
         raise InputError("a tree is too large for an ensemble; raise min_samples_leaf")
     first_step, place = np.cumsum(n_steps) - n_steps, np.empty(len(size), np.int32)
     place[inner], place[leaves] = first_step, ~first_entry
-    steps["left"], steps["right"] = place[inner + 1], place[inner + 1 + size[inner + 1]]
+    roots = np.append(0, 1 + np.flatnonzero(grown.nodes["depth"][1:] == 0))
+    starts = np.empty((len(roots) + 1, 2), np.int64)
+    starts[-1] = n_steps.sum(), len(amounts)
+    starts[:-1, 0] = np.append(first_step, starts[-1, 0])[np.searchsorted(inner, roots)]
+    starts[:-1, 1] = first_entry[np.searchsorted(leaves, roots)]
+    link = place
+    if len(roots) > 1:  # a step counts from the start of its own tree
+        own = starts[:-1].repeat(size[roots], axis=0)
+        link = place + np.where(size > 1, -own[:, 0], own[:, 1])
+    steps["left"], steps["right"] = link[inner + 1], link[inner + 1 + size[inner + 1]]
     if len(grown.rules):
         steps = raw(steps).repeat(n_steps).view(STEP)
         node, rank, rules = Tree(grown.nodes, grown.class_weight, grown.rules).surrogates()
@@ -59,7 +73,6 @@ def pack(grown: Grown, n_columns: int, values: np.ndarray | None = None, output:
     levels = np.empty(0, np.int32)
     if len(subsets := np.flatnonzero(steps["kind"] == SUBSET)):
         levels, steps["cut"][subsets] = pick_subsets(grown.levels, steps["cut"][subsets])
-    starts = np.array([[0, 0], [len(steps), len(amounts)]], np.int64)
     gains = np.bincount(splits["feature"], splits["gain"], n_columns).astype(float)
     weights = grown.nodes["weight"][leaves].repeat(np.diff(first_entry, append=len(amounts)))
     return Member(Packed(starts, steps, amounts, outputs, levels, weights), gains)
@@ -113,15 +126,18 @@ def unpack(single: Packed) -> tuple[Tree, dict[int, np.ndarray]]:
 
 
 def join(trees: list[Packed]) -> Packed:
-    """The list of single trees is emptied along the way, so that none lies in memory twice."""
-    starts = np.cumsum([[0, 0], *(tree.starts[1] for tree in trees)], axis=0, dtype=np.int64)
+    """The list is emptied along the way, so that none lies in memory twice."""
+    sizes = [np.zeros((1, 2), np.int64), *(np.diff(tree.starts, axis=0) for tree in trees)]
+    starts = np.concatenate(sizes).cumsum(axis=0)
     (n_steps, n_entries), n_levels = starts[-1], sum(len(tree.levels) for tree in trees)
     entries = np.empty(n_entries), np.empty(n_entries, np.int32)
     pools = np.empty(n_levels, np.int32), np.empty(n_entries)
     whole = Packed(starts, np.empty(n_steps, STEP), *entries, *pools)
+    stop = len(whole)
     while trees:
         tree = trees.pop()
-        part, n_levels = whole.part(len(trees), len(trees) + 1), n_levels - len(tree.levels)
+        part, stop = whole.part(stop - len(tree), stop), stop - len(tree)
+        n_levels -= len(tree.levels)
         raw(part.steps)[:] = raw(tree.steps)
         part.amounts[:], part.outputs[:] = tree.amounts, tree.outputs
         part.weights[:] = tree.weights

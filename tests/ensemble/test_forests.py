@@ -10,7 +10,7 @@ from sklearn.metrics import r2_score
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.ensemble import out_of_bag
-from gpucart.ensemble.sampling import RowDraws, bootstrap
+from gpucart.ensemble.sampling import RowDraws, Tosses, bootstrap
 from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
 from gpucart.targets import TARGETS
 from gpucart.targets.reading import read_training
@@ -24,11 +24,11 @@ PAIRS = [
 ]
 
 
-def draws(n_rows, expected, with_replacement=True, seed=0):
+def draws(n_rows, expected, kind=RowDraws, seed=0):
     sample, _ = read_training(
         np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, TARGETS["squared"]
     )
-    return RowDraws(NumpyEngine(), sample, None, seed, expected, with_replacement)
+    return kind(NumpyEngine(), sample, None, seed, expected)
 
 
 @pytest.mark.parametrize(("kind", "single"), PAIRS)
@@ -155,9 +155,8 @@ def test_out_of_bag_error_makes_up_for_heavy_rows_being_scored_seldom():
 
 
 def test_a_subsample_takes_its_share_and_is_never_empty():
-    weight = draws(100_000, 25_000, with_replacement=False).draw(0).weight
-    assert (weight.max(), weight.mean()) == (1, pytest.approx(0.25, abs=0.005))
-    assert all(len(draws(3, 1e-9, False).draw(number).rows) for number in range(50))
+    assert draws(100_000, 25_000, Tosses).draw(0).mean() == pytest.approx(0.25, abs=0.005)
+    assert all(draws(3, 1e-9, Tosses).draw(number).any() for number in range(50))
 
 
 def test_drawing_columns_spreads_the_splits():

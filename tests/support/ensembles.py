@@ -13,6 +13,7 @@ from tests.support.mixed import as_classes, mixed
 ESTIMATORS = [ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier]
 # Friedman's boosting, as scikit-learn and the first release have it by default.
 PLAIN_BOOSTING = {
+    "exact": True,
     "n_estimators": 100,
     "learning_rate": 0.1,
     "max_depth": 3,

@@ -17,36 +17,49 @@ _BLOCK_ROWS = 256  # a block of X stays in cache while each column takes its tur
 _STRETCH = 16
 
 
-def assign_bins(X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads) -> None:
-    """Two vector comparisons a cell: with every 16th edge, then with the 16 in that stretch."""
+def assign_bins(
+    X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads, last: np.ndarray | None = None
+) -> None:
+    """Two vector comparisons a cell: with every 16th edge, then with the 16 in that stretch.
+
+    `last` gives each column's bin for missing values. `bins` may have columns to spare.
+    """
     edges = np.concatenate([upper, upper[:, _STRETCH - 1 :: _STRETCH]], axis=1)
     with np.errstate(over="ignore"):  # rounded down, an edge has the same float32 values below it
         narrow = edges.astype(np.float32)
         narrow = np.where(narrow > edges, np.nextafter(narrow, -np.inf), narrow)
-    threads.run(-(-len(bins) // _BLOCK_ROWS), _assign_blocks, X, edges, narrow, bins)
+    last = np.full(len(upper), MISSING_BIN) if last is None else last
+    threads.run(-(-len(bins) // _BLOCK_ROWS), _assign_blocks, X, edges, narrow, last, bins)
 
 
 @kernel
 def _assign_blocks(
-    queue: np.ndarray, X: Matrix, edges: np.ndarray, narrow: np.ndarray, bins: np.ndarray
+    queue: np.ndarray,
+    X: Matrix,
+    edges: np.ndarray,
+    narrow: np.ndarray,
+    last: np.ndarray,
+    bins: np.ndarray,
 ) -> None:
     for block in claim(queue, -(-len(bins) // _BLOCK_ROWS)):
         if X.is_double:
-            _assign_block(X, np.float64, edges, block * _BLOCK_ROWS, bins)
+            _assign_block(X, np.float64, edges, last, block * _BLOCK_ROWS, bins)
         else:
-            _assign_block(X, np.float32, narrow, block * _BLOCK_ROWS, bins)
+            _assign_block(X, np.float32, narrow, last, block * _BLOCK_ROWS, bins)
 
 
 @inlined
-def _assign_block(X: Matrix, kind: Any, edges: np.ndarray, first: int, bins: np.ndarray) -> None:
+def _assign_block(
+    X: Matrix, kind: Any, edges: np.ndarray, last: np.ndarray, first: int, bins: np.ndarray
+) -> None:
     n_rows, n_columns = bins.shape
-    for column in range(n_columns):
-        own, out = pointer(edges, column * edges.shape[1]), pointer(bins, column)
+    for column in range(len(edges)):
+        own, out, top = pointer(edges, column * edges.shape[1]), pointer(bins, column), last[column]
         for row in range(first, min(first + _BLOCK_ROWS, n_rows)):
             value = read_float(address_of(X, row, column), kind)
             below = _STRETCH * min(count_below(pointer(own, N_BINS), value), _STRETCH - 1)
             below += count_below(pointer(own, below), value)
-            out[row * n_columns] = min(below, MISSING_BIN)
+            out[row * n_columns] = min(below, top)
 
 
 def assign_parts(X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads) -> np.ndarray:

@@ -131,6 +131,11 @@ def statistic(rows: Rows, position: int, node: np.void) -> tuple[int, int, int]:
 
 
 @inlined
+def may_split(n: int, depth: int, recipe: Recipe) -> bool:
+    return n >= max(recipe.min_split, 2 * recipe.min_leaf) and depth < recipe.max_depth
+
+
+@inlined
 def side_by(rule: np.void, levels: np.ndarray, value: float) -> int:
     """Where a rule, or a node's own split, sends a value."""
     if np.isnan(value):

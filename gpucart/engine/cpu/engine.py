@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_scale
-from gpucart.engine.base import Grower
+from gpucart.engine.base import BinnedGrower, Grower, Job
 from gpucart.engine.cpu import routing
+from gpucart.engine.cpu.binned import CpuBinnedGrower
 from gpucart.engine.cpu.common import Splits
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.cpu.stages import CpuStages
@@ -63,6 +64,9 @@ class CpuEngine:
 
     def grower(self, sample: Sample) -> Grower:
         return StagedGrower(self.stages(sample), sample)
+
+    def binned_grower(self, sample: Sample, edges: np.ndarray, job: Job) -> BinnedGrower:
+        return CpuBinnedGrower(self.threads, sample, edges, job)
 
     def stages(self, sample: Sample, edges: Edges | None = None) -> CpuStages:
         return CpuStages(sample, self.threads, default_tuning(sample, self.threads.count), edges)

@@ -148,11 +148,11 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-def _atomic(operation: str) -> Any:
+def _atomic(operation: str, ordering: str = "monotonic") -> Any:
     @intrinsic
     def apply(_: Any, target: Any, value: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.atomic_rmw(operation, args[0], args[1], "monotonic")
+            return builder.atomic_rmw(operation, args[0], args[1], ordering)
 
         return types.int64(target, types.int64), generate
 
@@ -162,3 +162,13 @@ def _atomic(operation: str) -> Any:
 # Both take a pointer to an int64, and return what it held before.
 atomic_add = _atomic("add")
 atomic_max = _atomic("max")
+# Whatever a thread wrote before it publishes an addition is seen by one that observes the sum.
+publish_add = _atomic("add", "release")
+
+
+@intrinsic
+def observe(_: Any, source: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load_atomic(args[0], "acquire", 8)
+
+    return types.int64(source), generate

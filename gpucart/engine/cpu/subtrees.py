@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.compiling import helper, inlined, kernel
 from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.by_reference import by_reference
-from gpucart.engine.cpu.common import Matrix, Rows, fallback_side
+from gpucart.engine.cpu.common import Matrix, Rows, fallback_side, may_split
 from gpucart.engine.cpu.gains import make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
@@ -69,7 +69,7 @@ def _grow(
         facts["begin"], facts["n"] = half * n_members + start, n
         impure = measure(local, recipe.criterion, facts, space.class_totals, node, class_weight)
         lists = pointer(space.order, space.keeps_lists * (half * half_size + 2 * start))
-        if not (impure and _may_split(n, node["depth"], recipe)):
+        if not (impure and may_split(n, node["depth"], recipe)):
             continue
         key = node_key(subtree["start_key"] + np.uint64(start), node["depth"])
         count = _rank_splits(X, pointer(rows.row, first), recipe, class_unit, space, lists, key)
@@ -85,7 +85,7 @@ def _grow(
         n_left = _settle_sides(X, pointer(rows.row, first), space, node, out)
         destination = (1 - half) * n_members + start
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
-        if space.keeps_lists and _may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
+        if space.keeps_lists and may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
             split_lists(
                 space, lists, pointer(space.order, (1 - half) * half_size + 2 * start), n, n_left
             )
@@ -107,11 +107,6 @@ def _make_leaf(node: np.void, n: int, depth: int) -> None:
     node["first_rule"] = node["n_missing"] = node["n_competitors"] = node["n_surrogates"] = 0
     node["kind"] = node["default_side"] = 0
     node["is_learnt"] = False
-
-
-@inlined
-def _may_split(n: int, depth: int, recipe: Recipe) -> bool:
-    return n >= max(recipe.min_split, 2 * recipe.min_leaf) and depth < recipe.max_depth
 
 
 @inlined

@@ -8,7 +8,9 @@ from typing import Any
 import cupy
 import numpy as np
 
+from gpucart.engine.base import BinnedGrower, Job
 from gpucart.engine.cuda import subtrees
+from gpucart.engine.cuda.binned import CudaBinnedGrower
 from gpucart.engine.cuda.launch import count_multiprocessors, launch, matrix_struct, upload
 from gpucart.engine.cuda.stages import THREADS, CudaStages, code_bytes
 from gpucart.engine.ensemble.cuda import CudaLoops
@@ -151,6 +153,10 @@ class CudaEngine:
         stages = self.stages(sample)
         room = self._free_bytes() // _tree_bytes(sample, stages.tuning)
         return StagedGrower(stages, sample, int(np.clip(room, 1, _TREES_AT_ONCE)))
+
+    def binned_grower(self, sample: Sample, edges: np.ndarray, job: Job) -> BinnedGrower:
+        stages = self.stages(sample, Edges(edges, np.ones(edges.shape, bool)))
+        return CudaBinnedGrower(self, stages, sample, edges, job)
 
     def stages(self, sample: Sample, edges: Edges | None = None) -> CudaStages:
         self._require(_bytes_to_fit(sample.X))

@@ -106,7 +106,7 @@ class CudaStages:
         sample, weighted = self._sample, job.weight is not None
         row, target, weight, side = positions
         self._positions = list(positions)  # the structs hold only their addresses
-        self._rows = struct(
+        self.rows = struct(
             "Rows", row, target, weight if weighted else None, side, False, sample.n_classes
         )
         self._by_side = struct("Rows", row, target, sample.w, side, True, 2)
@@ -121,7 +121,7 @@ class CudaStages:
         recipe = struct("Recipe", *batch.recipe)
         if batch.recipe.criterion == AGREEMENT:
             return self._by_side, recipe, None, batch.facts
-        return self._rows, recipe, self._units, batch.facts
+        return self.rows, recipe, self._units, batch.facts
 
     def _directed(self, batch: Batch) -> tuple[Array, ...]:
         """The same, for the kernels that judge cuts of numbers."""
@@ -146,7 +146,7 @@ class CudaStages:
         criterion, by_node = self._job.recipe.criterion, (len(facts), LANES)
         placed, extremes = upload(facts), cupy.empty((len(facts), 4))
         found = self.extremes(tiles), extremes, placed
-        launch("set_centres", *by_node, self._rows, criterion, ends, *found)
+        launch("set_centres", *by_node, self.rows, criterion, ends, *found)
 
         def sum_powers(about: Array, power: int) -> Array:
             if self._job.weight is not None and not self._sample.n_classes:
@@ -172,22 +172,22 @@ class CudaStages:
 
     def extremes(self, tiles: Array) -> Array:
         out = cupy.empty((_count(tiles), 4))
-        launch("tile_extremes", *self._tiled(tiles), self._rows, tiles, out)
+        launch("tile_extremes", *self._tiled(tiles), self.rows, tiles, out)
         return out
 
     def largest(self, tiles: Array, facts: Array, power: int) -> Array:
         out = cupy.empty(_count(tiles))
-        launch("tile_largest", *self._tiled(tiles), self._rows, tiles, facts, power, out)
+        launch("tile_largest", *self._tiled(tiles), self.rows, tiles, facts, power, out)
         return out
 
     def sums(self, tiles: Array, facts: Array, power: int) -> Array:
         out = cupy.empty((_count(tiles), 1 + max(1, self._sample.n_classes)), np.int64)
-        launch("tile_sums", *self._tiled(tiles), self._rows, tiles, facts, power, out)
+        launch("tile_sums", *self._tiled(tiles), self.rows, tiles, facts, power, out)
         return out
 
     def scatter(self, tiles: Array, facts: Array) -> Array:
         out = cupy.empty(_count(tiles), np.int64)
-        launch("tile_scatter", *self._tiled(tiles), self._rows, tiles, facts, out)
+        launch("tile_scatter", *self._tiled(tiles), self.rows, tiles, facts, out)
         return out
 
     def histograms(self, batch: Batch) -> Array:
@@ -305,7 +305,7 @@ class CudaStages:
         return kept[1:end] if end <= len(kept) else leaders[1:end].get()
 
     def neighbours(self, tiles: Array, cuts: Array, per_node: int, decided: bool) -> Array:
-        out, table = cupy.empty((_count(tiles), per_node, 2)), (self._X, self._rows, self._bins)
+        out, table = cupy.empty((_count(tiles), per_node, 2)), (self._X, self.rows, self._bins)
         launch("find_neighbours", *self._tiled(tiles, per_node), *table, tiles, cuts, decided, out)
         return out
 
@@ -325,11 +325,11 @@ class CudaStages:
     ) -> Array:
         placed = cupy.zeros((2, _count(facts, FACTS)), np.int32)
         splits = tiles, facts, nodes, rules, levels, shift, placed.shape[1]
-        launch("partition_rows", *self._tiled(tiles), self._X, self._rows, *splits, placed)
+        launch("partition_rows", *self._tiled(tiles), self._X, self.rows, *splits, placed)
         return placed[0]
 
     def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
-        views, spare = (self._X, self._rows), self.tuning.histogram_bytes
+        views, spare = (self._X, self.rows), self.tuning.histogram_bytes
         part = subtree_kernel.finish(self._sample, self._job, views, subtrees, spare)
         return [part if is_last else part.to_host()]
 

@@ -18,6 +18,12 @@ class Loops(Protocol):
     def add_contributions(self, tour: Tour, X: Array, out: Array) -> None:
         """Add each column's Shapley value for each row to `out`, which is (columns, rows)."""
 
+    def add_leaves(self, values: np.ndarray, leaves: Array, scores: Array) -> None:
+        """Add `values[leaves]` to one output's scores."""
+
+    def toss(self, seed: int, numbers: Array, bar: int) -> Array:
+        """`draws.wins_toss` for these int32 numbers of rows. A negative one never wins."""
+
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         """Sum terms by their int32 group, of which at most `n_terms` are not 0.
 

@@ -6,6 +6,7 @@ from gpucart.compiling import kernel, make_callable
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
+from gpucart.engine.draws import mix, wins_toss
 from gpucart.engine.ensemble import cpu_scoring
 from gpucart.engine.ensemble.cpu_contributions import BLOCK_ROWS, add_contributions
 from gpucart.engine.ensemble.exponential import exp
@@ -13,8 +14,10 @@ from gpucart.tree.packed import Packed
 from gpucart.tree.tour import Tour
 
 make_callable(exp)
+make_callable(wins_toss)
 
 _SOFTMAX_ROWS = 1024
+_FEW_GROUPS = 256
 _ROWS_PER_THREAD = 1 << 16  # with fewer, waking a thread costs more than it saves
 
 
@@ -31,6 +34,12 @@ class CpuLoops:
         n_blocks = -(-len(X) // BLOCK_ROWS)
         self._threads.run(n_blocks, add_contributions, tour, self._threads.pin(X), out)
 
+    def add_leaves(self, values: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
+        add_leaves(values, leaves, scores)
+
+    def toss(self, seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
+        return toss(np.uint64(seed), numbers, bar)
+
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int
     ) -> np.ndarray:
@@ -43,15 +52,34 @@ class CpuLoops:
 
 
 @kernel
+def add_leaves(values: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
+    for i in range(len(leaves)):
+        scores[i] += values[np.uint32(leaves[i])]
+
+
+@kernel
+def toss(seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
+    drawn, key = np.empty(len(numbers), np.bool_), mix(seed)
+    for i in range(len(numbers)):
+        drawn[i] = wins_toss(key, np.uint64(numbers[i]), np.uint64(bar)) & (numbers[i] >= 0)
+    return drawn
+
+
+@kernel
 def group_sums(groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int) -> np.ndarray:
-    scales, sums = np.zeros(n_groups), np.zeros(n_groups, np.int64)
+    """Few groups get four sums each, so that one addition need not wait for the last."""
+    turns = 3 if n_groups <= _FEW_GROUPS else 0
+    scales, sums = np.zeros(n_groups), np.zeros((turns + 1) * n_groups, np.int64)
     for i in range(len(terms)):
         if abs(terms[i]) > scales[np.uint32(groups[i])]:
             scales[np.uint32(groups[i])] = abs(terms[i])
     for group in range(n_groups):
         scales[group] = fixed_scale(scales[group], n_terms)
     for i in range(len(terms)):
-        sums[np.uint32(groups[i])] += fixed_amount(terms[i], scales[np.uint32(groups[i])])
+        amount = fixed_amount(terms[i], scales[np.uint32(groups[i])])
+        pointer(sums, (i & turns) * n_groups)[groups[i]] += amount
+    for i in range(n_groups, len(sums)):
+        sums[i % n_groups] += sums[i]
     for group in range(n_groups):
         scales[group] = sums[group] / scales[group]
     return scales

@@ -6,6 +6,7 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Engine
 from gpucart.engine.cuda.launch import launch, matrix_struct
+from gpucart.engine.draws import seed_key
 from gpucart.engine.staged.stages import batches
 from gpucart.table.arrays import Array
 from gpucart.tree.packed import Packed
@@ -41,6 +42,14 @@ class CudaLoops:
         scratch += [cupy.empty(cells, np.int8) for _ in ("standings", "sides")]
         table = matrix_struct(X), len(X)
         launch("add_contributions", blocks, _THREADS, *given, *table, *scratch, out)
+
+    def add_leaves(self, values: np.ndarray, leaves: Array, scores: Array) -> None:
+        scores += self._place(values)[leaves]
+
+    def toss(self, seed: int, numbers: Array, bar: int) -> Array:
+        drawn, key = cupy.empty(len(numbers), bool), int(seed_key(seed)[0])
+        launch("toss", -(-len(numbers) // _THREADS), _THREADS, key, numbers, len(drawn), bar, drawn)
+        return drawn
 
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         largest, sums = cupy.zeros(n_groups), cupy.zeros(n_groups, np.int64)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
+from gpucart.engine.draws import seed_key, wins_toss
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.shapley import KEEPS, STRAYS, descent_factors, return_factors
 from gpucart.engine.reference.routing import sides_by
@@ -32,6 +33,12 @@ class NumpyLoops:
         step = max(1, _PATH_CELLS // (tour.n_depths * len(tour.points)))
         for first in range(0, len(X), step):
             _make_tour(tour, X[first : first + step], out[:, first : first + step])
+
+    def add_leaves(self, values: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
+        scores += values[leaves]
+
+    def toss(self, seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
+        return wins_toss(seed_key(seed), numbers.astype(np.uint64), bar) & (numbers >= 0)
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int

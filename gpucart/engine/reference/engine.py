@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, loss
+from gpucart.engine.base import BinnedGrower, Job
 from gpucart.engine.ensemble.reference import NumpyLoops
+from gpucart.engine.reference.binned import NumpyBinnedGrower
 from gpucart.engine.reference.growth import NumpyGrower
 from gpucart.engine.reference.routing import FEW_WALKS, leaf_of, sides_at
 from gpucart.engine.threads import Threads
@@ -32,6 +34,9 @@ class NumpyEngine:
 
     def grower(self, sample: Sample) -> NumpyGrower:
         return NumpyGrower(sample)
+
+    def binned_grower(self, sample: Sample, edges: np.ndarray, job: Job) -> BinnedGrower:
+        return NumpyBinnedGrower(self, sample, edges, job)
 
     def route(self, tree: Grown, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         rows = np.arange(len(X)) if rows is None else rows

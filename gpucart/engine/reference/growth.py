@@ -118,6 +118,10 @@ class NumpyGrower(Grower):
         problem = Problem(recipe.criterion, statistics, *limits, n_classes)
         return Measured(problem, weight_scale, amount_scale, value, risk, class_weight)
 
+    def own_weight_scale(self, w: np.ndarray) -> float:
+        """For the sample's own weights in a node, which surrogates and default sides go by."""
+        return fixed_scale(w.max(), len(w))
+
     def _split(
         self,
         job: Job,
@@ -139,8 +143,7 @@ class NumpyGrower(Grower):
 
         sides = self._sides(primary, rows)
         w = np.ones(len(rows)) if self.sample.w is None else self.sample.w[rows]
-        weights = fixed_weight(w, fixed_scale(w.max(), len(w)))
-        went = weights * (sides == [[LEFT], [RIGHT]])
+        went = fixed_weight(w, self.own_weight_scale(w)) * (sides == [[LEFT], [RIGHT]])
         went_left, went_right = went.sum(axis=1)
         node["n_missing"] = np.count_nonzero(sides == UNDECIDED)
         node["default_side"] = LEFT if went_left >= went_right else RIGHT

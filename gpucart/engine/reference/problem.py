@@ -1,6 +1,6 @@
 """One node's rows in fixed point, and the gain of any way to divide them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,13 +24,16 @@ class Problem:
     min_weight: float  # in fixed point
     class_unit: np.ndarray  # as in Job, for the classes in `statistics`
     n_classes: int
+    # For rows that are not in the scales of their own node.
+    scatter_scale: float | None = field(default=None, kw_only=True)
 
     def noise(self) -> float:
         """The gain that one degree of freedom earns by chance."""
         weights, totals = self.statistics[1], self.statistics[2:].sum(axis=1)
         weight, leading = weights.sum(), totals.argmax()
         mean_slope = totals[leading] / weight
-        scale = arithmetic.scatter_scale(mean_slope, len(weights), True, self.n_classes > 0)
+        own_scale = arithmetic.scatter_scale(mean_slope, len(weights), True, self.n_classes > 0)
+        scale = self.scatter_scale or own_scale
         terms = arithmetic.scatter_term(self.statistics[2 + leading], weights, mean_slope, scale)
         return arithmetic.noise_per_degree(
             self.criterion, terms.sum() / scale, totals[leading], weight, len(totals)

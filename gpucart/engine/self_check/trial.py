@@ -16,11 +16,13 @@ from gpucart.engine.arithmetic import (
     SQUARED_ERROR,
 )
 from gpucart.engine.base import Engine, Grower, Job, Recipe
+from gpucart.engine.binned import cutting_edges
 from gpucart.engine.cuda.engine import CudaEngine
 from gpucart.engine.cuda.stages import CudaStages
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.growth import StagedGrower
+from gpucart.engine.staged.stages import N_BINS
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.predictors import incomplete_columns
 from gpucart.table.sample import Sample
@@ -127,6 +129,24 @@ def _results(engine: Engine, grower: Grower, sample: Sample, case: Case) -> Resu
         yield "losses", engine.node_losses(tree, leaves, sample, rows, 1.0, SQUARED_ERROR)
     if case.is_forest:
         yield from _ensemble_results(engine, sample.X)
+    if case.criterion == SQUARED_ERROR and (case.is_large or case.constraints):
+        yield from _binned_results(engine, sample, jobs[0])
+
+
+def _binned_results(engine: Engine, sample: Sample, job: Job) -> Results:
+    sample = replace(sample, n_levels=sample.n_levels * (sample.n_levels < N_BINS))
+    job = replace(
+        job,
+        recipe=Recipe(
+            SQUARED_ERROR, 3, 10, 2, max_features=4, gap_rule=LEARN_IF_BETTER, side_charge=1.0
+        ),
+    )
+    numbers = engine.place(np.arange(len(sample.X), dtype=np.int32) - 9)
+    yield "tosses", (drawn := engine.loops.toss(1, numbers, 2**50))
+    grower = engine.binned_grower(sample, cutting_edges(sample, None), job)
+    tree, leaves = grower.grow(sample.y, drawn, 1)
+    yield "binned nodes", cut_out(tree, slice(None)).nodes
+    yield "binned leaves", leaves
 
 
 def _ensemble_results(engine: Engine, X: Array) -> Results:

@@ -1,0 +1,238 @@
+"""A binned tree's nodes: their histograms, their best splits, and their children."""
+
+from typing import Any
+
+import numpy as np
+
+from gpucart.compiling import helper, inlined
+from gpucart.engine.arithmetic import (
+    GAPS_LEFT,
+    GAPS_LEFT_OUT,
+    SQUARED_ERROR,
+    node_mean,
+    noise_per_degree,
+    placements_to_try,
+    split_score,
+    unscaled_gain,
+)
+from gpucart.engine.binned import tree_scatter_scale
+from gpucart.engine.cpu.binned_rows import is_open, summed_sibling, tree_scales
+from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, Space
+from gpucart.engine.cpu.gains import Judge, directed, gain_of, make_judge
+from gpucart.engine.cpu.machine import pointer
+from gpucart.engine.cpu.subsets import LevelSpace, best_subset
+from gpucart.engine.draws import mix, node_key, shuffle_partner
+from gpucart.tree.records import BELOW, LEFT, RIGHT, SUBSET, UNDECIDED
+
+Sums = tuple[int, int, int]  # count, weight and amount
+_COUNT, _WEIGHT, _AMOUNT = range(3)
+
+
+@helper
+def open_root(space: Space) -> None:
+    sums = 0, 0, 0
+    for own in space.slice_sums:
+        sums = _plus(sums, (own[0], own[1], own[2]))
+    space.facts[1]["weight_scale"], space.facts[1]["amount_scale"] = tree_scales(space)
+    _open_node(space, 1, 0, 0, sums)
+
+
+@helper
+def _open_node(space: Space, k: int, depth: int, start: int, sums: Sums) -> None:
+    (n, weight, total), facts, node = sums, space.facts[k], space.heap[k]
+    scales = space.facts[1]["weight_scale"], space.facts[1]["amount_scale"]
+    facts["begin"], facts["n"], facts["weight"], space.totals[k] = start, n, weight, total
+    facts["weight_scale"], facts["amount_scale"] = scales
+    facts["mean_slope"] = total / weight
+    facts["scatter_scale"] = tree_scatter_scale(total / weight, n, len(space.weight) > 0)
+    node["feature"], node["size"], node["n"], node["depth"] = -1, 1, n, depth
+    node["weight"], node["value"] = weight / scales[0], node_mean(0.0, total, weight, *scales)
+
+
+@inlined
+def _plus(a: Sums, b: Sums) -> Sums:
+    return a[0] + b[0], a[1] + b[1], a[2] + b[2]
+
+
+@helper
+def search_pair(space: Space, depth: int, pair: int, levels: LevelSpace, drawn: np.ndarray) -> None:
+    """Split two siblings, or the root. `levels` and `drawn` are the thread's own room."""
+    summed = summed_sibling(space, depth, pair)
+    if not summed:
+        return
+    space.slots[summed] = summed // 2
+    _merge_slices(space, pair, space.histograms[summed // 2])
+    if depth:
+        slot = space.slots[summed ^ 1] = space.slots[summed // 2]
+        for field in range(0, 3, 1 if len(space.weight) else 2):
+            whole = pointer(space.histograms[slot, field], 0)
+            part = pointer(space.histograms[summed // 2, field], 0)
+            for b in range(space.histograms.shape[2]):
+                whole[b] -= part[b]
+    for k in range(max(1, summed & ~1), (summed | 1) + 1):
+        if is_open(space, k) and _measure(space, k):
+            _search(space, k, levels, pointer(drawn, 0))
+
+
+@inlined
+def _merge_slices(space: Space, pair: int, out: np.ndarray) -> None:
+    counts, weights, amounts = pointer(out[0], 0), pointer(out[1], 0), pointer(out[2], 0)
+    for part in range(len(space.packed)):
+        packed, kept = pointer(space.packed[part, pair, 0], 0), -np.int64(part > 0)
+        for b in range(out.shape[1]):
+            counts[b] = (counts[b] & kept) + (packed[b] & ROW_MASK)
+            amounts[b] = (amounts[b] & kept) + (packed[b] >> ROW_BITS)
+        for b in range(out.shape[1] if len(space.weight) else 0):
+            weights[b] = (weights[b] & kept) + (packed[out.shape[1] + b] >> ROW_BITS)
+
+
+@inlined
+def _measure(space: Space, k: int) -> bool:
+    """Set the node's noise. Returns whether it is impure."""
+    facts, scatter, low, high = space.facts[k], 0, np.inf, -np.inf
+    for part in range(len(space.shares)):
+        share = space.shares[part, k]
+        if share["end"] > share["begin"]:
+            scatter += share["scatter"]
+            low = min(low, share["first_target"], share["other_target"])
+            high = max(high, share["first_target"], share["other_target"])
+    sums = scatter / facts["scatter_scale"], space.totals[k], facts["weight"]
+    facts["noise"] = noise_per_degree(SQUARED_ERROR, *sums, 1)
+    return low < high
+
+
+@inlined
+def _column(space: Space, k: int, column: int) -> tuple[Any, int]:
+    """A node's histogram in one column, for `_bin`, and the bin of the missing."""
+    width, first = space.histograms.shape[2], space.first_bins[column]
+    counts = pointer(space.histograms, 3 * space.slots[k] * width + first)
+    planes = counts, pointer(counts, width if len(space.weight) else 0), pointer(counts, 2 * width)
+    return planes, space.first_bins[column + 1] - first - 1
+
+
+@inlined
+def _bin(planes: Any, b: int) -> Sums:
+    return planes[0][b], planes[1][b], planes[2][b]
+
+
+@inlined
+def _judge(space: Space, k: int) -> Judge:
+    """With constants that the compiler folds into `gain_of`."""
+    judge = make_judge(space.recipe, space.facts[k], 1, space.weight[:0])
+    return Judge(SQUARED_ERROR, 1, judge.min_leaf, judge.min_weight, False, judge.units, 0, 0)
+
+
+@helper
+def _search(space: Space, k: int, levels: LevelSpace, drawn: Any) -> None:
+    n_columns, n_drawn = len(space.factors), space.recipe.max_features
+    start_key = mix(np.uint64(space.counters[1])) + np.uint64(space.facts[k]["begin"])
+    key = node_key(start_key, space.heap[k]["depth"])
+    for column in range(n_columns):
+        drawn[column] = column
+    best, found = -1.0, (-1, -1.0, 0, UNDECIDED)
+    for turn in range(n_columns):
+        if n_drawn:
+            if best >= 0 and turn % n_drawn == 0:
+                break
+            partner = shuffle_partner(key, turn, n_columns)
+            drawn[turn], drawn[partner] = drawn[partner], drawn[turn]
+        column = drawn[turn]
+        factor = space.factors[column]
+        if not factor:
+            continue
+        if space.n_levels[column]:
+            gain, score, last, gap_side = _best_subset(space, k, column, levels)
+        else:
+            gain, score, last, gap_side = _best_cut(space, k, column)
+        if score >= 0 and score * factor > best:
+            best, found = score * factor, (column, gain, last, gap_side)
+            for level in range(last if space.n_levels[column] else 0):
+                space.sides[k, level] = levels.best_sides[level]
+    if best >= 0:
+        _split(space, k, *found)
+
+
+@helper
+def _best_cut(space: Space, k: int, column: int) -> tuple[float, float, int, int]:
+    """The gain, the score, the last bin on the left, and the side learnt for the missing."""
+    facts, (planes, missing) = space.facts[k], _column(space, k, column)
+    gaps, n, lowest = _bin(planes, missing), facts["n"], 0
+    while lowest < missing and planes[_COUNT][lowest] == 0:
+        lowest += 1
+    found = -1.0, -1.0, 0, UNDECIDED
+    for placement in range(*placements_to_try(SQUARED_ERROR, space.recipe.gap_rule, gaps[0] > 0)):
+        totals = n, facts["weight"], space.totals[k]
+        if placement == GAPS_LEFT_OUT:
+            totals = _plus(totals, (-gaps[0], -gaps[1], -gaps[2]))
+        left, best, last = gaps if placement == GAPS_LEFT else (0, 0, 0), -1.0, 0
+        n_present = n if placement == GAPS_LEFT else n - gaps[0]
+        judge = directed(_judge(space, k), space.directions[column], n_present)
+        for b in range(lowest, missing):  # an empty bin repeats a gain, and so never wins
+            left = _plus(left, _bin(planes, b))
+            gain = gain_of(judge, left, totals, best)
+            if gain > best:
+                best, last = gain, b
+        score = split_score(space.recipe, best, facts["noise"], 0, n, placement)
+        if score > found[1]:
+            side = LEFT if placement == GAPS_LEFT else RIGHT
+            found = best, score, last, UNDECIDED if placement == GAPS_LEFT_OUT else side
+    return found
+
+
+@inlined
+def _best_subset(
+    space: Space, k: int, column: int, levels: LevelSpace
+) -> tuple[float, float, int, int]:
+    """As `_best_cut`, with the number of levels that are present in place of a bin."""
+    (planes, missing), table, n_levels = _column(space, k, column), pointer(levels.table, 0), 0
+    for b in range(missing + 1):
+        table[3 * n_levels], table[3 * n_levels + 1], table[3 * n_levels + 2] = _bin(planes, b)
+        n_levels += planes[_COUNT][b] > 0
+    has_gaps, facts = planes[_COUNT][missing] > 0, space.facts[k]
+    judge = make_judge(space.recipe, facts, np.int64(1), space.weight[:0])
+    n_levels -= has_gaps
+    gain, score, side = best_subset(
+        judge, space.recipe, facts, np.int64(0), levels, n_levels, has_gaps
+    )
+    return gain, score, n_levels, side
+
+
+@helper
+def _split(space: Space, k: int, column: int, gain: float, last: int, gap_side: int) -> None:
+    """A subset's sides are in `space.sides`, by its levels that are present. They become by bin."""
+    node, facts, sides = space.heap[k], space.facts[k], space.sides[k]
+    planes, missing = _column(space, k, column)
+    if space.n_levels[column]:
+        subset, node["kind"], node["cut"] = space.levels[k], SUBSET, k * space.levels.shape[1]
+        subset[0] = last
+        for level in range(missing - 1, -1, -1):
+            if planes[_COUNT][level]:
+                sides[level] = sides[last - 1]
+                subset[last], last = 2 * level + sides[level], last - 1
+            else:
+                sides[level] = UNDECIDED
+    else:
+        above = last + 1
+        while above < missing and planes[_COUNT][above] == 0:
+            above += 1
+        last = (last + above) // 2 if above < missing else missing - 1
+        node["kind"], node["cut"] = BELOW, space.edges[column, last]
+        for b in range(missing):
+            sides[b] = b > last
+
+    left = right = 0, 0, 0
+    for b in range(missing):
+        if sides[b] == LEFT:
+            left = _plus(left, _bin(planes, b))
+        else:
+            right = _plus(right, _bin(planes, b))
+    node["is_learnt"], gaps = gap_side != UNDECIDED, _bin(planes, missing)
+    if gap_side == UNDECIDED:
+        gap_side = LEFT if left[_WEIGHT] >= right[_WEIGHT] else RIGHT
+    for b in range(missing + 1):
+        sides[b] = gap_side if b == missing or sides[b] == UNDECIDED else sides[b]
+    left, right = (_plus(left, gaps), right) if gap_side == LEFT else (left, _plus(right, gaps))
+    node["feature"], node["n_missing"], node["default_side"] = column, gaps[_COUNT], gap_side
+    node["gain"] = unscaled_gain(SQUARED_ERROR, gain, facts["weight_scale"], facts["amount_scale"])
+    _open_node(space, 2 * k, node["depth"] + 1, facts["begin"], left)
+    _open_node(space, 2 * k + 1, node["depth"] + 1, facts["begin"] + left[_COUNT], right)
