@@ -58,7 +58,8 @@ def default_rivals(tree: TreeSettings, **chosen: Any) -> list[Any]:
     """A forest and boosting, each with those `chosen` settings that it takes."""
     if ("forest", tree._target.task) not in SETTINGS:
         raise InputError(f"there are no ensembles for {tree._target.task} to compare a tree with")
-    chosen |= {name: getattr(tree, name) for name in ("device", "n_jobs", "random_state")}
+    shared = "device", "n_jobs", "random_state", "monotonic_cst"
+    chosen |= {name: getattr(tree, name) for name in shared}
     if tree._target.task == "regression":
         chosen |= dict.fromkeys(("criterion", "loss"), tree.criterion)
     kinds = (SETTINGS[model, tree._target.task] for model in ("forest", "boosting"))

@@ -104,6 +104,7 @@ class TreeFit:
                 is_textbook=self.plan.is_textbook,
                 schema=self.study.schema,
                 engine_name=self.engine.name,
+                constraints=self.plan.constraints,
             )
 
     def _tested(self, model: TreeModel) -> TreeModel:

@@ -11,6 +11,7 @@ from gpucart.engine.arithmetic import ABSOLUTE_ERROR
 from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
+from gpucart.model.constraints import resolve_constraints
 from gpucart.model.grades import Grades, LevelRows, asking, large_categories, tree_grades
 from gpucart.model.memory import LIVE_CLASS_TABLES, physical_memory
 from gpucart.model.recipe import make_recipe
@@ -19,6 +20,7 @@ from gpucart.table.sample import Sample
 from gpucart.targets.objective import Objective
 from gpucart.targets.reading import Schema
 from gpucart.targets.rows import RowSource, Selection
+from gpucart.tree.monotone import Constraints
 from gpucart.tree.records import Grown
 from gpucart.tree.tree import Tree
 from gpucart.validation.local_rows import LocalRows
@@ -32,6 +34,7 @@ class GrowthPlan:
 
     recipe: Recipe
     column_factor: np.ndarray
+    constraints: Constraints
     forced: dict[str, ForcedSplit]
     objectives: list[Objective]  # a later one stands in if the one before leaves a bare root
     shrinks: bool  # or else the objective that tests best is taken
@@ -50,6 +53,7 @@ def make_plan(settings: TreeSettings, schema: Schema) -> GrowthPlan:
     return GrowthPlan(
         make_recipe(settings, schema, settings.max_competitors),
         resolve_penalties(settings.penalties, schema.columns),
+        resolve_constraints(settings, schema),
         resolve_forced(settings.forced_splits, schema.columns),
         objectives,
         bool(getattr(settings, "shrink", None)),
@@ -126,6 +130,7 @@ def make_job(
 ) -> Job:
     everywhere = np.ones(len(plan.column_factor), bool)
     job = Job(plan.recipe, rows, sample.y, sample.w, plan.column_factor, everywhere, np.empty(0))
+    job = replace(job, constraints=plan.constraints)
     if for_fold:  # it needs surrogates only where a value may be missing, or a level unseen
         needed = sample.incomplete | (sample.n_levels > 0)
         surrogates = plan.recipe.max_surrogates if needed.any() else 0
@@ -137,6 +142,7 @@ def make_job(
 def as_tree(
     grown: Grown, plan: GrowthPlan, job: Job, sample: Sample, source: RowSource, rows: Selection
 ) -> Tree:
-    tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels)
-    plan.objectives[0].settle(tree, job, sample, source, rows)
-    return tree
+    tree = Tree(grown.nodes, grown.class_weight, grown.rules, grown.levels, plan.constraints)
+    objective, as_grown = plan.objectives[0], grown.nodes.copy() if plan.constraints else None
+    objective.settle(tree, job, sample, source, rows)
+    return tree if as_grown is None else objective.constrained(tree, as_grown)

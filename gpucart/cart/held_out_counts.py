@@ -76,6 +76,8 @@ def _cut_back(fold: TestedFold, kept: np.ndarray) -> TestedFold:
     place = present.cumsum(dtype=np.int32) - 1  # of a node, or else of the leaf that it lay under
     trained = fold.classes
     node, label, weight = _summed(place[trained.node], trained.label, trained.weight)
+    if trained.constrained is not None:
+        trained = replace(trained, constrained=trained.constrained[present])
     return replace(
         fold,
         shape=Shape.of_splits(is_split[present]),

@@ -1,14 +1,8 @@
-"""The alpha at which each split collapses, in O(n log n).
-
-The loop is plain enough to run interpreted, which spares small trees the wait for Numba.
-"""
-
-import functools
-import sys
-from collections.abc import Callable
+"""The alpha at which each split collapses, in O(n log n)."""
 
 import numpy as np
 
+from gpucart.compile_late import compiled_when_due
 from gpucart.tree.shape import Shape
 
 _COMPILE_FROM = 30_000  # splits; interpreting this many takes as long as loading Numba
@@ -21,16 +15,9 @@ def collapse_alphas(shape: Shape, improvements: np.ndarray) -> np.ndarray:
     split_number[shape.inner] = np.arange(n, dtype=np.int32)
     children = np.column_stack([split_number[shape.inner + 1], split_number[shape.right]])
     alpha = np.empty(n)
-    loop = _compiled() if n >= _COMPILE_FROM or "gpucart.compiling" in sys.modules else _collapse
+    loop = compiled_when_due(_collapse, n / _COMPILE_FROM)
     loop(children, improvements.copy(), np.ones(n), np.full((n, 2), -1, np.int32), alpha)
     return alpha
-
-
-@functools.cache
-def _compiled() -> Callable[..., None]:
-    from gpucart.compiling import kernel
-
-    return kernel(_collapse)
 
 
 def _collapse(

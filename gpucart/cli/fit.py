@@ -97,6 +97,9 @@ def _settings(training: TrainingRows, options: FitOptions) -> Any:
         "categorical_features": training.categorical or None,
         "forced_splits": spelling.parse_forced(options.force, X, training.categorical) or None,
         "penalties": spelling.parse_penalties(options.penalty, training.predictors),
+        "monotonic_cst": spelling.parse_directions(
+            options.increasing, options.decreasing, training.predictors
+        ),
         "cv": _folds(training, options),
     }
     if training.task == "classification":

@@ -107,6 +107,12 @@ class FitOptions:
         TARGET, "For ensembles: balanced or CLASS=WEIGHT,...", metavar="WEIGHTS"
     )
 
+    increasing: tuple[str, ...] = repeated(
+        GROWING,
+        "A,B",
+        "The prediction, or the second class's probability, never falls as these rise.",
+    )
+    decreasing: tuple[str, ...] = repeated(GROWING, "A,B", "Or it never rises as these do.")
     penalty: tuple[str, ...] = repeated(
         GROWING, "COLUMN=P", "Mark a column's gains down by a share, 0 to 1."
     )

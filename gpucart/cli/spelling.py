@@ -91,6 +91,20 @@ def parse_penalties(values: Iterable[str], predictors: Sequence[str]) -> dict[st
     return _once_each(penalties, "--penalty")
 
 
+def parse_directions(
+    increasing: Iterable[str], decreasing: Iterable[str], predictors: Sequence[str]
+) -> dict[str, int] | None:
+    directions: dict[str, int] = {}
+    for option, values, sign in (("--increasing", increasing, 1), ("--decreasing", decreasing, -1)):
+        for text in column_list(values, predictors):
+            name, mark, _ = _split_after_column(text, predictors, option)
+            if mark:
+                raise InputError(f"{option} takes names of columns, not {text!r}")
+            if directions.setdefault(name, sign) != sign:
+                raise InputError(f"{name!r} cannot be both --increasing and --decreasing")
+    return directions or None
+
+
 def parse_forced(values: Iterable[str], X: pa.Table, categorical: Sequence[str]) -> dict[str, Any]:
     splits = []
     for text in values:

@@ -9,6 +9,7 @@ from gpucart.ensemble.boosted_trees import BoostedTree, BoostedTrees
 from gpucart.ensemble.growth import EnsembleGrowth
 from gpucart.ensemble.losses import BoostingLoss, FittedTree, loss_for
 from gpucart.ensemble.model import Ensemble, History, boosted_outputs, first_scores
+from gpucart.ensemble.monotone import ordered_steps
 from gpucart.ensemble.rounds import RoundGrower
 from gpucart.ensemble.sampling import Tosses, weights_on
 from gpucart.ensemble.stopping import Stopping, plan_stopping
@@ -109,7 +110,8 @@ class _Run:
         trees = self._grower.grow(self._rounds * len(residuals), residuals, drawn)
         for output, fitted_to, (grown, leaves) in zip(self._outputs, residuals, trees, strict=True):
             fitted = FittedTree(growth.loops, grown, leaves, fitted_to, table.sample.w, drawn)
-            values = self._rate * self._loss.steps(fitted, table.measured, self._penalty)
+            steps = self._loss.steps(fitted, table.measured, self._penalty)
+            values = self._rate * ordered_steps(grown, *steps, growth.constraints)
             if np.abs(values).max() > _DIVERGED:
                 raise InputError("boosting diverged; lower learning_rate, or raise subsample")
             growth.loops.add_leaves(values, leaves, table.scores[output])

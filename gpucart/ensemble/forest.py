@@ -9,6 +9,7 @@ import numpy as np
 from gpucart.engine.base import Job, Report
 from gpucart.ensemble.growth import EnsembleGrowth
 from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.monotone import ordered_again, ordered_tree
 from gpucart.ensemble.out_of_bag import Jury, Verdict, forest_history, tested_out_of_bag
 from gpucart.ensemble.sampling import bootstrap
 from gpucart.ensemble.shrinkage import Outline, shrunk
@@ -32,7 +33,8 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
     n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
     draws = bootstrap(growth.engine, sample, rows, growth.seed, expected, growth.groups)
-    strengths = _strengths(settings, growth.schema.target)
+    strengths, constraints = _strengths(settings, growth.schema.target), growth.constraints
+    may_shrink = bool(strengths.any() or constraints)  # by 0 at least, for `ordered_again`
     jury = None
     if settings.bootstrap:
         jury = Jury(growth, rows, draws, strengths if len(strengths) > 1 else strengths[:0])
@@ -48,29 +50,33 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
             yield growth.job(number, drawn, weight=weight)
 
     def routed(tree: Grown) -> tuple[Any, ...]:
+        tree = ordered_tree(tree, constraints)
         return (tree, *jury.routed(tree, left_out.popleft())) if jury else (tree,)
 
     def digested(given: tuple[Any, ...]) -> tuple[Member, Outline, Verdict | None]:
-        return pack(given[0], n_columns), Outline.of(given[0]), jury and jury.verdict(*given)
+        outline = Outline.of(given[0], constraints)
+        return pack(given[0], n_columns), outline, jury and jury.verdict(*given)
 
     trees: list[Packed] = []
     outlines, gains, n_outputs = [], np.zeros(n_columns), len(root.estimate)
     grown = map(routed, growth.grower.grow_all(jobs()))
     for member, outline, verdict in growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE):
         if not trees:
-            _check_room(member.tree, n_trees, n_outputs if strengths.any() else 0)
+            _check_room(member.tree, n_trees, n_outputs if may_shrink else 0)
         trees.append(member.tree)
         gains += (verdict or member).gains
-        if strengths.any():
+        if may_shrink:
             outlines.append(outline)
         if jury and verdict:
             jury.add(verdict)
         report(len(trees) / n_trees)
 
     strength = jury.best_strength() if jury and len(strengths) > 1 else float(strengths[0])
-    while strength and outlines:  # in place, so that no tree lies in memory twice
-        number = len(outlines) - 1
-        trees[number] = shrunk(trees[number], outlines.pop(), strength, n_outputs)
+    while (strength or constraints) and outlines:  # in place, so that no tree lies in memory twice
+        number, outline = len(outlines) - 1, outlines.pop()
+        trees[number] = shrunk(trees[number], outline, strength, n_outputs)
+        if outline.order:
+            trees[number] = ordered_again(trees[number], outline.order, n_outputs)
     outlines.clear()
     whole, found = join(trees), {"history": forest_history({})}
     if settings.oob_score:

@@ -13,6 +13,7 @@ from gpucart.engine.reference.growth import NumpyGrower
 from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.quantiles import group_quantiles
 from gpucart.ensemble.sampling import tree_seed
+from gpucart.model.constraints import resolve_constraints
 from gpucart.model.grades import Grades, with_running_grades
 from gpucart.model.memory import check_class_tables, check_memory
 from gpucart.model.recipe import make_recipe
@@ -59,6 +60,8 @@ class EnsembleGrowth:
         recipe, wanted = _recipe(settings, schema), _wants_surrogates(settings, sample)
         recipe = recipe._replace(max_surrogates=recipe.max_surrogates if wanted.any() else 0)
         self._job = Job(recipe, None, sample.y, sample.w, factors, wanted, np.empty(0))
+        self.constraints = resolve_constraints(settings, schema)
+        self._job = replace(self._job, constraints=self.constraints)
         if settings._model_name == "boosting" or getattr(settings, "oob_score", False):
             needed = len(sample.X) * sample.n_classes * 8 * _LIVE_SCORE_TABLES
             check_memory(needed, f"{sample.n_classes:,} classes", "merge classes")
@@ -141,6 +144,7 @@ class EnsembleGrowth:
             schema=self.schema,
             engine_name=self.engine.name,
             settings=plain_settings(self.settings),
+            constraints=self.constraints,
             **more,
         )
 

@@ -60,6 +60,13 @@ class FittedTree(NamedTuple):
         return weight / (weight + penalty) if penalty else np.ones(len(weight))
 
 
+class Steps(NamedTuple):
+    """By node, but only the leaves' count."""
+
+    length: np.ndarray  # how far its rows' scores move
+    curvature: np.ndarray  # how dearly the loss pays for any other step
+
+
 class BoostingLoss(Protocol):
     """Scores are (outputs, rows), and lie with the engine."""
 
@@ -83,8 +90,8 @@ class BoostingLoss(Protocol):
 
     def residuals(self, measured: Any, y: Array, output: int) -> Array: ...
 
-    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> np.ndarray:
-        """By node: how far its rows' scores move. The penalty is in the units of the weights."""
+    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> Steps:
+        """The penalty is in the units of the weights."""
 
 
 class SquaredLoss(BoostingLoss):
@@ -97,8 +104,9 @@ class SquaredLoss(BoostingLoss):
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
         return measured
 
-    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
-        return tree.grown.nodes["value"] * tree.credibility(penalty)
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> Steps:
+        nodes = tree.grown.nodes
+        return Steps(nodes["value"] * tree.credibility(penalty), nodes["weight"] + penalty)
 
 
 class LogLoss(BoostingLoss):
@@ -119,7 +127,7 @@ class LogLoss(BoostingLoss):
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
         return (y == output) - measured[output]
 
-    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> Steps:
         """Newton's: for each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""
         size = namespace(measured).abs(tree.residuals)
         curvature = 1 - size
@@ -127,7 +135,7 @@ class LogLoss(BoostingLoss):
         slope = tree.slope
         curvature = np.maximum(tree.sums(curvature) + penalty, np.abs(slope) / _LONGEST_STEP)
         damping = 1.0 if len(measured) == 2 else (len(measured) - 1) / len(measured)
-        return damping * slope / np.where(curvature > 0, curvature, 1.0)
+        return Steps(damping * slope / np.where(curvature > 0, curvature, 1.0), curvature)
 
 
 @dataclass(frozen=True)
@@ -157,13 +165,14 @@ class TweedieLoss(BoostingLoss):
     def residuals(self, measured: Any, y: Array, output: int) -> Array:
         return measured[0]
 
-    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> np.ndarray:
+    def steps(self, tree: FittedTree, measured: Any, penalty: float) -> Steps:
         """Fisher's scoring. The penalty grows with the dispersion, so units do not matter."""
         curvature = tree.sums(measured[1])
         deviations = tree.residuals - float(tree.grown.nodes["value"][0])
         dispersion = tree.sums(deviations * deviations).cumsum()[-1] / curvature.cumsum()[-1]
         curvature = curvature + penalty * dispersion
-        return np.minimum(tree.slope / np.where(curvature > 0, curvature, 1.0), _LONGEST_LOG_STEP)
+        length = tree.slope / np.where(curvature > 0, curvature, 1.0)
+        return Steps(np.minimum(length, _LONGEST_LOG_STEP), curvature)
 
 
 def _powers(loops: Loops, logs: Array, exponent: float) -> Array:
@@ -194,10 +203,10 @@ class QuantileLoss(BoostingLoss):
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
         return (measured > 0) * self.target.alpha - (measured < 0) * (1 - self.target.alpha)
 
-    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> np.ndarray:
+    def steps(self, tree: FittedTree, measured: Array, penalty: float) -> Steps:
         n_nodes, alpha = len(tree.grown.nodes), self.target.alpha
         found = group_quantiles(tree.leaves, n_nodes, measured, tree.drawn_weight, alpha)
-        return found * tree.credibility(penalty)
+        return Steps(found * tree.credibility(penalty), tree.grown.nodes["weight"] + penalty)
 
 
 def loss_for(target: Target) -> BoostingLoss:

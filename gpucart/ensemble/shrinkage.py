@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpucart.tree.monotone import Constraints, Order
 from gpucart.tree.packed import Packed
 from gpucart.tree.records import Grown
 
@@ -20,10 +21,12 @@ class Outline(NamedTuple):
 
     size: np.ndarray
     n: np.ndarray
+    order: Order | None
 
     @classmethod
-    def of(cls, tree: Grown) -> "Outline":
-        return cls(tree.nodes["size"].copy(), tree.nodes["n"].copy())
+    def of(cls, tree: Grown, constraints: Constraints = ()) -> "Outline":
+        order = Order.of(tree.nodes, constraints) if constraints else None
+        return cls(tree.nodes["size"].copy(), tree.nodes["n"].copy(), order)
 
     def levels(self, wanted: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The nodes at each depth: the left children, then the right. Also which of them split."""

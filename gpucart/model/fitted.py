@@ -10,6 +10,7 @@ from gpucart.engine.choice import Kernels
 from gpucart.table.arrays import Array
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
+from gpucart.tree.monotone import Constraints
 from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
 
@@ -36,6 +37,7 @@ class FittedModel(ABC):
     engine_name: str
     notes: tuple[str, ...] = ()
     settings: dict[str, Any] = field(default_factory=dict)  # of the fit, from `plain_settings`
+    constraints: Constraints = ()
     outcome_names: OutcomeNames = field(default_factory=OutcomeNames)
 
     @abstractmethod

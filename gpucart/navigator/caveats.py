@@ -4,6 +4,7 @@ import numpy as np
 
 from gpucart.cart.model import TreeModel
 from gpucart.report.measures import wording
+from gpucart.report.summary import constraint_lines
 from gpucart.targets.regression import ShrunkRegression
 
 
@@ -35,6 +36,11 @@ def caveats(model: TreeModel) -> dict[str, str]:
         found["shrinkage"] = (
             "A node predicts a mean that is shrunk towards its ancestors'. "
             "Segments give the mean observed."
+        )
+    if model.constraints:
+        found["constraints"] = (
+            f"{' '.join(map(str.strip, constraint_lines(model)))}. To keep that order, a node's "
+            "prediction may differ from what its rows show. Segments give what was observed."
         )
     if settings.get("forced_splits") not in (None, {"pairs": []}):
         found["forced splits"] = "Some splits were forced, so a competitor may gain more."

@@ -80,7 +80,7 @@ def _value_records(top: TreeModel, notation: Notation) -> list[Record]:
         value = float(units.value(node["value"]))
         facts[-2] = facts[-2][0], notation.text(value)
         if top.schema.target.is_rescaled:  # the spread is in the target's units
-            loss = node["risk"] / node["weight"]
+            loss = top.tree.free_nodes["risk"][index] / node["weight"]
             spread = units.value(np.sqrt(loss) if top.schema.target.is_least_squares else loss)
             facts[-1] = facts[-1][0], notation.text(spread)
         texts = {"value": notation.drawn(value), "compact": compact(value)}
@@ -92,7 +92,7 @@ def _class_records(top: TreeModel) -> list[Record]:
     """`observed` is by class, with one entry, `absent`, for all that a node lacks."""
     records: list[Record] = []
     objective, probabilities = top.classification, top.probabilities()
-    differ = objective.priors is not None or objective.smoothing > 0
+    differ = objective.priors is not None or objective.smoothing > 0 or bool(top.constraints)
     for index, (label, rate) in enumerate(drawn_outcomes(top)):
         value, weights = top.tree.nodes["value"][index], top.tree.class_weight[index]
         shares = [

@@ -8,7 +8,7 @@ from gpucart.ensemble.model import Ensemble
 from gpucart.ensemble.out_of_bag import is_round_number
 from gpucart.report.data import plain, records
 from gpucart.report.importance import importance_lines
-from gpucart.report.summary import note_paragraphs
+from gpucart.report.summary import constraint_lines, note_paragraphs
 from gpucart.text import aligned, counted, literal, number, paragraphs
 
 _SHOWN_SETTINGS = {
@@ -73,6 +73,7 @@ def data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
         f"{counted(schema.columns.count, 'predictor')}, {literal(ensemble.engine_name)} engine",
         f"{size}, with {counted(ensemble.n_leaves, 'terminal node')} in all{shrunk}",
         "Settings: " + ", ".join(f"{name} = {literal(settings[name])}" for name in shown),
+        *constraint_lines(ensemble),
         *schema.target.root_lines(root.estimate, root.error, schema.units),
     ]
 

@@ -49,11 +49,12 @@ def node_facts(model: TreeModel, index: int) -> list[tuple[str, str]]:
     mass = model.objective.masses(model.tree, slice(index, index + 1)).sum()
     words, mean_loss = wording(model), node["risk"] / mass
     facts.append((words.value, prediction_text(model, model.labelled(node["value"]))))
-    if model.schema.classes is not None and model.classification.smoothing:
+    if model.schema.classes is not None and (model.classification.smoothing or model.constraints):
         probability = model.probabilities(slice(index, index + 1))[0, int(node["value"])]
         facts.append(("Probability", f"{probability:.1%}"))
     if model.schema.target.is_least_squares:
-        return [*facts, ("Standard deviation", number(units.value(np.sqrt(mean_loss))))]
+        variance = model.tree.free_nodes["risk"][index] / mass
+        return [*facts, ("Standard deviation", number(units.value(np.sqrt(variance))))]
     name = words.loss[0].upper() + words.loss[1:]
     return [*facts, (name, loss_text(model, units.mean_loss(mean_loss)))]
 

@@ -123,7 +123,7 @@ def shown_rates(model: TreeModel, label: Any = None) -> tuple[str, np.ndarray]:
 
 def observed(model: TreeModel, k: int | None) -> Observed:
     """`k` is the place of a class, or None in regression."""
-    nodes, units = model.tree.nodes, model.schema.units
+    nodes, units = model.tree.free_nodes, model.schema.units
     with np.errstate(all="ignore"):  # extreme weights give infinite or unknown intervals
         if k is not None:
             weight = model.tree.class_weight.sum(axis=1)
@@ -214,7 +214,7 @@ def garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarr
 def _events_and_exposure(model: TreeModel) -> tuple[np.ndarray, np.ndarray]:
     """A node keeps only its shrunken rate, (events + a) / (exposure + a / the root's rate)."""
     largest, shrink = model.sequence.largest, model.settings.get("poisson_shrink", 1.0)
-    rate, exposure = largest.nodes["value"], largest.nodes["weight"]
+    rate, exposure = largest.free_nodes["value"], largest.nodes["weight"]
     prior = model.schema.units.scaled_weight(shrink**-2) if shrink and rate[0] > 0 else 0.0
     surplus = prior * (rate / (rate[0] or 1) - 1)  # events, less rate × exposure
     if model.schema.has_exposure:
@@ -230,7 +230,7 @@ def _exposure(model: TreeModel, surplus: np.ndarray) -> np.ndarray:
 
     One says that their events add up to the parent's, and the other by how much deviance falls.
     """
-    nodes, shape = model.sequence.largest.nodes, model.sequence.largest.shape
+    nodes, shape = model.sequence.largest.free_nodes, model.sequence.largest.shape
     rate, parents = nodes["value"], shape.inner
     children = np.array([parents + 1, shape.right])
     step = rate[children] - rate[parents]

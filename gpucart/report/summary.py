@@ -45,6 +45,19 @@ def note_paragraphs(model: FittedModel) -> list[list[str]]:
     return [wrapped(f"Note: {literal(note)}") for note in model.notes]
 
 
+def constraint_lines(model: FittedModel) -> list[str]:
+    columns, classes, parts = model.schema.columns, model.schema.classes, []
+    for direction, word in ((1, "increasing"), (-1, "decreasing")):
+        names = [
+            literal(columns.name(j)) for j, d in enumerate(model.constraints) if d == direction
+        ]
+        parts += [f"{word} in {', '.join(names)}"] if names else []
+    if not parts:
+        return []
+    subject = "" if classes is None else f" (probability of {literal(classes.tolist()[1])})"
+    return wrapped(f"Monotone{subject}: {'; '.join(parts)}")
+
+
 def title(model: TreeModel, target: str | None) -> str:
     return f"{model.schema.target.words.title} tree{f' for {literal(target)}' if target else ''}"
 
@@ -70,6 +83,7 @@ def _data_lines(model: TreeModel, target: str | None, full: bool) -> list[str]:
         f"{title(model, target)}: {counted(n_rows, 'row')}, {counted(n_columns, 'predictor')}, "
         f"{model.engine_name} engine",
         *_reading_lines(model.schema.columns, full),
+        *constraint_lines(model),
         *([] if model.schema.classes is None else class_lines(model, full)),
         *(root_lines(model) if model.follow_up else []),
         *initial_lines(model),

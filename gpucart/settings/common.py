@@ -49,6 +49,11 @@ class Settings:
     It comes on top of the charge for noise that every category pays, so it is seldom needed. Above
     0, a large category is searched anew in each node, and gets no grades."""
 
+    monotonic_cst: Any = setting(None, Allowed("1, -1 or 0 for each column, or a dict of those"))
+    """Columns with which the prediction may only rise (1) or only fall (-1).
+
+    For two classes, the prediction is the probability of the second in `classes_`."""
+
     categorical_features: Any = setting(None, Allowed("names, positions or a mask"))
     """Numeric columns to treat as categories. Text, boolean and categorical ones always are.
 

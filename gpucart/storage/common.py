@@ -16,6 +16,7 @@ from gpucart.table.text.notation import Notation
 from gpucart.targets import TARGETS
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
+from gpucart.tree.monotone import Constraints
 
 _LABEL_TYPES = str, int, float, bool  # in an array of objects
 _LABEL_KINDS = "biufSUMm"  # of any other array
@@ -31,6 +32,8 @@ def put_common(archive: Archive, model: FittedModel) -> None:
     archive.header.update(
         engine=model.engine_name, notes=model.notes, roles=roles, settings=model.settings
     )
+    if model.constraints:
+        archive.header["constraints"] = model.constraints
     _put_schema(archive, model.schema)
 
 
@@ -38,13 +41,27 @@ def read_common(archive: Archive) -> dict[str, Any]:
     """The fields of a `FittedModel`."""
     roles = archive.entry("roles", dict)
     require([isinstance(name, str) for name in roles.values()], "roles")
+    schema = _read_schema(archive)
     return {
-        "schema": _read_schema(archive),
+        "schema": schema,
+        "constraints": _read_constraints(archive, schema),
         "engine_name": archive.entry("engine", str),
         "notes": tuple(archive.entries("notes", str)),
         "settings": archive.entry("settings", dict),
         "outcome_names": OutcomeNames(*(roles.get(role.name) for role in fields(OutcomeNames))),
     }
+
+
+def _read_constraints(archive: Archive, schema: Schema) -> Constraints:
+    if "constraints" not in archive.header:
+        return ()
+    directions, n_levels = archive.entries("constraints", int), schema.columns.n_levels
+    require(len(directions) == len(n_levels) and set(directions) <= {-1, 0, 1}, "constraints")
+    require(
+        not np.dot(np.abs(directions), n_levels) and schema.target.n_classes in (0, 2),
+        "constraints",
+    )
+    return tuple(directions)
 
 
 def _put_schema(archive: Archive, schema: Schema) -> None:

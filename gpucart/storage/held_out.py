@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from types import NoneType
+from typing import Any
 
 import numpy as np
 
@@ -38,6 +39,8 @@ def put_held_out(archive: Archive, model: TreeModel) -> None:
     )
     trained = list(filter(None, (fold.classes for fold in held.folds)))
     archive.arrays["fold_rows"] = np.concatenate([own.rows for own in trained]).astype("<i4")
+    if seconds := [own.constrained for own in trained if own.constrained is not None]:
+        archive.arrays["fold_probability"] = np.concatenate(seconds).astype("<f8")
     _put_cells(archive, "trained", [(own.node, own.label, own.weight) for own in trained])
 
 
@@ -85,14 +88,18 @@ def _read_fold_trees(
         require(open_branches[-1] == 0 and open_branches[:-1].all(), "fold_collapses_at")
     shapes = [Shape.of_splits(by_node > 0) for by_node in steps]
     trained = _read_cells(archive, "trained", shapes, n_classes)
-    by_fold = zip(shapes, steps, values, rows, trained, strict=True)
-    for shape, by_node, own, n, (node, label, w) in by_fold:
+    constrained: list[Any] = [None] * len(shapes)
+    if model.constraints:
+        constrained = _by_fold(archive, "fold_probability", "<f8", "fold_nodes")
+        require([((own >= 0) & (own <= 1)).all() for own in constrained], "fold_probability")
+    by_fold = zip(shapes, steps, values, rows, constrained, trained, strict=True)
+    for shape, by_node, own, n, second, (node, label, w) in by_fold:
         collapses_at = by_node[shape.inner]
         latest = shape.of_parent(collapses_at, len(model.sequence.alpha))
         require(by_node <= latest, "fold_collapses_at")
         require(len(np.unique(node)) == shape.n_leaves, "trained_leaf")
         emphasis = model.classification.emphasis(np.bincount(label, w, n_classes))
-        classes = LeafClasses(node, label, w, emphasis, n, model.classification.smoothing)
+        classes = LeafClasses(node, label, w, emphasis, n, model.classification.smoothing, second)
         yield shape, collapses_at, own.astype(float), classes
 
 

@@ -22,6 +22,7 @@ from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
 from gpucart.targets.reading import Schema
 from gpucart.targets.regression import ShrunkRegression
+from gpucart.tree.monotone import Constraints
 from gpucart.tree.tree import Tree
 
 _COST_ARRAYS = "tree_test_cost", "depth_test_cost", "root_test_cost"
@@ -31,6 +32,8 @@ def tree_archive(model: TreeModel) -> Archive:
     archive = Archive({}, tree_arrays(model.sequence.largest))
     put_common(archive, model)
     archive.header["is_textbook"] = model.is_textbook
+    if (free := model.sequence.largest.free) is not None:
+        archive.arrays["node_free"] = free.astype("<f8")
     _put_objective(archive, model.objective)
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
@@ -44,7 +47,8 @@ def read_tree_model(archive: Archive) -> TreeModel:
         _upgrade(archive)
     common = read_common(archive) | {"is_textbook": archive.entry("is_textbook", bool)}
     schema = common["schema"]
-    sequence = _read_sequence(archive, read_tree(archive, schema.columns, schema.target.n_classes))
+    largest = read_tree(archive, schema.columns, schema.target.n_classes)
+    sequence = _read_sequence(archive, _with_constraints(archive, largest, common["constraints"]))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
     model = TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
     return with_survival(archive, replace(model, held_out=read_held_out(archive, model)))
@@ -57,6 +61,14 @@ def _upgrade(archive: Archive) -> None:
     for name in ("split_learnt", "rule_learnt", "rule_default"):
         kinds = archive.array(f"{name.partition('_')[0]}_kind", "u1", None)
         archive.arrays[name] = np.zeros_like(kinds)
+
+
+def _with_constraints(archive: Archive, tree: Tree, constraints: Constraints) -> Tree:
+    free = None
+    if constraints and not tree.class_weight.shape[1]:
+        free = archive.array("node_free", "<f8", len(tree.nodes), 2)
+        require(np.isfinite(free).all() and (free[:, 1] >= 0).all(), "node_free")
+    return replace(tree, constraints=constraints, free=free)
 
 
 def _put_objective(archive: Archive, objective: Objective) -> None:

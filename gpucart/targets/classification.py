@@ -127,11 +127,13 @@ class Classification(Objective):
         return tree.class_weight[nodes] * self.emphasis(tree.class_weight[0])
 
     def probabilities(self, tree: Tree, nodes: slice | np.ndarray = slice(None)) -> np.ndarray:
-        if not self.smoothing:
+        if not (self.smoothing or tree.constraints):
             return self.shares(tree, nodes)
         if (key := (self.smoothing, self.priors is None or self.priors.tobytes())) not in tree.memo:
             shares = self.shares(tree, slice(None))
-            tree.memo[key] = smoothed(shares, tree.shape, tree.nodes["n"], self.smoothing)
+            if self.smoothing:
+                shares = smoothed(shares, tree.shape, tree.nodes["n"], self.smoothing)
+            tree.memo[key] = tree.order.shares(shares) if tree.constraints else shares
         return tree.memo[key][nodes]
 
     def shares(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:
@@ -153,12 +155,16 @@ class Classification(Objective):
         nodes["value"], nodes["risk"] = _in_blocks(
             tree, len(nodes), partial(self._scores, scored)
         ).T
+        if tree.constraints and self.by_impurity:  # it becomes the Brier score of shares in order
+            shares = self.shares(tree, slice(None))
+            moved = tree.order.shares(shares)[:, 1] - shares[:, 1]
+            nodes["risk"] += 2 * self.masses(tree, slice(None)).sum(axis=1) * (moved * moved)
         return scored
 
     def _scores(self, tree: Tree, nodes: slice) -> np.ndarray:
         """Each node's class and risk."""
         masses = self.masses(tree, nodes)
-        odds = self.probabilities(tree, nodes) if self.smoothing else masses
+        odds = self.probabilities(tree, nodes) if self.smoothing or tree.constraints else masses
         if self.costs is None:
             predicted = (odds >= odds.max(axis=1, keepdims=True) * (1 - _TIE)).argmax(axis=1)
         else:
@@ -177,6 +183,9 @@ class Classification(Objective):
     def _gains(self, tree: Tree, splits: slice) -> np.ndarray:
         inner, risk = tree.shape.inner[splits], tree.nodes["risk"]
         children = inner + 1, tree.shape.right[splits]
+        if self.by_impurity and tree.constraints:
+            drop = risk[inner] - (risk[children[0]] + risk[children[1]])
+            return np.where(drop > _TIE * risk[inner], drop, 0.0)
         if self.by_impurity:
             left, right = (self.masses(tree, child) for child in children)
             on_left, on_right = left.sum(axis=1), right.sum(axis=1)
@@ -226,4 +235,6 @@ class Classification(Objective):
         weight = tree.class_weight
         node, label = np.nonzero((weight > 0) & (tree.shape.size == 1)[:, None])
         cells = node.astype(np.int32), label.astype(np.uint16), weight[node, label]
-        return LeafClasses(*cells, self.emphasis(weight[0]), tree.nodes["n"].copy(), self.smoothing)
+        smoothing = tree.nodes["n"].copy(), self.smoothing
+        constrained = self.probabilities(tree)[:, 1].copy() if tree.constraints else None
+        return LeafClasses(*cells, self.emphasis(weight[0]), *smoothing, constrained)

@@ -35,9 +35,12 @@ class LeafClasses:
     emphasis: np.ndarray  # by class
     rows: np.ndarray  # by node
     smoothing: float
+    constrained: np.ndarray | None = None  # with constraints: the second class's, by node
 
     def probabilities(self, shape: Shape, nodes: np.ndarray) -> np.ndarray:
         """As `shares`, but smoothed as the tree's own are."""
+        if self.constrained is not None:
+            return np.column_stack([1 - self.constrained[nodes], self.constrained[nodes]])
         if not self.smoothing:
             return self.shares(shape, nodes)
         # Only these nodes' ancestors matter, so all other branches are cut to one leaf.
@@ -83,6 +86,10 @@ class Objective(Protocol):
         """Take out of a grown tree's weights, in place, whatever its job had folded in."""
         return None
 
+    def constrained(self, tree: Tree, grown: np.ndarray) -> Tree:
+        """A settled tree with its values in order. `grown` are the nodes as the engine gave."""
+        return tree
+
     def worded(self, words: Wording) -> Wording:
         """The target's wording, as it applies to this risk."""
         return words
@@ -96,8 +103,8 @@ class Objective(Protocol):
         return tree.class_weight[nodes]
 
     def observed_values(self, tree: Tree) -> np.ndarray:
-        """The nodes' values, without any shrinkage that `scored` added."""
-        return tree.nodes["value"]
+        """The nodes' values, without any shrinkage that `scored` added, or any constraint."""
+        return tree.free_nodes["value"]
 
     def scored(self, tree: Tree) -> Tree:
         """The tree with `value` and `risk` filled in."""

@@ -1,10 +1,11 @@
 """A grown tree, with the means to cut it back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from gpucart.tree.monotone import Constraints, Order
 from gpucart.tree.records import SPLIT_FIELDS, Grown
 from gpucart.tree.shape import Shape
 
@@ -12,6 +13,23 @@ from gpucart.tree.shape import Shape
 @dataclass(frozen=True)
 class Tree(Grown):
     """Here weights are the sample's own, and a class tree's `value` is the class it predicts."""
+
+    constraints: Constraints = ()
+    # In regression with constraints: (nodes, 2), the value and the risk that each has without them.
+    free: np.ndarray | None = None
+
+    @cached_property
+    def order(self) -> Order:
+        return Order.of(self.nodes, self.constraints)
+
+    @cached_property
+    def free_nodes(self) -> np.ndarray:
+        """The nodes as their own rows make them, before any constraint moved their values."""
+        if self.free is None:
+            return self.nodes
+        nodes = self.nodes.copy()
+        nodes["value"], nodes["risk"] = self.free.T
+        return nodes
 
     @cached_property
     def shape(self) -> Shape:
@@ -35,7 +53,9 @@ class Tree(Grown):
         nodes["feature"][cut_back] = -1
         for name in SPLIT_FIELDS:
             nodes[name][cut_back] = 0
-        return Tree(nodes, self.class_weight.take(index, axis=0), self.rules, self.levels)
+        class_weight, free = self.class_weight.take(index, axis=0), self.free
+        free = None if free is None else free.take(index, axis=0)
+        return replace(self, nodes=nodes, class_weight=class_weight, free=free)
 
     def competitors(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The node of each competitor, its rank there from 0, and its rule."""

@@ -98,6 +98,15 @@ def test_in_noise_the_survivors_are_binned_again_until_few_are_left(target, refi
     assert sent(steps, "cells") < X.nbytes / 100
 
 
+@pytest.mark.parametrize("kind", [CARTRegressor, CARTClassifier])
+def test_monotone_constraints_give_one_machines_bits(kind):
+    rng, n = np.random.default_rng(2), 12_000
+    X = np.where(rng.random((n, 4)) < [0.1, 0, 0, 0.1], np.nan, rng.normal(size=(n, 4)))
+    y = rng.normal(size=n) if kind is CARTRegressor else rng.integers(0, 2, n)
+    settings = {"cv": 2, "max_depth": 3, "monotonic_cst": [1, -1, 1, 0], "select": "largest"}
+    assert sent(check(kind, settings, {"X": X, "y": y}), "finer histograms") > 0
+
+
 def test_equal_gains_inside_bins_go_to_the_lowest_cut():
     x = np.arange(12_000.0)
     y = (x >= 4001) & (x < 7999)  # the cuts at both ends gain the same
