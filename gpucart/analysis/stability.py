@@ -122,7 +122,10 @@ def _cuts(model: TreeModel, node: int, stumps: list[Grown], n_samples: int) -> t
             zip(*stump.subset(cut), strict=True) for stump, cut in zip(stumps, cuts, strict=True)
         )
         # Which group is called left is of no account.
-        alike = sum(len({side_of[level] ^ side for level, side in g}) == 1 for g in groupings)
+        flips = (
+            {side_of[level] ^ side for level, side in g if level in side_of} for g in groupings
+        )
+        alike = sum(len(own) == 1 for own in flips)
         return alike / n_samples, np.nan, np.nan
     if model.schema.columns.levels[split["feature"]] is not None:  # an ordered category
         return np.sum(np.floor(cuts) == np.floor(split["cut"])) / n_samples, np.nan, np.nan

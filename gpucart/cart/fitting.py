@@ -16,7 +16,7 @@ from gpucart.cart.growing import (
 )
 from gpucart.cart.held_out import Assessed
 from gpucart.cart.model import TreeModel
-from gpucart.cart.notes import fallback_note
+from gpucart.cart.notes import DEPTH_NOTE, fallback_note
 from gpucart.cart.pruning import Sequence
 from gpucart.engine.base import Engine
 from gpucart.engine.timing import timed
@@ -55,7 +55,12 @@ def fit_tree(settings: TreeSettings, study: Study[Sample]) -> TreeModel:
 
 def concluded(model: TreeModel, settings: TreeSettings, study: Study[Any]) -> TreeModel:
     model = replace(model, notes=(*model.notes, *study.notes), settings=plain_settings(settings))
-    return model.pruned(select=settings.select) if model.errors else model
+    if not model.errors:
+        return model
+    model = model.pruned(select=settings.select)
+    if settings.select == "optimal" and model.choice.depth is not None:
+        return replace(model, notes=(*model.notes, DEPTH_NOTE))
+    return model
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from gpucart.targets.classification import Classification
 from gpucart.targets.objective import HeldOutRows, Objective
 from gpucart.targets.rows import RowSource
 from gpucart.text import counted
+from gpucart.tree.narrowing import with_narrow_subsets
 from gpucart.tree.packing import pack
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
@@ -86,7 +87,8 @@ class TreeModel(FittedModel):
 
     @cached_property
     def tree(self) -> Tree:
-        return self.sequence.largest.with_splits(self.kept)
+        tree = self.sequence.largest.with_splits(self.kept)
+        return tree if self.is_textbook else with_narrow_subsets(tree)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -150,7 +152,20 @@ class TreeModel(FittedModel):
             else:
                 curve = self.errors.by_tree
                 choice = Choice(curve.optimal if select == "optimal" else curve.one_se)
+                if select == "optimal" and self._is_saved_by_depth():
+                    return self.pruned(select="depth")
         return replace(self, choice=choice)
+
+    def _is_saved_by_depth(self) -> bool:
+        """With a rare class, a few rows that look alike by chance can outlast the true splits.
+
+        Then no tree of the sequence beats the root, though the first levels of the largest do.
+        """
+        if self.is_textbook or self.errors is None or self.errors.costs is None:
+            return False
+        by_tree, by_depth = self.errors.by_tree, self.errors.by_depth
+        is_bare = by_tree.optimal == len(by_tree.error) - 1
+        return is_bare and by_depth.optimal < len(by_depth.error) - 1
 
     def collapsed(self, nodes: Any) -> "TreeModel":
         """Make leaves of these nodes, numbered by their place in the chosen tree's preorder."""

@@ -2,6 +2,11 @@
 
 from gpucart.cart.model import TreeModel
 
+DEPTH_NOTE = (
+    "No tree of the sequence beat the root, but the largest tree did when cut at a depth, so that "
+    "stands in for the optimal tree."
+)
+
 
 def fallback_note(model: TreeModel) -> str:
     objective = model.classification

@@ -90,8 +90,9 @@ def are_repeated(hashes: np.ndarray) -> np.ndarray:
 
 def target_hashes(sample: Sample, rows: np.ndarray | None) -> np.ndarray:
     hashes = mix(_bits(_on_host(sample.y, rows)))
-    if sample.exposure is not None:
-        hashes = mix(hashes + _bits(_on_host(sample.exposure, rows)))
+    for part in (sample.exposure, sample.time):
+        if part is not None:
+            hashes = mix(hashes + _bits(_on_host(part, rows)))
     return hashes
 
 

@@ -22,7 +22,12 @@ CASES = [
 
 def fitted(criterion, n_classes, X, signal, w, **settings):
     """A model, its target and its exposures."""
-    settings = {"criterion": criterion, "cv": None, "select": "largest"} | settings
+    settings = {
+        "criterion": criterion,
+        "cv": None,
+        "select": "largest",
+        "textbook": True,
+    } | settings
     if n_classes:
         y = as_classes(signal, n_classes)
         return CARTClassifier(prune_by="impurity", **settings).fit(X, y, w), y, None
@@ -141,7 +146,7 @@ def test_absolute_error_orders_many_levels_by_their_medians():
     shop = np.repeat(np.arange(20), 3)
     y = medians[shop] + np.where(shop < 10, 1, -1) * np.tile([0, 0, 1e4], 20)  # misleads a mean
     model = CARTRegressor(
-        criterion="absolute_error", cv=None, max_depth=1, categorical_features=[0]
+        textbook=True, criterion="absolute_error", cv=None, max_depth=1, categorical_features=[0]
     )
     assert model.fit(shop[:, None], y).nodes()["left_levels"][0] == tuple(range(0, 20, 2))
 
@@ -162,7 +167,7 @@ def test_absolute_error_predicts_medians(seed):
 def test_surrogates_agree_best(seed, engine):
     X, y = mixed(80, seed)
     w = np.random.default_rng(seed).integers(1, 9, 80).astype(float)
-    model = CARTRegressor(cv=None, max_depth=3, **engine).fit(X, y, w)
+    model = CARTRegressor(textbook=True, cv=None, max_depth=3, **engine).fit(X, y, w)
     nodes, surrogates, by_node = model.nodes(), model.surrogates(), rows_by_node(model, X)
     for node in np.flatnonzero(nodes["leaf"] == 0):
         rows = by_node[node][X[nodes["feature_name"][node]].notna().to_numpy()[by_node[node]]]
@@ -201,7 +206,7 @@ def test_scoring_follows_surrogates_where_training_had_no_holes(engine):
 
 def test_a_training_row_with_no_predictor_joins_the_heavier_side(engine):
     X, y = [[1], [2], [3], [8], [9], [np.nan]], [0, 0, 0, 10, 10, 4]
-    model = CARTRegressor(cv=None, min_samples_split=2, max_depth=1, **engine)
+    model = CARTRegressor(textbook=True, cv=None, min_samples_split=2, max_depth=1, **engine)
     assert model.fit(X, y).predict([[np.nan], [9]]).tolist() == [1, 10]
     assert model.fit(X, y, [1, 1, 1, 2, 2, 2]).predict([[np.nan], [1]]).tolist() == [8, 0]
 
