@@ -13,10 +13,11 @@ _spent: defaultdict[Loop, float] = defaultdict(float)
 def compiled_when_due(loop: Loop, cost: float) -> Loop:
     """`cost` is the time to interpret this call, over the time to load Numba.
 
-    The loop is compiled once its calls have cost that much, or if Numba is loaded already.
+    The loop is compiled once its calls have cost that much, or if the CPU engine is in use.
     """
     _spent[loop] += cost
-    return _compiled(loop) if _spent[loop] >= 1 or "gpucart.compiling" in sys.modules else loop
+    is_due = _spent[loop] >= 1 or "gpucart.engine.cpu.engine" in sys.modules
+    return _compiled(loop) if is_due else loop
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from gpucart.errors import GpucartError
 # Each is a function in the module of the same name, which is imported only when it is needed.
 _COMMANDS = (
     *("fit", "show", "evaluate", "score", "monitor", "verify"),
-    *("translate", "report", "plot", "devices"),
+    *("translate", "report", "plot", "devices", "compile"),
 )
 
 

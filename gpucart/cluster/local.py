@@ -14,13 +14,15 @@ _MALLOC = {
 }
 
 
-def local_cluster(n_workers: int, n_threads: int, **options: Any) -> LocalCluster:
+def local_cluster(
+    n_workers: int, n_threads: int, processes: bool = True, **options: Any
+) -> LocalCluster:
     """It listens on loopback only, and serves no dashboard."""
     with dask.config.set(_MALLOC):
         return LocalCluster(
             n_workers=n_workers,
             threads_per_worker=n_threads,
-            processes=True,
+            processes=processes,
             host="127.0.0.1",
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},

@@ -70,15 +70,15 @@ class CodeCache:
 
     def save_overload(self, kinds: tuple[Any, ...], compiled: Any) -> None:
         if compiled.library.has_dynamic_globals:
-            return _warn_once(f"{self._stem} holds an address")  # such as a large global array's
+            return on_failure(f"{self._stem} holds an address")  # such as a large global array's
         if (folder := writable_folder()) is None:
-            return _warn_once("no folder for it can be written")
+            return on_failure("no folder for it can be written")
         content, partial = serialize.dumps(compiled._reduce()), _partial_file(folder)
         try:
             partial.write_bytes(_checksum(content) + content)
             partial.replace(folder / self._name(kinds))
         except OSError as error:
-            _warn_once(error.strerror or "it cannot be written")
+            on_failure((error.strerror or "it cannot be written").lower())
         finally:
             with suppress(OSError):
                 partial.unlink()
@@ -134,5 +134,8 @@ def _warn_once(reason: str) -> None:
     logging.getLogger("gpucart").warning(
         "The cache cannot take the compiled code (%s), so the next run will compile it again. "
         "NUMBA_CACHE_DIR moves the cache.",
-        reason.lower(),
+        reason,
     )
+
+
+on_failure: Callable[[str], None] = _warn_once  # it is told why some code was not saved

@@ -30,6 +30,8 @@ WALKING = "gpucart.engine.ensemble.cpu_walk", "walk"
 SWEEPING = "gpucart.engine.ensemble.cpu_sweep", "sweep_rows"
 SOFTMAX = "gpucart.engine.ensemble.cpu", "softmax"
 EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
+# By a fit's first kernel, the jobs in `gpucart.rehearsals` that compile such fits.
+_REHEARSALS = {GROWING: ("small_tree", "large_tree"), GROWING_BINNED: ("boosting",)}
 
 
 class SelfCheckError(DeviceError):
@@ -93,7 +95,10 @@ def choose_engine(
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
-    return CpuEngine(count_threads(n_jobs))
+    n_threads = count_threads(n_jobs)
+    if n_threads > 1 and kernels[0] in _REHEARSALS and not _is_at_hand(kernels[0]):
+        _compile_ahead(_REHEARSALS[kernels[0]][:-1])  # the fit itself starts with the last
+    return CpuEngine(n_threads)
 
 
 def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: float) -> bool:
@@ -101,7 +106,31 @@ def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: floa
         return True
     if all(_is_loaded(*kernel) for kernel in kernels):
         return work >= _IF_LOADED
-    return work + earlier_work >= _IF_CACHED and all(_is_cached(*kernel) for kernel in kernels)
+    is_one_of_many = kernels[0] in _REHEARSALS and _expects_more_fits()
+    if work + earlier_work < (_IF_LOADED if is_one_of_many else _IF_CACHED):
+        return False
+    is_cached = all(_is_cached(*kernel) for kernel in kernels)
+    if is_one_of_many and not is_cached:
+        _compile_ahead(_REHEARSALS[kernels[0]])
+    return is_cached
+
+
+def _expects_more_fits() -> bool:
+    """A notebook or a grid search has scikit-learn, which took longer to load than Numba will.
+
+    The command line never has it."""
+    return "sklearn" in sys.modules
+
+
+def _compile_ahead(rehearsals: tuple[str, ...]) -> None:
+    from gpucart.compiling.ahead import compile_ahead
+
+    if rehearsals:
+        compile_ahead(rehearsals)
+
+
+def _is_at_hand(kernel: tuple[str, str]) -> bool:
+    return _is_loaded(*kernel) or _is_cached(*kernel)
 
 
 def _is_loaded(module: str, name: str) -> bool:
@@ -134,6 +163,22 @@ def _cuda_engine(index: int | None, n_jobs: int | None = 1, turn: int | None = N
             "install gpucart's cuda12 or cuda13 extra, or use device auto"
         ) from error
     return CudaEngine(index, count_threads(n_jobs), turn)
+
+
+def compile_for_gpus() -> list[str]:
+    """Compile every kernel for each GPU, and check its results. Returns the GPUs' names."""
+    if not _gpu_is_usable():
+        return []
+    import cupy
+
+    from gpucart.engine.cuda.launch import compile_all
+
+    names = []
+    for index in range(cupy.cuda.runtime.getDeviceCount()):
+        _passes_self_check(_cuda_engine(index), required=True)
+        compile_all(index)
+        names.append(f"cuda:{index}")
+    return names
 
 
 def self_check_is_on() -> bool:

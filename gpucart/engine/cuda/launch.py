@@ -108,6 +108,12 @@ def _record(dtype: np.dtype, complaint: str, value: Any) -> Any:
     return value
 
 
+def compile_all(device: int) -> None:
+    with cupy.cuda.Device(device):
+        for name in sources.signatures():
+            _function(name, device)
+
+
 @cache
 def _function(name: str, device: int) -> Any:
     return _module(sources.signatures()[name].file, device).get_function(name)
