@@ -58,5 +58,7 @@ def trips():
     is_late = rng.random(900) < (hour - 4) / 50 + 0.25 * (port % 3 == 0)
     X = pd.DataFrame({"hour": hour, "port": [f"=Port {p}" for p in port], "km": rng.random(900)})
     X.loc[::17, "hour"] = np.nan
-    model = CARTClassifier(device="numpy", cv=2, priors="equal", max_depth=5, max_surrogates=2)
+    model = CARTClassifier(
+        textbook=True, device="numpy", cv=2, priors="equal", max_depth=5, max_surrogates=2
+    )
     return model.fit(X, np.where(is_late, "=late", 'on "time"')).prune(8), X
