@@ -29,6 +29,7 @@ def assert_same_analysis(found, expected):
     ours, theirs = found._model, expected._model
     assert ours.notes == theirs.notes
     assert ours.schema.units == theirs.schema.units
+    assert ours.schema.gaps.tolist() == theirs.schema.gaps.tolist()
     if theirs.errors:
         for name in ("method", "root_loss", "is_test_sample"):
             assert getattr(ours.errors, name) == getattr(theirs.errors, name)

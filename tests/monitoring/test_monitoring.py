@@ -11,6 +11,7 @@ from sklearn.metrics import brier_score_loss, roc_auc_score
 
 from gpucart import (
     BoostingClassifier,
+    BoostingRegressor,
     CARTClassifier,
     CARTRegressor,
     ForestRegressor,
@@ -258,3 +259,11 @@ def test_score_gives_the_area_and_the_brier_score(name, request, run):
     text = run("score", model, NEW.assign(y=NEW_Y), "--target", "y", "--out", "s.csv").stdout
     expected = f"ROC AUC {roc_auc_score(bad, p):.4f} Brier score {2 * brier_score_loss(bad, p):.4f}"
     assert expected in " ".join(text.split())
+
+
+def test_amounts_over_an_exposure_have_the_interval_of_a_mean():
+    model = BoostingRegressor(loss="gamma", n_estimators=1, max_depth=0, device="numpy")
+    model.fit(OLD, OLD_RISK, exposure=np.full(800, 2.0))
+    overall = model.monitor(NEW, NEW_RISK, exposure=np.full(600, 2.0)).overall
+    ends = stats.ttest_1samp(NEW_RISK / 2, 0).confidence_interval()
+    assert (overall["low"], overall["high"]) == pytest.approx(ends)

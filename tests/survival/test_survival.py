@@ -130,6 +130,20 @@ def test_every_engine_gives_the_same_bits(engine):
     assert_same_table(found.prune(5).curves(), expected.prune(5).curves())
 
 
+@pytest.mark.gpu
+def test_the_table_may_lie_on_a_gpu():
+    import cupy
+
+    arrays = X.select_dtypes("number").to_numpy(), TIME, 1.0 + np.arange(200) % 2, 1.0 * EVENT
+    results = []
+    for place, device in ((np.asarray, "numpy"), (cupy.asarray, "cuda")):
+        *given, event = map(place, arrays)
+        model = CARTSurvival(**SMALL | {"device": device, "cv": None}).fit(*given, event=event)
+        drift = model.monitor(*given, event=event)
+        results.append([model.score(*given, event=event), *drift.columns["gaps"], drift.figures])
+    assert results[0] == results[1]
+
+
 def test_the_order_of_rows_and_rows_of_no_weight_change_nothing():
     w, order = (np.arange(200) % 4) / 3, np.random.default_rng(0).permutation(200)
     order = order[w[order] > 0]
