@@ -68,7 +68,7 @@ _kinds = click.option(
 
 @main.command(help="Held-out R², of the probabilities for classes, as a mean over splits.")
 @click.option("--table", "names", multiple=True, default=list(_REAL), type=click.Choice([*_REAL]))
-@click.option("--splits", default=10, show_default=True)
+@click.option("--splits", default=5, show_default=True)
 @_kinds
 def accuracy(names: list[str], splits: int, kinds: list[str]) -> None:
     click.echo(f"{'':21}  gpucart: free  monotone    peer: free  monotone")

@@ -46,8 +46,35 @@ def estimate(
     if judge.n_sums > 2:
         return _many_classes(space, judge, order, n, totals, by_cut)
     if plain:
-        return _plain(space, order, n, judge.min_leaf, by_cut)
-    return _weighted(space, judge, order, n, totals, by_cut)
+        return _plain(space, order, n, judge.min_leaf, by_cut, 0.0)
+    return _weighted(space, judge, order, n, totals, by_cut, 0.0)
+
+
+@inlined
+def directed_estimate(
+    space: Space,
+    judge: Judge,
+    order: Any,
+    n: int,
+    totals: Any,
+    plain: bool,
+    by_cut: bool,
+    direction: int,
+) -> float:
+    """The same, but negative for the cuts that go against the direction, if there is one."""
+    if not direction:
+        return estimate(space, judge, order, n, totals, plain, by_cut)
+    # With two classes, the excess is of the first.
+    sign = 1.0 if (direction > 0) == (judge.n_sums == 2) else -1.0
+    if plain:
+        return _plain(space, order, n, judge.min_leaf, by_cut, sign)
+    return _weighted(space, judge, order, n, totals, by_cut, sign)
+
+
+@inlined
+def _square(excess: float, sign: float) -> float:
+    """Negative if the excess has the other sign. Any will do if `sign` is 0."""
+    return excess * excess if sign == 0 else sign * excess * abs(excess)
 
 
 @inlined
@@ -67,7 +94,7 @@ def multiple_of(judge: Judge, totals: Any) -> float:
 
 
 @inlined
-def _plain(space: Space, order: Any, n: int, min_leaf: int, by_cut: bool) -> float:
+def _plain(space: Space, order: Any, n: int, min_leaf: int, by_cut: bool, sign: float) -> float:
     """Works inwards from both ends, whose cuts share a denominator."""
     excess, spread = pointer(space.excess, 0), pointer(space.spread, 1)
     hopes, low, high, best = pointer(space.hopes, 0), 0.0, 0.0, 0.0
@@ -75,14 +102,17 @@ def _plain(space: Space, order: Any, n: int, min_leaf: int, by_cut: bool) -> flo
         low, high = low + excess[order[i]], high + excess[order[n - 1 - i]]
     for i in range(min_leaf - 1, n >> 1):
         low, high = low + excess[order[i]], high + excess[order[n - 1 - i]]
-        best = _larger(best, _larger(low * low, high * high) * spread[i])
+        first, second = _square(low, sign), _square(high, -sign)
+        best = _larger(best, _larger(first, second) * spread[i])
         if by_cut:
-            hopes[i], hopes[n - 2 - i] = low * low * spread[i], high * high * spread[i]
+            hopes[i], hopes[n - 2 - i] = first * spread[i], second * spread[i]
     return best
 
 
 @inlined
-def _weighted(space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cut: bool) -> float:
+def _weighted(
+    space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cut: bool, sign: float
+) -> float:
     excess, weight = pointer(space.excess, 0), totals[1]
     drift = totals[2] / weight - space.sums[0, 2] / space.sums[0, 1]  # if some rows are missing
     left_weight, left, best, scale = 0, 0.0, 0.0, judge.n_sums * np.float64(weight)
@@ -90,7 +120,7 @@ def _weighted(space: Space, judge: Judge, order: Any, n: int, totals: Any, by_cu
         left, left_weight = left + excess[order[i]], left_weight + space.members[order[i]]["weight"]
         if i >= judge.min_leaf - 1:
             centred = left - drift * left_weight
-            hope = centred * centred / (np.float64(left_weight) * (weight - left_weight))
+            hope = _square(centred, sign) / (np.float64(left_weight) * (weight - left_weight))
             best = _larger(best, hope)
             if by_cut:
                 pointer(space.hopes, i)[0] = hope * scale

@@ -15,7 +15,7 @@ from gpucart.engine.arithmetic import (
     placements_to_try,
     split_score,
 )
-from gpucart.engine.cpu.estimates import estimate, multiple_of, prepare_estimates
+from gpucart.engine.cpu.estimates import directed_estimate, multiple_of, prepare_estimates
 from gpucart.engine.cpu.gains import Judge, directed, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import best_subset
@@ -71,7 +71,8 @@ def rank_columns(
         ):
             estimates[turn] = _DONE
         else:  # most of a deep tree's nodes are tiny, so this path is kept bare
-            top = estimate(space, judge, order, n, totals, not weighted, False)
+            direction = columns[column]["direction"]
+            top = directed_estimate(space, judge, order, n, totals, not weighted, False, direction)
             estimates[turn] = factor * (top + padding) * multiple
 
     # First the most promising columns, to set a high bar. Then the rest, in one pass.
@@ -166,6 +167,12 @@ def _listed(space: Space, judge: Judge, column: int, order: Any, placement: int)
     return _Listed(order, n, totals, n_gaps, n_present)
 
 
+@inlined
+def _direction(column: np.void, listed: _Listed) -> int:
+    """For estimates, which do not know that one cut may part present from missing either way."""
+    return 0 if listed.n_present else column["direction"]
+
+
 @helper
 def _highest_estimate(
     space: Space, judge: Judge, column: int, order: Any, weighted: bool, padding: float
@@ -175,7 +182,9 @@ def _highest_estimate(
         listed = _listed(space, judge, column, order, placement)
         if listed.n:
             plain = listed.n == space.facts[0]["n"] and not weighted
-            own = estimate(space, judge, listed.order, listed.n, listed.totals, plain, False)
+            cuts = listed.order, listed.n, listed.totals
+            direction = _direction(space.columns[column], listed)
+            own = directed_estimate(space, judge, *cuts, plain, False, direction)
             top = max(top, (own + padding) * multiple_of(judge, listed.totals))
     return top
 
@@ -224,7 +233,7 @@ def _scan(
     order, n, totals, place, kind = listed.order, listed.n, listed.totals, 0, 0
     ranks, found = pointer(space.ranks, column * space.ranks.shape[1]), space.columns[column]
     plain = n == space.facts[0]["n"] and not weighted
-    top = estimate(space, judge, order, n, totals, plain, True)
+    top = directed_estimate(space, judge, order, n, totals, plain, True, _direction(found, listed))
     hopes, per_gain = pointer(space.hopes, 0), (1 - 2.0**-50) / multiple_of(judge, totals)
     left, best, end = pointer(space.sums, 2 * space.sums.shape[1]), -1.0, n - judge.min_leaf
 
