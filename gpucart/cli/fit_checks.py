@@ -35,7 +35,8 @@ def check_combination(options: FitOptions) -> None:
         if options.event and name in declarations(SETTINGS["tree", "survival"]):
             continue
         if (needed := DECLARED[name].criterion) and needed != (options.loss or options.criterion):
-            raise InputError(f"{given(name)[0]} needs {choice} {needed}")
+            flag = "--criterion" if needed in BY_CRITERION else "--model boosting and --loss"
+            raise InputError(f"{given(name)[0]} needs {flag} {needed}")
     if typed := given("scheduler", "workers"):
         _check_cluster(options, typed[0])
 

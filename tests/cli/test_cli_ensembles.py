@@ -193,7 +193,7 @@ def test_stability_goes_with_any_tree(options):
         ("--model boosting --criterion gini", "boosting fits classes by log loss"),
         (f"--model boosting {FEW} --tol 0.1", "--tol needs --n-iter-no-change"),
         ("--loss gamma", "--loss needs --model boosting"),
-        ("--model boosting --alpha 0.2", "--alpha needs --loss quantile"),
+        ("--model boosting --alpha 0.2", "--alpha needs --model boosting and --loss quantile"),
         ("--model boosting --exposure w", "--exposure needs --loss poisson or gamma or tweedie"),
         ("--model boosting --loss gamma --target events", "a gamma target must lie between"),
         ("--model forest --class-weight balanced", "--class-weight is for classification"),

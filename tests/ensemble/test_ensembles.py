@@ -101,6 +101,7 @@ def test_the_loops_agree_on_many_rows(device, n_groups):
 
 def test_the_exponential_is_accurate():
     x = -np.concatenate([[0, 700], np.random.default_rng(0).random(10_000) ** 4 * 700])
+    x = np.append(x, -x)
     assert_allclose(exp(x), np.exp(x), rtol=5e-16)
     assert exp(np.float64(-np.inf)) == exp(np.float64(-700)) > 0
 

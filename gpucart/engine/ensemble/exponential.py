@@ -8,7 +8,7 @@ from gpucart.engine.arithmetic import as_int, float_with_bits
 
 
 def exp(x: Any) -> Any:
-    """For x <= 0. Below -700 it stays at about 1e-304, so it is never 0 or subnormal."""
+    """For x <= 700. Below -700 it stays at about 1e-304, so it is never 0 or subnormal."""
     x = np.maximum(x, -700.0)
     halvings = np.floor(x * 1.4426950408889634 + 0.5)
     # The first part of log 2 is short enough for its product to be exact.
