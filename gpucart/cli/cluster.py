@@ -24,12 +24,13 @@ from gpucart.cluster.analysis import check_distributable, fit_partitions
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.workers import WorkerPool, current_client
 from gpucart.engine.choice import count_threads
+from gpucart.ensemble.model import Ensemble
 from gpucart.errors import DeviceError, InputError
 from gpucart.files.base import FileOptions
 from gpucart.files.data_file import DataFile, open_data
 from gpucart.files.matching import known_from_rows
 from gpucart.files.parquet import is_parquet
-from gpucart.settings.tree import TreeSettings
+from gpucart.settings.common import Settings
 
 CONNECT_SECONDS = 5.0
 _TEST_ROLES = "target", "weight", "exposure"
@@ -73,9 +74,7 @@ class SpreadFiles:
         reading, task = options.reading, options.stated_task
         file = _open(path, reading, options.role_columns.values())
         wanted = WantedColumns.of(file, options)
-        pool = WorkerPool(
-            current_client(), options.settings.get("device", TreeSettings.device), None
-        )
+        pool = WorkerPool(current_client(), options.settings.get("device", Settings.device), None)
         self._train, sample = ParquetPieces.settled(file, wanted, pool)
         file_notes.note_layout(file)
         distinct = self._train.find_targets(pool)
@@ -99,7 +98,7 @@ class SpreadFiles:
             self._test, _ = ParquetPieces.settled(other, like, pool)
             self._test.find_targets(pool)
 
-    def fit(self, settings: TreeSettings) -> TreeModel:
+    def fit(self, settings: Settings) -> TreeModel | Ensemble:
         settings._check()
         check_distributable(settings)
         predictors = self.training.predictors

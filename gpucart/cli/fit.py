@@ -47,7 +47,8 @@ def fit(data: Path, **values: Any) -> None:
         check_format(options.held_out_predictions)
     check_outputs([options.out, options.held_out_predictions], [data, options.test])
     if given("scheduler", "workers"):
-        _conclude(_chosen(_fit_on_cluster(data, options), options, paths), options)
+        found = _fit_on_cluster(data, options)
+        _conclude(found if isinstance(found, Ensemble) else _chosen(found, options, paths), options)
         return
 
     training = read_training_files(data, options)
@@ -69,7 +70,7 @@ def fit(data: Path, **values: Any) -> None:
         click.echo("\n".join(["", *comparison_lines(compare(model, study, settings, rivals))]))
 
 
-def _fit_on_cluster(data: Path, options: FitOptions) -> TreeModel:
+def _fit_on_cluster(data: Path, options: FitOptions) -> TreeModel | Ensemble:
     from gpucart.cli.cluster import SpreadFiles, connected
 
     with connected(options) as options:

@@ -133,8 +133,7 @@ def _check_test(options: FitOptions) -> None:
 
 def _check_cluster(options: FitOptions, asked_by: str) -> None:
     at_most_one("scheduler", "workers", because="--workers starts a scheduler of its own")
-    refused = given(*_OF_ONE_MACHINE) if options.model == "tree" else [f"--model {options.model}"]
-    if refused:
+    if refused := given(*_OF_ONE_MACHINE):
         raise InputError(f"{refused[0]} cannot be used on a cluster")
     if importlib.util.find_spec("distributed") is None:
         raise InputError(f"{asked_by} needs Dask; install gpucart's dask extra")

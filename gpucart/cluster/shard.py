@@ -43,8 +43,12 @@ class Shard:
         return Shard, (self.sample, self.labels)
 
     def __sizeof__(self) -> int:
+        return sum(array.nbytes for array in self.arrays)
+
+    @property
+    def arrays(self) -> list[np.ndarray]:
         arrays = [getattr(self.sample, name) for name in _ARRAYS] + list(self.labels.values())
-        return sum(array.nbytes for array in arrays if array is not None)
+        return [array for array in arrays if array is not None]
 
     def prepared(self, name: str, make: Callable[[], Made]) -> Made:
         with self.lock:
@@ -100,3 +104,15 @@ def joined(samples: list[Sample]) -> Sample:
     present = [name for name in _ARRAYS if getattr(samples[0], name) is not None]
     arrays: Any = {name: np.concatenate([getattr(s, name) for s in samples]) for name in present}
     return replace(samples[0], **arrays)
+
+
+def interleaved(shards: list[Shard], blocks: list[list[tuple[int, int]]]) -> Shard:
+    """All rows in their given order. `blocks` is as in `SpreadTable`."""
+    n_rows = sum(len(shard.sample.X) for shard in shards)
+    whole = empty_shard(shards[0].sample, n_rows, list(shards[0].labels))
+    for shard, own in zip(shards, blocks, strict=True):
+        for target, source in zip(whole.arrays, shard.arrays, strict=True):
+            ends = np.cumsum([count for _, count in own])
+            for (first, count), end in zip(own, ends, strict=True):
+                target[first : first + count] = source[end - count : end]
+    return whole

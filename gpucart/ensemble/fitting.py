@@ -1,6 +1,7 @@
 """Fit an ensemble on a study's training rows, and test it as the study says."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from gpucart.progress import Progress
 from gpucart.settings.ensembles import EnsembleSettings
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
+from gpucart.targets.accuracy import TestErrors
 from gpucart.targets.marked import OutcomeNames
 from gpucart.targets.reading import Schema
 from gpucart.text import counted
@@ -41,11 +43,22 @@ def fit_ensemble(
             _compile_scoring(ensemble, engine, study.train.X)
         if not (trials := list(held_out_estimates(loop, ensemble))):
             return ensemble
-        by_trial, estimates = zip(*trials, strict=True)
-        truth = HeldOutTargets.of(study.schema.target, study.tested, np.concatenate(by_trial))
-    method = study.folds.method if study.folds else counted(len(truth.y), "held-out row")
-    test = truth.errors(method, np.hstack(estimates), ensemble.root.estimate)
+        method = study.folds.method if study.folds else None
+        test = held_out_errors(ensemble, study.tested, method, trials)
     return replace(ensemble, tests=(*ensemble.tests, test))
+
+
+def held_out_errors(
+    ensemble: Ensemble,
+    tested: Sample,
+    folds: str | None,
+    trials: list[tuple[np.ndarray, np.ndarray]],
+) -> TestErrors:
+    """From each trial's rows and their estimates. `folds` names the method, if there were any."""
+    by_trial, estimates = zip(*trials, strict=True)
+    truth = HeldOutTargets.of(ensemble.schema.target, tested, np.concatenate(by_trial))
+    method = folds or counted(len(truth.y), "held-out row")
+    return truth.errors(method, np.hstack(estimates), ensemble.root.estimate)
 
 
 def _compile_scoring(ensemble: Ensemble, engine: Engine, X: np.ndarray) -> None:
@@ -77,16 +90,30 @@ def held_out_estimates(
     return loop.held_out(lambda fit, rows: (rows, fit.estimates_on(engine, X, rows)), on_all_rows)
 
 
-def _read_validation(schema: Schema, validation: Any) -> Sample:
+def check_validation_form(validation: Any) -> None:
     if not isinstance(validation, tuple | list) or len(validation) not in (2, 3, 4):
         raise InputError("validation must be (X, y), followed by any sample_weight and exposure")
+
+
+@contextmanager
+def in_validation_sample() -> Iterator[None]:
     try:
-        sample = read_labelled(schema, OutcomeNames(), *validation)
+        yield
     except InputError as error:
         raise InputError(f"in the validation sample, {error}") from None
-    if schema.classes is None:
+
+
+def _read_validation(schema: Schema, validation: Any) -> Sample:
+    check_validation_form(validation)
+    with in_validation_sample():
+        sample = read_labelled(schema, OutcomeNames(), *validation)
+    return of_known_classes(sample)
+
+
+def of_known_classes(sample: Sample) -> Sample:
+    """A class that training lacks has no score, so its rows cannot tell one round from another."""
+    if not sample.n_classes:
         return sample
-    # A class that training lacks has no score, so its rows cannot tell one round from another.
     y = to_host(sample.y)
     known = y < sample.n_classes
     w = known * (1.0 if sample.w is None else to_host(sample.w))

@@ -1,17 +1,17 @@
 """Random forests (Breiman 2001), with bootstrap samples as row weights."""
 
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucart.engine.base import Job, Report
 from gpucart.ensemble.growth import EnsembleGrowth
-from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.model import Ensemble, Root
 from gpucart.ensemble.monotone import ordered_again, ordered_tree
 from gpucart.ensemble.out_of_bag import Jury, Verdict, forest_history, tested_out_of_bag
-from gpucart.ensemble.sampling import bootstrap
+from gpucart.ensemble.sampling import RowDraws, bootstrap
 from gpucart.ensemble.shrinkage import Outline, shrunk
 from gpucart.model.memory import check_memory
 from gpucart.settings.ensembles import ForestSettings, amount_of
@@ -27,21 +27,46 @@ _MOST_SHRUNK_CLASSES = 8  # a shrunk leaf holds every class, where most others h
 _ENTRY_BYTES = 20
 
 
+# A tree before the whole forest has chosen how to shrink it.
+Sapling = tuple[Member, Outline, Verdict | None]
+
+
+class ForestPlan(NamedTuple):
+    """The same wherever it is made, so machines can share out the trees."""
+
+    growth: EnsembleGrowth
+    settings: ForestSettings
+    rows: np.ndarray | None
+    root: Root
+    draws: RowDraws
+    strengths: np.ndarray
+    jury: Jury | None
+
+
 def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report) -> Ensemble:
+    plan = plan_forest(growth, rows)
+    return gather_forest(plan, grow_saplings(plan, range(plan.settings.n_estimators)), report)
+
+
+def plan_forest(growth: EnsembleGrowth, rows: np.ndarray | None) -> ForestPlan:
     settings, sample, root = growth.settings, growth.weighted(growth.given), growth.root(rows)
     assert isinstance(settings, ForestSettings)
-    n_trees, n_columns = int(settings.n_estimators), sample.X.shape[1]
     expected = amount_of("max_samples", settings.max_samples, root.n_rows, "training rows")
     draws = bootstrap(growth.engine, sample, rows, growth.seed, expected, growth.groups)
-    strengths, constraints = _strengths(settings, growth.schema.target), growth.constraints
-    may_shrink = bool(strengths.any() or constraints)  # by 0 at least, for `ordered_again`
+    strengths = _strengths(settings, growth.schema.target)
     jury = None
     if settings.bootstrap:
         jury = Jury(growth, rows, draws, strengths if len(strengths) > 1 else strengths[:0])
+    return ForestPlan(growth, settings, rows, root, draws, strengths, jury)
+
+
+def grow_saplings(plan: ForestPlan, numbers: Iterable[int]) -> Iterator[Sapling]:
+    growth, _, rows, _, draws, _, jury = plan
+    sample, n_columns = growth.weighted(growth.given), growth.schema.columns.count
     left_out: deque[Array] = deque()  # the engine takes jobs ahead of their trees
 
     def jobs() -> Iterator[Job]:
-        for number in range(n_trees):
+        for number in numbers:
             drawn, weight = draws.draw(number) if jury else (rows, sample.w)
             if jury:
                 left_out.append(jury.left_out(weight))
@@ -50,17 +75,26 @@ def grow_forest(growth: EnsembleGrowth, rows: np.ndarray | None, report: Report)
             yield growth.job(number, drawn, weight=weight)
 
     def routed(tree: Grown) -> tuple[Any, ...]:
-        tree = ordered_tree(tree, constraints)
+        tree = ordered_tree(tree, growth.constraints)
         return (tree, *jury.routed(tree, left_out.popleft())) if jury else (tree,)
 
-    def digested(given: tuple[Any, ...]) -> tuple[Member, Outline, Verdict | None]:
-        outline = Outline.of(given[0], constraints)
-        return pack(given[0], n_columns), outline, jury and jury.verdict(*given)
+    def digested(given: tuple[Any, ...]) -> Sapling:
+        outline = Outline.of(given[0], growth.constraints)
+        return pack(given[0], n_columns), outline, jury.verdict(*given) if jury else None
 
+    grown = map(routed, growth.grower.grow_all(jobs()))
+    return growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE)
+
+
+def gather_forest(plan: ForestPlan, saplings: Iterable[Sapling], report: Report) -> Ensemble:
+    """From all its trees in order. They are spent, and so is the plan's jury."""
+    growth, settings, rows, root, draws, strengths, jury = plan
+    n_trees, n_columns = int(settings.n_estimators), growth.schema.columns.count
+    constraints = growth.constraints
+    may_shrink = bool(strengths.any() or constraints)  # by 0 at least, for `ordered_again`
     trees: list[Packed] = []
     outlines, gains, n_outputs = [], np.zeros(n_columns), len(root.estimate)
-    grown = map(routed, growth.grower.grow_all(jobs()))
-    for member, outline, verdict in growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE):
+    for member, outline, verdict in saplings:
         if not trees:
             _check_room(member.tree, n_trees, n_outputs if may_shrink else 0)
         trees.append(member.tree)

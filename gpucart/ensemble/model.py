@@ -1,6 +1,6 @@
 """A fitted forest or boosted model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -145,6 +145,10 @@ class Ensemble(FittedModel):
         if self.loss is None:
             return to_host(scores) / rounds
         return to_host(self.loss.estimates(engine.loops, scores))
+
+
+# From estimates or scores, as (outputs, rows), to what a method of an estimator returns.
+Finish = Callable[[Ensemble, np.ndarray], np.ndarray]
 
 
 def first_scores(engine: Engine, by_output: np.ndarray, X: Array) -> Array:

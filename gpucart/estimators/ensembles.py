@@ -7,7 +7,7 @@ import numpy as np
 
 from gpucart.ensemble.evaluation import EnsembleEvaluation, evaluate_ensemble
 from gpucart.ensemble.fitting import fit_ensemble
-from gpucart.ensemble.model import Ensemble
+from gpucart.ensemble.model import Ensemble, Finish
 from gpucart.ensemble.out_of_bag import OUT_OF_BAG
 from gpucart.errors import InputError
 from gpucart.estimators.base import Estimator, beside, warn_of_unseen
@@ -15,19 +15,50 @@ from gpucart.estimators.scores import Classifier, Regressor
 from gpucart.model.scoring import Scorer
 from gpucart.settings import ensembles as settings
 from gpucart.settings.declaration import documented
-from gpucart.table.arrays import Array
+from gpucart.table.arrays import Array, any_is_lazy, is_lazy
 from gpucart.tree.results import ResultTable
 from gpucart.validation.study import read_study
 
 
+def _by_row(_: Ensemble, estimates: np.ndarray) -> np.ndarray:
+    return estimates.T
+
+
+def _logarithms(_: Ensemble, estimates: np.ndarray) -> np.ndarray:
+    with np.errstate(divide="ignore"):
+        return np.log(estimates.T)
+
+
+def _log_odds(_: Ensemble, scores: np.ndarray) -> np.ndarray:
+    return scores[1] if len(scores) == 2 else scores.T
+
+
 class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
+    def _fit(self, X: Any, vectors: tuple[Any, Any, Any, Any], test: Any, validation: Any) -> Self:
+        if any_is_lazy(X, test, validation):
+            from gpucart.cluster.analysis import fit_on_cluster
+
+            return self._keep(fit_on_cluster(self, X, *vectors, test, validation))
+        study = read_study(self, X, *vectors, test)
+        return self._keep(fit_ensemble(self, study, validation))
+
+    def _predicted(self, X: Any, finish: Finish, as_scores: bool = False) -> Array:
+        if is_lazy(X):
+            from gpucart.cluster.predicting import estimate_lazily
+
+            return estimate_lazily(self._fitted, finish, as_scores, X, self.device, warn_of_unseen)
+        return beside(X, finish(self._fitted, next(self._estimates(X, as_scores=as_scores))))
+
     def _estimates(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
         scorer = Scorer(self._fitted, self.device, self.n_jobs, warn_of_unseen)
         return self._fitted.stages(scorer, scorer.read(X), **how)
 
     def predict(self, X: Any) -> Array:
-        """Each row's estimate, or its likeliest class. Numbers come back where `X` lies."""
-        return beside(X, self._fitted.labelled(next(self._estimates(X))))
+        """Each row's estimate, or its likeliest class. Numbers come back where `X` lies.
+
+        For a Dask collection the result is lazy.
+        """
+        return self._predicted(X, Ensemble.labelled)
 
     def evaluate(
         self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None
@@ -57,12 +88,11 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
 class _EnsembleClassifier(Classifier, EnsembleEstimator):
     def predict_proba(self, X: Any) -> Array:
         """The classes' probabilities, in the order of `classes_`."""
-        return beside(X, next(self._estimates(X)).T)
+        return self._predicted(X, _by_row)
 
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithms of `predict_proba`; -inf for a class that no tree votes for."""
-        with np.errstate(divide="ignore"):
-            return beside(X, np.log(next(self._estimates(X)).T))
+        return self._predicted(X, _logarithms)
 
 
 class _Forest(EnsembleEstimator):
@@ -80,8 +110,7 @@ class _Forest(EnsembleEstimator):
 
         The bootstrap draws rows in proportion to their weights, or with `groups`, whole groups.
         """
-        study = read_study(self, X, y, sample_weight, groups, exposure, test)
-        return self._keep(fit_ensemble(self, study))
+        return self._fit(X, (y, sample_weight, groups, exposure), test, None)
 
     @property
     def leaf_shrink_(self) -> float:
@@ -99,7 +128,10 @@ class _Forest(EnsembleEstimator):
     @property
     def _out_of_bag(self) -> np.ndarray:
         if self._fitted.out_of_bag is None:
-            raise AttributeError("out-of-bag predictions need oob_score=True, and are not saved")
+            raise AttributeError(
+                "out-of-bag predictions need oob_score=True, and are neither saved nor brought "
+                "back from a cluster"
+            )
         return self._fitted.out_of_bag
 
 
@@ -128,8 +160,7 @@ class _Boosting(EnsembleEstimator):
         """
         if groups is not None and validation is not None and self.cv is self.test_fraction is None:
             raise InputError("groups cannot be combined with validation, which holds no rows out")
-        study = read_study(self, X, y, sample_weight, groups, exposure, test)
-        return self._keep(fit_ensemble(self, study, validation))
+        return self._fit(X, (y, sample_weight, groups, exposure), test, validation)
 
     def _stages(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
         return self._estimates(X, rounds=range(1, self._fitted.n_rounds + 1), **how)
@@ -185,8 +216,7 @@ class BoostingClassifier(settings.BoostingClassificationSettings, _EnsembleClass
 
     def decision_function(self, X: Any) -> Array:
         """The log odds of the second of two classes, or else a score for each class."""
-        scores = next(self._estimates(X, as_scores=True))
-        return beside(X, scores[1] if len(scores) == 2 else scores.T)
+        return self._predicted(X, _log_odds, as_scores=True)
 
     def staged_predict_proba(self, X: Any) -> Iterator[Array]:
         """`predict_proba` after each round."""

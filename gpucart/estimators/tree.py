@@ -12,7 +12,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.estimators.base import Estimator, warn_of_unseen
 from gpucart.settings.tree import TreeSettings
 from gpucart.storage.archive import FilePath
-from gpucart.table.arrays import Array, is_lazy, to_host
+from gpucart.table.arrays import Array, any_is_lazy, is_lazy, to_host
 from gpucart.tree.results import ResultTable
 from gpucart.validation.study import read_study
 
@@ -62,7 +62,7 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
         -------
         self
         """
-        if is_lazy(X) or (isinstance(test, tuple | list) and any(map(is_lazy, test[:1]))):
+        if any_is_lazy(X, test):
             from gpucart.cluster.analysis import fit_on_cluster
 
             return self._keep(fit_on_cluster(self, X, y, sample_weight, groups, exposure, test))

@@ -19,6 +19,12 @@ def is_lazy(table: object) -> bool:
     return hasattr(type(table), "__dask_graph__")
 
 
+def any_is_lazy(X: object, *samples: object) -> bool:
+    """Whether a fit belongs on a cluster. A sample is None, or a tuple that starts with its X."""
+    tables = (sample[0] for sample in samples if isinstance(sample, tuple | list) and sample)
+    return is_lazy(X) or any(map(is_lazy, tables))
+
+
 def on_device(array: object) -> bool:
     if is_numpy_or_pandas(array):
         return False

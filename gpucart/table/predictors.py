@@ -69,8 +69,8 @@ def read_predictors(
         return matrix, fitted
     if is_lazy(X):
         raise InputError(
-            "only a single tree's fit and predictions run on a Dask cluster; for forests, "
-            "boosting, evaluate and the rest, bring X into memory with X.compute()"
+            "only fitting and predicting run on a Dask cluster; for evaluate, contributions, "
+            "staged predictions and the rest, bring X into memory with X.compute()"
         )
     X, notations = (X.X, X.notations) if isinstance(X, Part) else (X, None)
     if isinstance(X, pa.Table) and not fitted:  # the command line has read its text already

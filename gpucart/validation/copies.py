@@ -33,6 +33,12 @@ class Copies(NamedTuple):
         is_copy = (originals := numbers[first[kind]]) != numbers
         return cls(numbers[is_copy], originals[is_copy])
 
+    def as_groups(self, counted: np.ndarray, n_rows: int) -> np.ndarray:
+        """A group for each of a table's rows, of which the `counted` ones have weight."""
+        groups = np.arange(n_rows, dtype=np.int32)
+        groups[counted[self.rows]] = counted[self.originals]
+        return groups
+
     def note(self) -> str:
         return (
             f"Found {counted(len(self.rows), 'copy', 'copies')} of earlier rows, too many for "

@@ -190,8 +190,7 @@ class _LocalData:
         if self.groups is not None or not (copies := find_copies(self.train)):
             return None
         rows = self.train.all_if_none(self.train.counted_rows())
-        self.groups = np.arange(len(self.train.X), dtype=np.int32)
-        self.groups[rows[copies.rows]] = rows[copies.originals]
+        self.groups = copies.as_groups(rows, len(self.train.X))
         return copies
 
     def shuffler(self, copies: Copies | None) -> Shuffler:

@@ -1,6 +1,7 @@
 """Fits on a real cluster of worker processes, which these tests start on loopback."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -30,6 +31,7 @@ from gpucart.errors import DeviceError, InputError
 from tests.cli.test_scoring import run
 from tests.support.clusters import cut, first_workers, inline, sent, shared, spread, started, uneven
 from tests.support.engines import assert_same_bits
+from tests.support.ensembles import assert_same_ensemble
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import friedman
 
@@ -211,6 +213,17 @@ def test_the_command_line_reads_parquet_on_the_workers(client, folder, options, 
         assert found.stdout == expected.stdout.replace("numpy engine", "dask engine")
 
 
+@pytest.mark.parametrize("model", ["forest", "boosting --cv 2"])
+def test_the_command_line_fits_ensembles(client, folder, model):
+    fit = f"fit rows --target y --exclude kind,held --model {model} --n-estimators 4 --max-depth 3"
+    found = run(f"{fit} --scheduler {client.scheduler.address} --out found.cart")
+    expected = run(f"{fit} --out expected.cart")
+    assert_same_ensemble(load("found.cart"), load("expected.cart"))
+    assert found.stdout == re.sub("(numpy|cpu) engine", "dask engine", expected.stdout)
+    lazy = load("found.cart").predict(dd.from_pandas(folder.reset_index(), npartitions=3))
+    np.testing.assert_array_equal(lazy.compute(), load("expected.cart").predict(folder))
+
+
 def test_the_command_line_names_a_faulty_row_by_its_place_in_the_files(client, folder):
     folder.assign(w=np.where(np.arange(600) == 450, -1, 1)).to_parquet("one.parquet", index=False)
     fit = f"fit one.parquet --target y --weight w --scheduler {client.scheduler.address}"
@@ -220,7 +233,7 @@ def test_the_command_line_names_a_faulty_row_by_its_place_in_the_files(client, f
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("--model forest", "--model forest cannot be used on a cluster"),
+        ("--model forest --time-column id", "--time-column cannot be used on a cluster"),
         ("--force age", "--force cannot be used on a cluster"),
         ("--stability", "--stability cannot be used on a cluster"),
         ("--scheduler here", "cannot be combined"),

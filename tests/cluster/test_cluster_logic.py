@@ -227,8 +227,8 @@ def test_predictions_are_lazy():
         (CARTRegressor(forced_splits=0), "forced_splits"),
         (CARTRegressor(device="numpy"), "numpy engine"),
         (CARTRegressor(cv=[([0, 1], [2])]), "a list of splits"),
-        (ForestRegressor(), "forests"),
-        (BoostingClassifier(), "boosting"),
+        (ForestRegressor(missing_values=[-1]), "missing_values"),
+        (BoostingClassifier(cv=[([0, 1], [2])]), "a list of splits"),
     ],
 )
 def test_what_cannot_be_distributed_is_refused_by_name(model, named):

@@ -1,6 +1,7 @@
 """A few rows are read as they are among many."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -52,9 +53,9 @@ def test_a_row_takes_the_shortcut_unless_it_needs_a_rule():
     for container in (list, pd.DataFrame, polars.DataFrame):
         np.testing.assert_array_equal(read_quickly(container([row]), fitted), [[np.nan, 2, 1]])
         assert read_predictors(container([row | {"n": "$3"}]), fitted)[0][0, 1] == 3
-        told = {}
-        read_predictors(container([row | {"c": "z"}]), fitted, on_unseen=told.__setitem__)
-        assert told == {"c": ["z"]}
+        told = Mock()
+        read_predictors(container([row | {"c": "z"}]), fitted, on_unseen=told)
+        told.assert_called_once_with("c", ["z"], 1)
         with pytest.raises(InputError, match="no column 'x'"):
             read_predictors(container([{"c": "b", "n": 2}]), fitted)
 

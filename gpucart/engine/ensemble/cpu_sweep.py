@@ -14,6 +14,7 @@ from gpucart.engine.cpu.threads import claim
 from gpucart.tree.sweep import HIGHEST_CODE, RUNG, TRIAL, Sweep
 
 LANES = 128  # LLVM spreads them over as many registers as the CPU needs
+_OFFSETS = {name: place[1] for name, place in (TRIAL.fields or {}).items()}
 _I16, _I32, _I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
 
@@ -28,7 +29,7 @@ def _find_labels(_: Any, trials: Any, count: Any, codes: Any, labels: Any) -> An
 
             def field(name: str, kind: Any) -> Any:
                 offset = builder.mul(loop.index, _I64(TRIAL.itemsize))
-                offset = builder.add(offset, _I64(TRIAL.fields[name][1]))
+                offset = builder.add(offset, _I64(_OFFSETS[name]))
                 return builder.load(
                     cgutils.pointer_add(builder, args[0], offset, kind.as_pointer())
                 )

@@ -47,7 +47,7 @@ class Forks(NamedTuple):
 def forks_of(trees: Packed) -> Forks:
     # Numba would compile again for an array that is read-only, as one mapped from a file is.
     own = trees.steps, trees.starts, trees.amounts, trees.outputs, trees.levels
-    steps, starts, amounts, outputs, levels = (np.require(array, None, "CW") for array in own)
+    steps, starts, amounts, outputs, levels = (np.require(array, None, ["C", "W"]) for array in own)
     forks, places = np.empty(_FORK * len(steps), np.int32), np.zeros(len(levels), np.int32)
     tables = np.full(_make_forks(starts, steps, levels, places, forks), _ALL_NEITHER, np.uint8)
     _fill_tables(levels, places, tables)
@@ -184,7 +184,7 @@ def _add_leaves(n: int, arrived: Any, amounts: Any, outputs: Any, totals: Any, w
         n_still = 0
         for i in range(n):
             row, entry = arrived[i] & _LOW, ~(arrived[i] >> 32)
-            output = np.int64(outputs[entry])
+            output: Any = np.int64(outputs[entry])
             totals[(output ^ (output >> 63)) * width + row] += amounts[entry]
             arrived[n_still] = arrived[i] - (1 << 32)
             n_still += output < 0
