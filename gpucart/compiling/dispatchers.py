@@ -22,7 +22,7 @@ class Kernel(registry.CPUDispatcher):
         self._aliases: set[tuple[Any, ...]] = set()
 
     @global_compiler_lock
-    def compile(self, given: tuple[Any, ...]) -> Any:
+    def compile(self: Any, given: tuple[Any, ...]) -> Any:
         """Load the code for these types of argument, or else make it. Returns its entry point."""
         kinds = tuple(map(_writable, given))
         if kinds in self.overloads or self.cache.has_code(kinds):
@@ -43,14 +43,16 @@ def _writable(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return kind.copy(readonly=False)
     if isinstance(kind, types.BaseTuple):
-        members = tuple(map(_writable, kind))
+        members = tuple(map(_writable, kind.types))
         return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return kind
 
 
 @functools.cache
 def _announce() -> None:
-    logging.getLogger("gpucart").warning("Compiling gpucart's CPU code, which is then cached.")
+    logging.getLogger("gpucart").warning(
+        "Compiling gpucart's CPU code, which takes up to half a minute and is then cached."
+    )
 
 
 @contextmanager
@@ -67,9 +69,17 @@ def _collector_paused() -> Iterator[None]:
 
 class Part(registry.CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        """Numba would compile it again for each constant argument. LLVM folds those in anyway."""
-        plain = {name: types.unliteral(kind) for name, kind in kws.items()}
-        return super().get_call_template(tuple(map(types.unliteral, args)), plain)
+        named = {name: _general(kind) for name, kind in kws.items()}
+        return super().get_call_template(tuple(map(_general, args)), named)
+
+
+def _general(kind: Any) -> Any:
+    """Numba compiles a part again for each constant argument, even for a variable's first value.
+
+    That pays only for a count, whose loop LLVM unrolls best if it knows it from the start.
+    """
+    is_count = isinstance(kind, types.IntegerLiteral) and kind.literal_value > 1
+    return kind if is_count else types.unliteral(kind)
 
 
 class PartCompiler(compiler.Compiler):

@@ -97,10 +97,11 @@ def test_read_only_arrays_need_no_code_of_their_own():
 doubled_inside = helper(double)
 
 
-def test_a_part_is_compiled_once_for_all_constants_and_gets_no_machine_code():
-    assert kernel(lambda x: doubled_inside(1) + doubled_inside(2) + doubled_inside(x))(4) == 14
-    (part,) = doubled_inside.overloads.values()
-    assert not part.library.get_pointer_to_function(part.fndesc.mangled_name)
+def test_a_part_is_compiled_again_only_for_a_count_and_gets_no_machine_code():
+    assert kernel(lambda x: doubled_inside(0) + doubled_inside(8) + doubled_inside(x))(4) == 24
+    assert set(doubled_inside.overloads) == {(numba.int64,), (numba.types.literal(8),)}
+    for part in doubled_inside.overloads.values():
+        assert not part.library.get_pointer_to_function(part.fndesc.mangled_name)
 
 
 def test_a_lock_is_waited_for_only_so_long_and_dies_with_its_process(tmp_path):
