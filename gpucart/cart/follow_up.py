@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
 from gpucart.targets.classification import weigh_cells
 
 _HALF = 1.5e-8  # a survival this close to a half is a half, but for rounding
-_Z = float(special.ndtri(0.975))
+_Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
 class Curve(NamedTuple):
