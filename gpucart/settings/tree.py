@@ -75,7 +75,7 @@ class RegressionSettings(PoissonSettings):
     shrink: str | None = setting(None, one_of("cv"), TARGET, criterion="squared_error")
     """With cv, pull each node's mean towards its ancestors', as far as tests best.
 
-    It predicts a little better, with more leaves. `shrink_` is the strength that was chosen."""
+    It predicts a little better, often with far more leaves. `shrink_` is the strength chosen."""
 
     def _check(self) -> None:
         super()._check()
