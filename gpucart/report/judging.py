@@ -5,6 +5,7 @@ import numpy as np
 from gpucart.analysis.comparison import Comparison, Rival
 from gpucart.cart.model import TreeModel
 from gpucart.report.rule_text import Phrasing
+from gpucart.targets.wording import BRIER, brier_scale
 from gpucart.text import aligned, counted, literal, wrapped
 from gpucart.tree.results import ResultTable
 
@@ -15,7 +16,7 @@ def comparison_lines(comparison: Comparison) -> list[str]:
 
     def figures(rival: Rival) -> list[str]:
         error = (
-            f"{rival.error:.4f}"
+            f"{brier_scale(target.n_classes) * rival.error:.4f}"
             if comparison.by_brier
             else target.error_text(rival.error, schema.units)
         )
@@ -23,7 +24,7 @@ def comparison_lines(comparison: Comparison) -> list[str]:
             return [rival.name, error]
         return [rival.name, error, f"{target.score(rival.error, comparison.root_error):.3f}"]
 
-    measure = "Brier score" if comparison.by_brier else target.words.loss.capitalize()
+    measure = BRIER if comparison.by_brier else target.words.loss.capitalize()
     names = ["Model", measure] if comparison.root_error is None else ["Model", measure, "R²"]
     rows = [[*names, "Change in error"], [*figures(tree), ""]]
     for rival in comparison.rivals:

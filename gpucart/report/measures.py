@@ -1,16 +1,19 @@
 """A tree's risks and errors, in its target's words."""
 
+from dataclasses import replace
 from typing import Any
 
 from gpucart.cart.assessment.costs import held_out_costs
 from gpucart.cart.model import TreeModel
 from gpucart.cart.survival import training_concordance
-from gpucart.targets.wording import MISTAKES, Wording
+from gpucart.targets.wording import BRIER, MISTAKES, Wording, brier_scale
 from gpucart.text import aligned, number
 
 
 def wording(model: TreeModel) -> Wording:
-    return model.objective.worded(model.schema.target.words)
+    target = model.schema.target
+    words = model.objective.worded(target.words)
+    return replace(words, scale=brier_scale(target.n_classes)) if words.loss == BRIER else words
 
 
 def prediction_text(model: TreeModel, value: Any) -> str:

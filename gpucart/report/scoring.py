@@ -9,7 +9,6 @@ from gpucart.text import aligned, counted, literal, number, paragraphs, wrapped
 _MAX_NODES = 200
 _FORMS = {"Misclassification rate": ".2%", "R²": ".5f", "Deviance explained": ".5f"}
 _FORMS |= {"ROC AUC": ".4f", "Brier score": ".4f", "Concordance": ".4f"}
-_REMARKS = {"Brier score": "(summed over the classes)"}
 
 
 def accuracy_lines(accuracy: Accuracy, target: str, weight: str | None) -> list[str]:
@@ -18,11 +17,8 @@ def accuracy_lines(accuracy: Accuracy, target: str, weight: str | None) -> list[
 
 
 def figure_lines(figures: dict[str, float]) -> list[str]:
-    rows = [
-        [name, _figure(value, _FORMS.get(name, "")), _REMARKS.get(name, "")]
-        for name, value in figures.items()
-    ]
-    return aligned(rows, "<><")
+    rows = [[name, _figure(value, _FORMS.get(name, ""))] for name, value in figures.items()]
+    return aligned(rows, "<>")
 
 
 def summarise_least_squares(

@@ -18,7 +18,7 @@ class TestErrors(NamedTuple):
     method: str  # in words, for reports
     error: float
     root_error: float  # of the training mean, or the largest class, on the same rows
-    squared_error: float  # of the estimates: for classes the Brier score, and otherwise `error`
+    squared_error: float  # of the estimates: for classes summed over them, and otherwise `error`
     root_squared_error: float
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from gpucart.table.sample import Units
 from gpucart.targets.accuracy import Accuracy, Outcomes
 from gpucart.targets.score_bins import MOST_BINS, ScoreBins, odds
+from gpucart.targets.wording import BRIER, brier_scale
 
 _BINS_IN_ALL, _FEWEST_BINS = 1 << 21, 1 << 10
 
@@ -43,7 +44,7 @@ class ClassAccuracy(Accuracy):
         return {
             "Misclassification rate": self._loss / self._weight,
             "ROC AUC": float(np.mean(areas)) if areas else math.nan,
-            "Brier score": self._squares / self._weight,
+            BRIER: brier_scale(len(self._classes)) * self._squares / self._weight,
         }
 
 

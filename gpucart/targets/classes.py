@@ -15,7 +15,7 @@ from gpucart.targets.class_accuracy import ClassAccuracy
 from gpucart.targets.classification import Classification
 from gpucart.targets.objective import Objective
 from gpucart.targets.priors import resolve_costs, resolve_priors
-from gpucart.targets.wording import MISTAKES, Wording
+from gpucart.targets.wording import BRIER, MISTAKES, Wording, brier_scale
 from gpucart.text import counted, literal
 
 # For each `prune_by`: whether each objective in turn goes by impurity.
@@ -61,7 +61,7 @@ class Classes(Target):
         return 1.0 * (self.predicted(estimates) != y)
 
     def squared_losses(self, estimates: np.ndarray, y: np.ndarray) -> np.ndarray:
-        """The Brier score, which tells models apart even where a class is rare."""
+        """Summed over the classes. It tells models apart even where a class is rare."""
         total = 1.0 * (y == len(estimates))  # a class that training lacked
         for label, shares in enumerate(estimates):
             total += (shares - (y == label)) ** 2
@@ -89,5 +89,6 @@ class Classes(Target):
         return [f"{counted(len(estimate), 'class', 'classes')}; initial {MISTAKES} = {error:.2%}"]
 
     def test_row(self, test: TestErrors) -> list[str]:
-        baseline = f"(the classes' shares alone score {test.root_squared_error:.4f})"
-        return ["Test Brier score", f"{test.squared_error:.4f}", baseline]
+        scale = brier_scale(self.n_classes)
+        baseline = f"(the classes' shares alone score {scale * test.root_squared_error:.4f})"
+        return [f"Test {BRIER}", f"{scale * test.squared_error:.4f}", baseline]

@@ -16,7 +16,7 @@ from gpucart.table.sample import ClassCodes, Sample
 from gpucart.targets.objective import HeldOutRows, LeafClasses, Objective
 from gpucart.targets.rows import RowSource, Selection
 from gpucart.targets.smoothing import smoothed
-from gpucart.targets.wording import Wording
+from gpucart.targets.wording import BRIER, Wording
 from gpucart.tree.shape import Shape
 from gpucart.tree.tree import Tree
 
@@ -118,7 +118,7 @@ class Classification(Objective):
 
     def worded(self, words: Wording) -> Wording:
         loss = words.loss if self.costs is None else "mean cost"
-        loss = "Brier score" if self.by_impurity else loss
+        loss = BRIER if self.by_impurity else loss
         return replace(words, loss=loss, root_loss=loss, fit=loss)
 
     def masses(self, tree: Tree, nodes: slice | np.ndarray) -> np.ndarray:

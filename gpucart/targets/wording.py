@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 from gpucart.text import number
 
-MISTAKES = "misclassification rate"
+MISTAKES, BRIER = "misclassification rate", "Brier score"
+
+
+def brier_scale(n_classes: int) -> float:
+    """From squared errors summed over the classes. Of two, the usual score counts only one."""
+    return 0.5 if n_classes == 2 else 1.0
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,12 @@ class Wording:
     observed: str = "mean"  # of the targets in a leaf
     measure: str = "mean"  # by which segments are ranked
     varying: str = "target"  # what must differ between rows for there to be a split
+    scale: float = 1.0  # from the risk per unit of weight to the loss as it is named
 
     def loss_text(self, mean_loss: float) -> str:
         if math.isnan(mean_loss):
             return "-"
+        mean_loss *= self.scale
         if self.loss == MISTAKES:
             return f"{mean_loss:.2%}"
         return f"{mean_loss:.4f}" if 0.01 <= mean_loss < 1 else number(mean_loss)

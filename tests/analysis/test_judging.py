@@ -84,6 +84,13 @@ def test_a_tree_pruned_by_impurity_is_compared_by_the_brier_score():
     assert model.fit(*train, test=test).tests_["squared_error"][0] == found.rivals[0].error
 
 
+def test_two_classes_are_compared_by_the_usual_brier_score():
+    y, tree = as_classes(Y, 2), CARTClassifier()
+    found = compared(tree, X[:90], y[:90], [], test=(X[90:], y[90:]))
+    errors = tree.predict_proba(X[90:])[:, 1] - (y[90:] == tree.classes_[1])
+    assert f"{(errors**2).mean():.4f}" in comparison_lines(found)[2]
+
+
 def test_copies_of_a_row_in_its_group_add_no_certainty():
     rows, model = (
         np.arange(60).repeat(5),

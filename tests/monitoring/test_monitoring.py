@@ -109,7 +109,7 @@ def test_labelled_rows_are_judged_as_scikit_learn_would(name, request):
     bad, p, w = NEW_Y[:500] == "bad", model.predict_proba(NEW)[:500, 0], w[:500]
     assert (drift.label, drift.n_rows, drift.n_labelled) == ("bad", 600, 375)
     assert drift.auc == pytest.approx(roc_auc_score(bad, p, sample_weight=w))
-    assert drift.brier == pytest.approx(2 * brier_score_loss(bad, p, sample_weight=w))
+    assert drift.brier == pytest.approx(brier_score_loss(bad, p, sample_weight=w))
     assert drift.overall["expected"] == pytest.approx(np.average(p, weights=w))
     assert drift.overall["actual"] == pytest.approx(np.average(bad, weights=w))
     ranked = np.argsort(p[w > 0], kind="stable")
@@ -257,8 +257,26 @@ def test_score_gives_the_area_and_the_brier_score(name, request, run):
     model = request.getfixturevalue(name)
     bad, p = NEW_Y == "bad", model.predict_proba(NEW)[:, 0]
     text = run("score", model, NEW.assign(y=NEW_Y), "--target", "y", "--out", "s.csv").stdout
-    expected = f"ROC AUC {roc_auc_score(bad, p):.4f} Brier score {2 * brier_score_loss(bad, p):.4f}"
+    expected = f"ROC AUC {roc_auc_score(bad, p):.4f} Brier score {brier_score_loss(bad, p):.4f}"
     assert expected in " ".join(text.split())
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("kind", ["tree", "boosting"])
+def test_every_report_prints_the_same_brier_score(kind, n_classes, run):
+    old, new = (
+        y.mask((X["job"] == "c") & (n_classes > 2), "fair") for X, y in ((OLD, OLD_Y), (NEW, NEW_Y))
+    )
+    model = CARTClassifier(**SMALL)
+    if kind == "boosting":
+        model = BoostingClassifier(n_estimators=2, device="numpy")
+    model.fit(OLD, old, test=(NEW, new))
+    errors = model.predict_proba(NEW) - (new.to_numpy()[:, None] == model.classes_)
+    expected = (errors[:, 1:] ** 2 if n_classes == 2 else errors**2).sum(axis=1).mean()
+    assert model.monitor(NEW, new).brier == pytest.approx(expected)
+    texts = [model.summary(), run("evaluate", model, NEW.assign(y=new), "--target", "y").stdout]
+    for text in texts:
+        assert f"Test Brier score {expected:.4f}" in " ".join(text.split())
 
 
 def test_amounts_over_an_exposure_have_the_interval_of_a_mean():
