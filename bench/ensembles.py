@@ -129,7 +129,7 @@ def measure(job_json: str) -> None:
         train, new_X = train.on_gpu(), test.on_gpu().X
 
     # gpucart needs the whole table to reach every compiled stage, but few trees.
-    warm = contender.learner(replace(job, trees=min(job.trees, 3)))
+    warm = contender.learner(replace(job, trees=min(job.trees, 6)))
     ours = contender.library == "gpucart"
     warm.predict(warm.fit(train if ours else train.head(PEER_WARM_UP_ROWS)), new_X)
 

@@ -20,6 +20,7 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.base import Recipe
 from gpucart.engine.choice import choose_engine
+from gpucart.engine.cpu.presort import NONE_RANKED, presort, rank_table
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.facts import measure
 from gpucart.engine.staged.stages import (
@@ -30,6 +31,7 @@ from gpucart.engine.staged.stages import (
     histogram_shape,
     make_tiles,
 )
+from gpucart.engine.threads import Threads
 from gpucart.table.arrays import to_host
 from tests.support.growing import job_of, sample_of
 
@@ -158,3 +160,19 @@ def test_the_scan_finds_each_columns_best_cut(root, placement):
         assert lower == values[best] or (lower == np.inf and ends_bin[best])
         parts_off_gaps = values[best] == np.nanmax(root.sample.X[:, column])
         assert found_bin == (LAST_BIN if parts_off_gaps else bins[best])
+
+
+def test_counting_sorts_as_comparing_does():
+    rng = np.random.default_rng(0)
+    X = np.round(rng.normal(size=(9000, 5)) * [0, 1, 30, 1e3, 1e9])
+    X[rng.random(X.shape) < [0.5, 0, 0.1, 0, 0]], X[::50, 1] = np.nan, -np.inf
+    ranked = rank_table(X, Threads(1))
+    assert ranked.columns.tolist() == [0, 1, 2, 3]
+    for n in (1, 40, 5000):
+        rows, lists = (
+            rng.permutation(len(X))[:n].astype(np.int32),
+            np.zeros((2, 2, 5, n), np.uint16),
+        )
+        for given, out in zip((ranked, NONE_RANKED), lists, strict=True):
+            presort(X, given, rows, *out)
+        assert lists[0].tolist() == lists[1].tolist()

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpucart.engine.base import Job
 from gpucart.engine.cpu.common import Rows, matrix_of
-from gpucart.engine.cpu.presort import presort
+from gpucart.engine.cpu.presort import Ranked, presort
 from gpucart.engine.cpu.subtree_rules import Output
 from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.cpu.subtrees import grow_subtree
@@ -45,7 +45,7 @@ class Finisher:
             _Store(np.dtype(np.int32)),
         )
 
-    def grow(self, subtree: np.void) -> Grown:
+    def grow(self, subtree: np.void, ranked: Ranked) -> Grown:
         job, space, n = self._job, self._space, int(subtree["n"])
         X, recipe = matrix_of(self._X), job.recipe
         n_rules = n * (recipe.max_competitors + recipe.max_surrogates)
@@ -55,7 +55,7 @@ class Finisher:
             out = Output._make([*room, used])
             if space.keeps_lists:
                 rows = self._rows.row[subtree["begin"] :][:n]
-                presort(self._X, rows, space.order[0], space.ranks)
+                presort(self._X, ranked, rows, space.order[0], space.ranks)
             grow_subtree(X, self._rows, self._by_side, subtree, job.class_unit, space, out)
             if used[2] <= n_levels:
                 return Grown(*map(_Store.keep, self._stores, used[[0, 0, 1, 2]].tolist()))

@@ -1,6 +1,6 @@
 """Sort a small node's columns for `subtrees`: all of them once, or those that a node draws."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,26 +9,60 @@ from gpucart.engine.cpu.common import Matrix, address_of, matrix_of, sort_key, v
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.sorting import sort_cells
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
+from gpucart.engine.threads import Threads
 
 _MISSING_KEY = 0x7FFFFFFFFFFF0000
 _COLUMNS_AT_ONCE = 32
+_MOST_VALUES = 8192
+_VALUES_PER_ROW = 4  # beyond which a node is sorted all the same
 _AHEAD = 12  # rows between a prefetch and its use
 
 
-def presort(X: np.ndarray, rows: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
+class Ranked(NamedTuple):
+    """The columns with so few values that counting them is quicker than sorting."""
+
+    columns: np.ndarray
+    counts: np.ndarray  # of their values. That is also the rank of the missing.
+    ranks: np.ndarray  # uint16 (those columns, rows)
+
+
+NONE_RANKED = Ranked(np.empty(0, np.int64), np.empty(0, np.int64), np.empty((0, 0), np.uint16))
+
+
+def rank_table(X: np.ndarray, threads: Threads) -> Ranked:
+    """It takes about as long as to sort every row twice."""
+
+    def rank(column: int) -> tuple[int, int, np.ndarray] | None:
+        for rows in (slice(2 * _MOST_VALUES), slice(None)):  # the first rows may settle it
+            if len(values := np.unique(X[rows, column])) > _MOST_VALUES:
+                return None
+        values = values[values == values]
+        return column, len(values), np.searchsorted(values, X[:, column]).astype(np.uint16)
+
+    found = list(filter(None, threads.each(rank, range(X.shape[1]))))
+    return Ranked(*map(np.array, zip(*found, strict=True))) if found else NONE_RANKED
+
+
+def presort(
+    X: np.ndarray, ranked: Ranked, rows: np.ndarray, order: np.ndarray, ranks: np.ndarray
+) -> None:
     """Fill `order` with each column's members by value, and `ranks` with each member's rank.
 
     NumPy's vectorised sort takes plain integers, so the member rides in the low 16 bits of its
     key. The rare column that needs those bits of the key is sorted again in full.
     """
-    matrix, n, n_columns = matrix_of(X), len(rows), X.shape[1]
-    for first in range(0, n_columns, _COLUMNS_AT_ONCE):
-        packed = np.empty((min(_COLUMNS_AT_ONCE, n_columns - first), n), np.int64)
-        _pack(matrix, rows, first, packed)
+    matrix, n, is_done = matrix_of(X), len(rows), np.zeros(X.shape[1], bool)
+    if len(ranked.columns):
+        _count_out(ranked, rows, order, ranks, is_done)
+    to_sort = np.flatnonzero(~is_done)
+    for first in range(0, len(to_sort), _COLUMNS_AT_ONCE):
+        columns = to_sort[first : first + _COLUMNS_AT_ONCE]
+        packed = np.empty((len(columns), n), np.int64)
+        _pack(matrix, rows, columns, packed)
         packed.sort(axis=1)
         in_order = np.empty(len(packed), bool)
-        _unpack(matrix, rows, first, packed, order, ranks, in_order)
-        for column in first + np.flatnonzero(~in_order):
+        _unpack(matrix, rows, columns, packed, order, ranks, in_order)
+        for column in columns[~in_order]:
             values = X[rows, column]
             dense = np.unique(values, return_inverse=True)[1]
             ranks[column, :n] = np.where(np.isnan(values), MISSING_RANK, dense)
@@ -36,16 +70,47 @@ def presort(X: np.ndarray, rows: np.ndarray, order: np.ndarray, ranks: np.ndarra
 
 
 @kernel
-def _pack(X: Matrix, rows: np.ndarray, first: int, packed: np.ndarray) -> None:
+def _count_out(
+    ranked: Ranked, rows: np.ndarray, order: np.ndarray, ranks: np.ndarray, is_done: np.ndarray
+) -> None:
+    n, row, room = len(rows), pointer(rows, 0), np.empty(2 * (_MOST_VALUES + 1), np.int32)
+    for which in range(len(ranked.columns)):
+        column, missing = ranked.columns[which], ranked.counts[which]
+        if missing > _VALUES_PER_ROW * n:
+            continue
+        places, dense = pointer(room, 0), pointer(room, missing + 1)
+        given = pointer(ranked.ranks, which * ranked.ranks.shape[1])
+        members = pointer(order, column * order.shape[1])
+        rank_of = pointer(ranks, column * ranks.shape[1])
+        for value in range(missing + 1):
+            places[value] = 0
+        for member in range(n):
+            rank_of[member] = given[row[member]]
+            places[rank_of[member]] += 1
+        place = rank = 0
+        for value in range(missing + 1):
+            count = places[value]
+            places[value], dense[value] = place, rank
+            place, rank = place + count, rank + (count > 0)
+        dense[missing] = MISSING_RANK
+        for member in range(n):
+            value = rank_of[member]
+            place = places[value]
+            members[place], places[value], rank_of[member] = member, place + 1, dense[value]
+        is_done[column] = len(room) > 0  # naming it keeps it alive for its pointers
+
+
+@kernel
+def _pack(X: Matrix, rows: np.ndarray, columns: np.ndarray, packed: np.ndarray) -> None:
     n_columns, n = packed.shape
     for member in range(n):
         ahead = rows[min(member + _AHEAD, n - 1)]
         for column in range(0, n_columns, 8):
-            prefetch(address_of(X, ahead, first + column))
-        prefetch(address_of(X, ahead, first + n_columns - 1))
+            prefetch(address_of(X, ahead, columns[column]))
+        prefetch(address_of(X, ahead, columns[n_columns - 1]))
         row, out = rows[member], pointer(packed, member)
         for column in range(n_columns):
-            value = value_at(X, row, first + column)
+            value = value_at(X, row, pointer(columns, column)[0])
             out[column * n] = (
                 _MISSING_KEY if np.isnan(value) else sort_key(value) & ~0xFFFF
             ) | member
@@ -55,14 +120,14 @@ def _pack(X: Matrix, rows: np.ndarray, first: int, packed: np.ndarray) -> None:
 def _unpack(
     X: Matrix,
     rows: np.ndarray,
-    first: int,
+    columns: np.ndarray,
     packed: np.ndarray,
     order: np.ndarray,
     ranks: np.ndarray,
     in_order: np.ndarray,
 ) -> None:
     for offset in range(len(packed)):
-        column = first + offset
+        column = columns[offset]
         keys = pointer(packed, offset * packed.shape[1])
         members = pointer(order, column * order.shape[1])
         rank_of = pointer(ranks, column * ranks.shape[1])

@@ -18,6 +18,7 @@ from gpucart.engine.cpu.gather import Cells, gather_cells
 from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
 from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
+from gpucart.engine.cpu.presort import NONE_RANKED, rank_table
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads
@@ -40,6 +41,8 @@ from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
 
+_SORTS_BEFORE_RANKING = 3  # of the whole table. By then many more are likely, as in a forest.
+
 
 class CpuStages:
     xp: ModuleType = np
@@ -51,6 +54,7 @@ class CpuStages:
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         self._positions = make_positions(np, 0, False)  # kept from one load to the next
         self._saving_forgone = 0.0
+        self._ranked, self._rows_before_ranking = NONE_RANKED, _SORTS_BEFORE_RANKING * len(sample.X)
         self._finishers: dict[int, Finisher] = {}  # by thread
         if edges or len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
@@ -222,12 +226,15 @@ class CpuStages:
 
     def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
         most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
+        if 0 < self._rows_before_ranking <= subtrees["n"].sum():
+            self._ranked = rank_table(self._sample.X, self.threads)
+        self._rows_before_ranking -= int(subtrees["n"].sum())
 
         def grow(subtree: np.void) -> Grown:
             if (thread := threading.get_ident()) not in self._finishers:
                 views = self._rows, self._by_side
                 self._finishers[thread] = Finisher(self._sample, self._job, *views, most_rows)
-            return self._finishers[thread].grow(subtree)
+            return self._finishers[thread].grow(subtree, self._ranked)
 
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))

@@ -62,7 +62,7 @@ def rank_columns(
         if column_at[turn] == barred or factor == 0:
             estimates[turn] = _DONE
         elif columns[column]["is_category"]:
-            estimates[turn] = np.inf
+            estimates[turn] = _DONE if _is_constant(space, column_at[turn], order, n) else np.inf
         elif columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
             top = _highest_estimate(space, judge, column_at[turn], order, weighted, padding)
             estimates[turn] = factor * top
