@@ -49,7 +49,7 @@ trees() { # TABLE WORKLOADS CONTENDERS REPEATS RESULTS
 
 ensemble() { # WORKLOAD TREES CONTENDERS
     py bench.ensembles --rows "$(pick 1000000 600)" --columns 28 --tables friedman \
-        --workloads "$1" --trees "$(pick "$2" 2)" --contenders "$3" --json "$LOGS/$1.json"
+        --workloads "$1" --depth 6 --trees "$(pick "$2" 2)" --contenders "$3" --json "$LOGS/$1.json"
 }
 
 sanitize() {

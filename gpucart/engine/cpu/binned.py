@@ -25,7 +25,8 @@ for _formula in (binned.tree_scale, binned.tree_scatter_scale, put_in_preorder):
     make_callable(_formula)
 
 _PATIENCE = 1 << 19  # looks at the count of finished tasks, before a thread gives up its core
-_NO_TASK = -1
+_LONGEST_PAUSE = 2e-3  # seconds
+_NO_TASK, _NONE_LEFT = -1, -2
 _NO_RULES = np.empty(0, RULE)
 
 
@@ -49,10 +50,12 @@ class CpuBinnedGrower:
 
 
 def _take_tasks(queue: np.ndarray, *given: object) -> None:
-    held = grow_binned(queue, _NO_TASK, *given)
-    while held != _NO_TASK and queue[0] < ALL_CLAIMED:
-        time.sleep(0)  # the thread that this one waits for may need the core
-        held = grow_binned(queue, held, *given)
+    held, pause, claimed = _NO_TASK, 0.0, 0
+    while (held := grow_binned(queue, held, *given)) != _NONE_LEFT and queue[0] < ALL_CLAIMED:
+        # The thread that this one waits for may need the core.
+        pause = min(2 * pause + 1e-4, _LONGEST_PAUSE) if queue[0] == claimed else 0.0
+        claimed = queue[0]
+        time.sleep(pause)
 
 
 @kernel
@@ -64,7 +67,7 @@ def grow_binned(
     drawn: np.ndarray,
     leaves: np.ndarray,
 ) -> int:
-    """Do tasks until none is left, or return one that has had to wait long for those before it."""
+    """Do tasks until there is _NONE_LEFT. After a long wait, return the task held, or _NO_TASK."""
     room = make_level_space(N_BINS, 1), np.empty(len(space.factors), np.int64)
     return _work(queue, held, by_reference(space), target, drawn, leaves, *room)
 
@@ -81,13 +84,18 @@ def _work(
     columns: np.ndarray,
 ) -> int:
     n_done = pointer(space.counters, 0)
-    held = atomic_add(pointer(queue, 0), 1) if held == _NO_TASK else held
-    while held < len(space.tasks):
-        task, looks = space.tasks[held], 0
+    while True:  # a task is claimed only once it can start, so a thread seldom sleeps on one
+        upcoming = observe(pointer(queue, 0)) if held == _NO_TASK else held
+        if upcoming >= len(space.tasks):
+            return _NONE_LEFT
+        task, looks = space.tasks[upcoming], 0
         while observe(n_done) < task["follows"]:
             looks += 1
             if looks == _PATIENCE:
                 return held
+        if held == _NO_TASK:
+            held = atomic_add(pointer(queue, 0), 1)
+            continue
         kind, depth, index = task["kind"], task["depth"], task["index"]
         if kind == kinds.FIND_LARGEST:
             find_largest(space, index, target, drawn)
@@ -104,5 +112,4 @@ def _work(
         else:
             mark_leaves(space, index, leaves)
         publish_add(n_done, 1)
-        held = atomic_add(pointer(queue, 0), 1)
-    return _NO_TASK
+        held = _NO_TASK
