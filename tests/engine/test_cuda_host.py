@@ -74,11 +74,13 @@ def test_every_kernel_runs():
             assert_same_bits(found, expected)
         boosting = {"n_estimators": 1, "max_features": 3, "subsample": 0.8, "max_depth": 2}
         with every_recipe_with(gap_rule=ALWAYS_LEARN, side_charge=0.5):
-            found, expected = (
-                BoostingClassifier(device=device, **boosting).fit(X, y // 8, w).predict_proba(X)
+            models = [
+                BoostingClassifier(device=device, **boosting).fit(X, y // 8, w)
                 for device in ("cuda", "numpy")
-            )
-        assert found.tobytes() == expected.tobytes()
+            ]
+        for method in ("predict_proba", "contributions"):
+            found, expected = (getattr(model, method)(X) for model in models)
+            assert found.tobytes() == expected.tobytes()
     assert REAL_GPU or counters.launches.keys() == sources.signatures().keys()
 
 
