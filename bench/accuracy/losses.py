@@ -81,7 +81,7 @@ def held_out_losses(case: Case, split: Split) -> list[float]:
     peer = LGBMRegressor(n_jobs=1, verbosity=-1, **theirs)
     peer.fit(split.X, split.y / exposure, sample_weight=exposure / exposure.mean())
 
-    def loss(found: np.ndarray) -> float:
+    def loss(found: Any) -> float:
         if case.loss in ("absolute_error", "quantile"):
             return metrics.mean_pinball_loss(split.new_y, found, alpha=case.parameter)
         return metrics.mean_tweedie_deviance(

@@ -109,7 +109,15 @@ class _Run:
         residuals = [table.residuals(output) for output in self._outputs]
         trees = self._grower.grow(self._rounds * len(residuals), residuals, drawn)
         for output, fitted_to, (grown, leaves) in zip(self._outputs, residuals, trees, strict=True):
-            fitted = FittedTree(growth.loops, grown, leaves, fitted_to, table.sample.w, drawn)
+            fitted = FittedTree(
+                growth.loops,
+                grown,
+                leaves,
+                fitted_to,
+                table.sample.w,
+                drawn,
+                growth.settings.textbook,
+            )
             steps = self._loss.steps(fitted, table.measured, self._penalty)
             values = self._rate * ordered_steps(grown, *steps, growth.constraints)
             if np.abs(values).max() > _DIVERGED:

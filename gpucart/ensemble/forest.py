@@ -132,6 +132,6 @@ def _strengths(settings: ForestSettings, target: Target) -> np.ndarray:
 
 
 def _check_room(first: Packed, n_trees: int, entries_per_leaf: int) -> None:
-    entries = max(len(first.amounts), entries_per_leaf * np.count_nonzero(first.outputs >= 0))
-    needed = n_trees * (first.steps.nbytes + int(entries) * _ENTRY_BYTES + first.levels.nbytes)
+    entries = max(len(first.amounts), entries_per_leaf * int((first.outputs >= 0).sum()))
+    needed = n_trees * (first.steps.nbytes + entries * _ENTRY_BYTES + first.levels.nbytes)
     check_memory(needed, f"{n_trees:,} trees", "raise min_samples_leaf, or grow fewer")

@@ -35,6 +35,7 @@ class FittedTree(NamedTuple):
     residuals: Array
     weight: Array | None
     drawn: Array | None  # whether it was grown on each row
+    is_textbook: bool
 
     @property
     def drawn_weight(self) -> Array | None:
@@ -45,6 +46,8 @@ class FittedTree(NamedTuple):
     @property
     def slope(self) -> np.ndarray:
         """The weighted sum of the residuals, by leaf."""
+        if self.is_textbook:  # one more pass, for the last bit of the models of version 1
+            return self.sums(self.residuals)
         nodes = self.grown.nodes
         return nodes["value"] * nodes["weight"] * (nodes["size"] == 1)
 
@@ -214,4 +217,4 @@ def loss_for(target: Target) -> BoostingLoss:
         return TweedieLoss(target.power)
     if isinstance(target, Medians):
         return QuantileLoss(target)
-    return SquaredLoss() if target.classes is None else LogLoss()
+    return LogLoss() if target.task == "classification" else SquaredLoss()

@@ -32,8 +32,8 @@ class Outline(NamedTuple):
         """The nodes at each depth: the left children, then the right. Also which of them split."""
         nodes = np.zeros(1, np.int64)
         while len(nodes):
-            splits = self.size[nodes] > 1
-            splits = np.flatnonzero(splits if wanted is None else splits & wanted[nodes])
+            is_split = self.size[nodes] > 1
+            splits = np.flatnonzero(is_split if wanted is None else is_split & wanted[nodes])
             yield nodes, splits
             left = nodes[splits] + 1
             nodes = np.concatenate([left, left + self.size[left]])
@@ -67,7 +67,7 @@ def shrunk(tree: Packed, outline: Outline, strength: float, n_outputs: int) -> P
     A split's mean is taken from its leaves', so it heeds any bounds that they were held to.
     """
     is_last, leaves = tree.outputs >= 0, np.flatnonzero(outline.size == 1)
-    leaf_of = np.cumsum(is_last) - is_last
+    leaf_of: np.ndarray = np.cumsum(is_last) - is_last
     means, weight = np.zeros((len(outline.size), n_outputs)), np.zeros((len(outline.size), 1))
     means[leaves[leaf_of], np.maximum(tree.outputs, ~tree.outputs)] = tree.amounts
     weight[leaves, 0] = tree.weights[is_last]

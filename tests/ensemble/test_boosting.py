@@ -42,6 +42,14 @@ def test_log_loss_follows_scikit_learn(n_classes):
     assert_array_equal(list(ours.staged_predict(X))[-1], theirs.predict(X))
 
 
+def test_the_first_releases_settings_give_its_bits():
+    x = np.arange(60.0)
+    X, y = np.c_[x * 7 % 11, x * 5 % 13], (x * x % 7).astype(int) % 3
+    model = BoostingClassifier(**PLAIN_BOOSTING | {"n_estimators": 5, "textbook": True}).fit(X, y)
+    released = [-0.5646523942871743, 0.7312058454147228, -0.023442822142035594]
+    assert model.decision_function(X)[1].tolist() == released
+
+
 def test_a_rare_class_does_not_blow_up():
     X, y = friedman(3000)[0], np.arange(3000) % 1000 == 0
     model = BoostingClassifier(**PLAIN_BOOSTING | {"n_estimators": 20}, device="cpu").fit(X, y)

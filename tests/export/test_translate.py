@@ -9,9 +9,10 @@ from click.testing import CliRunner
 
 from gpucart import InputError
 from gpucart.cli import commands
-from gpucart.ensemble.losses import LOSSES
+from gpucart.ensemble.losses import loss_for
 from gpucart.export import LANGUAGES, translate
 from gpucart.export.ensemble.links import LINKS
+from gpucart.targets import BY_LOSS
 from tests.export.cases import Case, case, grown, repeated
 from tests.support.programs import package
 from tests.support.tables import ROOT
@@ -108,7 +109,7 @@ def test_an_ensemble_past_a_language_s_limit_is_refused(to, name, times, message
 
 
 def test_exported_code_can_spell_the_link_of_every_loss():
-    assert {loss.link for loss in LOSSES.values()} | {"mean"} == set(LINKS)
+    assert {loss_for(target).link for target in BY_LOSS.values()} | {"mean"} == set(LINKS)
 
 
 def test_a_damaged_tree_whose_branches_meet_is_refused():
