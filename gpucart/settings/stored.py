@@ -18,7 +18,7 @@ def plain_settings(settings: Settings) -> dict[str, Any]:
     plain = {}
     for name in _names(settings):
         value = getattr(settings, name)
-        if name in ("priors", "costs") and hasattr(value, "iloc"):  # pandas, indexed by class
+        if name in ("priors", "costs", "monotonic_cst") and hasattr(value, "iloc"):  # by its index
             value = value.T.to_dict()
         if name != "cv" or value is None or is_whole(value):
             with suppress(TypeError):

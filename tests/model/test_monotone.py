@@ -144,7 +144,8 @@ def test_every_engine_gives_the_same_bits(engine):
 
 @pytest.mark.parametrize("name", ["means", "shrunk", "rates", "classes", "forest", "log_loss"])
 def test_a_saved_model_keeps_its_constraints(name, tmp_path):
-    model, X = fitted((TREES | ENSEMBLES)[name], 1, cv=2), probes(0)["debt"]
+    given = pd.Series(DIRECTIONS) if name == "means" else DIRECTIONS
+    model, X = fitted((TREES | ENSEMBLES)[name], 1, cv=2, monotonic_cst=given), probes(0)["debt"]
     model.save(tmp_path / "model.cart")
     loaded = gpucart.load(tmp_path / "model.cart")
     assert_array_equal(estimates(loaded, X), estimates(model, X))
