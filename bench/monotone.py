@@ -21,7 +21,6 @@ _REAL = {
     "HMDA": {"pirat": 1, "lvrat": 1, "chist": 1, "mhist": 1},
     "credit_data": {"Seniority": 1, "Income": 1, "Assets": 1, "Debt": -1, "Amount": -1},
     "concrete": {"cement": 1, "water": -1, "age": 1},
-    "diamonds": {"carat": 1, "x": 1, "y": 1, "z": 1},
 }
 _KINDS = {"tree": "CART", "forest": "Forest", "boosting": "Boosting"}
 _LEAF = 20  # for scikit-learn's tree, which does not prune itself
