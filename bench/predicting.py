@@ -33,7 +33,7 @@ Predictors = dict[str, Callable[[], object]]
 @click.command(context_settings={"show_default": True})
 @names_option("--tables", [GENERATED, *TABLES], f"{GENERATED},diamonds,TV16,flights")
 @click.option("--rows", type=COUNT, default=50_000, help="At most; 40% are predicted.")
-@click.option("--trees", type=COUNT, default=50, help="In a forest.")
+@click.option("--trees", type=COUNT, default=100, help="In a forest.")
 @click.option("--rounds", type=COUNT, default=300, help="Of boosting.")
 @click.option("--threads", type=COUNT, default=machine.cores())
 @click.option("--all-forests", is_flag=True, help="Their fits take minutes.")

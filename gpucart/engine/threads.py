@@ -24,7 +24,8 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(max(1, count - 1), "gpucart")  # starts threads on demand
+        # It starts threads on demand, but even making it is felt in a request of one row.
+        self._pool: Any = ThreadPoolExecutor(count - 1, "gpucart") if count > 1 else None
 
     def run(self, n_tasks: int, work: Callable[..., object], *args: Any) -> None:
         """Call `work(queue, *args)` on up to `n_tasks` threads.
@@ -91,7 +92,8 @@ class Threads:
             yield oldest()
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False)
+        if self._pool:
+            self._pool.shutdown(wait=False)
 
 
 def _make(call: list[Any]) -> Any:

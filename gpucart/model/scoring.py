@@ -28,7 +28,7 @@ class Scorer:
         self, model: FittedModel, device: str, n_jobs: int | None, on_unseen: OnUnseen | None = None
     ) -> None:
         self.model, self._device, self._n_jobs = model, check_device(device), n_jobs
-        self._on_unseen, self._work = on_unseen, 0.0
+        self._on_unseen, self._work, self._has_scored = on_unseen, 0.0, False
 
     def __call__(self, X: Any) -> dict[str, np.ndarray]:
         """The new columns by name, among which is PREDICTION."""
@@ -40,7 +40,7 @@ class Scorer:
 
     def engine_for(self, matrix: Array, like: Engine | None = None) -> Engine:
         """`like` has begun on the same rows, so the new one must compute in the same place."""
-        model, has_begun = self.model, self._work > 0
+        model, has_begun, self._has_scored = self.model, self._has_scored, True
         if like is None:
             # No batch alone may be worth starting the compiled engine for, but a long file is.
             self._work += (work := model.scoring_work(matrix))

@@ -86,6 +86,8 @@ def _few_rows(X: Any, names: tuple[str, ...]) -> list[list[Any]] | None:
         labels, rows = X.columns, X.rows()
     else:
         return None
+    if tuple(labels) == names:
+        return [list(row) for row in rows]
     place = {label: j for j, label in enumerate(labels) if type(label) is str}
     if len(place) < len(labels) or not all(map(place.__contains__, names)):
         return None

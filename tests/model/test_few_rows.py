@@ -36,6 +36,15 @@ def test_many_requests_are_worth_loading_code_for(booster, monkeypatch):
     assert (found[0], found[-1]) == ("numpy", "cpu")
 
 
+def test_a_long_batch_after_a_short_one_waits_for_no_compile(monkeypatch):
+    monkeypatch.setattr(choice, "_is_cached", lambda *kernel: False)
+    model = CARTRegressor(cv=None, device="numpy").fit(np.arange(40.0)[:, None], np.arange(40))
+    short, long = (np.broadcast_to(0.0, (n, 1)) for n in (1, 10**8))
+    assert Scorer(model._model, "auto", 1).engine_for(long).name == "cpu"
+    scorer = Scorer(model._model, "auto", 1)
+    assert [scorer.engine_for(rows).name for rows in (short, long)] == ["numpy", "numpy"]
+
+
 @pytest.mark.parametrize("lacking", [0, 1])
 def test_no_request_waits_for_a_compile(booster, lacking, monkeypatch):
     for name in ("_is_loaded", "_is_cached"):

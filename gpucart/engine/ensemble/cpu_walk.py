@@ -45,13 +45,11 @@ class Forks(NamedTuple):
 
 
 def forks_of(trees: Packed) -> Forks:
-    # Numba would compile again for an array that is read-only, as one mapped from a file is.
-    own = trees.steps, trees.starts, trees.amounts, trees.outputs, trees.levels
-    steps, starts, amounts, outputs, levels = (np.require(array, None, ["C", "W"]) for array in own)
+    starts, steps, levels = trees.starts, trees.steps, trees.levels
     forks, places = np.empty(_FORK * len(steps), np.int32), np.zeros(len(levels), np.int32)
     tables = np.full(_make_forks(starts, steps, levels, places, forks), _ALL_NEITHER, np.uint8)
     _fill_tables(levels, places, tables)
-    return Forks(starts, amounts, outputs, levels, forks, forks.view(np.int64), tables)
+    return Forks(starts, trees.amounts, trees.outputs, levels, forks, forks.view(np.int64), tables)
 
 
 @kernel
