@@ -3,7 +3,9 @@
 `python -m gpucart.rehearsals NAME...` runs some. A kernel that none of them reaches fails a test.
 """
 
+import gc
 import importlib.util
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,6 +17,7 @@ from gpucart.cart.fitting import fit_tree
 from gpucart.compiling import cache
 from gpucart.compiling.ahead import end_with_parent
 from gpucart.engine.base import no_report
+from gpucart.engine.cpu.engine import CpuEngine
 from gpucart.ensemble.fitting import fit_ensemble
 from gpucart.model.contributions import Explainer
 from gpucart.model.fitted import FittedModel
@@ -48,6 +51,7 @@ def small_tree() -> None:
 
 
 def large_tree() -> None:
+    CpuEngine(1).compile_testing()  # first, since fits move over as soon as subtrees are cached
     X, y = _table(100_000)
     _tree(X, y, max_depth=2)
     X = X * [20, 6, 20] // 1  # with ties, the best cuts lie between bins
@@ -100,7 +104,7 @@ def cluster() -> None:
         pool = workers.WorkerPool(client, "cpu", 1)
         spread = reading.read_table(pool, parts, blocks.Reader(settings._target, None))
         spread = replace(spread, budget=replace(spread.budget, subtree_rows=1, few_cells=1))
-        plan, threads = make_plan(settings, spread.schema), workers.ClientEngine(1).threads
+        plan, threads = make_plan(settings, spread.schema), CpuEngine(1).threads
         shared = growth.SharedGrowth(sums.SpreadRows(spread), plan, threads)
         shared.grow(spread.everything, False, no_report)
 
@@ -120,6 +124,8 @@ def _give_up(reason: str) -> None:
 
 if __name__ == "__main__":
     end_with_parent()
+    gc.disable()
     cache.on_failure = _give_up
     for name in sys.argv[1:]:
         rehearsals()[name]()
+    os._exit(0)  # freeing the compiler's objects would take a core from the fit

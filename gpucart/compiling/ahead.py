@@ -20,17 +20,19 @@ from gpucart.compiling.locks import locked
 _started: set[str] = set()
 
 
-def compile_ahead(rehearsals: Sequence[str]) -> None:
-    """Start a helper, unless this process or another that is still alive has done so."""
+def compile_ahead(rehearsals: Sequence[str]) -> bool:
+    """Whether it started a helper. It does not if this process or another live one has done so."""
     name, folder = rehearsals[0], cache.writable_folder()
     if name in _started or folder is None or not _can_start_python():
-        return
+        return False
     with ExitStack() as stack, suppress(OSError):  # there may be no room for another process
         if stack.enter_context(locked(folder / f"{name}.lock", 0)):
             _started.add(name)
             helper = stack.enter_context(start_helper(rehearsals, subprocess.DEVNULL))
             stack.callback(helper.kill)
             atexit.register(stack.pop_all().close)
+            return True
+    return False
 
 
 def _can_start_python() -> bool:

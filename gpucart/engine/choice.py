@@ -31,7 +31,7 @@ SWEEPING = "gpucart.engine.ensemble.cpu_sweep", "sweep_rows"
 SOFTMAX = "gpucart.engine.ensemble.cpu", "softmax"
 EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
 # By a fit's first kernel, the jobs in `gpucart.rehearsals` that compile such fits.
-_REHEARSALS = {GROWING: ("small_tree", "large_tree"), GROWING_BINNED: ("boosting",)}
+_REHEARSALS = {GROWING: ("large_tree", "small_tree"), GROWING_BINNED: ("boosting",)}
 
 
 class SelfCheckError(DeviceError):
@@ -95,10 +95,11 @@ def choose_engine(
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
-    n_threads = count_threads(n_jobs)
-    if n_threads > 1 and kernels[0] in _REHEARSALS and not _is_at_hand(kernels[0]):
-        _compile_ahead(_REHEARSALS[kernels[0]][:-1])  # the fit itself starts with the last
-    return CpuEngine(n_threads)
+    cpu = CpuEngine(count_threads(n_jobs))
+    is_first_tree = cpu.threads.count > 1 and kernels[0] == GROWING and not _is_at_hand(GROWING)
+    if is_first_tree and _compile_ahead("small_tree"):
+        cpu.compile_testing()  # the helper's one kernel takes longer than all the others
+    return cpu
 
 
 def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: float) -> bool:
@@ -111,7 +112,7 @@ def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: floa
         return False
     is_cached = all(_is_cached(*kernel) for kernel in kernels)
     if is_one_of_many and not is_cached:
-        _compile_ahead(_REHEARSALS[kernels[0]])
+        _compile_ahead(*_REHEARSALS[kernels[0]])
     return is_cached
 
 
@@ -122,11 +123,10 @@ def _expects_more_fits() -> bool:
     return "sklearn" in sys.modules
 
 
-def _compile_ahead(rehearsals: tuple[str, ...]) -> None:
+def _compile_ahead(*rehearsals: str) -> bool:
     from gpucart.compiling.ahead import compile_ahead
 
-    if rehearsals:
-        compile_ahead(rehearsals)
+    return compile_ahead(rehearsals)
 
 
 def _is_at_hand(kernel: tuple[str, str]) -> bool:

@@ -33,7 +33,7 @@ def test_the_nearer_its_code_the_sooner_the_cpu_pays(code, has_begun, by_work, m
 @pytest.fixture
 def helpers(monkeypatch):
     started = []
-    monkeypatch.setattr(choice, "_compile_ahead", started.append)
+    monkeypatch.setattr(choice, "_compile_ahead", lambda *names: started.append(names) or True)
     return started
 
 
@@ -44,7 +44,7 @@ def test_small_fits_beside_scikit_learn_move_to_the_cpu_without_waiting(helpers,
     assert choose_engine("auto", 1, X, 0.1, False, kernels=(ROUTING,)).name == "numpy"
     assert not helpers
     assert [choose_engine("auto", 1, X, 0.1, False).name for _ in range(2)] == ["numpy", "cpu"]
-    assert helpers == [("small_tree", "large_tree")]
+    assert helpers == [("large_tree", "small_tree")]
 
 
 @pytest.mark.parametrize(("n_jobs", "is_cached", "count"), [(2, 0, 1), (1, 0, 0), (2, 1, 0)])

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
-from gpucart.engine.arithmetic import fixed_scale
+from gpucart.engine.arithmetic import SQUARED_ERROR, fixed_scale
 from gpucart.engine.base import BinnedGrower, Grower, Job
 from gpucart.engine.cpu import routing
 from gpucart.engine.cpu.binned import CpuBinnedGrower
@@ -19,7 +19,7 @@ from gpucart.engine.staged.growth import StagedGrower
 from gpucart.engine.staged.stages import Tuning
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
-from gpucart.tree.records import Grown
+from gpucart.tree.records import NODE, Grown
 
 _SUBTREE_CELLS = 400_000  # a subtree's lists then fit in a core's own cache
 _ALL_ROWS = np.empty(0, np.int32)
@@ -78,6 +78,13 @@ class CpuEngine:
         n_tasks, table = len(leaves) // (16 * routing.BLOCK_ROWS), self.threads.pin(X)
         self.threads.run(n_tasks, routing.route_rows, table, tree.routes, splits, chosen, leaves)
         return leaves
+
+    def compile_testing(self) -> None:
+        """Test a bare root on one row, ahead of the folds that will need the same kernels."""
+        root, rows = Grown(np.zeros(1, NODE), np.empty((1, 0))), np.zeros(1, np.int32)
+        root.nodes["feature"] = -1
+        sample = Sample(np.zeros((1, 1)), np.zeros(1), None, None, 0, rows, rows > 0)
+        self.node_losses(root, self.route(root, sample.X), sample, rows, 0.0, SQUARED_ERROR)
 
     def node_losses(
         self,
