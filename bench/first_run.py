@@ -32,8 +32,9 @@ def _fit(library: str, rows: int) -> None:
 
         tree = DecisionTreeRegressor(min_samples_split=MIN_SAMPLES_SPLIT)
         with parallel_config("threading"):
-            cross_val_score(tree, table.X, table.y, cv=FOLDS, n_jobs=-1)
-        tree.fit(table.X, table.y)
+            cross_val_score(
+                tree, table.X, table.y, cv=FOLDS, n_jobs=1 if library == "serial" else -1
+            )
     click.echo(time.perf_counter() - started)
 
 
@@ -55,7 +56,8 @@ def main(rows: int, child: str | None) -> None:
     with tempfile.TemporaryDirectory() as cache:
         _report("gpucart, empty cache", "gpucart", rows, cache)
         _report("gpucart, next process", "gpucart", rows, cache)
-        _report("scikit-learn", "sklearn", rows, cache)
+        _report("scikit-learn, one fold at a time (its default)", "serial", rows, cache)
+        _report("scikit-learn, folds on all cores", "parallel", rows, cache)
 
 
 if __name__ == "__main__":
