@@ -43,7 +43,7 @@ def _writable(kind: Any) -> Any:
     if isinstance(kind, types.Array):
         return kind.copy(readonly=False)
     if isinstance(kind, types.BaseTuple):
-        members = tuple(map(_writable, kind.types))
+        members = tuple(map(_writable, kind.types))  # type: ignore[attr-defined]
         return types.BaseTuple.from_types(members, getattr(kind, "instance_class", None))
     return kind
 
