@@ -11,6 +11,10 @@ enum Placement { GAPS_LEFT_OUT, GAPS_RIGHT, GAPS_LEFT };
 constexpr int ALL_SUBSETS_UP_TO = 15, ORDERING_CLASSES = 8;
 constexpr double LEAST_ASSOCIATION = 1e-10;
 
+__device__ inline bool has_logarithms(int criterion) { return criterion == POISSON || criterion == ENTROPY; }
+
+__device__ inline bool is_centred(int criterion) { return criterion != POISSON; }
+
 __device__ inline double infinity() { return __longlong_as_double(0x7ff0000000000000LL); }
 
 __device__ inline i64 bit_length(i64 count) {
@@ -41,7 +45,7 @@ __device__ inline double natural_log(double x) {
 
 __device__ inline double gain_term(int criterion, double left_sum, double right_sum, double left,
                                    double right) {
-    if (criterion == POISSON || criterion == ENTROPY) {
+    if (has_logarithms(criterion)) {
         double total = left_sum + right_sum, weight = left + right;
         double on_left = left_sum * natural_log((left_sum * weight) / fmax(total * left, 1.0));
         return on_left + right_sum * natural_log((right_sum * weight) / fmax(total * right, 1.0));
@@ -69,7 +73,7 @@ struct Fraction {
 };
 
 __device__ inline Fraction split_gain(int criterion, double terms, double left, double right) {
-    if (criterion == POISSON || criterion == ENTROPY) return {fmax(terms, 0.0) + 0.0, 1};
+    if (has_logarithms(criterion)) return {fmax(terms, 0.0) + 0.0, 1};
     return {criterion == TWOING ? terms * terms / 4 : terms, (left * right) * (left + right)};
 }
 

@@ -19,7 +19,7 @@ extern "C" __global__ void set_centres(Rows rows, int criterion, const i64* firs
     if (threadIdx.x) return;
     ((Extremes*)by_node)[blockIdx.x] = found;
     Facts& node = facts[blockIdx.x];
-    node.centre = criterion == POISSON ? 0.0 : found.centre;
+    node.centre = is_centred(criterion) ? found.centre : 0.0;
     node.weight_scale = rows.weight ? fixed_scale(found.heaviest, node.n) : 1.0;
     node.amount_scale = rows.n_classes ? node.weight_scale : fixed_scale(found.reach(node.centre, 1), node.n);
 }

@@ -34,7 +34,7 @@ __device__ inline double scale_for(const Space& space, const Rows& rows, const R
 
 __device__ inline void measure_targets(const Space& space, const Rows& rows, const Range& range,
                                        const Extremes& extremes, int criterion, Measured& node) {
-    double centre = criterion == POISSON ? 0.0 : extremes.centre;
+    double centre = is_centred(criterion) ? extremes.centre : 0.0;
     node.amount_scale = scale_for(space, rows, range, extremes, centre, 1);
     i64 total = 0, squares = 0;
     visit_members(space, range, [&](int member) {

@@ -27,7 +27,15 @@ from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.assembly import HostPart
 from gpucart.engine.staged.binning import Edges
 from gpucart.engine.staged.search import rank_within
-from gpucart.engine.staged.stages import N_BINS, Batch, Bounds, Part, Survivors, Tuning, batches
+from gpucart.engine.staged.stages import (
+    N_BINS,
+    Batch,
+    Bounds,
+    GrownSubtrees,
+    Survivors,
+    Tuning,
+    batches,
+)
 from gpucart.table.predictors import MAX_ROWS
 
 _HISTOGRAM_BYTES = 32 << 20
@@ -208,7 +216,7 @@ class ClusterStages(CpuStages):
             self._ranges[first + shift + int(n_left[:, node].sum())] = children[1][..., node]
         return n_left.sum(axis=0)
 
-    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
         def export(shard: int, ranges: np.ndarray) -> Future:
             return self._submit(shard, ranges, ShardStages.export)
 

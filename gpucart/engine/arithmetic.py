@@ -24,6 +24,16 @@ ORDERING_CLASSES = 8  # past that, levels are ordered by each of this many heavi
 LEAST_ASSOCIATION = 1e-10
 
 
+def has_logarithms(criterion: int) -> bool:
+    """Whether the gain has them. Such a gain is dear, so Pearson's statistic bounds it first."""
+    return criterion == POISSON or criterion == ENTROPY
+
+
+def is_centred(criterion: int) -> bool:
+    """Whether a node's targets are summed about one of them. A rate's gain needs the plain sums."""
+    return criterion != POISSON
+
+
 def as_float(x: Any) -> Any:
     """np.float64(x), which before NumPy 2.4 turns an array of one into a scalar."""
     return x.astype(np.float64, copy=False) if isinstance(x, np.ndarray) else np.float64(x)
@@ -79,7 +89,7 @@ def gain_term(criterion: int, left_sum: Any, right_sum: Any, left: Any, right: A
     In regression the statistic is w·(y − centre). Each class's is its weight, and their parts
     are added in class order.
     """
-    if criterion == POISSON or criterion == ENTROPY:
+    if has_logarithms(criterion):
         total, weight = left_sum + right_sum, left + right
         on_left = left_sum * log((left_sum * weight) / np.maximum(total * left, 1.0))
         return on_left + right_sum * log((right_sum * weight) / np.maximum(total * right, 1.0))
@@ -93,7 +103,7 @@ def goes_against(direction: Any, left_sum: Any, right_sum: Any, left: Any, right
 
 
 def split_gain(criterion: int, terms: Any, left: Any, right: Any) -> Any:
-    if criterion == POISSON or criterion == ENTROPY:
+    if has_logarithms(criterion):
         return np.maximum(terms, 0.0) + 0.0
     numerator = terms * terms / 4 if criterion == TWOING else terms
     return numerator / ((left * right) * (left + right))

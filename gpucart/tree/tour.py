@@ -55,7 +55,7 @@ def tour_of(trees: Packed, output: int) -> Tour:
     first_step, first_entry = trees.starts[nodes.tree].T
 
     entries = (first_entry + ~nodes.place)[is_leaf]
-    leaf_of_entry = np.cumsum(is_last) - is_last
+    leaf_of_entry: np.ndarray = np.cumsum(is_last) - is_last
     moves, weight = np.zeros(len(parent), MOVE), np.zeros(len(parent))
     moves["value"][is_leaf] = np.bincount(leaf_of_entry, trees.amounts * own)[
         leaf_of_entry[entries]

@@ -11,7 +11,7 @@ from gpucart.engine.binned import put_in_preorder
 from gpucart.engine.cpu import binned_space as kinds
 from gpucart.engine.cpu.binned_rows import fill_entries, find_largest, mark_leaves, pass_rows
 from gpucart.engine.cpu.binned_search import open_root, search_pair
-from gpucart.engine.cpu.binned_space import Space, count_lanes, make_space
+from gpucart.engine.cpu.binned_space import BinnedSpace, count_lanes, make_space
 from gpucart.engine.cpu.by_reference import by_reference
 from gpucart.engine.cpu.machine import atomic_add, observe, pointer, publish_add
 from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
@@ -62,7 +62,7 @@ def _take_tasks(queue: np.ndarray, *given: object) -> None:
 def grow_binned(
     queue: np.ndarray,
     held: int,
-    space: Space,
+    space: BinnedSpace,
     target: np.ndarray,
     drawn: np.ndarray,
     leaves: np.ndarray,
@@ -76,7 +76,7 @@ def grow_binned(
 def _work(
     queue: np.ndarray,
     held: int,
-    space: Space,
+    space: BinnedSpace,
     target: np.ndarray,
     drawn: np.ndarray,
     leaves: np.ndarray,

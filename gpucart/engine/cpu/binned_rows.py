@@ -7,7 +7,7 @@ import numpy as np
 from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight, scatter_term
 from gpucart.engine.binned import tree_scale
-from gpucart.engine.cpu.binned_space import GROUP, ROW_BITS, ROW_MASK, Space
+from gpucart.engine.cpu.binned_space import GROUP, ROW_BITS, ROW_MASK, BinnedSpace
 from gpucart.engine.cpu.common import key_value, may_split, sort_key
 from gpucart.engine.cpu.machine import pointer, prefetch
 
@@ -15,7 +15,7 @@ _AHEAD = 32  # rows between a prefetch and its use
 
 
 @helper
-def find_largest(space: Space, part: int, target: np.ndarray, drawn: np.ndarray) -> None:
+def find_largest(space: BinnedSpace, part: int, target: np.ndarray, drawn: np.ndarray) -> None:
     y, w, is_drawn = pointer(target, 0), pointer(space.weight, 0), pointer(drawn, 0)
     weighted, heaviest, largest = len(space.weight) > 0, 0, 0
     for row in range(space.starts[part], space.starts[part + 1]):
@@ -26,7 +26,7 @@ def find_largest(space: Space, part: int, target: np.ndarray, drawn: np.ndarray)
 
 
 @inlined
-def tree_scales(space: Space) -> tuple[float, float]:
+def tree_scales(space: BinnedSpace) -> tuple[float, float]:
     heaviest = largest = 0.0
     for part in range(len(space.largest)):
         heaviest = max(heaviest, space.largest[part, 0])
@@ -35,12 +35,12 @@ def tree_scales(space: Space) -> tuple[float, float]:
 
 
 @inlined
-def _entries(space: Space, plane: int, depth: int) -> Any:
+def _entries(space: BinnedSpace, plane: int, depth: int) -> Any:
     return pointer(space.entries, (2 * plane + (depth & 1)) * space.entries.shape[2])
 
 
 @helper
-def fill_entries(space: Space, part: int, target: np.ndarray, drawn: np.ndarray) -> None:
+def fill_entries(space: BinnedSpace, part: int, target: np.ndarray, drawn: np.ndarray) -> None:
     """The drawn rows come first."""
     first, end = space.starts[part], space.starts[part + 1]
     y, w, is_drawn = pointer(target, first), pointer(space.weight, first), pointer(drawn, first)
@@ -82,18 +82,18 @@ def _divide(source: Any, out: Any, begin: int, end: int, codes: Any, side_of: An
 
 
 @inlined
-def is_split(space: Space, k: int) -> bool:
+def is_split(space: BinnedSpace, k: int) -> bool:
     return space.heap[k]["size"] > 0 and space.heap[k]["feature"] >= 0
 
 
 @inlined
-def is_open(space: Space, k: int) -> bool:
+def is_open(space: BinnedSpace, k: int) -> bool:
     """Whether the node is there, and may be split."""
     return may_split(space.heap[k]["n"], space.heap[k]["depth"], space.recipe)
 
 
 @inlined
-def summed_sibling(space: Space, depth: int, pair: int) -> int:
+def summed_sibling(space: BinnedSpace, depth: int, pair: int) -> int:
     """The node of a pair whose rows are summed, or 0 if neither needs a histogram."""
     left = (1 << depth) + 2 * pair
     if depth == 0:
@@ -104,7 +104,7 @@ def summed_sibling(space: Space, depth: int, pair: int) -> int:
 
 
 @inlined
-def _split_codes(space: Space, part: int, k: int) -> tuple[Any, Any]:
+def _split_codes(space: BinnedSpace, part: int, k: int) -> tuple[Any, Any]:
     """The slice's bins in the column that splits a node, and the side of each bin."""
     column = np.int64(space.heap[k]["feature"]) * space.by_column.shape[1]
     sides = pointer(space.sides, k * space.sides.shape[1])
@@ -112,7 +112,7 @@ def _split_codes(space: Space, part: int, k: int) -> tuple[Any, Any]:
 
 
 @helper
-def pass_rows(space: Space, part: int, depth: int, target: np.ndarray) -> None:
+def pass_rows(space: BinnedSpace, part: int, depth: int, target: np.ndarray) -> None:
     """Move the rows down to this depth, and sum what the search of its nodes needs."""
     for k in range((1 << depth) // 2, 1 << depth if depth else 0):
         if is_split(space, k):
@@ -133,7 +133,7 @@ def pass_rows(space: Space, part: int, depth: int, target: np.ndarray) -> None:
 
 
 @inlined
-def _partition(space: Space, part: int, k: int, depth: int) -> None:
+def _partition(space: BinnedSpace, part: int, k: int, depth: int) -> None:
     own, left, right = (
         space.shares[part, k],
         space.shares[part, 2 * k],
@@ -156,7 +156,7 @@ def _partition(space: Space, part: int, k: int, depth: int) -> None:
 
 
 @inlined
-def _measure(space: Space, part: int, k: int, depth: int, y: Any) -> None:
+def _measure(space: BinnedSpace, part: int, k: int, depth: int, y: Any) -> None:
     share, facts, weighted = space.shares[part, k], space.facts[k], len(space.weight) > 0
     amounts, weights = _entries(space, 0, depth), _entries(space, int(weighted), depth)
     begin, end = share["begin"], share["end"]
@@ -197,7 +197,7 @@ def _add_entries(entries: Any, n: int, codes: Any, count: int, first: Any, out: 
 
 
 @helper
-def mark_leaves(space: Space, part: int, leaves: np.ndarray) -> None:
+def mark_leaves(space: BinnedSpace, part: int, leaves: np.ndarray) -> None:
     """The last splits move no rows."""
     out, n_inner = pointer(leaves, space.starts[part]), len(space.sides)
     for k in range(1, n_inner):

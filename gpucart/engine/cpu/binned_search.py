@@ -17,7 +17,7 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.binned import tree_scatter_scale
 from gpucart.engine.cpu.binned_rows import is_open, summed_sibling, tree_scales
-from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, Space
+from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, BinnedSpace
 from gpucart.engine.cpu.gains import Judge, directed, gain_of, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import LevelSpace, best_subset
@@ -29,7 +29,7 @@ _COUNT, _WEIGHT, _AMOUNT = range(3)
 
 
 @helper
-def open_root(space: Space) -> None:
+def open_root(space: BinnedSpace) -> None:
     sums = 0, 0, 0
     for own in space.slice_sums:
         sums = _plus(sums, (own[0], own[1], own[2]))
@@ -38,7 +38,7 @@ def open_root(space: Space) -> None:
 
 
 @helper
-def _open_node(space: Space, k: int, depth: int, start: int, sums: Sums) -> None:
+def _open_node(space: BinnedSpace, k: int, depth: int, start: int, sums: Sums) -> None:
     (n, weight, total), facts, node = sums, space.facts[k], space.heap[k]
     scales = space.facts[1]["weight_scale"], space.facts[1]["amount_scale"]
     facts["begin"], facts["n"], facts["weight"], space.totals[k] = start, n, weight, total
@@ -55,7 +55,9 @@ def _plus(a: Sums, b: Sums) -> Sums:
 
 
 @helper
-def search_pair(space: Space, depth: int, pair: int, levels: LevelSpace, drawn: np.ndarray) -> None:
+def search_pair(
+    space: BinnedSpace, depth: int, pair: int, levels: LevelSpace, drawn: np.ndarray
+) -> None:
     """Split two siblings, or the root. `levels` and `drawn` are the thread's own room."""
     summed = summed_sibling(space, depth, pair)
     if not summed:
@@ -75,7 +77,7 @@ def search_pair(space: Space, depth: int, pair: int, levels: LevelSpace, drawn: 
 
 
 @inlined
-def _merge_slices(space: Space, pair: int, out: np.ndarray) -> None:
+def _merge_slices(space: BinnedSpace, pair: int, out: np.ndarray) -> None:
     counts, weights, amounts = pointer(out[0], 0), pointer(out[1], 0), pointer(out[2], 0)
     for part in range(len(space.packed)):
         packed, kept = pointer(space.packed[part, pair, 0], 0), -np.int64(part > 0)
@@ -87,7 +89,7 @@ def _merge_slices(space: Space, pair: int, out: np.ndarray) -> None:
 
 
 @inlined
-def _measure(space: Space, k: int) -> bool:
+def _measure(space: BinnedSpace, k: int) -> bool:
     """Set the node's noise. Returns whether it is impure."""
     facts, scatter, low, high = space.facts[k], 0, np.inf, -np.inf
     for part in range(len(space.shares)):
@@ -102,7 +104,7 @@ def _measure(space: Space, k: int) -> bool:
 
 
 @inlined
-def _column(space: Space, k: int, column: int) -> tuple[Any, int]:
+def _column(space: BinnedSpace, k: int, column: int) -> tuple[Any, int]:
     """A node's histogram in one column, for `_bin`, and the bin of the missing."""
     width, first = space.histograms.shape[2], space.first_bins[column]
     counts = pointer(space.histograms, 3 * space.slots[k] * width + first)
@@ -116,14 +118,14 @@ def _bin(planes: Any, b: int) -> Sums:
 
 
 @inlined
-def _judge(space: Space, k: int) -> Judge:
+def _judge(space: BinnedSpace, k: int) -> Judge:
     """With constants that the compiler folds into `gain_of`."""
     judge = make_judge(space.recipe, space.facts[k], 1, space.weight[:0])
     return Judge(SQUARED_ERROR, 1, judge.min_leaf, judge.min_weight, False, judge.units, 0, 0)
 
 
 @helper
-def _search(space: Space, k: int, levels: LevelSpace, drawn: Any) -> None:
+def _search(space: BinnedSpace, k: int, levels: LevelSpace, drawn: Any) -> None:
     n_columns, n_drawn = len(space.factors), space.recipe.max_features
     start_key = mix(np.uint64(space.counters[1])) + np.uint64(space.facts[k]["begin"])
     key = node_key(start_key, space.heap[k]["depth"])
@@ -153,7 +155,7 @@ def _search(space: Space, k: int, levels: LevelSpace, drawn: Any) -> None:
 
 
 @helper
-def _best_cut(space: Space, k: int, column: int) -> tuple[float, float, int, int]:
+def _best_cut(space: BinnedSpace, k: int, column: int) -> tuple[float, float, int, int]:
     """The gain, the score, the last bin on the left, and the side learnt for the missing."""
     facts, (planes, missing) = space.facts[k], _column(space, k, column)
     gaps, n, lowest = _bin(planes, missing), facts["n"], 0
@@ -181,7 +183,7 @@ def _best_cut(space: Space, k: int, column: int) -> tuple[float, float, int, int
 
 @inlined
 def _best_subset(
-    space: Space, k: int, column: int, levels: LevelSpace
+    space: BinnedSpace, k: int, column: int, levels: LevelSpace
 ) -> tuple[float, float, int, int]:
     """As `_best_cut`, with the number of levels that are present in place of a bin."""
     (planes, missing), table, n_levels = _column(space, k, column), pointer(levels.table, 0), 0
@@ -198,7 +200,7 @@ def _best_subset(
 
 
 @helper
-def _split(space: Space, k: int, column: int, gain: float, last: int, gap_side: int) -> None:
+def _split(space: BinnedSpace, k: int, column: int, gain: float, last: int, gap_side: int) -> None:
     """A subset's sides are in `space.sides`, by its levels that are present. They become by bin."""
     node, facts, sides = space.heap[k], space.facts[k], space.sides[k]
     planes, missing = _column(space, k, column)

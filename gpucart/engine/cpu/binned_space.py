@@ -33,7 +33,7 @@ SHARE = np.dtype(
 )
 
 
-class Space(NamedTuple):
+class BinnedSpace(NamedTuple):
     """Nodes are numbered as in `put_in_preorder`."""
 
     recipe: Recipe
@@ -71,7 +71,7 @@ def count_lanes(sample: Sample, threads: KernelThreads) -> int:
     return int(np.clip(sample.X.size // _CELLS_PER_THREAD, 1, threads.count))
 
 
-def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThreads) -> Space:
+def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThreads) -> BinnedSpace:
     (n_rows, n_columns), recipe = sample.X.shape, job.recipe.trimmed_to(sample)
     n_lanes, n_planes = count_lanes(sample, threads), 1 if job.weight is None else 2
     n_slices = n_lanes * -(-n_rows // (n_lanes * ROW_MASK))
@@ -80,7 +80,7 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
     n_bins[:n_columns] = (edges < np.inf).sum(axis=1) + 2
     by_column, by_group = _lay_out_bins(sample.X, edges, n_bins, threads)
     width = int(n_bins.sum())
-    return Space(
+    return BinnedSpace(
         recipe=recipe,
         factors=job.column_factor,
         directions=job.directions,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.compiling import inlined
-from gpucart.engine.arithmetic import AGREEMENT, ENTROPY, POISSON, TWOING
+from gpucart.engine.arithmetic import AGREEMENT, TWOING, has_logarithms
 from gpucart.engine.cpu.gains import Judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subtree_space import Space
@@ -82,7 +82,7 @@ def multiple_of(judge: Judge, totals: Any) -> float:
     """A gain in the judge's criterion is at most this many times its padded estimate."""
     if judge.criterion == TWOING:
         return judge.n_sums / 4
-    if judge.criterion == POISSON or judge.criterion == ENTROPY:  # by way of Pearson's statistic
+    if has_logarithms(judge.criterion):  # by way of Pearson's statistic
         lightest = totals[2] if judge.n_sums == 1 else totals[1]
         for k in range(2, 2 + judge.n_sums):
             lightest = min(lightest, totals[k]) if totals[k] else lightest

@@ -7,12 +7,11 @@ import numpy as np
 from gpucart.compiling import inlined
 from gpucart.engine.arithmetic import (
     AGREEMENT,
-    ENTROPY,
     GINI,
-    POISSON,
     agreements,
     gain_term,
     goes_against,
+    has_logarithms,
     split_gain,
 )
 from gpucart.engine.base import Recipe
@@ -29,8 +28,8 @@ class Judge(NamedTuple):
     min_weight: float  # in the node's fixed point
     has_units: bool
     units: Any  # points to each statistic's class_unit
-    direction: int  # the column's, as in `Job`
-    n_present: int  # with so many rows on its left, a cut only parts present from missing
+    direction: int | np.int64  # the column's, as in `Job`
+    n_present: int | np.int64  # a cut with so many rows on its left parts present from missing
 
 
 @inlined
@@ -77,7 +76,7 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
         sums = np.float64(left[last]), np.float64(totals[last] - left[last])
         if goes_against(judge.direction, sums[0], sums[1], on_left, on_right):
             return -1.0
-    needs_logs = judge.criterion == POISSON or judge.criterion == ENTROPY
+    needs_logs = has_logarithms(judge.criterion)
     if needs_logs and _chi_square(judge, left, totals, on_left, on_right) < at_least:
         return -1.0
     terms = 0.0

@@ -29,8 +29,8 @@ from gpucart.engine.staged.stages import (
     N_BINS,
     Batch,
     Bounds,
+    GrownSubtrees,
     Moments,
-    Part,
     Positions,
     Survivors,
     Tuning,
@@ -224,7 +224,7 @@ class CpuStages:
         self._run(len(tiles), partition_rows, X, rows, tiles, facts, splits, shift, placed)
         return placed[:, 0]
 
-    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
         most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
         if 0 < self._rows_before_ranking <= subtrees["n"].sum():
             self._ranked = rank_table(self._sample.X, self.threads)

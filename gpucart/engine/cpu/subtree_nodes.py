@@ -4,10 +4,10 @@ import numpy as np
 
 from gpucart.compiling import helper
 from gpucart.engine.arithmetic import (
-    POISSON,
     SQUARED_ERROR,
     fixed_scale,
     fixed_weight,
+    is_centred,
     node_mean,
     noise_per_degree,
     scatter_scale,
@@ -42,7 +42,7 @@ def measure(
         for k in range(len(totals)):
             class_weight[k] = totals[k] / weight_scale
     else:
-        centre = 0.0 if criterion == POISSON else centre
+        centre = centre if is_centred(criterion) else 0.0
         reach = max(high - centre, centre - low)
         amount_scale = fixed_scale(
             largest_of(rows, begin, end, centre, 1) if rows.weighted else reach, n

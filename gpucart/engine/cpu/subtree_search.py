@@ -7,11 +7,10 @@ import numpy as np
 from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import (
     AGREEMENT,
-    ENTROPY,
     GAPS_LEFT,
     GAPS_LEFT_OUT,
     GAPS_RIGHT,
-    POISSON,
+    has_logarithms,
     placements_to_try,
     split_score,
 )
@@ -238,7 +237,7 @@ def _scan(
     left, best, end = pointer(space.sums, 2 * space.sums.shape[1]), -1.0, n - judge.min_leaf
 
     # The best cut is usually that of the highest estimate, so first try only those near it.
-    is_tight = judge.criterion != POISSON and judge.criterion != ENTROPY
+    is_tight = not has_logarithms(judge.criterion)
     aim = max(bar, (top - 2 * padding) / per_gain * (1 - 2.0**-30)) if is_tight else bar
     while True:
         for field in range(2 + judge.n_sums):

@@ -26,8 +26,8 @@ from gpucart.engine.staged.stages import (
     TILE,
     Batch,
     Bounds,
+    GrownSubtrees,
     Moments,
-    Part,
     Positions,
     Survivors,
     Tuning,
@@ -328,7 +328,7 @@ class CudaStages:
         launch("partition_rows", *self._tiled(tiles), self._X, self.rows, *splits, placed)
         return placed[0]
 
-    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
         views, spare = (self._X, self.rows), self.tuning.histogram_bytes
         part = subtree_kernel.finish(self._sample, self._job, views, subtrees, spare)
         return [part if is_last else part.to_host()]

@@ -17,7 +17,7 @@ BLOCK_ROWS = 64
 
 
 @inlined
-def _side(tour: Tour, at: int, X: Matrix, row: int) -> int:
+def _side(tour: Tour, at: int, X: Matrix, row: int) -> int | np.int64:
     """By the split at this step, or else by the surrogates that follow it."""
     step = tour.steps[at]
     value = value_at(X, row, step["feature"])

@@ -106,7 +106,7 @@ class NumpyGrower(Grower):
             class_weight[present] = amounts.sum(axis=1) / weight_scale
             class_unit = class_unit[present] if len(class_unit) else class_unit
         else:
-            centre = 0.0 if recipe.criterion == arithmetic.POISSON else y[w == w.max()].min()
+            centre = y[w == w.max()].min() if arithmetic.is_centred(recipe.criterion) else 0.0
             amounts, amount_scale = fixed_point(w * (y - centre))
             scales = weight_scale, amount_scale
             value = arithmetic.node_mean(centre, amounts.sum(), weights.sum(), *scales)

@@ -12,8 +12,8 @@ from gpucart.engine.arithmetic import (
     FOLLOW_SURROGATES,
     GINI,
     LEARN_IF_BETTER,
-    POISSON,
     SQUARED_ERROR,
+    TWOING,
 )
 from gpucart.engine.base import Engine, Grower, Job, Recipe
 from gpucart.engine.binned import cutting_edges
@@ -100,7 +100,7 @@ def _sample(case: Case) -> Sample:
     X[::7, 0] = X[::9, 4] = np.nan
     y[::7] += 3  # so a gap says something
     # The sums of two classes lie in registers, and those of five in memory.
-    n_classes = {SQUARED_ERROR: 0, POISSON: 0, GINI: 2}.get(case.criterion, 5)
+    n_classes = {GINI: 2, ENTROPY: 5, TWOING: 5}.get(case.criterion, 0)
     y = np.minimum(y * n_classes // 12, n_classes - 1) if n_classes else y
     w = 0.1 + rng.random(n_rows) if case.weighted else None
     return Sample(X.astype(case.dtype), y, w, None, n_classes, n_levels, incomplete_columns(X))

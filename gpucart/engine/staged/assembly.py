@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpucart.engine.staged.stages import Part
+from gpucart.engine.staged.stages import GrownSubtrees
 from gpucart.engine.threads import Threads
 from gpucart.tree.records import NODE, Grown, empty_tree, join, raw, rebase, spans
 
@@ -41,7 +41,7 @@ class HostPart:
 def assemble(
     levels: list[Grown],
     level_starts: list[np.ndarray],
-    finished: list[Part],
+    finished: list[GrownSubtrees],
     subtree_starts: np.ndarray,
     n_classes: int,
     threads: Threads,

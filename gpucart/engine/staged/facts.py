@@ -56,7 +56,7 @@ def sum_in_passes(stages: Stages, job: Job, n_classes: int, facts: np.ndarray) -
     heaviest = np.maximum.reduceat(top, first)
     centres = np.where(top == heaviest[tiles["node"]], centres, np.inf)
     low, high = np.minimum.reduceat(lows, first), np.maximum.reduceat(highs, first)
-    if criterion != arithmetic.POISSON:
+    if arithmetic.is_centred(criterion):
         facts["centre"] = np.minimum.reduceat(centres, first)
     # Equal weights would all become one power of two, which cancels, so they can stay 1.
     weight_scale = facts["weight_scale"] = fixed_scale(heaviest, n) if weighted else 1.0
@@ -97,7 +97,9 @@ def _set_slopes(
         facts["fall"] = lowest - facts["mean_slope"]
         # The second term covers the half unit by which each row's amount was rounded.
         error = _ROUNDING * steepest * facts["weight"] + 16 * facts["n"]
-        facts["padding"] = error * (_LOG_RANGE if criterion == arithmetic.POISSON else steepest)
+        facts["padding"] = error * (
+            _LOG_RANGE if arithmetic.has_logarithms(criterion) else steepest
+        )
 
 
 def _set_noise(

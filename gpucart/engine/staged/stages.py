@@ -148,7 +148,7 @@ class Survivors(NamedTuple):
         )
 
 
-class Part(Protocol):
+class GrownSubtrees(Protocol):
     """Finished subtrees, wherever they lie."""
 
     @property
@@ -265,7 +265,7 @@ class Stages(Protocol):
     ) -> Array:
         """Move rows `shift` positions on, into their children. Per node: rows on the left."""
 
-    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[Part]:
+    def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
         """The subtrees' nodes, in order. The last batch's may stay with the engine."""
 
 
