@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -56,13 +57,16 @@ def segment_lines(model: TreeModel, label: Any = None) -> list[str]:
         for name, (heading, text) in columns.items()
         if name in table and not np.isnan(table[name]).all()
     ]
-    rules = ["Rule", *table["rule"]]
+    lacked = [missing and f" ({missing})" for missing in table["missing"]]
+    rules = ["Rule", *map(add, table["rule"], lacked)]
     figures = aligned(list(zip(*cells, strict=True)), ">" * len(cells))
     remarks = "Share is of all rows."
     if not np.isnan(table["low"]).all():
         remarks += " Low and High bound a 95% interval, on the rows that grew the tree."
     if "held_out_rate" in table:
         remarks += " Held out is the rate among rows that did not."
+    if any(lacked):
+        remarks += " Surrogates place the rows that lack a variable, and the figures include them."
     return [
         f"Segments, by the {measure_name(model, class_label(model, label))} observed",
         *(f"{line}  {rule}" for line, rule in zip(figures, rules, strict=True)),

@@ -72,6 +72,7 @@ def segments(model: TreeModel, label: Any = None) -> ResultTable:
     if k is not None and model.has_held_out_classes:
         rate, held = (by_leaf[order, 0] for by_leaf in held_out_rates(model, [k]))
         ranked.update(held_out_rate=rate, held_out_weight=held)
+    ranked["missing"] = rules["missing"][order]
     return ranked
 
 

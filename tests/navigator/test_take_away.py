@@ -60,7 +60,8 @@ def test_the_sql_of_a_tree_too_deep_to_nest_runs_in_sqlite(browse):
 def test_segments_and_rules_as_files(trips, browse):
     model, _ = trips
     tab, expected = browse(model), segments(model._model).to_pandas()
-    table = pd.read_csv(io.BytesIO(saved(tab, "csv")))
+    tab_rules = tab.texts(".segments td.wordy")
+    table = pd.read_csv(io.BytesIO(saved(tab, "csv"))).fillna({"missing": ""})
     figures = [name for name in expected if "weight" not in name and name != "rule"]
     pd.testing.assert_frame_equal(table[figures], expected[figures], rtol=1e-7)
     rules = expected["rule"].str.replace("<=", "≤").str.replace(">=", "≥").tolist()
@@ -69,6 +70,8 @@ def test_segments_and_rules_as_files(trips, browse):
     text = saved(tab, "txt").decode()
     assert all(f" rows\n  {rule}\n" in text for rule in rules)
     assert "(rows may lack hour)" in text
+    is_noted = [cell.endswith("(rows may lack hour)") for cell in tab_rules]
+    assert is_noted == (expected["missing"] != "").tolist()
 
 
 def test_the_drawing_is_whole_at_any_zoom(houses, browse):

@@ -1,11 +1,14 @@
 """Segments, against the rows themselves and against SciPy's intervals."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
 from gpucart import CARTClassifier, CARTRegressor, InputError
+from gpucart.report.segment_text import segment_lines
 from tests.support.tables import awkward_analysis, boston
 
 SMALL = {"device": "numpy", "cv": None, "max_depth": 3, "max_surrogates": 0, "max_competitors": 0}
@@ -109,3 +112,30 @@ def test_awkward_models_have_segments(seed):
     value = found["rate" if "rate" in found else "mean"]
     assert not ((found["low"] > value) | (found["high"] < value)).any()
     assert found["cumulative_share"].iloc[-1] == pytest.approx(1)
+
+
+def meets(condition, X):
+    """A printed condition on one of the numbers a, b and c."""
+    column = X[re.search(r"\b[abc]\b", condition)[0]]
+    if " is " in condition:
+        return column.isna() == (" is missing" in condition)
+    plain = condition.removesuffix(" (or missing)")
+    return X.eval(plain) | (column.isna() & (plain != condition))
+
+
+def test_a_rule_selects_its_segments_rows_or_says_what_they_lack():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 9, (600, 3)), columns=list("abc")).eval("b = a + b // 4")
+    gaps = rng.random(X.shape) < 0.2
+    y = X["a"] + np.where(gaps[:, 2], 9, X["c"] // 2) + rng.normal(size=600)
+    X = X.mask(gaps)
+    model = CARTRegressor(device="numpy", cv=None, max_depth=4).fit(X, y)
+    found, lines = table(model), segment_lines(model._model)[2:]
+    assert found["rule"].str.contains("missing").any()
+    assert {"rows may lack a", "rows may lack a, b"} <= set(found["missing"])
+    for (leaf, segment), line in zip(found.iterrows(), lines, strict=False):
+        conditions = re.split(" and (?!sent)", segment["rule"].removeprefix("if "))
+        selected = np.all([meets(condition, X) for condition in conditions], axis=0)
+        lacked = X[re.findall(r"\b[abc]\b", segment["missing"])].isna().any(axis=1)
+        assert (selected == (model.apply(X) == leaf))[~lacked].all()
+        assert line.endswith(f"({segment['missing']})" if segment["missing"] else segment["rule"])

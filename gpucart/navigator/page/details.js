@@ -30,6 +30,7 @@ function showDetails() {
         : `Above ${leafCount(node.leaves)}, ${nodeName(node)}`,
     ),
     html("div", { class: "rule" }, rule.length ? rule.map(clause) : "All rows"),
+    node.lacked && quiet(`Its ${lackedText(node)}, and so not meet this rule.`),
     html("dl", { class: "facts" }, node.facts.map(fact)),
     data.bareRoot &&
       state.tree.marks.includes("chosen") &&

@@ -25,6 +25,9 @@ function conditionView(condition) {
   return shown;
 }
 
+// Surrogates sent these rows to the node, so they count in it without meeting its rule.
+const lackedText = (node) => (node.lacked ? `rows may lack ${node.lacked.join(", ")}` : "");
+
 // It begins with our own words, so that no name can pass for a spreadsheet's formula.
 function ruleText(node) {
   return node.parent ? `if ${ruleOf(node).map(conditionText).join(" and ")}` : "always";

@@ -63,7 +63,10 @@ function segmentColumns(segments, onPaper) {
     {
       name: "Rule",
       key: ({ node }) => ruleOf(node).length,
-      cell: ({ node }) => ruleCell(ruleOf(node), onPaper ? conditionText : conditionView),
+      cell: ({ node }) => [
+        ruleCell(ruleOf(node), onPaper ? conditionText : conditionView),
+        node.lacked && html("span", { class: "quiet" }, ` (${lackedText(node)})`),
+      ],
       kind: "wordy",
     },
   ].filter(({ key }) => segments.some((segment) => key(segment) !== null));

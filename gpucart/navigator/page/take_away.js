@@ -30,6 +30,7 @@ function segmentsCsv() {
     cumulative_gain: segment.cumulativeGain,
     ...(state.tree.heldOut && { held_out_rate: segment.heldOut }),
     ...(data.classes && { prediction: node.value }),
+    missing: lackedText(node),
   }));
   const rows = [Object.keys(records[0]), ...records.map(Object.values)];
   return BYTE_ORDER_MARK + rows.map((row) => `${row.map(csvCell).join(",")}\r\n`).join("");
@@ -43,7 +44,7 @@ function rulesText() {
       node.rate,
       counted(node.rows, "row"),
     ];
-    const lacked = node.lacked ? `\n  (rows may lack ${node.lacked.join(", ")})` : "";
+    const lacked = node.lacked ? `\n  (${lackedText(node)})` : "";
     return `${nodeName(node)}: ${facts.filter(Boolean).join(", ")}\n  ${ruleText(node)}${lacked}`;
   };
   const heading = `${data.title}: ${leafCount(state.tree.leaves)}`;
