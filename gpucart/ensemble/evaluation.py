@@ -28,7 +28,7 @@ def evaluate_ensemble(
     rows = sample.all_if_none(sample.counted_rows())
     estimates = next(model.stages(Scorer(model, device, n_jobs), sample.X))[:, rows]
     truth = HeldOutTargets.of(schema.target, sample, rows)
-    test = truth.errors(counted(len(rows), "held-out row"), estimates, model.root.estimate)
+    test = truth.errors(counted(len(rows), "held-out row"), estimates, model.root.observed)
     report = None
     if schema.classes is not None:
         by_class = truth.w[:, None] * (truth.y[:, None] == np.arange(len(schema.classes) + 1))

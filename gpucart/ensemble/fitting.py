@@ -58,7 +58,7 @@ def held_out_errors(
     by_trial, estimates = zip(*trials, strict=True)
     truth = HeldOutTargets.of(ensemble.schema.target, tested, np.concatenate(by_trial))
     method = folds or counted(len(truth.y), "held-out row")
-    return truth.errors(method, np.hstack(estimates), ensemble.root.estimate)
+    return truth.errors(method, np.hstack(estimates), ensemble.root.observed)
 
 
 def _compile_scoring(ensemble: Ensemble, engine: Engine, X: np.ndarray) -> None:

@@ -117,7 +117,11 @@ class EnsembleGrowth:
         if self.sample.n_classes:
             totals = class_totals(self.sample, rows)
             shares = totals / totals.sum()
-            return Root(n_rows, shares, float(1 - shares.max()))
+            root = Root(n_rows, shares, float(1 - shares.max()))
+            if self._class_weight is None:
+                return root
+            totals = class_totals(self.given, rows)
+            return root._replace(unweighted=totals / totals.sum())
         target, job = (
             self.schema.target,
             self.job(0, rows, recipe=self.recipe._replace(max_depth=0)),

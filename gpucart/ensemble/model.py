@@ -25,6 +25,12 @@ class Root(NamedTuple):
     n_rows: int
     estimate: np.ndarray  # the mean alone, or the classes' shares
     error: float  # the variance, or the share outside the largest class
+    unweighted: np.ndarray | None = None  # with class weights: the classes' shares without them
+
+    @property
+    def observed(self) -> np.ndarray:
+        """The baseline of tests, which take no account of class weights."""
+        return self.estimate if self.unweighted is None else self.unweighted
 
 
 class History(NamedTuple):

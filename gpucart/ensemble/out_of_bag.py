@@ -123,7 +123,7 @@ def tested_out_of_bag(
             truth = HeldOutTargets.of(growth.schema.target, sample, scored)
             if isinstance(draws, WeightedBootstrap):  # heavy rows go unscored more often
                 truth = truth._replace(w=truth.w / draws.chance_left_out(n_trees)[scored])
-            tests[n_trees] = truth.errors(OUT_OF_BAG, estimates[:, scored], root.estimate)
+            tests[n_trees] = truth.errors(OUT_OF_BAG, estimates[:, scored], root.observed)
 
     notes = []
     if unscored := root.n_rows - len(scored):

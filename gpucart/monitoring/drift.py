@@ -192,6 +192,11 @@ def _notes(now: Tally, then: Tally | None) -> list[str]:
     if now.accuracy.n_rows and isinstance(model.schema.target, Medians):
         predicted = model.schema.target.words.meaning
         notes.append(f"The model predicts {predicted}, but the actual values are means.")
+    if model.settings.get("class_weight") is not None:
+        notes.append(
+            "The model has class weights, so its probabilities are those of a reweighted table. "
+            "Expected rates will differ from actual ones even if nothing has changed."
+        )
     if not isinstance(model, TreeModel):
         advice = "An ensemble has no one set of leaves, so its stability index needs a baseline."
         return notes if then else [*notes, advice]

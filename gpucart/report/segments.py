@@ -92,7 +92,7 @@ def class_index(model: TreeModel | Ensemble, label: Any = None) -> int | None:
             raise InputError("only a classifier has a class to choose")
         return None
     if label is None:
-        totals = model.root.estimate if isinstance(model, Ensemble) else model.tree.class_weight[0]
+        totals = model.root.observed if isinstance(model, Ensemble) else model.tree.class_weight[0]
         return len(totals) - 1 - int(np.where(totals > 0, totals, np.inf)[::-1].argmin())
     labels = classes.tolist()
     spelled: Any = label if is_text(classes) else value_of(str(label))  # as typed: "1" or "true"

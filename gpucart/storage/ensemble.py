@@ -54,6 +54,8 @@ def ensemble_archive(ensemble: Ensemble) -> Archive:
         "history_held_out": history.held_out,
         "test_errors": np.array([test[1:] for test in tests], float).reshape(-1, 4),
     }
+    if root.unweighted is not None:
+        arrays["root_unweighted"] = root.unweighted
     archive = Archive({"ensemble": ensemble.kind}, arrays)
     put_common(archive, ensemble)
     archive.header.update(root_rows=root.n_rows, test_methods=[test.method for test in tests])
@@ -84,9 +86,10 @@ def read_ensemble(archive: Archive) -> Ensemble:
     }
     if archive.header["version"] == 1:
         common["settings"] = _IMPLIED_BY_VERSION_1[kind] | common["settings"]
+    shares = finite("root_unweighted", n_outputs) if "root_unweighted" in archive.arrays else None
     ensemble = Ensemble(
         _read_trees(archive, schema.columns, n_outputs),
-        Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0])),
+        Root(archive.entry("root_rows", int), estimate, float(finite("root_error", 1)[0]), shares),
         finite("column_gain", n_columns),
         History(rounds, *losses),
         tuple(map(TestErrors, methods, *finite("test_errors", len(methods), 4).T.tolist())),

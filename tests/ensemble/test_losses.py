@@ -131,6 +131,7 @@ def test_test_errors_take_no_account_of_class_weights():
     x, y = np.zeros((200, 1)), np.arange(200) % 4 == 0
     forest = ForestClassifier(n_estimators=30, class_weight={True: 9}, oob_score=True, cv=2)
     assert_allclose(forest.fit(x, y).tests_["error"], 0.75, atol=0.03)
+    assert_allclose([*forest.tests_["root_error"], forest.evaluate(x, y).error / 12], 0.25, 0.02)
 
 
 @pytest.mark.parametrize(

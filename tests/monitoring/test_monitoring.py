@@ -285,3 +285,13 @@ def test_amounts_over_an_exposure_have_the_interval_of_a_mean():
     overall = model.monitor(NEW, NEW_RISK, exposure=np.full(600, 2.0)).overall
     ends = stats.ttest_1samp(NEW_RISK / 2, 0).confidence_interval()
     assert (overall["low"], overall["high"]) == pytest.approx(ends)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 20}])
+def test_class_weights_do_not_change_which_class_is_rare(class_weight, tmp_path):
+    model = BoostingClassifier(n_estimators=1, device="numpy", class_weight=class_weight)
+    for labels in (OLD_Y, OLD_Y.replace("good", "able")):
+        model.fit(OLD, labels).save(tmp_path / "m.cart")
+        drift = load(tmp_path / "m.cart").monitor(NEW)
+        assert drift.label == "bad"
+        assert "has class weights" in drift.notes[0]
