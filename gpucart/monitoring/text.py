@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from gpucart.cart.model import TreeModel
 from gpucart.model.fitted import FittedModel
 from gpucart.monitoring.drift import Drift
 from gpucart.report.data import plain, records
+from gpucart.report.leaf_rules import leaf_rules
 from gpucart.report.scoring import figure_lines
 from gpucart.report.segment_text import measure_name, measure_text, shortened
 from gpucart.text import aligned, counted, listed, literal, paragraphs, wrapped
 from gpucart.tree.results import ResultTable
 
 _MAX_LINES = 25
+_LEVELS_WIDTH = 20  # characters; a longer list would push the rest of a rule out of its line
 _LARGE_CHANGE = 0.05  # in the share of rows with a gap or an unseen level
 _SHIFTS = (0.25, "a major shift"), (0.1, "a moderate shift"), (0, "little change")
 
@@ -40,7 +43,9 @@ def summarise_drift(drift: Drift, model: FittedModel, earlier: str, full: bool =
         heading += wrapped(f"Gaps or unseen levels moved by 5 points or more in {listed(moved, 8)}")
     parts = [heading, *(wrapped(f"Note: {note}") for note in drift.notes)]
     if drift.leaves is not None:
-        parts.append(_share_lines(drift.leaves, "leaf", write, full))
+        assert isinstance(model, TreeModel)
+        rules = drift.leaves["rule"] if full else leaf_rules(model, _LEVELS_WIDTH)["rule"]
+        parts.append(_share_lines(ResultTable(drift.leaves, rule=rules), "leaf", write, full))
     elif "psi" in drift.bands:
         parts.append(_share_lines(drift.bands, "band", write, full))
     parts.append(_column_lines(drift.columns, full))

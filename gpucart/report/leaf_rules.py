@@ -17,16 +17,17 @@ RULES_CAVEAT = (
 )
 
 
-def leaf_rules(model: TreeModel) -> ResultTable:
+def leaf_rules(model: TreeModel, levels_width: int | None = None) -> ResultTable:
     """Each leaf's `rule`, rows, weight and prediction, by NODE.
 
     A row that meets a rule reaches that leaf. A row that lacks a variable on its way down, or has
     a level that the split there never saw, meets no rule that does not say "missing"; `apply`
     places it by surrogates.
     `missing` names the variables that training rows lacked on the way to each leaf, so where it is
-    not empty, `n` may count more rows than the rule selects.
+    not empty, `n` may count more rows than the rule selects. A list of levels is abridged past
+    `levels_width` characters.
     """
-    tree, phrasing = model.tree, Phrasing(model, None)
+    tree, phrasing = model.tree, Phrasing(model, levels_width)
     is_leaf = tree.shape.size == 1
     text_of = lru_cache(4096)(phrasing.condition)  # neighbouring leaves share most conditions
     rules, missing = [], []

@@ -295,3 +295,10 @@ def test_class_weights_do_not_change_which_class_is_rare(class_weight, tmp_path)
         drift = load(tmp_path / "m.cart").monitor(NEW)
         assert drift.label == "bad"
         assert "has class weights" in drift.notes[0]
+
+
+def test_a_long_list_of_levels_leaves_room_for_the_rest_of_a_rule(run):
+    X = OLD.assign(job=[f"job {i % 100}" for i in range(800)])
+    model = CARTRegressor(**SMALL | {"max_depth": 2}).fit(X, np.arange(800) % 2 + OLD_RISK)
+    assert "(50 levels) and debt" in run("monitor", model, X).stdout
+    assert all(rule in run("monitor", model, X, "--full").stdout for rule in model.rules()["rule"])
