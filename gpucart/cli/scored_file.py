@@ -17,6 +17,7 @@ from gpucart.errors import InputError, RowError
 from gpucart.files.data_file import FileRows
 from gpucart.files.output import TextStyle, is_parquet, write_rows
 from gpucart.files.streams import STANDARD_STREAM
+from gpucart.model.contributions import ReasonScorer
 from gpucart.model.scoring import PREDICTION, Scorer, probability_names
 from gpucart.progress import Progress
 from gpucart.report.scoring import accuracy_lines
@@ -116,6 +117,8 @@ class ScoredFile:
         piped = out == STANDARD_STREAM or out.is_relative_to("/dev")
         place = "" if piped else f" into {literal(out)}"
         lines = [f"Scored {counted(self._n_rows, 'row')}{place}."]
+        if isinstance(self._scorer, ReasonScorer):
+            lines.append(f"The reasons' effects are on {self._scorer.explained}.")
         if self._accuracy and self._accuracy.n_rows:
             roles = self._new.role_columns
             lines += ["", *accuracy_lines(self._accuracy, roles["target"], roles.get("weight"))]

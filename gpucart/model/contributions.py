@@ -10,6 +10,7 @@ from gpucart.errors import InputError
 from gpucart.model.fitted import FittedModel
 from gpucart.model.scoring import PREDICTION, Scorer
 from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.text import literal
 from gpucart.tree.tour import tour_of
 
 _TOURED_BYTES = 4 << 20  # of trees at once; their tour takes about ten times as much
@@ -62,6 +63,17 @@ class ReasonScorer(Explainer):
         columns = model.schema.columns
         self._count = min(count, columns.count)
         self._names = np.array([*map(columns.name, range(columns.count))], object)
+
+    @property
+    def explained(self) -> str:
+        """What the effects are on, in words."""
+        classes = self.model.schema.classes
+        is_linked = self.model.link in ("softmax", "exponential")
+        if classes is None:
+            return "the logarithm of the prediction" if is_linked else "the prediction"
+        if len(classes) > 2:
+            return f"the {'score' if is_linked else 'probability'} of the predicted class"
+        return f"the {'log odds' if is_linked else 'probability'} of {literal(classes[1])}"
 
     def __call__(self, X: Any) -> dict[str, np.ndarray]:
         matrix = self.read(X)

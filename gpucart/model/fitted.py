@@ -57,6 +57,11 @@ class FittedModel(ABC):
     def scored_columns(self, scorer: "Scorer", matrix: Array) -> dict[str, np.ndarray]:
         """What `gpucart score` adds to these rows, by name."""
 
+    @property
+    def link(self) -> str:
+        """How the sums of leaves become estimates."""
+        return "identity"
+
     @abstractmethod
     def sums_of_leaves(self) -> list[SumOfLeaves]:
         """What contributions explain: one figure, or one for each of more than two classes."""

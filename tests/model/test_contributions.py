@@ -159,3 +159,21 @@ def test_reasons_are_the_largest_contributions(kind, n_classes, tmp_path, monkey
     for row, rank in np.ndindex(effects.shape):
         name = scored[f"REASON_{rank + 1}"][row]
         assert effects[row, rank] == (found[row, list(X).index(name)] if name else 0)
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (CARTClassifier(cv=None), "probability of 2"),
+        (BoostingClassifier(n_estimators=1), "log odds of 2"),
+        (BoostingRegressor(n_estimators=1, loss="gamma"), "logarithm of the prediction"),
+        (BoostingRegressor(n_estimators=1, loss="quantile"), "prediction"),
+    ],
+)
+def test_the_report_says_what_the_effects_are_on(model, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X = pd.DataFrame({"x": np.arange(40)})
+    model.set_params(device="numpy").fit(X, 1 + X["x"] // 20).save("m.cart")
+    X.to_csv("new.csv", index=False)
+    line = "score m.cart new.csv --reasons 1 --out o.csv --device numpy"
+    assert f"effects are on the {expected}." in CliRunner().invoke(commands, line.split()).stdout
