@@ -91,7 +91,10 @@ def _pair(model: TreeModel, features: Sequence[str | int] | None) -> list[int]:
     if columns.count < 2:
         raise InputError("a partition needs two predictors, and the model has only one")
     if features is None:
-        pair = sorted(np.argsort(-model.importances()["as_primary"], kind="stable")[:2].tolist())
+        is_too_wide = [
+            labels is not None and len(labels) > _MAX_LEVELS for labels in columns.levels
+        ]
+        pair = sorted(np.lexsort((-model.importances()["as_primary"], is_too_wide))[:2].tolist())
         if model.tree.nodes["feature"][0] == pair[1]:  # the first cut stands upright
             pair.reverse()
     else:

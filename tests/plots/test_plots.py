@@ -242,3 +242,12 @@ def test_a_partition_reaches_the_ends_of_the_calendar(first):
     ax = plot_partition(model, X)
     ax.figure.canvas.draw()
     assert [text.get_text() for text in ax.texts] == ["NODE 1\n1.000", "NODE 2\n5.000"]
+
+
+def test_a_default_partition_passes_over_a_category_too_large_for_an_axis():
+    rng = np.random.default_rng(0)
+    code, (u, v) = rng.integers(0, 150, 900), rng.random((2, 900))
+    X = pd.DataFrame({"code": code.astype(str), "u": u, "v": v})
+    model = CARTRegressor(device="numpy", cv=None, max_depth=3).fit(X, 9 * (code % 2) + u + v)
+    ax = plot_partition(model, X)
+    assert {ax.get_xlabel(), ax.get_ylabel()} == {"u", "v"}
