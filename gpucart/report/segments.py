@@ -18,6 +18,7 @@ from gpucart.errors import InputError
 from gpucart.report.leaf_rules import leaf_rules
 from gpucart.table.cells import is_text
 from gpucart.table.levels import value_of
+from gpucart.targets.smoothing import smoothed
 from gpucart.text import listed, literal
 from gpucart.tree.results import ResultTable
 
@@ -154,11 +155,15 @@ def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np
     """By leaf and class: the rate among held-out rows, and the weight of those rows.
 
     A test sample goes down this very tree. A fold's tree has other leaves, so each of them stands
-    for the leaves here whose training rate is nearest to its own.
+    for the leaves here whose training rate is nearest to its own. Those rates are smoothed as
+    probabilities are, or a pure leaf of two rows would pass for one of two hundred.
     """
     assert model.held_out is not None
-    counts = model.tree.class_weight[model.tree.shape.size == 1]
-    rates = counts[:, classes] / counts.sum(axis=1, keepdims=True)
+    tree, counts = model.tree, model.tree.class_weight
+    rates = counts / counts.sum(axis=1, keepdims=True)
+    if smoothing := model.classification.smoothing:
+        rates = smoothed(rates, tree.shape, tree.nodes["n"], smoothing)
+    rates = rates[tree.shape.size == 1][:, classes]
     found, held = np.zeros((2, *rates.shape))
     for fold, at in held_out_stops(model):
         stops, weights = _weights_by_stop(model, fold, at)
@@ -170,8 +175,8 @@ def held_out_rates(model: TreeModel, classes: list[int]) -> tuple[np.ndarray, np
             found[leaves], held[leaves] = weights[:, classes], totals[:, None]
             continue
         assert fold.classes is not None
-        without_priors = replace(fold.classes, emphasis=np.ones(counts.shape[1]))
-        trained = without_priors.shares(fold.shape, stops)
+        as_observed = replace(fold.classes, emphasis=np.ones(counts.shape[1]), constrained=None)
+        trained = as_observed.probabilities(fold.shape, stops)
         for j, k in enumerate(classes):
             distinct, place = np.unique(rates[:, j], return_inverse=True)
             nearest = np.searchsorted((distinct[:-1] + distinct[1:]) / 2, trained[:, k])

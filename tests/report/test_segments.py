@@ -114,6 +114,15 @@ def test_awkward_models_have_segments(seed):
     assert found["cumulative_share"].iloc[-1] == pytest.approx(1)
 
 
+def test_a_tiny_pure_segment_does_not_borrow_a_large_ones_held_out_rate():
+    x = np.arange(400.0)
+    y = (x >= 300) | (x == 100)
+    model = CARTClassifier(**SMALL | {"cv": 4}).fit(x[:, None], y).prune(select="largest")
+    pure = table(model).query("rate == 1").set_index("n")["held_out_rate"]
+    assert pure[100] > 0.95
+    assert not pure[1] > 0.5  # it may have none
+
+
 def meets(condition, X):
     """A printed condition on one of the numbers a, b and c."""
     column = X[re.search(r"\b[abc]\b", condition)[0]]

@@ -124,7 +124,7 @@ function segmentNotes(hasHeldOut) {
   const heldOut = {
     sample: "Held out: the rate among the test rows that reach the leaf.",
     folds:
-      "Held out: the rate among held-out rows to which their fold's tree gave about this rate.",
+      "Held out: the rate among held-out rows to which their fold's tree gave about this probability.",
   };
   return [
     !isWhole() && quiet("A range of NODE numbers is a branch whose splits are not on this page."),
