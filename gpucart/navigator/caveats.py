@@ -21,6 +21,11 @@ def caveats(model: TreeModel) -> dict[str, str]:
                 "Costs steer the splits, and a leaf predicts its cheapest class, which may not be "
                 f"its commonest. Errors are of the {wording(model).loss}."
             )
+        if _is_smoothed_into_another_class(model):
+            found["smoothing"] = (
+                "A small node's probabilities lean towards its parent's, so it may predict a class "
+                "that few of its own rows have. Rates and Brier scores in training are as observed."
+            )
     if np.any(model.schema.units.weight(nodes["weight"]) != nodes["n"]):
         found["weights"] = (
             "Weights shape every figure but the counts of rows. "
@@ -47,3 +52,12 @@ def caveats(model: TreeModel) -> dict[str, str]:
     if settings.get("penalties") not in (None, {"pairs": []}) or settings.get("level_penalty"):
         found["penalties"] = "Penalties marked some variables down when splits were chosen."
     return found
+
+
+def _is_smoothed_into_another_class(model: TreeModel) -> bool:
+    tree, objective = model.tree, model.classification
+    if not objective.smoothing or objective.costs is not None:
+        return False
+    masses = objective.masses(tree, slice(None))
+    predicted = masses[np.arange(len(masses)), tree.nodes["value"].astype(np.intp)]
+    return bool(np.any(predicted < masses.max(axis=1) * (1 - 1e-9)))

@@ -44,7 +44,7 @@ def page_data(
         "valueName": wording(model).value,
         "tested": errors is not None,
         "heldOutBy": errors and ("sample" if errors.is_test_sample else "folds"),
-        "caveats": caveats(model),
+        "caveats": caveats(top),
         "measure": measure(model),
         "nodes": node_records(top, notation, lists),
         "levelLists": lists.by_feature,

@@ -140,3 +140,7 @@ def test_the_page_says_what_shaped_it(houses, browse):
     assert "Some splits were forced" in tab.text("#details")
     assert "Rates and counts are as observed" in tab.text("#panel")
     assert browse(houses.prune(2)).texts("#caveats") == []
+    x = np.arange(40)[:, None]
+    tab = browse(CARTClassifier(device="numpy", cv=None).fit(x, x[:, 0] == 0))
+    assert tab.text("#caveats summary") == "Shaped by smoothing"
+    assert "may predict a class that few of its own rows have" in tab.text("#panel")

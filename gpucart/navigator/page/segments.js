@@ -132,7 +132,7 @@ function segmentNotes(hasHeldOut) {
       "Figures are of the training rows, which chose the splits, so the extremes flatter. ",
       hasHeldOut && heldOut[data.heldOutBy],
     ),
-    caveats("priors", "costs", "weights", "shrinkage"),
+    caveats("priors", "costs", "smoothing", "weights", "shrinkage"),
     state.tree.leaves > 1 && quiet(data.rulesCaveat),
   ];
 }
