@@ -13,9 +13,8 @@ from gpucart.analysis.comparison import compare
 from gpucart.estimators.ensembles import BoostingClassifier, BoostingRegressor, ForestRegressor
 from gpucart.report.judging import comparison_lines, stability_lines
 from gpucart.validation.study import read_study
-from tests.ensemble.test_forests import draws
 from tests.support.engines import assert_same_table
-from tests.support.ensembles import PLAIN_BOOSTING
+from tests.support.ensembles import PLAIN_BOOSTING, draws
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import friedman
 

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 shap = pytest.importorskip("shap")
 
 from gpucart import CARTClassifier, CARTRegressor, InputError, load  # noqa: E402
-from tests.cli.test_scoring import LARGEST, run  # noqa: E402
+from tests.support.commands import LARGEST, run  # noqa: E402
 
 
 def fitted(seed, task):

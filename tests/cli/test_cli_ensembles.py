@@ -11,7 +11,7 @@ from sklearn.metrics import mean_poisson_deviance
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from gpucart import BoostingClassifier, BoostingRegressor, CARTRegressor, ForestRegressor, load
-from tests.cli.test_scoring import figure, run
+from tests.support.commands import figure, run
 from tests.support.ensembles import assert_same_ensemble
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import read

@@ -1,9 +1,7 @@
 """`gpucart score` and `gpucart verify`."""
 
 import csv
-import io
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -11,35 +9,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from click.testing import CliRunner
 from sklearn import metrics
 
 from gpucart import CARTClassifier, CARTRegressor, load
 from gpucart.analysis.verification import NodeRegression
-from gpucart.cli import commands
 from gpucart.files import delimited, parquet
 from gpucart.files.output import TextStyle, write_rows
 from gpucart.storage.files import load_model
 from gpucart.targets.reading import read_outcomes
+from tests.support.commands import LARGEST, figure, run, scored
 from tests.support.tables import BOSTON, DATA, read
 
 PREDICTORS = ["x", "shop", "day"]
-LARGEST = "--cv 0 --min-samples-split 2 --device numpy"
-
-
-def run(line, status=0, stdin=None):
-    result = CliRunner().invoke(commands, shlex.split(line), stdin, catch_exceptions=False)
-    assert result.exit_code == status, result.stderr
-    return result
-
-
-def figure(report, name):
-    return float(re.search(rf"(?m)^{re.escape(name)}  +([^\s%]+)", report)[1])
-
-
-def scored(text, options=""):
-    result = run(f"score m.cart - {options}", stdin=text)
-    return pd.read_csv(io.StringIO(result.stdout))["PREDICTION"].tolist()
 
 
 @pytest.fixture(autouse=True)

@@ -28,8 +28,8 @@ from gpucart.cluster import traffic, workers
 from gpucart.cluster.local import local_cluster
 from gpucart.cluster.stages import ClusterStages
 from gpucart.errors import DeviceError, InputError
-from tests.cli.test_scoring import run
 from tests.support.clusters import cut, first_workers, inline, sent, shared, spread, started, uneven
+from tests.support.commands import run
 from tests.support.engines import assert_same_bits
 from tests.support.ensembles import assert_same_ensemble
 from tests.support.mixed import as_classes, mixed

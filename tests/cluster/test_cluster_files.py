@@ -18,8 +18,8 @@ from gpucart import CARTRegressor, InputError, load
 from gpucart.cli import cluster, cluster_source
 from gpucart.cluster import analysis
 from gpucart.table.profile import Profile
-from tests.cli.test_scoring import run
 from tests.support.clusters import inline
+from tests.support.commands import run
 from tests.support.engines import assert_same_bits
 
 ROWS = np.arange(300)

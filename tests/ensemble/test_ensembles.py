@@ -26,7 +26,6 @@ from gpucart.estimators.ensembles import (
 from gpucart.model import memory
 from gpucart.storage.archive import read_archive, write_archive
 from gpucart.table.arrays import to_host
-from tests.estimators import test_scikit_learn
 from tests.support.ensembles import (
     ESTIMATORS,
     PLAIN_BOOSTING,
@@ -35,6 +34,7 @@ from tests.support.ensembles import (
     is_forest,
     table_for,
 )
+from tests.support.estimator_checks import EXPECTED_FAILURES
 from tests.support.tables import DATA, awkward_analysis, friedman, read
 
 each_kind = pytest.mark.parametrize("kind", ESTIMATORS)
@@ -131,7 +131,7 @@ def test_device_arrays_come_back_on_the_device(kind):
 def expected_failures(model):
     drawn = "A draw takes a row of weight 2 once, but its two copies separately."
     names = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
-    return test_scikit_learn.EXPECTED_FAILURES | dict.fromkeys(names, drawn)
+    return EXPECTED_FAILURES | dict.fromkeys(names, drawn)
 
 
 @parametrize_with_checks(

@@ -10,11 +10,11 @@ from sklearn.metrics import r2_score
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.ensemble import out_of_bag
-from gpucart.ensemble.sampling import RowDraws, Tosses, bootstrap
+from gpucart.ensemble.sampling import Tosses, bootstrap
 from gpucart.estimators.ensembles import ForestClassifier, ForestRegressor
 from gpucart.targets import TARGETS
 from gpucart.targets.reading import read_training
-from tests.support.ensembles import PLAIN_FOREST, assert_same_ensemble, estimates, table_for
+from tests.support.ensembles import PLAIN_FOREST, assert_same_ensemble, draws, estimates, table_for
 from tests.support.tables import DATA, friedman, read
 
 # Pruned by error, even the largest tree would lack splits that change no class.
@@ -22,13 +22,6 @@ PAIRS = [
     (ForestRegressor, CARTRegressor),
     (ForestClassifier, functools.partial(CARTClassifier, prune_by="impurity")),
 ]
-
-
-def draws(n_rows, expected, kind=RowDraws, seed=0):
-    sample, _ = read_training(
-        np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, TARGETS["squared"]
-    )
-    return kind(NumpyEngine(), sample, None, seed, expected)
 
 
 @pytest.mark.parametrize(("kind", "single"), PAIRS)

@@ -22,14 +22,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from gpucart import CARTClassifier, CARTRegressor, InputError, UnseenLevelWarning
 from gpucart.estimators import cart
 from tests.support.engines import assert_same_bits
+from tests.support.estimator_checks import EXPECTED_FAILURES
 from tests.support.tables import friedman
-
-EXPECTED_FAILURES = {
-    "check_estimators_empty_data_messages": (
-        "A table with no columns is refused, but in words that also suit the command line."
-    ),
-    "check_supervised_y_2d": "A target of one column is taken with no warning; nothing is lost.",
-}
 
 _rng = np.random.default_rng(0)
 FRAME = pd.DataFrame(

@@ -15,7 +15,7 @@ from gpucart import (
     InputError,
     load,
 )
-from tests.cli.test_scoring import run
+from tests.support.commands import run
 
 X = pd.DataFrame({"x": np.arange(60) / 7 + 0.1})
 THIRDS = np.arange(60) // 20

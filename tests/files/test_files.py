@@ -18,6 +18,7 @@ from gpucart.errors import InputError
 from gpucart.files import delimited, header
 from gpucart.files.base import FileOptions
 from gpucart.files.data_file import open_data
+from tests.support.files import table_of
 
 CLEAN = "town,x,day,y\nZürich,1.5,2020-01-13,1\nGenève,,2020-02-03,2\nBern,1234.25,,4\n"
 TABLE = {
@@ -27,14 +28,6 @@ TABLE = {
     "y": [1, 2, 4],
 }
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
-
-
-def table_of(path, **options):
-    """Also checks that batches hold the same cells as the whole."""
-    with open_data(path, FileOptions(**options), ["y"]) as file:
-        whole = file.whole()
-        assert pa.concat_tables(batch.cells for batch in file.batches(2)) == whole.cells
-        return whole.typed(dict.fromkeys(file.names, "any")).to_pydict()
 
 
 @pytest.fixture

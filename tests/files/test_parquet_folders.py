@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from gpucart import InputError, load
-from tests.cli.test_scoring import LARGEST, run, scored
-from tests.files.test_files import table_of
+from tests.support.commands import LARGEST, run, scored
+from tests.support.files import table_of
 
 
 def write(folder, parts, **options):

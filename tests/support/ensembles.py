@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from gpucart.engine.reference.engine import NumpyEngine
+from gpucart.ensemble.sampling import RowDraws
 from gpucart.estimators.ensembles import (
     BoostingClassifier,
     BoostingRegressor,
     ForestClassifier,
     ForestRegressor,
 )
+from gpucart.targets import TARGETS
+from gpucart.targets.reading import read_training
 from tests.support.mixed import as_classes, mixed
 
 ESTIMATORS = [ForestRegressor, ForestClassifier, BoostingRegressor, BoostingClassifier]
@@ -48,3 +52,10 @@ def assert_same_ensemble(found, expected):
     np.testing.assert_equal(tuple(ours.history), tuple(theirs.history))
     np.testing.assert_equal(ours.gains, theirs.gains)
     assert ours.tests == theirs.tests
+
+
+def draws(n_rows, expected, kind=RowDraws, seed=0):
+    sample, _ = read_training(
+        np.zeros((n_rows, 1)), np.zeros(n_rows), None, None, TARGETS["squared"]
+    )
+    return kind(NumpyEngine(), sample, None, seed, expected)

@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 
 from gpucart import CARTRegressor, ForestRegressor, InputError, load
 from gpucart.table.predictors import read_predictors
-from tests.cli.test_scoring import LARGEST, run, scored
+from tests.support.commands import LARGEST, run, scored
 
 pl = pytest.importorskip("polars")
 pytestmark = pytest.mark.filterwarnings("error::gpucart.UnseenLevelWarning")

@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 
 from gpucart import CARTRegressor, load
 from gpucart.table.arrays import to_host
-from tests.cli.test_scoring import LARGEST, run
+from tests.support.commands import LARGEST, run
 
 MARKS = "--missing ?,-99.9 --missing count=-1,0 --missing day=31/12/9999"
 pytestmark = pytest.mark.filterwarnings("error::gpucart.UnseenLevelWarning")
