@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test-quick test lint bench gpu-check
 
 demo: $(VENV)/installed
 	$(BIN)/gpucart fit examples/boston.csv --target MV
+
+test-quick: $(VENV)/installed-dev
+	$(BIN)/python -m pytest -p tests.quick --numprocesses auto --maxprocesses 4
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4

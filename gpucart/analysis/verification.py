@@ -13,7 +13,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.model.scoring import NODE, Scorer
 from gpucart.targets.accuracy import Outcomes
-from gpucart.targets.moments import Moments
+from gpucart.targets.moments import RunningMoments
 from gpucart.tree.results import ResultTable
 from gpucart.validation.metrics import HeldOutTargets
 from gpucart.validation.study import read_labelled
@@ -60,7 +60,7 @@ class NodeRegression:
                 "least squares can only verify a regression tree grown by squared error; "
                 "use `gpucart evaluate`"
             )
-        self._model, self._moments = model, Moments(model.tree.shape.n_leaves)
+        self._model, self._moments = model, RunningMoments(model.tree.shape.n_leaves)
 
     def add(self, node: np.ndarray, outcomes: Outcomes) -> None:
         self._moments.add(node[outcomes.rows] - 1, outcomes.y, outcomes.w)

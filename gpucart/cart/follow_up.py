@@ -13,7 +13,7 @@ _HALF = 1.5e-8  # a survival this close to a half is a half, but for rounding
 _Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 
 
-class Curve(NamedTuple):
+class SurvivalCurve(NamedTuple):
     """A Kaplan-Meier curve, at each time when rows left it. Weights are in the model's units."""
 
     time: np.ndarray
@@ -89,7 +89,7 @@ class FollowUp:
         """For each entry, which of these ascending nodes is the last on the way to its leaf."""
         return np.searchsorted(nodes, self.leaf, side="right") - 1
 
-    def curve(self, node: int, size: int) -> Curve:
+    def curve(self, node: int, size: int) -> SurvivalCurve:
         """Of a node of the largest tree, whose subtree has `size` nodes."""
         own = slice(*np.searchsorted(self.leaf, np.array([node, node + size], self.leaf.dtype)))
         time, place = np.unique(self.time[own], return_inverse=True)
@@ -97,4 +97,4 @@ class FollowUp:
         censored, events = cells.reshape(-1, 2).T
         at_risk = (events + censored)[::-1].cumsum()[::-1]
         survival = np.cumprod((np.append(at_risk[1:], 0) + censored) / at_risk)
-        return Curve(time, at_risk, events, censored, np.minimum(survival, 1))
+        return SurvivalCurve(time, at_risk, events, censored, np.minimum(survival, 1))

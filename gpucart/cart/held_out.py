@@ -15,7 +15,7 @@ from gpucart.tree.tree import Tree
 
 
 @dataclass(frozen=True)
-class Curve:
+class ErrorCurve:
     """Test errors of nested trees, largest first. Each is relative to the full-data root's."""
 
     error: np.ndarray
@@ -65,15 +65,15 @@ class HeldOutCosts(NamedTuple):
 @dataclass(frozen=True)
 class HeldOutErrors:
     method: str  # in words, for reports
-    by_tree: Curve
-    by_depth: Curve  # the largest tree, cut ever shorter
+    by_tree: ErrorCurve
+    by_depth: ErrorCurve  # the largest tree, cut ever shorter
     root_loss: float  # per unit of weight
     choices: np.ndarray  # (repeats, 2): the optimal and the 1-SE tree of each repeat alone
     is_test_sample: bool  # or else cross-validation
     costs: HeldOutCosts | None = None
 
 
-class _Sums:
+class _LossSums:
     """The columns of `Objective.node_losses`, summed for nested trees and for the root."""
 
     def __init__(self, n_trees: int) -> None:
@@ -101,22 +101,24 @@ class _Sums:
             sums += over_trees(terms)
         self.root[: len(root)] += root
 
-    def absorb(self, other: "_Sums") -> None:
+    def absorb(self, other: "_LossSums") -> None:
         self.trees += other.trees
         self.root += other.root
 
-    def curve(self, variance_factor: float) -> Curve:
+    def curve(self, variance_factor: float) -> ErrorCurve:
         """The standard error is that of a ratio of two sums, by the delta method."""
         loss, squares, products = np.maximum(self.trees[:3], 0)
         root_loss, root_squares = self.root[:2]
         if not 0 < root_loss < np.inf:  # a tree can only equal such a root, or be infinitely worse
-            return Curve(np.where(loss > root_loss, np.inf, 1.0), np.zeros(len(loss)))
+            return ErrorCurve(np.where(loss > root_loss, np.inf, 1.0), np.zeros(len(loss)))
         error = np.where(loss < np.inf, loss, 0) / root_loss
         magnitude = squares + error * error * root_squares
         variance = magnitude - 2 * error * products
         variance[variance < 1e-14 * magnitude] = 0  # nothing but rounding is left
         se = np.sqrt(variance) / root_loss * np.sqrt(variance_factor)
-        return Curve(np.where(loss < np.inf, error, np.inf), np.where(loss < np.inf, se, np.inf))
+        return ErrorCurve(
+            np.where(loss < np.inf, error, np.inf), np.where(loss < np.inf, se, np.inf)
+        )
 
 
 @dataclass(frozen=True)
@@ -125,8 +127,8 @@ class Assessed:
 
     fold: TestedFold | None  # None for rows on a cluster
     is_test_sample: bool
-    by_tree: _Sums
-    by_depth: _Sums
+    by_tree: _LossSums
+    by_depth: _LossSums
     weight: float
 
 
@@ -141,8 +143,11 @@ class Tester:
         roots = np.sqrt(sequence.alpha)
         self._typical = np.append(roots[:-1] * roots[1:], np.inf)  # alphas
         self._deepest = sequence.largest.shape.max_depth
-        self._by_tree, self._this_repeat = _Sums(len(sequence.alpha)), _Sums(len(sequence.alpha))
-        self._by_depth = _Sums(self._deepest + 1)
+        self._by_tree, self._this_repeat = (
+            _LossSums(len(sequence.alpha)),
+            _LossSums(len(sequence.alpha)),
+        )
+        self._by_depth = _LossSums(self._deepest + 1)
         # In the textbook, weights count as repeated rows, so their scale in users' units matters.
         self._is_textbook = is_textbook
         self._variance_factor = units.scaled_weight(1.0) if is_textbook else 1.0
@@ -174,7 +179,7 @@ class Tester:
         by_node = self._node_losses(tree, held)
         at_root = replace(held, routed=held.routed.at_root())
         root = self._node_losses(self._root, at_root)[0]
-        by_tree, by_depth = _Sums(len(self._typical)), _Sums(self._deepest + 1)
+        by_tree, by_depth = _LossSums(len(self._typical)), _LossSums(self._deepest + 1)
         by_tree.add(shape, collapses_at, by_node, root)
         levels_left = np.maximum(self._deepest - shape.depth[shape.inner], 0)
         by_depth.add(shape, levels_left * (collapses_at > 0), by_node, root)
@@ -204,7 +209,7 @@ class Tester:
         curve = self._this_repeat.curve(self._variance_factor)
         self._choices.append((curve.optimal, curve.one_se))
         self._by_tree.absorb(self._this_repeat)
-        self._this_repeat = _Sums(len(curve.error))
+        self._this_repeat = _LossSums(len(curve.error))
 
     @cached_property
     def repeats(self) -> float:

@@ -13,14 +13,14 @@ _LEAST_IMPROVEMENT = 1e-290  # whose share in an alpha cannot underflow
 
 
 @dataclass(frozen=True)
-class Steps:
+class PruningSteps:
     collapses_at: np.ndarray  # for each of largest.shape.inner, the first tree without that split
     alpha: np.ndarray  # by tree: the lowest complexity at which it is the best
     leaves: np.ndarray
     train_error: np.ndarray  # risk over the root's risk
 
     @classmethod
-    def of(cls, largest: Tree, improvements: np.ndarray, alphas: np.ndarray) -> "Steps":
+    def of(cls, largest: Tree, improvements: np.ndarray, alphas: np.ndarray) -> "PruningSteps":
         order = np.argsort(alphas)
         ascending = np.concatenate([[0.0], alphas[order]])
         begins_step = ascending[1:] > ascending[:-1] * (1 + TIE)
@@ -44,7 +44,7 @@ class Sequence:
     """
 
     largest: Tree
-    known: Steps | np.ndarray  # or else each split's improvement
+    known: PruningSteps | np.ndarray  # or else each split's improvement
 
     @classmethod
     def of(cls, grown: Tree, improvements: np.ndarray) -> "Sequence":
@@ -59,13 +59,15 @@ class Sequence:
         alphas = collapse_alphas(shape, improvements)
         kept = alphas > 0
         largest = grown.with_splits(kept)
-        return cls(largest, Steps.of(largest, improvements[kept], alphas[kept]))
+        return cls(largest, PruningSteps.of(largest, improvements[kept], alphas[kept]))
 
     @cached_property
-    def steps(self) -> Steps:
-        if isinstance(self.known, Steps):
+    def steps(self) -> PruningSteps:
+        if isinstance(self.known, PruningSteps):
             return self.known
-        return Steps.of(self.largest, self.known, collapse_alphas(self.largest.shape, self.known))
+        return PruningSteps.of(
+            self.largest, self.known, collapse_alphas(self.largest.shape, self.known)
+        )
 
     @property
     def collapses_at(self) -> np.ndarray:

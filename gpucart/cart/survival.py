@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpucart.cart.follow_up import Curve
+from gpucart.cart.follow_up import SurvivalCurve
 from gpucart.cart.model import TreeModel
 from gpucart.errors import InputError
 from gpucart.targets.concordance import concordance
@@ -12,7 +12,7 @@ from gpucart.targets.survival import Survival
 from gpucart.tree.results import ResultTable
 
 
-def curves(model: TreeModel, nodes: np.ndarray | None = None) -> Iterator[Curve]:
+def curves(model: TreeModel, nodes: np.ndarray | None = None) -> Iterator[SurvivalCurve]:
     """Of these nodes of the chosen tree, or else of its leaves."""
     if model.follow_up is None:
         raise InputError("only a survival tree has survival curves")
@@ -27,7 +27,7 @@ def medians(model: TreeModel, nodes: np.ndarray | None = None) -> np.ndarray:
 
 def curve_table(model: TreeModel) -> ResultTable:
     units, by_leaf = model.schema.units, list(curves(model))
-    joined = Curve(*map(np.concatenate, zip(*by_leaf, strict=True)))
+    joined = SurvivalCurve(*map(np.concatenate, zip(*by_leaf, strict=True)))
     intervals = (curve.interval(units.scaled_weight(1)) for curve in by_leaf)
     low, high = map(np.concatenate, zip(*intervals, strict=True))
     return ResultTable(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpucart.cart.held_out import Curve
+from gpucart.cart.held_out import ErrorCurve
 from gpucart.cart.model import TreeModel
 from gpucart.table.columns import Columns
 from gpucart.tree.conditions import levels_of
@@ -31,8 +31,8 @@ def depth_table(model: TreeModel) -> ResultTable:
     )
 
 
-def _test_columns(curve: Curve | None, n_trees: int, step: int) -> dict[str, np.ndarray]:
-    curve = curve or Curve(*np.full((2, n_trees), np.nan))
+def _test_columns(curve: ErrorCurve | None, n_trees: int, step: int) -> dict[str, np.ndarray]:
+    curve = curve or ErrorCurve(*np.full((2, n_trees), np.nan))
     return {"test_error": curve.error[::step].copy(), "test_se": curve.se[::step].copy()}
 
 

@@ -12,7 +12,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.checks import is_whole
 from gpucart.cluster.blocks import Reader
 from gpucart.cluster.copies import find_spread_copies
-from gpucart.cluster.dealing import SpreadDeck, labelled_folds
+from gpucart.cluster.dealing import SpreadShuffler, labelled_folds
 from gpucart.cluster.ensembles import fit_spread_ensemble
 from gpucart.cluster.growth import SharedGrowth, WholeGrowth, fits_every_worker
 from gpucart.cluster.partitions import partitions_of
@@ -138,8 +138,8 @@ class _ClusterData:
     def find_copies(self) -> Copies | None:
         return None if "group" in self.train.label_counts else find_spread_copies(self.train)
 
-    def shuffler(self, copies: Copies | None) -> SpreadDeck:
-        return SpreadDeck(self.train, copies)
+    def shuffler(self, copies: Copies | None) -> SpreadShuffler:
+        return SpreadShuffler(self.train, copies)
 
     def given_folds(self, cv: Any) -> Folds:
         return labelled_folds(self.train)

@@ -27,7 +27,7 @@ from gpucart.validation.folds import (
 )
 
 
-class SpreadDeck:
+class SpreadShuffler:
     def __init__(self, table: SpreadTable, copies: Copies | None) -> None:
         self._table, self._groups = table, table.label_counts.get("group")
         self.size, self.group_sizes = len(table.everything), None

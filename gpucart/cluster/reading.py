@@ -19,7 +19,7 @@ from gpucart.table.alignment import NAMES, check_row_order, index_of
 from gpucart.table.assembly import refuse_merged_values
 from gpucart.table.cells import from_numpy
 from gpucart.table.levels import as_labels
-from gpucart.table.predictors import Part
+from gpucart.table.predictors import TablePart
 from gpucart.table.spelled import infer_text
 from gpucart.table.text.notation import UNREAD, Notation
 from gpucart.targets.reading import Schema
@@ -93,7 +93,7 @@ def _read_part(reader: Reader, notations: dict[int, Notation], given: dict[str, 
         check_row_order(index_of(given["X"]), **{r: given[r] for r in NAMES if r in given})
     except InputError as error:
         return Block(Survey(len(given["X"]), error))
-    return read_block(reader, given | {"X": Part(given["X"], notations)})
+    return read_block(reader, given | {"X": TablePart(given["X"], notations)})
 
 
 def _settled_notations(surveys: list[Survey]) -> tuple[dict[int, Notation], bool]:

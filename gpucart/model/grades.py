@@ -132,7 +132,7 @@ def tree_grades(ask: AskRows) -> Grades:
     """
     by_column = {}
     for j, sums in _level_sums(ask, _centre(ask)).items():
-        sums = _Sums(*(own[:-1] for own in sums))
+        sums = _LevelSums(*(own[:-1] for own in sums))
         if not sums.are_thin(_THIN_FOR_TREES):
             continue
         prior = sums.prior()
@@ -186,7 +186,7 @@ def with_running_grades(
     return _with_numbers(sample, by_row, engine.place), Grades(by_column, left_out)
 
 
-class _Sums(NamedTuple):
+class _LevelSums(NamedTuple):
     """By level, with r for a target's distance from the mean of all rows."""
 
     n: np.ndarray
@@ -226,11 +226,11 @@ def _centre(ask: AskRows) -> float:
     return float(sums.amount[0] / sums.weight[0])
 
 
-def _level_sums(ask: AskRows, centre: float, by_level: bool = True) -> dict[int, _Sums]:
+def _level_sums(ask: AskRows, centre: float, by_level: bool = True) -> dict[int, _LevelSums]:
     largest, counts = zip(*ask(_largest_terms, centre), strict=True)
     scales = fixed_scale(np.max(largest, axis=0), sum(counts))
     parts = ask(_fixed_sums, centre, scales, by_level)
-    return {j: _Sums(*(sum(part[j] for part in parts) / scales[:, None])) for j in parts[0]}
+    return {j: _LevelSums(*(sum(part[j] for part in parts) / scales[:, None])) for j in parts[0]}
 
 
 def _terms(rows: LevelRows, centre: float) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.colours import RAMP, Ramp, class_colour
 from gpucart.report.leaf_rules import RULES_CAVEAT
 from gpucart.report.measures import wording
-from gpucart.report.notation import Notation
+from gpucart.report.notation import NumberStyle
 from gpucart.report.outline import outline, splits_by_merit
 from gpucart.report.segments import class_index, measure
 from gpucart.report.sequence_text import testing_text
@@ -34,7 +34,7 @@ def page_data(
     about = [rows, counted(model.schema.columns.count, "predictor"), testing_text(model)]
     about.append(f"relative errors are of the {wording(model).loss}")
     notes = [*map(literal, model.notes), " ".join(_left_out(model, top, trees))]
-    notation, lists = Notation.of_predictions(top), LevelLists()
+    notation, lists = NumberStyle.of_predictions(top), LevelLists()
     data: dict[str, Any] = {
         "title": title(model, target),
         "about": about,

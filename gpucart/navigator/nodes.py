@@ -10,7 +10,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.navigator.classes import shown_classes
 from gpucart.report import node_text
 from gpucart.report.colours import ink_on, node_colours
-from gpucart.report.notation import Notation, compact, drawn_outcomes
+from gpucart.report.notation import NumberStyle, compact, drawn_outcomes
 from gpucart.report.rule_text import OR_MISSING, Phrasing, drawn_phrasing, level_text
 from gpucart.report.segments import gains, observed
 from gpucart.tree.conditions import Condition, deciding_rules, node_rules, side_of
@@ -42,7 +42,7 @@ class LevelLists:
         return {"abridged": text, "feature": feature, "steps": steps, **ending}
 
 
-def node_records(top: TreeModel, notation: Notation, lists: LevelLists) -> list[Record]:
+def node_records(top: TreeModel, notation: NumberStyle, lists: LevelLists) -> list[Record]:
     """In preorder. A `condition` is merged with those above it on the same variable."""
     nodes, shape = top.tree.nodes, top.tree.shape
     drawn = drawn_phrasing(top, _DRAWN_LEVELS)
@@ -73,7 +73,7 @@ def node_records(top: TreeModel, notation: Notation, lists: LevelLists) -> list[
     return records
 
 
-def _value_records(top: TreeModel, notation: Notation) -> list[Record]:
+def _value_records(top: TreeModel, notation: NumberStyle) -> list[Record]:
     nodes, units, records = top.tree.nodes, top.schema.units, []
     for index, figures in enumerate(_observations(top, None)):
         node, facts = nodes[index], node_text.node_facts(top, index)
@@ -126,7 +126,7 @@ def _split_record(drawn: Phrasing, node: np.void, lists: LevelLists) -> Record:
     top, others = drawn.model, replace(drawn, levels_width=_LISTED_LEVELS)
     left, rivals = side_of(top, node, False), node_text.competitors_of(top, node)
     merits = top.schema.units.risk(np.append(node["gain"], rivals["merit"]))
-    notation, test = Notation.of(merits), drawn.test(left)
+    notation, test = NumberStyle.of(merits), drawn.test(left)
 
     def goes_left(split: np.void) -> str | Record:
         return lists.condition(others, side_of(top, split, False))

@@ -17,14 +17,14 @@ _LARGE_POWER = 4
 
 
 @dataclass(frozen=True)
-class Notation:
+class NumberStyle:
     """One way to write numbers that stand together, so that the eye can compare them."""
 
     decimals: int | None  # None with an exponent
     is_large: bool = False  # so that a drawing writes 1.50M
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Notation":
+    def of(cls, values: np.ndarray) -> "NumberStyle":
         """A typical one of them gets four or five digits."""
         sizes = np.sort(np.abs(values[np.isfinite(values) & (values != 0)]))
         power = _power(sizes[len(sizes) // 2]) if len(sizes) else 0
@@ -33,7 +33,7 @@ class Notation:
         return cls(max(0, 3 - power + (power > 0)), power >= _LARGE_POWER)
 
     @classmethod
-    def of_predictions(cls, model: TreeModel) -> "Notation":
+    def of_predictions(cls, model: TreeModel) -> "NumberStyle":
         """With more digits where they lie close together, as years or altitudes do."""
         values = model.schema.units.value(model.tree.nodes["value"])
         usual = cls.of(values)
@@ -72,7 +72,7 @@ def drawn_outcomes(model: TreeModel) -> list[tuple[str, ...]]:
     if model.schema.classes is not None:
         name, rates = shown_rates(model)
         return [(literal(v), f"{rate:.1%} {name}") for v, rate in zip(values, rates, strict=True)]
-    notation = Notation.of_predictions(model)
+    notation = NumberStyle.of_predictions(model)
     if model.follow_up:
         times = map(time_text, medians(model, np.arange(len(values))))
         return [(notation.drawn(v), f"median {t}") for v, t in zip(values, times, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from gpucart.cart import tables
-from gpucart.cart.held_out import Curve
+from gpucart.cart.held_out import ErrorCurve
 from gpucart.cart.model import TreeModel
 from gpucart.text import aligned, counted, number
 
@@ -98,7 +98,7 @@ def _marks(optimal: int, one_se: int) -> dict[int, str]:
     return {optimal: "** 1SE"} if optimal == one_se else {optimal: "**", one_se: "1SE"}
 
 
-def _tested(curve: Curve | None, index: int) -> str:
+def _tested(curve: ErrorCurve | None, index: int) -> str:
     return f"{curve.error[index]:.3f} ± {curve.se[index]:.3f}" if curve else "-"
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gpucart.cart.follow_up import Curve
+from gpucart.cart.follow_up import SurvivalCurve
 from gpucart.cart.model import TreeModel
 from gpucart.cart.survival import curve_table, curves
 from gpucart.text import aligned, amount, wrapped
@@ -17,12 +17,12 @@ def time_text(time: float) -> str:
     return "not reached" if math.isnan(time) else amount(time)
 
 
-def survival_facts(model: TreeModel, curve: Curve) -> list[tuple[str, str]]:
+def survival_facts(model: TreeModel, curve: SurvivalCurve) -> list[tuple[str, str]]:
     events = amount(float(model.schema.units.weight(curve.events.sum())))
     return [("Events", events), ("Median time", time_text(curve.median))]
 
 
-def root_curve(model: TreeModel) -> Curve:
+def root_curve(model: TreeModel) -> SurvivalCurve:
     return next(curves(model, np.array([0])))
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gpucart.cart.held_out import Curve, HeldOutCosts, HeldOutErrors
+from gpucart.cart.held_out import ErrorCurve, HeldOutCosts, HeldOutErrors
 from gpucart.cart.model import Choice, TreeModel
-from gpucart.cart.pruning import Sequence, Steps
+from gpucart.cart.pruning import PruningSteps, Sequence
 from gpucart.engine.arithmetic import SQUARED_ERROR
 from gpucart.storage.archive import (
     Archive,
@@ -122,7 +122,9 @@ def _read_sequence(archive: Archive, largest: Tree) -> Sequence:
     require(removed[1:] > 0, "split_collapses_at")
     train_error = archive.array("tree_train_error", "<f8", len(alpha))
     require(np.isfinite(train_error), "tree_train_error")
-    return Sequence(largest, Steps(steps, alpha, shape.n_leaves - np.cumsum(removed), train_error))
+    return Sequence(
+        largest, PruningSteps(steps, alpha, shape.n_leaves - np.cumsum(removed), train_error)
+    )
 
 
 def _read_choice(archive: Archive, sequence: Sequence) -> Choice:
@@ -162,8 +164,8 @@ def _read_errors(archive: Archive, sequence: Sequence) -> HeldOutErrors | None:
         return values
 
     n_trees, n_depths = len(sequence.alpha), sequence.largest.shape.max_depth + 1
-    by_tree = Curve(losses("tree_test_error", n_trees), losses("tree_test_se", n_trees))
-    by_depth = Curve(losses("depth_test_error", n_depths), losses("depth_test_se", n_depths))
+    by_tree = ErrorCurve(losses("tree_test_error", n_trees), losses("tree_test_se", n_trees))
+    by_depth = ErrorCurve(losses("depth_test_error", n_depths), losses("depth_test_se", n_depths))
     choices = archive.array("repeat_choices", "<i8", None, 2)
     require(len(choices) > 0, "repeat_choices")
     require((choices >= 0) & (choices < n_trees), "repeat_choices")

@@ -42,7 +42,7 @@ _SETTING = "categorical_features"
 
 
 @dataclass(frozen=True)
-class Part:
+class TablePart:
     """Some rows of a table. They cannot tell what its text spells, so `notations` must."""
 
     X: Any
@@ -72,7 +72,7 @@ def read_predictors(
             "only fitting and predicting run on a Dask cluster; for evaluate, contributions, "
             "staged predictions and the rest, bring X into memory with X.compute()"
         )
-    X, notations = (X.X, X.notations) if isinstance(X, Part) else (X, None)
+    X, notations = (X.X, X.notations) if isinstance(X, TablePart) else (X, None)
     if isinstance(X, pa.Table) and not fitted:  # the command line has read its text already
         noted = {j: notation for j, f in enumerate(X.schema) if (notation := notation_of(f))}
         notations = noted or notations

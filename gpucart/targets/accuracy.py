@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucart.table.sample import Units
-from gpucart.targets.moments import Moments
+from gpucart.targets.moments import RunningMoments
 
 
 class TestErrors(NamedTuple):
@@ -56,7 +56,7 @@ class Accuracy(ABC):
 class AmountAccuracy(Accuracy):
     def __init__(self, units: Units) -> None:
         super().__init__(units)
-        self._absolute, self._target = 0.0, Moments(1)
+        self._absolute, self._target = 0.0, RunningMoments(1)
 
     def _add(self, predicted: np.ndarray, y: np.ndarray, w: np.ndarray, exposure: Any) -> None:
         error = np.abs(y - np.ldexp(predicted, self._units.target_shift))

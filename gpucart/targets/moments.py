@@ -3,7 +3,7 @@
 import numpy as np
 
 
-class Moments:
+class RunningMoments:
     """Batches are merged as in Chan, Golub and LeVeque (1979), so large means cost no digits."""
 
     def __init__(self, n_groups: int) -> None:

@@ -18,7 +18,7 @@ from gpucart.export.sql.case import INDENT, TreeCase
 from gpucart.export.sql.cleaning import Cleaning
 from gpucart.export.sql.databases import DuckDB, MySQL, PostgreSQL, SQLServer
 from gpucart.export.sql.sqlite import SQLite, Standard
-from gpucart.export.sql.sums import Sums
+from gpucart.export.sql.sums import SumsOfTrees
 from gpucart.export.sql.warehouses import BigQuery, Snowflake, Spark
 
 DIALECTS: dict[str, type[SqlDialect]] = {
@@ -55,7 +55,7 @@ def _query(exported: Exported, sql: SqlDialect) -> Iterator[str]:
     cleaning = Cleaning(exported, sql, namer)
     steps, barrier = [dict(cleaning.values())] if cleaning.names else [], ""
     if isinstance(exported, ExportedEnsemble):
-        sums = Sums(exported, sql, cleaning.names, namer)
+        sums = SumsOfTrees(exported, sql, cleaning.names, namer)
         steps, barrier = steps + sums.steps, sql.barrier
         results: Iterable[str] = sums.results
     else:

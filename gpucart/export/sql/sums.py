@@ -15,7 +15,7 @@ _MOST_ROUNDS, _MOST_COLUMNS, _MOST_CLASSES = 5000, 1000, 100
 _MOST_RULES = 250_000
 
 
-class Sums:
+class SumsOfTrees:
     def __init__(
         self, exported: ExportedEnsemble, sql: SqlDialect, names: dict[Column, str], namer: Namer
     ) -> None:
