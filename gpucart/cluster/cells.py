@@ -47,7 +47,7 @@ def cells_within(cells: HeldCells, n_threads: int, spans: np.ndarray) -> tuple[n
     """The span, key and target of each cell in these spans, and any weight."""
     span_of, rows = _span_of(cells, Threads(n_threads), spans), cells.rows
     inside = np.flatnonzero(span_of >= 0)
-    arrays = span_of, cells.keys, rows.target, *[rows.weight] * rows.weighted
+    arrays = span_of, cells.keys, rows.target, *([rows.weight] if rows.weighted else [])
     return tuple(array[inside] for array in arrays)
 
 

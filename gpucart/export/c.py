@@ -113,7 +113,7 @@ class _C(Braces):
             self._declarations.clear()
             function = f"part_{part}" if part else "predict"
             signature = f"struct {name}_leaf {name}_{function}(const struct {name}_row *row)"
-            yield f"\n{'static ' * bool(part)}{signature} {{"
+            yield f"\n{'static ' if part else ''}{signature} {{"
             if not exported.used:
                 yield f"{INDENT}(void)row;"
             yield from body
@@ -173,7 +173,7 @@ def search_for(column: Column) -> str:
 
 
 def _double(value: float) -> str:
-    return f"{'-' * (value < 0)}INFINITY" if math.isinf(value) else repr(value)
+    return f"{'-' if value < 0 else ''}INFINITY" if math.isinf(value) else repr(value)
 
 
 def _integer(value: int) -> str:

@@ -69,7 +69,7 @@ def declarations(exported: Exported, name: str, fields: dict[Column, str]) -> It
     yield f"{INDENT}public static final class Row {{"
     for column, field in fields.items():
         kind = _FIELD_TYPES.get(column.kind, "double" if column.fits_double else "String")
-        start = " = Double.NaN" * (kind == "double")
+        start = " = Double.NaN" if kind == "double" else ""
         yield f"{INDENT * 2}public {kind} {field}{start};  // {_text(column.name)}"
     yield f"{INDENT}}}"
     kind, record = _PREDICTION_TYPES[exported.prediction_type], exported.record
@@ -130,7 +130,7 @@ class _Java(Braces):
         value = f"row.{self.fields[cut.column]}"
         if cut.column.kind == "number":
             return f"{value} {cut.operator} {_double(cut.value)}"
-        bound = f"{int(cut.value)}{'L' * (cut.column.kind == 'time')}"
+        bound = f"{int(cut.value)}{'L' if cut.column.kind == 'time' else ''}"
         return f"{ticks(cut.column, value)} {cut.operator} {bound} /* {cut.moment} */"
 
     def is_in(self, column: Column, levels: tuple[Label, ...]) -> str:

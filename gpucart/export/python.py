@@ -111,12 +111,12 @@ def opening(exported: Exported, variables: dict[Column, str], *imports: str) -> 
     yield from imports
     yield "from collections import namedtuple"
     if kinds & {"date", "time", "zoned"}:
-        yield f"from datetime import {'date, ' * ('date' in kinds)}datetime"
+        yield f"from datetime import {'date, ' if 'date' in kinds else ''}datetime"
     if kinds & {"text", "trimmed"}:
         yield "from numbers import Real"
-    fields = " ".join(exported.results_wanted).lower() + " probabilities" * bool(
-        exported.probability_of
-    )
+    fields = " ".join(exported.results_wanted).lower()
+    if exported.probability_of:
+        fields += " probabilities"
     yield f'\n{exported.record} = namedtuple("{exported.record}", "{fields}")'
     if exported.listed_classes:
         yield f"CLASSES = {_tuple(exported.classes)}  # in the order of the probabilities"
@@ -201,4 +201,4 @@ def _set(column: Column, levels: tuple[Label, ...]) -> str:
 
 
 def _tuple(values: Sequence[Label]) -> str:
-    return f"({', '.join(map(literal, values))}{',' * (len(values) == 1)})"
+    return f"({', '.join(map(literal, values))}{',' if len(values) == 1 else ''})"

@@ -217,6 +217,6 @@ class FileRows:
         if not self.file.layout.stores_types:
             cells = (column[cell.row].as_py() for column in self.cells.columns[:40])
             line = self.file.layout.delimiter.join("NA" if c is None else c for c in cells)
-            place += f" ({line[:80] + '...' * (len(line) > 80)!r})"
+            place += f" ({line[:80] + '...' if len(line) > 80 else line!r})"
         fault = f"{value!r} in column {name!r} {cell.problem}, in {place}"
         return InputError("; ".join(filter(None, [fault, cell.advice, way_out])))

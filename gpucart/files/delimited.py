@@ -44,7 +44,7 @@ class Delimited:
         with self._explaining():
             lines = list(itertools.islice(self._lines(skipped), SEARCHED_ROWS))
             if not any(map(str.strip, lines)):
-                raise InputError(f"{label} is empty{' below the skipped rows' * bool(skipped)}")
+                raise InputError(f"{label} is empty{' below the skipped rows' if skipped else ''}")
             if "\0" in lines[0]:
                 raise UnicodeError
             present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
@@ -62,8 +62,9 @@ class Delimited:
         longest = max(map(len, lines))
         self._block_bytes = max(_BLOCK_BYTES, 8 * longest, min(1024 * longest, 4 * _BLOCK_BYTES))
 
-        remarks = [self._encoding] * (self._encoding != "utf-8")
-        remarks += [_DELIMITERS.get(delimiter, repr(delimiter))] * (delimiter != ",")
+        remarks = [] if self._encoding == "utf-8" else [self._encoding]
+        if delimiter != ",":
+            remarks.append(_DELIMITERS.get(delimiter, repr(delimiter)))
         if skipped + above:
             remarks += [
                 f"{'rows from' if options.no_header else 'header on'} line {skipped + above + 1}"
@@ -157,7 +158,7 @@ class Delimited:
             # All as text: Arrow's own inference would read 007 as 7, and 1 beside true as true.
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
-                null_values=["NA"] * self._options.na_is_missing,
+                null_values=["NA"] if self._options.na_is_missing else [],
                 check_utf8=not self._is_ascii,
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,

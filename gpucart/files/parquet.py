@@ -35,7 +35,7 @@ class Parquet:
         self._parts = list_parts(path) if path.is_dir() else [(path, {})]
         schemas = [_schema_of(part) for part, _ in self._parts]
         self._schema = common_schema(schemas, [keys for _, keys in self._parts], label)
-        remarks = [f"{len(self._parts):,} files"] * (len(self._parts) > 1)
+        remarks = [f"{len(self._parts):,} files"] if len(self._parts) > 1 else []
         self.layout = FileLayout(self._schema.names, stores_types=True, remarks=remarks)
 
     def read(self) -> pa.Table:

@@ -18,7 +18,7 @@ class Workbook:
         self, path: Path, label: str, options: FileOptions, wanted: Collection[str]
     ) -> None:
         sheet, title, others = _read_sheet(path, label, options.sheet)
-        remarks = [f"sheet {title!r} of {len(others) + 1}"] * bool(others)
+        remarks = [f"sheet {title!r} of {len(others) + 1}"] if others else []
         mark = options.decimal or "."
         rows = [[_text(cell, mark) for cell in row] for row in sheet[options.skip_rows :]]
         if not rows:

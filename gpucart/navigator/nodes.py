@@ -96,7 +96,11 @@ def _class_records(top: TreeModel) -> list[Record]:
     for index, (label, rate) in enumerate(drawn_outcomes(top)):
         value, weights = top.tree.nodes["value"][index], top.tree.class_weight[index]
         shares = [
-            [k, float(weights[k] / weights.sum()), *[float(probabilities[index, k])] * differ]
+            [
+                k,
+                float(weights[k] / weights.sum()),
+                *([float(probabilities[index, k])] if differ else []),
+            ]
             for k, _ in node_text.class_shares(top, index)[:_MAX_SHARES]
         ]
         texts = {"value": label, "rate": rate}

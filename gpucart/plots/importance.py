@@ -27,7 +27,7 @@ def plot_importance(model: Any, *, max_variables: int = 20, ax: Axes | None = No
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.set_xlim(0, 1.03 * shares[0])
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
-    left_out = f" (the top {len(names)} of {n_used:,} variables)" * (len(names) < n_used)
+    left_out = f" (the top {len(names)} of {n_used:,} variables)" if len(names) < n_used else ""
     ax.set_xlabel(f"Share of the gain{left_out}")
     ax.spines[["top", "right"]].set_visible(False)
     if (as_surrogate > 1e-12).any():

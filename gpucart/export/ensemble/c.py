@@ -81,7 +81,7 @@ def _predict(exported: ExportedEnsemble, name: str, fields: dict[Column, str]) -
     yield _UNFUSED
     yield f"struct {name}_result {name}_predict(const struct {name}_row *row) {{"
     values = [_value(column, name, fields[column]) for column in exported.used]
-    body = ["(void)row;"] * (not values)
+    body = [] if values else ["(void)row;"]
     body += ["const double values[] = {", *(f"{INDENT}{v}," for v in values or ["0"]), "};"]
     body += [f"double score[] = {{{', '.join(map(repr, exported.first_scores))}}};"]
     body += [f"{name}_add_trees(values, score);"]

@@ -125,7 +125,8 @@ def write(exported: ExportedEnsemble, name: str = "Model") -> Iterator[str]:
     body += ["addTrees(values, score);"]
     body += link_statements(exported, "double[] {} = new double[{}];", _CALLS)
     prediction = "CLASSES[best]" if exported.classes else "estimate[0]"
-    body += [f"return new Result({prediction}{', estimate' * bool(exported.probability_of)});"]
+    arguments = f"{prediction}, estimate" if exported.probability_of else prediction
+    body += [f"return new Result({arguments});"]
     yield from _method("public static Result predict(Row row)", body)
     for first in firsts:
         columns = enumerate(used[first : first + _COLUMNS_PER_METHOD], first)

@@ -68,4 +68,4 @@ def spelled(
 
 def indexed(stages: list[Stage]) -> dict[str, str]:
     """The names in a loop over the outputs, whose counter is k."""
-    return {"score": "score[k]"} | {s.name: s.name + "[k]" * (not s.fold) for s in stages}
+    return {"score": "score[k]"} | {s.name: s.name if s.fold else f"{s.name}[k]" for s in stages}

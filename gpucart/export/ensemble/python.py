@@ -97,7 +97,8 @@ def _result(exported: ExportedEnsemble) -> Iterator[str]:
         else:
             yield f"    {name} = [{spelled(formula, names, _CALLS)} for k in range(len(score))]"
     best = "CLASSES[estimate.index(max(estimate))]" if exported.classes else "estimate[0]"
-    yield f"    return Result({best}{', tuple(estimate)' * bool(exported.probability_of)})"
+    fields = f"{best}, tuple(estimate)" if exported.probability_of else best
+    yield f"    return Result({fields})"
 
 
 def _integers(name: str, values: Iterable[int]) -> Iterable[str]:

@@ -27,7 +27,7 @@ _OPERATORS = {ast.Add: "Add", ast.Sub: "Sub", ast.Mult: "Mul", ast.Div: "Div"}
 def onnx_model(exported: Exported) -> ModelProto:
     exported.check_integer_classes()
     graph = Graph(Namer([*exported.names, "X"]))
-    wanted = [*exported.results_wanted, *["PROBABILITIES"] * bool(exported.probability_of)]
+    wanted = [*exported.results_wanted, *(["PROBABILITIES"] if exported.probability_of else [])]
     names = list(map(graph.namer.fresh, wanted))
     inputs, matrix = _read(graph, exported)
     if isinstance(exported, ExportedTree):

@@ -87,7 +87,7 @@ def _query(exported: Exported, sql: SqlDialect) -> Iterator[str]:
             kept += f" {sql.without} ({', '.join(name for step in steps for name in step)})"
     yield f"SELECT\n{INDENT}{kept},"
     for name, result in zip(names, results, strict=True):
-        yield f"{INDENT}{result} AS {sql.name(name)}{',' * (name != names[-1])}"
+        yield f"{INDENT}{result} AS {sql.name(name)}{'' if name == names[-1] else ','}"
     yield f"FROM {origin} AS t"
     if sql.lateral:
         for i, (name, step) in enumerate(named.items()):

@@ -69,7 +69,7 @@ class TreeCase:
             return f"{name} IN ({', '.join(levels)})"
         # SQL cannot spell infinity, but comparing a value with itself gives the same answers.
         bound = name if rule.value == math.inf else self._sql.bound(rule)
-        return f"{'NOT ' * (not answer)}{name} {rule.operator} {bound}"
+        return f"{'' if answer else 'NOT '}{name} {rule.operator} {bound}"
 
 
 def _merged(

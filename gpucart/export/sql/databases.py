@@ -104,7 +104,7 @@ class MySQL(SqlDialect):
         """What a backslash means depends on `sql_mode`, so text with one is written as bytes."""
         if "\\" in text or not text.isprintable():
             return f"_utf8mb4 X'{text.encode().hex()}'"
-        return "_utf8mb4" * (not text.isascii()) + super()._text(text)
+        return ("" if text.isascii() else "_utf8mb4") + super()._text(text)
 
 
 class SQLServer(SqlDialect):

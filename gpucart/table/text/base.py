@@ -85,3 +85,14 @@ def tidied(text: pa.ChunkedArray) -> pa.ChunkedArray:
     distinct = text.unique().drop_null()
     composed = pa.array([unicodedata.normalize("NFC", value) for value in distinct.to_pylist()])
     return text if composed == distinct else composed.take(pc.index_in(text, distinct))
+
+
+def cast_to_first(fields: pa.ChunkedArray, kinds: list[pa.DataType]) -> pa.ChunkedArray | None:
+    """As the first of these types that holds every field, if any does."""
+    for kind in kinds:
+        try:
+            fields[:PROBE_ROWS].cast(kind)
+            return fields.cast(kind)
+        except pa.ArrowInvalid:
+            continue
+    return None

@@ -9,7 +9,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gpucart.table.text.base import PROBE_ROWS, BadCell, first_cell, first_row, matches
+from gpucart.table.text.base import (
+    BadCell,
+    cast_to_first,
+    first_cell,
+    first_row,
+    matches,
+)
 
 _ISO = "%Y-%m-%d"
 _INSTANT, _ZONED = pa.timestamp("us"), pa.timestamp("us", "UTC")
@@ -43,7 +49,7 @@ class Dates:
         swapped = {form.replace("%d", "%_").replace("%m", "%d") for form in stated}
         ruled_out = {form.replace("%_", "%m").split()[0] for form in swapped if form.strip()}
         self._possible = [form for form in _FORMATS if form not in ruled_out]
-        self._stated = [*stated, *[fitted] * (fitted not in ("", *_FORMATS))]
+        self._stated = [*stated] if fitted in ("", *_FORMATS) else [*stated, fitted]
         self._fitted, self.format = fitted, ""
 
     def read_stated(self, fields: pa.ChunkedArray, local: bool) -> pa.ChunkedArray | None:
@@ -117,13 +123,8 @@ def _with_times(
 
 
 def _read_iso(fields: pa.ChunkedArray, local: bool) -> pa.ChunkedArray | None:
-    for kind in (pa.date32(), _INSTANT, *[_ZONED] * (not local)):
-        try:
-            fields[:PROBE_ROWS].cast(kind)
-            return fields.cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    return None
+    unzoned = [pa.date32(), _INSTANT]
+    return cast_to_first(fields, unzoned if local else [*unzoned, _ZONED])
 
 
 def _each_distinct(
@@ -159,7 +160,7 @@ def _clock(text: str) -> time:
     text = re.sub("(UTC|GMT)$", "Z", text.upper().replace(" ", ""))
     if text.endswith("M"):
         return datetime.strptime(text, "%I:%M:%S%p" if text.count(":") > 1 else "%I:%M%p").time()
-    return time.fromisoformat("0" * (text[1:2] == ":") + (text or "00:00"))
+    return time.fromisoformat(f"0{text}" if text[1:2] == ":" else text or "00:00")
 
 
 def _since_midnight(text: str) -> timedelta:

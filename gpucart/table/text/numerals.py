@@ -14,6 +14,7 @@ from gpucart.table.text.base import (
     BadCell,
     all_match,
     bounds,
+    cast_to_first,
     characters,
     first_cell,
     first_row,
@@ -42,13 +43,7 @@ _CLOCK = (
 
 
 def plain_numbers(fields: pa.ChunkedArray) -> pa.ChunkedArray | None:
-    for kind in (pa.int64(), pa.float64()):
-        try:
-            fields[:PROBE_ROWS].cast(kind)
-            return fields.cast(kind)
-        except pa.ArrowInvalid:
-            continue
-    return None
+    return cast_to_first(fields, [pa.int64(), pa.float64()])
 
 
 @dataclass
