@@ -133,7 +133,7 @@ def _name_of(settings: EnsembleSettings) -> str:
 def _check_comparable(model: TreeModel) -> None:
     if not model.schema.target.grows_forests:
         raise InputError("forests lack its criterion, so this tree cannot be compared")
-    if model.schema.classes is not None and not model.classification.is_plain:
+    if not model.objective.is_plain:
         raise InputError("ensembles take no priors or costs, so this tree cannot be compared")
 
 

@@ -58,12 +58,11 @@ def translate(
             raise InputError(f"{option} goes with {' and '.join(takers)}, not with {to}")
         if not isinstance(value, str):
             raise InputError(f"{option} must be text, not {value!r}")
-    classes = model.schema.classes
-    if probabilities and classes is None:
+    n_classes = model.schema.target.n_classes
+    if probabilities and not n_classes:
         raise InputError("only a model of classes has probabilities")
     if probabilities is None:  # in SQL and SAS, each would add a column to a table
-        is_binary = classes is not None and len(classes) == 2
-        probabilities = is_binary if to == "sql" else to != "sas"
+        probabilities = n_classes == 2 if to == "sql" else to != "sas"
     if isinstance(model, TreeModel):
         code = write_tree(ExportedTree(model, probabilities), **options)
     elif write_ensemble:

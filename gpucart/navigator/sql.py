@@ -82,7 +82,7 @@ class SqlParts:
 
 def _exported(model: TreeModel) -> ExportedTree:
     """With probabilities where `translate` gives them by default."""
-    return ExportedTree(model, model.schema.classes is not None and len(model.schema.classes) == 2)
+    return ExportedTree(model, model.schema.target.n_classes == 2)
 
 
 def _columns(model: TreeModel) -> tuple[int, ...]:

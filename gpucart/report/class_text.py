@@ -46,7 +46,7 @@ def class_lines(model: TreeModel, full: bool) -> list[str]:
 
 def cost_lines(model: TreeModel, test_error: float | None) -> list[str]:
     """A tree can cost more than the root, and the Brier score would not show it."""
-    if model.schema.classes is None or model.classification.is_plain:
+    if model.objective.is_plain:
         return []
     rows = [["Mean cost", "This tree", "The root"]]
     rows.append(["Training rows", *map(number, training_costs(model))])

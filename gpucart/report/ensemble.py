@@ -59,8 +59,7 @@ def ensemble_data(ensemble: Ensemble, target: str | None) -> dict[str, Any]:
 
 def data_lines(ensemble: Ensemble, target: str | None) -> list[str]:
     schema, root, settings = ensemble.schema, ensemble.root, ensemble.settings
-    task = schema.target.words.title
-    within = task if task in ("Poisson", "Tweedie") else task.lower()
+    task, within = schema.target.words.title, schema.target.words.title_within
     title = f"{task} forest" if ensemble.kind == "forest" else f"Boosted {within} trees"
     size = counted(len(ensemble.trees), "tree")
     shrunk = f", shrunk with a strength of {number(ensemble.shrink)}" if ensemble.shrink else ""

@@ -29,7 +29,7 @@ def initial_lines(model: TreeModel) -> list[str]:
     root, units, words = model.sequence.largest.nodes[0], model.schema.units, wording(model)
     loss = words.loss_text(units.mean_loss(root["risk"] / root["weight"]))
     lines = [f"Initial {words.root_loss} = {loss}"]
-    if model.schema.classes is None and model.follow_up is None:  # a hazard ratio starts at 1
+    if words.states_root_value:
         lines.insert(0, f"Initial {words.value.lower()} = {number(units.value(root['value']))}")
     return lines
 

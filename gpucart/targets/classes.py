@@ -26,7 +26,14 @@ _SMOOTHING = 5.0  # rows
 class Classes(Target):
     name, task = "classes", "classification"
     words = Wording(
-        "Classification", "Class", MISTAKES, MISTAKES, MISTAKES, "the class", measure="rate"
+        "Classification",
+        "Class",
+        MISTAKES,
+        MISTAKES,
+        MISTAKES,
+        "the class",
+        measure="rate",
+        states_root_value=False,
     )
     criteria: ClassVar = {"gini": GINI, "entropy": ENTROPY, "twoing": TWOING}
     boosting_losses = ("log_loss",)

@@ -72,6 +72,11 @@ class LeafClasses:
 
 
 class Objective(Protocol):
+    @property
+    def is_plain(self) -> bool:
+        """Whether no priors or costs reweight the rows."""
+        return True
+
     def class_factors(self, source: RowSource, rows: Selection) -> np.ndarray | None:
         """What the classes' weights are multiplied by when splits are judged, if anything."""
         return None

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gpucart.engine.arithmetic import POISSON, UNIT_LOSS, loss
+from gpucart.engine.arithmetic import POISSON, UNIT_LOSS, log, loss
 from gpucart.engine.base import Job
 from gpucart.errors import RowError
 from gpucart.table.arrays import first_true
@@ -35,6 +35,7 @@ class Rates(Target):
         observed="rate",
         measure="rate",
         varying="rate",
+        is_proper_name=True,
     )
     criteria: ClassVar = {"poisson": POISSON}
     boosting_losses: ClassVar[tuple[str, ...]] = ("poisson",)
@@ -103,6 +104,9 @@ class RateRegression(Regression):
         else:
             weight = routed.losses(tree, 1.0, UNIT_LOSS)[:, 0]
             nodes["weight"] = keeping_positive(weight, nodes["n"])
+
+    def added_loss(self, mean: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return 2 * (mean * (log(before) - log(after)) + (after - before))
 
     def node_losses(self, tree: Tree, root: Tree, held: HeldOutRows) -> np.ndarray:
         sums = super().node_losses(tree, root, held)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpucart.engine.arithmetic import POISSON, SQUARED_ERROR, log
+from gpucart.engine.arithmetic import SQUARED_ERROR
 from gpucart.targets.objective import HeldOutRows, Objective
 from gpucart.targets.smoothing import with_steps_scaled
 from gpucart.targets.wording import Wording
@@ -24,12 +24,13 @@ class Regression(Objective):
         nodes, mean = tree.nodes, grown["value"]
         free = np.column_stack([nodes["value"], nodes["risk"]])
         before, after = free[:, 0], tree.order.values(free[:, 0])
-        if self.criterion == POISSON:
-            added = 2 * (mean * (log(before) - log(after)) + (after - before))
-        else:
-            added = (after - mean) * (after - mean)
+        added = self.added_loss(mean, before, after)
         nodes["value"], nodes["risk"] = after, np.maximum(free[:, 1] + grown["weight"] * added, 0.0)
         return replace(tree, free=free)
+
+    def added_loss(self, mean: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Per unit of weight, when nodes whose rows have this mean change their values so."""
+        return (after - mean) * (after - mean)
 
     def improvements(self, tree: Tree) -> np.ndarray:
         """A block at a time, so that each record is fetched from memory once for all its fields."""

@@ -75,6 +75,7 @@ class Survival(Rates):
         observed="hazard ratio",
         measure="hazard ratio",
         varying="hazard",
+        states_root_value=False,  # a hazard ratio starts at 1
     )
     criteria: ClassVar = {"deviance": POISSON}
     boosting_losses = ()

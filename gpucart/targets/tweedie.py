@@ -1,6 +1,6 @@
 """Amounts that are never negative, and whose variance grows as a power of their mean."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from gpucart.targets.rates import Rates
 from gpucart.targets.wording import Wording
 
 _LOSS = "mean deviance"
+_WORDS = Wording("gamma", "Mean", _LOSS, _LOSS, "deviance explained", "the mean per {per}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +21,7 @@ class Tweedie(Rates):
     """Only boosting fits them. Over an exposure, the amount per unit weighs as much as that."""
 
     name = "tweedie"
-    words = Wording("Tweedie", "Mean", _LOSS, _LOSS, "deviance explained", "the mean per {per}")
+    words = replace(_WORDS, title="Tweedie", is_proper_name=True)
     criteria: ClassVar = {}
     boosting_losses = ("tweedie",)
     parameters: ClassVar = {"power": (1.0, 2.0)}
@@ -45,7 +46,7 @@ class Tweedie(Rates):
 @dataclass(frozen=True, eq=False)
 class Gamma(Tweedie):
     name = "gamma"
-    words = Wording("gamma", "Mean", _LOSS, _LOSS, "deviance explained", "the mean per {per}")
+    words = _WORDS
     boosting_losses = ("gamma",)
     parameters: ClassVar = {}
 

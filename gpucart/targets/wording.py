@@ -25,6 +25,12 @@ class Wording:
     measure: str = "mean"  # by which segments are ranked
     varying: str = "target"  # what must differ between rows for there to be a split
     scale: float = 1.0  # from the risk per unit of weight to the loss as it is named
+    is_proper_name: bool = False  # so the title keeps its capital within a sentence
+    states_root_value: bool = True  # whether a report opens with what the root predicts
+
+    @property
+    def title_within(self) -> str:
+        return self.title if self.is_proper_name else self.title.lower()
 
     def loss_text(self, mean_loss: float) -> str:
         if math.isnan(mean_loss):
