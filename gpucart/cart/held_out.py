@@ -160,7 +160,7 @@ class Tester:
         return self._assess(self._sequence.largest, self._sequence.collapses_at, held)
 
     def assess_fold(self, grown: Tree, held: HeldOutRows) -> Assessed:
-        """Each tree of the sequence is stood for by the fold's best tree at a typical alpha.
+        """For each tree of the sequence, it tests the fold's best tree at a typical alpha.
 
         It changes nothing here, so several folds may be assessed at once.
         """

@@ -37,6 +37,16 @@ def cell(texts):
     return "; ".join(f"{who(keys, list(texts))}: {text}" for text, keys in groups.items())
 
 
+def meaning_of(by_key):
+    """What all models say of a setting, and then what only some do."""
+    first = next(iter(by_key.values())).paragraphs
+    shared = [text for text in first if all(text in own.paragraphs for own in by_key.values())]
+    rest = {k: " ".join(t for t in own.paragraphs if t not in shared) for k, own in by_key.items()}
+    for text in filter(None, dict.fromkeys(rest.values())):
+        shared.append(f"*{who([k for k in rest if rest[k] == text], list(rest))}:* {text}")
+    return " ".join(shared)
+
+
 def tables():
     takers = {}
     for key, settings in SETTINGS.items():
@@ -46,7 +56,7 @@ def tables():
     for name, by_key in takers.items():
         default = cell({key: f"`{own.default!r}`" for key, own in by_key.items()})
         allowed = cell({key: own.allowed.phrase for key, own in by_key.items()})
-        meaning = cell({key: " ".join(own.paragraphs) for key, own in by_key.items()})
+        meaning = meaning_of(by_key)
         models, tasks = (tuple(dict.fromkeys(part)) for part in zip(*by_key, strict=True))
         only = f" ({tasks[0]})" if len(tasks) == 1 else ""
         cells = f"`{name}`{only}", default, re.sub(r"'([\w:]+)'", r"`'\1'`", allowed), meaning
