@@ -94,7 +94,8 @@ def _pair(model: TreeModel, features: Sequence[str | int] | None) -> list[int]:
         is_too_wide = [
             labels is not None and len(labels) > _MAX_LEVELS for labels in columns.levels
         ]
-        pair = sorted(np.lexsort((-model.importances()["as_primary"], is_too_wide))[:2].tolist())
+        strength = np.where(is_too_wide, -1, model.importances()["as_primary"])
+        pair = sorted(np.argsort(-strength, kind="stable")[:2].tolist())
         if model.tree.nodes["feature"][0] == pair[1]:  # the first cut stands upright
             pair.reverse()
     else:
