@@ -57,8 +57,8 @@ def test_an_ensemble_s_class_needs_no_probabilities(to, tmp_path):
 def _wide_forest():
     """Its columns are read by several methods, and its tables fill several strings."""
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 250))).add_prefix("x")
-    model = ForestRegressor(n_estimators=12, max_features=30, device="numpy").fit(X, X.sum(axis=1))
-    example = Case(model, X.mask(X > 1))
+    model = ForestRegressor(n_estimators=12, min_samples_leaf=1, textbook=True, device="numpy")
+    example = Case(model.fit(X, X.sum(axis=1)), X.mask(X > 1))
     assert all(part in example.code("java") for part in ("readFrom200", '",\n'))
     return example
 

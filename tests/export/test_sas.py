@@ -53,7 +53,8 @@ def test_blocks_balance_and_users_text_stays_quoted(name):
 
 def test_lines_stay_short_with_many_levels_and_classes():
     levels = [f"level number {i}" for i in range(500)]
-    example = grown(pd.DataFrame({"x": levels}), np.arange(500) % 250, CARTClassifier, max_depth=1)
+    X, y = pd.DataFrame({"x": levels}), np.arange(500) % 250
+    example = grown(X, y, CARTClassifier, max_depth=1, textbook=True)  # the default sees only noise
     code = example.code("sas")
     assert max(map(len, code.splitlines())) < 256
     assert sorted(re.findall("'(level number [0-9]+)'", code)) == sorted(levels)
