@@ -12,7 +12,14 @@ from gpucart.engine.base import Engine, Grower, Job, Recipe, Report
 from gpucart.engine.choice import absolute_error_engine, choose_engine, fitting_work
 from gpucart.engine.forced import ForcedSplit, ForcingGrower
 from gpucart.model.constraints import resolve_constraints
-from gpucart.model.grades import Grades, LevelRows, asking, large_categories, tree_grades
+from gpucart.model.grades import (
+    MOST_GRADED_CLASSES,
+    Grades,
+    LevelRows,
+    asking,
+    large_categories,
+    tree_grades,
+)
 from gpucart.model.memory import LIVE_CLASS_TABLES, physical_memory
 from gpucart.model.recipe import make_recipe
 from gpucart.settings.tree import TreeSettings
@@ -45,7 +52,7 @@ class GrowthPlan:
         if self.is_textbook or self.recipe.level_penalty or self.recipe.criterion == ABSOLUTE_ERROR:
             return []
         forced = {split.column for split in self.forced.values()}
-        return [j for j in large_categories(sample) if j not in forced]
+        return [j for j in large_categories(sample, MOST_GRADED_CLASSES) if j not in forced]
 
 
 def make_plan(settings: TreeSettings, schema: Schema) -> GrowthPlan:
@@ -106,7 +113,8 @@ class LocalGrowth:
     def _graded(self, job: Job) -> tuple[Grades, Sample, Grower]:
         """Each fold grades its own rows, so that its test is of the whole procedure."""
         if self._gradable:
-            grades = tree_grades(asking(LevelRows.of_job(self._sample, self._gradable, job)))
+            rows = LevelRows.of_job(self._sample, self._gradable, job)
+            grades = tree_grades(asking(rows), self._sample.n_classes)
             if grades.by_column:
                 table = grades.applied(self._sample, self._engine.place)
                 return grades, table, self._engine.grower(table)

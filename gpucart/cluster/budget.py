@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpucart.errors import DeviceError
-from gpucart.model.grades import large_categories
+from gpucart.model.grades import MOST_GRADED_CLASSES, large_categories
 from gpucart.table.sample import Sample
 
 _PROCESS_BYTES = 400e6  # Python, its libraries and the compiled engine, as measured
@@ -29,7 +29,7 @@ def make_budget(outline: Sample, shard_rows: list[int], memory: float) -> Budget
     """`memory` is the least that a worker has. Refuses shards that it cannot hold."""
     n_rows, n_workers, n_columns = sum(shard_rows), len(shard_rows), outline.X.shape[1]
     working = row_bytes(outline) + 2 * n_columns + _POSITION_BYTES  # bins, and their parts
-    if large_categories(outline):  # each tree grows on a graded copy
+    if large_categories(outline, MOST_GRADED_CLASSES):  # each tree grows on a graded copy
         working += outline.X.nbytes
     needed = _PROCESS_BYTES + max(shard_rows) * working
     if needed > _AT_MOST * memory:

@@ -52,7 +52,9 @@ class SharedGrowth:
         if not (columns := self._plan.gradable(table.outline)):
             return Grades({})
         parts = table.submit_all(_level_rows, rows.picks, common=(columns, make))
-        return tree_grades(lambda *call: table.ask(_call_on, parts, common=call))
+        return tree_grades(
+            lambda *call: table.ask(_call_on, parts, common=call), table.outline.n_classes
+        )
 
 
 def _shared_edges(table: SpreadTable) -> Edges:

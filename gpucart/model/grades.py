@@ -9,6 +9,7 @@ Sums over rows are in fixed point, so neither their order nor their place on a c
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,11 +20,12 @@ from gpucart.engine.draws import hashed, seed_key
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 from gpucart.tree.packed import Packed
-from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED, Grown, encode_subset, raw
+from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED, Grown, encode_subsets, raw
 
 MANY_LEVELS = 32
+MOST_GRADED_CLASSES = 64  # in a tree, where each needs a grade of its own
 # Levels with more rows than this, on average, are left to the exact search for a subset.
-_THIN_FOR_TREES, _THIN_FOR_ENSEMBLES = 50, 500
+_THIN_FOR_CLASSES, _THIN_FOR_TREES, _THIN_FOR_ENSEMBLES = 5, 50, 500
 _STEPS = 32  # grades end at so many quantiles of the means, and at as many even steps
 _LEAST_PRIOR, _MOST_PRIOR = 0.01, 1000.0  # in rows of average weight
 _ORDER_STREAM = 0x6F72646572  # keeps the rows' order apart from the folds' and the trees' draws
@@ -35,7 +37,7 @@ class LevelRows(NamedTuple):
     codes: dict[int, np.ndarray]  # by column; a gap is one past the last level
     n_levels: np.ndarray  # by column of the table
     y: np.ndarray
-    w: np.ndarray
+    w: np.ndarray | None
 
     @classmethod
     def of(
@@ -43,7 +45,7 @@ class LevelRows(NamedTuple):
     ) -> "LevelRows":
         own = slice(None) if rows is None else to_host(rows)
         y = to_host(y)[own]
-        w = np.ones(len(y)) if w is None else to_host(w)[own]
+        w = None if w is None else to_host(w)[own]
         return cls({j: _codes(sample, j)[own] for j in columns}, sample.n_levels, y, w)
 
     @classmethod
@@ -102,45 +104,74 @@ class Grades:
         pool, size = [levels], len(levels)
         for j, grades in self.by_column.items():
             known = np.flatnonzero(~np.isnan(grades[:-1]))
-            offsets: dict[int, int] = {}
-            for rules in tables:
-                own = np.flatnonzero(rules["feature"] == j)
-                last_left = np.minimum(rules["cut"][own], np.nanmax(grades)).astype(np.int64)
-                keys = 2 * last_left + (rules["kind"][own] == ABOVE)
-                keys, key_of = np.unique(keys, return_inverse=True)
-                for key in keys.tolist():
-                    if key not in offsets:
-                        pool.append(encode_subset(known, (grades[known] > key // 2) ^ (key % 2)))
-                        offsets[key], size = size, size + len(pool[-1])
-                rules["cut"][own] = np.array([offsets[key] for key in keys.tolist()])[key_of]
-                rules["kind"][own] = SUBSET
+            own = [np.flatnonzero(rules["feature"] == j) for rules in tables]
+            keys = [  # twice the last grade at or below the cut, and 1 if that side goes right
+                2 * np.minimum(rules["cut"][at], np.nanmax(grades)).astype(np.int64)
+                + (rules["kind"][at] == ABOVE)
+                for rules, at in zip(tables, own, strict=True)
+            ]
+            distinct = np.flatnonzero(np.bincount(np.concatenate(keys))).astype(np.uint8)[:, None]
+            sides = (grades[known].astype(np.uint8) > distinct // 2) != (distinct % 2 == 1)
+            pool.append(encode_subsets(known, sides))
+            for rules, at, key in zip(tables, own, keys, strict=True):
+                rules["cut"][at] = size + np.searchsorted(distinct[:, 0], key) * (len(known) + 1)
+                rules["kind"][at] = SUBSET
+            size += len(pool[-1])
         return np.concatenate(pool)
 
 
-def large_categories(sample: Sample) -> list[int]:
-    """The columns that may get grades. One order cannot hold the shares of over two classes."""
-    if sample.n_classes > 2:
+def large_categories(sample: Sample, most_classes: int = 2) -> list[int]:
+    """The columns that may get grades."""
+    if sample.n_classes > most_classes:
         return []
     return np.flatnonzero(sample.n_levels > MANY_LEVELS).tolist()
 
 
-def tree_grades(ask: AskRows) -> Grades:
+def tree_grades(ask: AskRows, n_classes: int) -> Grades:
     """For one tree, whose leaves predict their own rows' mean.
 
     That mean is worse than none for a level that weighs less than the prior, so such levels all
     get the average grade. Gaps get no grade, and so are treated as in any other column.
     """
+    if n_classes > 2:
+        return _class_grades(ask, n_classes)
     by_column = {}
-    for j, sums in _level_sums(ask, _centre(ask)).items():
-        sums = _LevelSums(*(own[:-1] for own in sums))
+    for j, sums in _present_sums(ask).items():
         if not sums.are_thin(_THIN_FOR_TREES):
             continue
         prior = sums.prior()
-        if (is_trusted := sums.weight >= prior).any():
+        if prior > 0 and (is_trusted := sums.weight >= prior).any():
             means = np.where(is_trusted, sums.amount / (sums.weight + prior), 0.0)
             grades = np.searchsorted(_grade_ends(means, sums.n), means)
             by_column[j] = np.append(np.where(sums.n > 0, grades, np.nan), np.nan)
     return Grades(by_column)
+
+
+def _class_grades(ask: AskRows, n_classes: int) -> Grades:
+    """Levels in order of the class that each has most in excess, and then of that excess.
+
+    One order cannot hold the shares of many classes. So this is only for levels so thin that the
+    charge for noise could refuse their subsets, however telling they are.
+    """
+    first = _present_sums(partial(ask, _with_indicator, 0))
+    if not (thin := [j for j, sums in first.items() if sums.are_thin(_THIN_FOR_CLASSES)]):
+        return Grades({})
+    by_class = [first]
+    by_class += [_present_sums(partial(ask, _with_indicator, k)) for k in range(1, n_classes)]
+    by_column, n_steps = {}, MOST_GRADED_CLASSES // n_classes
+    for j in thin:
+        sums = _LevelSums(*np.stack([own[j] for own in by_class], axis=1))  # classes × levels
+        prior, weight = _LevelSums(*map(np.ravel, sums)).prior(), sums.weight[0]
+        if prior > 0 and (is_trusted := weight >= prior).any():
+            excess = sums.amount.max(axis=0) / (weight + prior)
+            step = np.clip(excess * n_steps, 0, n_steps - 1).astype(np.int64)
+            grades = np.where(is_trusted, 1 + sums.amount.argmax(axis=0) * n_steps + step, 0)
+            by_column[j] = np.append(np.where(sums.n[0] > 0, grades, np.nan), np.nan)
+    return Grades(by_column)
+
+
+def _with_indicator(rows: LevelRows, k: int, function: Callable[..., Any], *args: Any) -> Any:
+    return function(rows._replace(y=1.0 * (rows.y == k)), *args)
 
 
 def with_running_grades(
@@ -166,7 +197,7 @@ def with_running_grades(
         level, group = codes[order], numbers[order]
         # A group's rows of one level are one piece of evidence: a cell.
         begins = np.append(True, (level[1:] != level[:-1]) | (group[1:] != group[:-1]))
-        starts, w = np.flatnonzero(begins), own.w[order]
+        starts, w = np.flatnonzero(begins), np.ones(len(order)) if own.w is None else own.w[order]
         weight, amount = (np.add.reduceat(t, starts) for t in (w, w * (own.y[order] - centre)))
         cells = LevelRows({j: level[starts]}, own.n_levels, amount / weight, weight)
         sums = _level_sums(asking(cells), 0.0)[j]
@@ -203,6 +234,7 @@ class _LevelSums(NamedTuple):
         """The weight at which a level's mean is half signal: the variance within over that between.
 
         The latter comes from products of different rows, so uneven weights do not inflate it.
+        The result is 0 only if the levels' weights round to nothing beside the gaps'.
         """
         row = _total(self.weight) / self.n.sum()
         shared = (self.n > 1) & (self.weight > 0)
@@ -222,35 +254,64 @@ def _total(values: np.ndarray) -> float:
 
 
 def _centre(ask: AskRows) -> float:
-    sums = _level_sums(ask, 0.0, by_level=False)[-1]
-    return float(sums.amount[0] / sums.weight[0])
+    scales = _scales(ask, _mean_terms)
+    weight, amount = sum(ask(_fixed_totals, scales)) / scales
+    return float(amount / weight)
 
 
-def _level_sums(ask: AskRows, centre: float, by_level: bool = True) -> dict[int, _LevelSums]:
-    largest, counts = zip(*ask(_largest_terms, centre), strict=True)
-    scales = fixed_scale(np.max(largest, axis=0), sum(counts))
-    parts = ask(_fixed_sums, centre, scales, by_level)
-    return {j: _LevelSums(*(sum(part[j] for part in parts) / scales[:, None])) for j in parts[0]}
+def _present_sums(ask: AskRows) -> dict[int, _LevelSums]:
+    """Without the gaps."""
+    found = _level_sums(ask, _centre(ask))
+    return {j: _LevelSums(*(own[:-1] for own in sums)) for j, sums in found.items()}
+
+
+def _level_sums(ask: AskRows, centre: float) -> dict[int, _LevelSums]:
+    scales = _scales(ask, partial(_terms, centre=centre))
+    parts = ask(_fixed_sums, centre, scales)
+    found = {}
+    for j in parts[0]:
+        n, *sums = sum(part[j] for part in parts) / np.append(1.0, scales)[:, None]
+        if len(sums) == 2:  # there are no weights
+            sums = [n, sums[0], n, *sums]
+        found[j] = _LevelSums(n, *sums)
+    return found
+
+
+def _mean_terms(rows: LevelRows) -> list[np.ndarray]:
+    return [np.ones(len(rows.y)), rows.y] if rows.w is None else [rows.w, rows.w * rows.y]
 
 
 def _terms(rows: LevelRows, centre: float) -> list[np.ndarray]:
-    w, amount = rows.w, rows.w * (rows.y - centre)
-    return [np.ones(len(w)), w, amount, w * w, w * amount, amount * amount]
+    """Those of `_LevelSums` after `n`. Without weights, only r and r² are needed."""
+    w, r = rows.w, rows.y - centre
+    if w is None:
+        return [r, r * r]
+    amount = w * r
+    return [w, amount, w * w, w * amount, amount * amount]
 
 
-def _largest_terms(rows: LevelRows, centre: float) -> tuple[list[float], int]:
-    return [np.abs(terms).max(initial=0.0) for terms in _terms(rows, centre)], len(rows.y)
+_Terms = Callable[[LevelRows], list[np.ndarray]]
 
 
-def _fixed_sums(
-    rows: LevelRows, centre: float, scales: np.ndarray, by_level: bool
-) -> dict[int, np.ndarray]:
+def _scales(ask: AskRows, terms: _Terms) -> np.ndarray:
+    largest, counts = zip(*ask(_largest_terms, terms), strict=True)
+    return fixed_scale(np.max(largest, axis=0), sum(counts))
+
+
+def _largest_terms(rows: LevelRows, terms: _Terms) -> tuple[list[float], int]:
+    return [np.abs(own).max(initial=0.0) for own in terms(rows)], len(rows.y)
+
+
+def _fixed_totals(rows: LevelRows, scales: np.ndarray) -> np.ndarray:
+    return np.array([own.sum() for own in map(fixed_amount, _mean_terms(rows), scales)])
+
+
+def _fixed_sums(rows: LevelRows, centre: float, scales: np.ndarray) -> dict[int, np.ndarray]:
     fixed = list(map(fixed_amount, _terms(rows, centre), scales))
-    if not by_level:
-        return {-1: np.array([[terms.sum()] for terms in fixed])}
-    found = {j: np.zeros((len(fixed), rows.n_levels[j] + 1), np.int64) for j in rows.codes}
+    found = {j: np.zeros((1 + len(fixed), rows.n_levels[j] + 1), np.int64) for j in rows.codes}
     for j, codes in rows.codes.items():
-        for sums, terms in zip(found[j], fixed, strict=True):
+        found[j][0] = np.bincount(codes, minlength=rows.n_levels[j] + 1)
+        for sums, terms in zip(found[j][1:], fixed, strict=True):
             np.add.at(sums, codes, terms)
     return found
 
@@ -264,7 +325,7 @@ def _earlier(terms: np.ndarray, first: np.ndarray) -> np.ndarray:
 
 def _grade_ends(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Even steps keep a few extreme levels apart. A mean of exactly 0 has a grade to itself."""
-    order, shares = np.argsort(means, kind="stable"), np.arange(1, _STEPS) / _STEPS
+    order, shares = np.argsort(means), np.arange(1, _STEPS) / _STEPS
     reached = np.cumsum(counts[order])
     quantiles = means[order[np.searchsorted(reached, reached[-1] * shares)]]
     even = means.min() + np.ptp(means) * shares

@@ -9,12 +9,10 @@ _LEAST_PROBABILITY = 1e-12  # or a long chain of nodes could round one to 0, and
 
 def smoothed(shares: np.ndarray, shape: Shape, rows: np.ndarray, strength: float) -> np.ndarray:
     """In place: each node's class shares, as if `strength` more rows had its parent's."""
-    borrowed = strength / (rows + strength)
+    borrowed = strength / (rows[:, None] + strength)
     for parents, *children in shape.families():
-        above = shares[parents]
-        for nodes in children:
-            own = shares[nodes]
-            shares[nodes] = own + borrowed[nodes, None] * (above - own)
+        own = shares.take(nodes := np.array(children), axis=0)
+        shares[nodes] = own + borrowed.take(nodes, axis=0) * (shares.take(parents, axis=0) - own)
     below_root = shares[1:]
     np.maximum(below_root, _LEAST_PROBABILITY * (shares[0] > 0), out=below_root)
     below_root /= below_root.sum(axis=1, keepdims=True)

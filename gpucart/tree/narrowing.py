@@ -22,7 +22,7 @@ def with_narrow_subsets(tree: Tree) -> Tree:
         return tree
     nodes, rules = (raw(own).copy().view(own.dtype) for own in (tree.nodes, tree.rules))
     pool, size = [tree.levels], len(tree.levels)
-    pending: list[dict[int, np.ndarray]] = [{}]  # by column: the levels that went elsewhere
+    pending: list[dict[int, np.ndarray]] = [{}]  # by column and level: if it went elsewhere
     for node, original in zip(nodes, tree.nodes, strict=True):
         gone = pending.pop()
         if node["size"] == 1:
@@ -31,14 +31,18 @@ def with_narrow_subsets(tree: Tree) -> Tree:
         for rule in (node, *others):
             if rule["kind"] == SUBSET and (column := int(rule["feature"])) in gone:
                 levels, sides = tree.subset(rule["cut"])
-                reach = ~np.isin(levels, gone[column], kind="table")
+                reach = ~gone[column].take(levels, mode="clip")
                 pool.append(encode_subset(levels[reach], sides[reach]))
                 rule["cut"], size = size, size + len(pool[-1])
         if node["kind"] != SUBSET:
             pending += [gone, gone]
             continue
         column, (levels, sides) = int(node["feature"]), tree.subset(original["cut"])
-        before = gone.get(column, levels[:0])
+        before = gone.get(column, np.zeros(0, bool))
         for side in (RIGHT, LEFT):
-            pending.append(gone | {column: np.union1d(before, levels[sides != side])})
+            # It ends in a False, which stands for all later levels.
+            after = np.zeros(max(len(before), levels.max(initial=0) + 2), bool)
+            after[levels] = sides != side
+            after[: len(before)] |= before
+            pending.append(gone | {column: after})
     return replace(tree, nodes=nodes, rules=rules, levels=np.concatenate(pool))

@@ -88,7 +88,15 @@ def empty_tree(n_nodes: int, n_classes: int, n_rules: int, n_levels: int) -> Gro
 
 
 def encode_subset(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    return np.concatenate([[len(levels)], 2 * levels + sides]).astype(np.int32)
+    return np.concatenate([[len(levels)], 2 * levels + sides], dtype=np.int32)
+
+
+def encode_subsets(levels: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """One after another, a subset of the same levels for each row of `sides`."""
+    subsets = np.empty((len(sides), 1 + len(levels)), np.int32)
+    subsets[:, 0] = len(levels)
+    np.add(2 * levels.astype(np.int32), sides, out=subsets[:, 1:])
+    return subsets.ravel()
 
 
 def pick_subsets(levels: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -170,7 +170,7 @@ def test_levels_classes_and_dates_are_those_of_the_whole_table():
         assert_same_analysis(found, expected)
     ours, theirs = (model._model.schema.columns for model in (found, expected))
     assert repr(ours) == repr(theirs)
-    assert "240 levels" in found._model.notes[-1]
+    assert found._model.notes == expected._model.notes
     assert found.classes_.tolist() == ["ash", "elm", "oak"]
     assert "Test" in found.summary()
     with pytest.raises(InputError, match="fitted on a cluster"):
