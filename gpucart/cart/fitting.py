@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from gpucart.cart.follow_up import FollowUp
 from gpucart.cart.growing import (
     GrowthPlan,
@@ -110,7 +112,18 @@ class TreeFit:
                 schema=self.study.schema,
                 engine_name=self.engine.name,
                 constraints=self.plan.constraints,
+                effective_rows=self._effective_rows(sequence.largest),
             )
+
+    def _effective_rows(self, tree: Tree) -> np.ndarray | None:
+        """Kish's (Σ w)² / Σ w². Rates rest on events and not on rows, so they have none."""
+        is_by_row = not (self.plan.is_textbook or self.study.schema.target.takes_exposure)
+        if not (is_by_row and self.source.is_weighted):
+            return None
+        squared = self.source.routed(tree, self.study.train_rows).with_squared_weights()
+        assert squared is not None
+        weight = tree.nodes["weight"]
+        return np.clip(weight * weight / squared.node_weights(tree.shape), 1, tree.nodes["n"])
 
     def _tested(self, model: TreeModel) -> TreeModel:
         source, rows = self.test_source, self.study.test_rows

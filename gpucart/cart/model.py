@@ -76,6 +76,8 @@ class TreeModel(FittedModel):
     choice: Choice = Choice()
     is_textbook: bool = False
     follow_up: FollowUp | None = None  # of a survival tree
+    # By node of the largest tree: how many rows of equal weight would be as sure of its mean.
+    effective_rows: np.ndarray | None = None  # None if a weight counts as repeated rows
     kind: str = field(default="tree", kw_only=True)
 
     @cached_property

@@ -27,6 +27,10 @@ class SpreadRows:
     labels: None = None
     _totals: WeakKeyDictionary[Picked, np.ndarray] = field(default_factory=WeakKeyDictionary)
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.table.outline.w is not None
+
     def routed(self, tree: Grown, rows: Picked) -> "SpreadRouted":
         table = self.table
         sent = table.pool.share(Grown(tree.nodes, _NO_CLASSES, tree.rules, tree.levels))
@@ -64,6 +68,9 @@ class SpreadRouted:
         else:
             totals = self._in_fixed_point(_weigh, *cells)
         return shape.add_up(totals.reshape(-1, width))
+
+    def node_weights(self, shape: Shape) -> np.ndarray:
+        return shape.add_up(self._in_fixed_point(_weigh, len(shape.size), 1))
 
     def weight(self) -> float:
         if self.table.outline.w is None:

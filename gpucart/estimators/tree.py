@@ -50,7 +50,7 @@ class TreeEstimator(TreeSettings, Estimator[TreeModel]):
         y : array of shape (n_rows,)
         sample_weight : array of shape (n_rows,), optional
             A weight of k counts as k copies of the row, except in what counts rows: limits,
-            standard errors, smoothing and the charges for noise.
+            standard errors, intervals, smoothing and the charges for noise.
         groups : array of shape (n_rows,), optional
             Rows of one group are held out together. A splitter given as `cv` receives them.
         exposure : array of shape (n_rows,), optional

@@ -141,13 +141,14 @@ def _outcomes(now: Tally, sums: Sums) -> dict[str, np.ndarray]:
     expected, actual = _per(sums.expected, sums.size), _per(sums.actual, sums.size)
     size = units.weight(np.where(sums.size > 0, sums.size, np.nan))
     with np.errstate(all="ignore"):
+        rows = sums.size * sums.size / sums.squared_size  # of equal weight, to be as sure
         if schema.classes is not None:
-            low, high = wilson_interval(actual, size)
+            low, high = wilson_interval(actual, rows)
         elif schema.target.words.observed in ("rate", "hazard ratio"):
             low, high = garwood_interval(units.weight(sums.actual), size)
         else:
             variance = np.maximum(_per(sums.squares, sums.size) - (actual - expected) ** 2, 0)
-            margin = student_margin(variance, units.weight(sums.labelled_weight), sums.n_labelled)
+            margin = student_margin(variance, rows, sums.n_labelled)
             low, high = actual - margin, actual + margin
     figures = {"expected": expected, "actual": actual, "low": low, "high": high}
     known = {name: np.where(sums.size > 0, units.value(v), np.nan) for name, v in figures.items()}

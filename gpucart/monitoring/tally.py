@@ -23,8 +23,8 @@ class Sums(NamedTuple):
     weight: np.ndarray
     predicted: np.ndarray  # Σ weight × prediction
     n_labelled: np.ndarray
-    labelled_weight: np.ndarray
     size: np.ndarray  # what a prediction is per: weight, or weight × exposure
+    squared_size: np.ndarray
     expected: np.ndarray  # Σ size × prediction
     actual: np.ndarray  # Σ weight × target
     squares: np.ndarray  # Σ size × (target per unit of exposure - prediction)²
@@ -96,6 +96,6 @@ class Tally:
             y = 1.0 * (y == self.followed)
         exposure = 1.0 if outcomes.exposure is None else outcomes.exposure
         size = w * exposure
-        terms.n_labelled[rows], terms.labelled_weight[rows], terms.size[rows] = 1, w, size
+        terms.n_labelled[rows], terms.squared_size[rows], terms.size[rows] = 1, size * size, size
         terms.expected[rows], terms.actual[rows] = size * predicted[rows], w * y
         terms.squares[rows] = size * (y / exposure - predicted[rows]) ** 2

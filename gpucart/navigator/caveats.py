@@ -27,9 +27,10 @@ def caveats(model: TreeModel) -> dict[str, str]:
                 "that few of its own rows have. Rates and Brier scores in training are as observed."
             )
     if np.any(model.schema.units.weight(nodes["weight"]) != nodes["n"]):
-        found["weights"] = (
-            "Weights shape every figure but the counts of rows. "
+        found["weights"] = "Weights shape every figure but the counts of rows. " + (
             "Intervals take a weight for that many repeated rows."
+            if model.effective_rows is None
+            else "Intervals are wider where weights are uneven, whatever their scale."
         )
     if model.schema.target.shrinks(settings):
         measure = wording(model).measure

@@ -29,6 +29,8 @@ def outline(model: TreeModel, splits: np.ndarray) -> tuple[TreeModel, np.ndarray
     places = np.flatnonzero(sequence.largest.shape.of_parent(kept, True))
     if ended := model.follow_up:
         model = replace(model, follow_up=replace(ended, leaf=ended.under(places)))
+    if model.effective_rows is not None:
+        model = replace(model, effective_rows=model.effective_rows[places])
     return replace(model, sequence=top, choice=Choice()), places
 
 

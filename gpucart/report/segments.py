@@ -1,6 +1,6 @@
 """Segments: what was observed in each leaf, how sure that is, and how the leaves rank.
 
-Rates are those of the rows, whatever the priors or the shrinkage. Weights count as repeated rows.
+Rates are those of the rows, whatever the priors or the shrinkage.
 """
 
 from dataclasses import dataclass, replace
@@ -126,11 +126,13 @@ def shown_rates(model: TreeModel, label: Any = None) -> tuple[str, np.ndarray]:
 def observed(model: TreeModel, k: int | None) -> Observed:
     """`k` is the place of a class, or None in regression."""
     nodes, units = model.tree.free_nodes, model.schema.units
+    effective = model.effective_rows
+    rows = units.weight(nodes["weight"]) if effective is None else effective[model.places]
     with np.errstate(all="ignore"):  # extreme weights give infinite or unknown intervals
         if k is not None:
             weight = model.tree.class_weight.sum(axis=1)
             rate = model.tree.class_weight[:, k] / weight
-            return Observed(rate, *wilson_interval(rate, units.weight(weight)), weight)
+            return Observed(rate, *wilson_interval(rate, rows), weight)
         if model.schema.target.takes_exposure:
             totals = events_and_expected if model.follow_up else _events_and_exposure
             events, exposure = totals(model)
@@ -140,7 +142,7 @@ def observed(model: TreeModel, k: int | None) -> Observed:
         margin = np.full(len(nodes), np.nan)  # a median's interval would need the rows
         if model.schema.target.is_least_squares:
             variance = nodes["risk"] / nodes["weight"]
-            margin = student_margin(variance, units.weight(nodes["weight"]), nodes["n"])
+            margin = student_margin(variance, rows, nodes["n"])
         value = model.objective.observed_values(model.tree)
         value, low, high = map(units.value, (value, value - margin, value + margin))
         return Observed(value, low, high, nodes["weight"])

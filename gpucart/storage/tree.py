@@ -34,6 +34,8 @@ def tree_archive(model: TreeModel) -> Archive:
     archive.header["is_textbook"] = model.is_textbook
     if (free := model.sequence.largest.free) is not None:
         archive.arrays["node_free"] = free.astype("<f8")
+    if model.effective_rows is not None:
+        archive.arrays["node_effective_rows"] = model.effective_rows.astype("<f8")
     _put_objective(archive, model.objective)
     _put_sequence(archive, model.sequence, model.choice)
     _put_errors(archive, model.errors)
@@ -51,6 +53,10 @@ def read_tree_model(archive: Archive) -> TreeModel:
     sequence = _read_sequence(archive, _with_constraints(archive, largest, common["constraints"]))
     errors, choice = _read_errors(archive, sequence), _read_choice(archive, sequence)
     model = TreeModel(_read_objective(archive, schema), sequence, errors, choice=choice, **common)
+    if "node_effective_rows" in archive.arrays:
+        rows = archive.array("node_effective_rows", "<f8", len(largest.nodes))
+        require((rows >= 1) & (rows <= largest.nodes["n"]), "node_effective_rows")
+        model = replace(model, effective_rows=rows)
     return with_survival(archive, replace(model, held_out=read_held_out(archive, model)))
 
 

@@ -30,6 +30,9 @@ class RoutedRows(Protocol):
     def class_weights(self, shape: Shape) -> np.ndarray:
         """As from `class_sums`."""
 
+    def node_weights(self, shape: Shape) -> np.ndarray:
+        """Of rows that have weights."""
+
     def weight(self) -> float: ...
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray] | None:
@@ -40,6 +43,9 @@ class RowSource(Protocol):
     @property
     def labels(self) -> ClassCodes | None:
         """If the rows have classes, and lie on this machine."""
+
+    @property
+    def is_weighted(self) -> bool: ...
 
     def routed(self, tree: Grown, rows: Selection) -> RoutedRows: ...
 

@@ -23,6 +23,10 @@ class LocalRows:
     def labels(self) -> ClassCodes | None:
         return self.sample.labels if self.sample.n_classes else None
 
+    @property
+    def is_weighted(self) -> bool:
+        return self.sample.w is not None
+
     def routed(self, tree: Grown, rows: Array | None) -> "LocalRouted":
         if rows is None:
             rows = namespace(self.sample.X).arange(len(self.sample.X), dtype=np.int32)
@@ -54,11 +58,17 @@ class LocalRouted:
     def class_weights(self, shape: Shape) -> np.ndarray:
         return class_sums(shape, to_host(self.leaves), self.sample.labels, to_host(self.rows))
 
+    def node_weights(self, shape: Shape) -> np.ndarray:
+        return shape.add_up(self._weigh(to_host(self.leaves), len(shape.size)))
+
     def weight(self) -> float:
         if self.sample.w is None:
             return len(self.rows)
-        w = to_host(self.sample.w[self.engine.place(self.rows)])
-        return float(weigh_cells(np.zeros(len(w), np.intp), w, 1)[0])
+        return float(self._weigh(np.zeros(len(self.rows), np.intp), 1)[0])
+
+    def _weigh(self, cell: np.ndarray, n_cells: int) -> np.ndarray:
+        assert self.sample.w is not None
+        return weigh_cells(cell, to_host(self.sample.w[self.engine.place(self.rows)]), n_cells)
 
     def by_row(self) -> tuple[np.ndarray, np.ndarray]:
         return to_host(self.rows), to_host(self.leaves)

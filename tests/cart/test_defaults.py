@@ -88,6 +88,29 @@ def test_standard_errors_ignore_the_scale_of_the_weights(rng):
     assert se(1, textbook=True) == pytest.approx(10 * se(100, textbook=True))
 
 
+@pytest.mark.parametrize("make", [CARTRegressor, CARTClassifier])
+def test_predictions_and_intervals_ignore_the_scale_of_the_weights(rng, make, tmp_path):
+    X, w = rng.normal(size=(200, 2)), rng.uniform(0.2, 5, 200)
+    y = 1 * (X[:, 0] + rng.normal(size=200) > 0)
+    light, heavy = (make(cv=3, select="1se", **NUMPY).fit(X, y, k * w) for k in (0.001, 1000))
+    assert light.get_n_leaves() == heavy.get_n_leaves() > 1
+    for name in ("low", "high"):
+        assert reloaded(light, tmp_path).segments()[name] == pytest.approx(heavy.segments()[name])
+        watched = (heavy.monitor(X, y, sample_weight=k * w).leaves[name] for k in (0.001, 1000))
+        assert next(watched) == pytest.approx(next(watched))
+    predict = make.predict if make is CARTRegressor else make.predict_proba
+    assert predict(light, X) == pytest.approx(predict(heavy, X))
+    leaf, model = heavy.apply(X) - 1, heavy._fitted
+    rows = model.effective_rows[model.places][model.tree.shape.size == 1]
+    assert rows == pytest.approx(np.bincount(leaf, w) ** 2 / np.bincount(leaf, w * w))
+
+    even, plain = (make(cv=3, **NUMPY).fit(X, y, own) for own in (np.full(200, 64.0), None))
+    assert even.segments()["low"] == pytest.approx(plain.segments()["low"])
+    parts = clusters.spread({"X": X, "y": y, "sample_weight": 1000 * w}, (80, 120))
+    with clusters.inline(2), clusters.shared(60):
+        assert np.array_equal(make(cv=3).fit(**parts)._fitted.effective_rows, model.effective_rows)
+
+
 def test_a_file_of_version_1_is_a_textbook_tree():
     model = gpucart.load(DATA / "models" / "classification-1.cart")
     assert model.textbook
@@ -140,14 +163,31 @@ def test_a_large_category_is_used_and_its_error_is_honest(rng):
 
 
 @pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
-@pytest.mark.parametrize("kind", ["mean", "rate", "class"])
+@pytest.mark.parametrize("telling", ["shop", "x"])
+def test_a_thin_category_of_many_classes_is_used_only_if_it_tells(rng, telling):
+    shop, x = rng.integers(0, 300, 1800), rng.uniform(0, 6, 1800)
+    y = rng.integers(0, 6, 300)[shop] if telling == "shop" else x.astype(int)
+    y = np.where(rng.random(1800) < 0.1, rng.integers(0, 6, 1800), y)
+    X = pd.DataFrame({"shop": pd.Categorical(shop), "x": x})
+    model = CARTClassifier(cv=5, max_depth=6, **NUMPY).fit(X[:600], y[:600])
+    score = model.score(X[600:], y[600:])
+    assert score > 0.6  # a guess gets a sixth right
+    assert model.nodes()["feature_name"][0] == telling
+    held = model.held_out_predictions()
+    assert np.mean(held["prediction"] == y[held["row"]]) < score + 0.04  # a leak would do better
+
+
+@pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
+@pytest.mark.parametrize("kind", ["mean", "rate", "class", "classes"])
 def test_graded_trees_are_true_of_their_rules_and_the_same_everywhere(rng, kind, engine, tmp_path):
-    X, y = shops(rng, 300, 50)
+    X, y = shops(rng, 300, 70 if kind == "classes" else 50)
     X.loc[::11, "shop"] = X.loc[::7, "x"] = np.nan
     w = rng.integers(0, 4, 300) / 3
     make, settings, given = CARTRegressor, {"cv": 2, "max_depth": 4}, {}
     if kind == "class":
         make, y, settings["priors"] = CARTClassifier, y > 1, "equal"
+    if kind == "classes":
+        make, y = CARTClassifier, np.digitize(y, [0, 2])
     if kind == "rate":
         settings["criterion"], given["exposure"] = "poisson", rng.uniform(1, 2, 300)
         y = rng.poisson(np.exp(y / 2) * given["exposure"])

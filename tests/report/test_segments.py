@@ -74,11 +74,11 @@ def test_poisson_rates_are_events_over_exposure(shrink, exposed):
 
 
 @pytest.mark.parametrize("kind", [CARTClassifier, CARTRegressor])
-def test_a_weight_counts_as_repeated_rows(kind):
+def test_in_the_textbook_a_weight_counts_as_repeated_rows(kind):
     X, y = lateness(400)
     y, weight = 1 * (y == "late"), np.arange(400) % 7 + 1
-    weighted = table(kind(**SMALL).fit(X, y, sample_weight=weight))
-    repeated = table(kind(**SMALL).fit(X.repeat(weight, axis=0), y.repeat(weight)))
+    weighted = table(kind(textbook=True, **SMALL).fit(X, y, sample_weight=weight))
+    repeated = table(kind(textbook=True, **SMALL).fit(X.repeat(weight, axis=0), y.repeat(weight)))
     pd.testing.assert_frame_equal(weighted.drop(columns="n"), repeated.drop(columns="n"))
 
 
