@@ -234,7 +234,8 @@ def test_segments_and_the_tree_follow_one_class_as_observed(show):
     assert re.search(r"3 +100 +25.0% +37.0%", show(model, "--segments").stdout)
     assert re.search(r"% True(.|\n)* 100 +True +37.0%", show(model, "--tree").stdout)
     assert "class True (63.0% False)" in show(model, "--rules", "--class", "false").stdout
-    table = pd.read_csv(io.StringIO(show(model, "--segments", "--class", "False", "--csv").stdout))
+    text = show(model, "--segments", "--class", "False", "--csv").stdout
+    table = pd.read_csv(io.StringIO(text), dtype={"missing": str}).fillna({"missing": ""})
     pd.testing.assert_frame_equal(table, model.segments(False).to_pandas(), check_dtype=False)
     found = strict_json(show(model, "--json").stdout)
     assert (found["segment_class"], found["segments"][1]["rate"]) == (True, 0.37)

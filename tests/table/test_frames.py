@@ -178,4 +178,5 @@ def test_a_files_padded_classes_are_known_in_python():
     table = pd.DataFrame({"x": VALUES, "y": np.where(VALUES > 1700, " high", " low")})
     table.to_csv("d.csv", index=False)
     run(f"fit d.csv --target y {LARGEST} --out m.cart")
-    assert load("m.cart").evaluate(table, table["y"]).error == 0
+    confusion = load("m.cart").evaluate(table, table["y"]).classes.confusion
+    assert np.trace(confusion) == len(table)
