@@ -1,5 +1,7 @@
 """Requests of a row or a few, as a service gets them."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -17,6 +19,19 @@ def test_a_row_alone_gets_what_it_gets_among_many(kind, max_surrogates):
     assert X.isna().any().any()
     alone = [estimates(model, X[i : i + 1]) for i in range(len(X))]
     np.testing.assert_array_equal(np.concatenate(alone), estimates(model, X))
+
+
+@pytest.mark.parametrize("kind", [CARTRegressor, BoostingClassifier])
+def test_a_model_scores_from_arrays_that_lie_anywhere_in_a_message(kind):
+    """As Dask delivers them: unaligned, and read-only."""
+    X, y = table_for(kind, 300)
+    few = {"n_estimators": 3} if kind is BoostingClassifier else {"cv": None}
+    model, buffers = kind(device="numpy", **few).fit(X, y), []
+    message = pickle.dumps(model, 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"-" + buffer.raw().tobytes())[1:] for buffer in buffers]
+    received = pickle.loads(message, buffers=shifted)
+    for rows in (X[:12], X):
+        np.testing.assert_array_equal(estimates(received, rows), estimates(model, rows))
 
 
 @pytest.fixture(scope="module")

@@ -36,9 +36,9 @@ def _side_by(rule: np.void, levels: np.ndarray, value: float) -> int:
     kind, cut = int(rule["kind"]), float(rule["cut"])
     if kind != SUBSET:
         return (value > cut) != (kind == ABOVE)
-    entries, level = levels.data, int(value)
-    last = int(cut) + entries[int(cut)]
-    entry = entries[bisect_left(entries, 2 * level, int(cut) + 1, last)]
+    entry_at, level = levels.item, int(value)  # a memoryview would refuse Dask's unaligned arrays
+    last = int(cut) + entry_at(int(cut))
+    entry = entry_at(bisect_left(range(last), 2 * level, int(cut) + 1, key=entry_at))
     return entry & 1 if entry >> 1 == level else UNDECIDED
 
 
