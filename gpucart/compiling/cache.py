@@ -27,8 +27,12 @@ from gpucart.compiling.locks import locked
 _PACKAGE = Path(__file__).parents[1]
 _PATIENCE_SECONDS = 120.0  # for another process's compile, which may have been suspended
 
+# Modules of `tree` whose constants and orders of fields are built into the code.
+_LAYOUTS = "records", "packed", "sweep", "tour"
+
 # Read now, since the files may be replaced while this process runs.
-_SOURCES = sorted([*_PACKAGE.glob("compiling/*.py"), *_PACKAGE.glob("engine/**/*.py")])
+_PATTERNS = "compiling/*.py", "engine/**/*.py", *(f"tree/{name}.py" for name in _LAYOUTS)
+_SOURCES = sorted(path for pattern in _PATTERNS for path in _PACKAGE.glob(pattern))
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()
 
 

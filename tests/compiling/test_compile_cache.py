@@ -3,6 +3,7 @@
 import errno
 import gc
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +79,17 @@ def test_code_for_another_processor_does_not_count(monkeypatch):
     assert is_cached(kernel(double))
     monkeypatch.setattr(numba.config, "CPU_NAME", "another")
     assert not is_cached(kernel(double))
+
+
+def test_code_is_dropped_when_any_module_that_it_draws_on_changes():
+    package, drawn_on = Path(cache.__file__).parents[1], set()
+    for path in package.rglob("*.py"):
+        if re.search(r"^@(kernel|lean_kernel|helper|inlined)$", source := path.read_text(), re.M):
+            drawn_on.update(re.findall(r"^from gpucart\.(\w+\.[\w.]+) import", source, re.M))
+    covered = {".".join(p.relative_to(package).with_suffix("").parts) for p in cache._SOURCES}
+    covered |= {name.removesuffix(".__init__") for name in covered}
+    assert "tree.sweep" in drawn_on
+    assert drawn_on - covered <= {"table.sample"}  # no kernel takes a Sample
 
 
 class Pair(NamedTuple):
