@@ -96,6 +96,21 @@ def test_a_full_slice_of_the_largest_terms_does_not_overflow():
         assert list(grown_on("cpu", *case)) == list(grown_on("numpy", *case))
 
 
+def test_more_cores_take_no_more_memory_for_a_short_wide_table(monkeypatch):
+    from gpucart.engine.cpu import binned_space, threads
+
+    monkeypatch.setattr(binned_space, "_CELLS_PER_THREAD", 1)
+    monkeypatch.setattr(binned_space, "_SMALL_BYTES", 1 << 20)
+    X = np.random.default_rng(0).normal(size=(300, 16))
+    sample = table_of(X, X[:, 0] * X[:, 1])
+    job = job_for(sample, Recipe(SQUARED_ERROR, 6, 2, 1))
+    edges = binned.cutting_edges(sample, None)
+    space = binned_space.make_space(sample, edges, job, threads.KernelThreads(64))
+    assert space.packed.nbytes <= 1 << 20
+    case = sample, job, [(sample.y, None, 0)]  # with fewer slices than threads
+    assert list(grown_on("cpu", *case)) == list(grown_on("numpy", *case))
+
+
 def test_with_few_values_the_tree_is_the_exact_one():
     rng, engine = np.random.default_rng(0), NumpyEngine()
     X = rng.integers(0, 200, (2000, 3)).astype(float)

@@ -21,6 +21,7 @@ ROW_BITS = 16
 ROW_MASK = (1 << ROW_BITS) - 1
 GROUP = 8  # columns whose histograms are filled together, and so stay in the nearest cache
 _CELLS_PER_THREAD = 80_000  # with fewer, waking a thread costs more than it saves
+_SMALL_BYTES = 256 << 20  # the slices' histograms may take this much, however small the table
 
 # The kinds of task. Those that work on rows come one to a slice.
 FIND_LARGEST, FILL_ENTRIES, OPEN_ROOT, PASS_ROWS, SEARCH, PUT_IN_ORDER, MARK_LEAVES = range(7)
@@ -71,15 +72,22 @@ def count_lanes(sample: Sample, threads: KernelThreads) -> int:
     return int(np.clip(sample.X.size // _CELLS_PER_THREAD, 1, threads.count))
 
 
+def _count_slices(X: np.ndarray, n_lanes: int, histogram_bytes: int) -> int:
+    """As many for each thread, unless their histograms would dwarf a short, wide table."""
+    even = n_lanes * -(-len(X) // (n_lanes * ROW_MASK))
+    affordable = max(X.nbytes, _SMALL_BYTES) // histogram_bytes
+    return max(min(even, affordable), -(-len(X) // ROW_MASK))
+
+
 def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThreads) -> BinnedSpace:
     (n_rows, n_columns), recipe = sample.X.shape, job.recipe.trimmed_to(sample)
     n_lanes, n_planes = count_lanes(sample, threads), 1 if job.weight is None else 2
-    n_slices = n_lanes * -(-n_rows // (n_lanes * ROW_MASK))
     n_inner, n_groups = 1 << recipe.max_depth, -(-n_columns // GROUP)
     n_bins = np.ones(n_groups * GROUP, np.int64)  # columns that pad a group have one
     n_bins[:n_columns] = (edges < np.inf).sum(axis=1) + 2
     by_column, by_group = _lay_out_bins(sample.X, edges, n_bins, threads)
-    width = int(n_bins.sum())
+    width, n_pairs = int(n_bins.sum()), max(1, n_inner // 4)
+    n_slices = _count_slices(sample.X, n_lanes, 8 * n_pairs * n_planes * width)
     return BinnedSpace(
         recipe=recipe,
         factors=job.column_factor,
@@ -97,7 +105,7 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
         largest=np.empty((n_slices, 2)),
         slice_sums=np.empty((n_slices, 3), np.int64),
         shares=np.empty((n_slices, n_inner), SHARE),
-        packed=np.empty((n_slices, max(1, n_inner // 4), n_planes, width), np.int64),
+        packed=np.empty((n_slices, n_pairs, n_planes, width), np.int64),
         histograms=np.empty((n_inner // 2, 3, width), np.int64),
         slots=np.zeros(n_inner, np.int64),
         facts=np.zeros(2 * n_inner, FACTS),
