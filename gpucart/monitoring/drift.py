@@ -48,7 +48,7 @@ def drift(now: Tally, then: Tally | None) -> Drift:
     """`then` is of a baseline, which takes the place of the training rows."""
     for tally, name in ((now, "data"), (then, "baseline")):
         if tally and not Sums(*tally.bins.sums).n.any():
-            raise InputError(f"the {name} has no rows{' of any weight' * bool(tally.n_rows)}")
+            raise InputError(f"the {name} has no rows{' of any weight' if tally.n_rows else ''}")
     total, n_labelled = Sums(*now.bins.sums.sum(axis=1, keepdims=True)), now.accuracy.n_rows
     if n_labelled and now.n_unknown_classes == n_labelled:
         known = now.model.schema.labelled(np.zeros(1)).tolist()[0]

@@ -83,7 +83,7 @@ def _stability_lines(drift: Drift) -> list[str]:
 def _share_lines(table: ResultTable, key: str, write: Writer, full: bool) -> list[str]:
     shown = _largest(table["psi"], full)
     rows = [[_heading(key), "Predicted", "Rows now", "Share then", "Share now", "PSI", ""]]
-    rows[0][-1] = "Rule" * ("rule" in table)
+    rows[0][-1] = "Rule" if "rule" in table else ""
     for i in shown:
         shares = (f"{table[name][i]:.1%}" for name in ("share_then", "share"))
         figures = write(table["predicted"][i]), f"{table['n'][i]:,}", *shares
@@ -107,7 +107,7 @@ def _column_lines(table: ResultTable, full: bool) -> list[str]:
     if not table["unseen_then"].any():
         del names["unseen_then"]
     names["unseen"] = "Unseen levels"
-    rows = [["Predictor", *names.values(), "Such as" * bool(table["unseen"].any())]]
+    rows = [["Predictor", *names.values(), "Such as" if table["unseen"].any() else ""]]
     for j in shown:
         examples = listed(table["unseen_examples"][j], 5)
         shares = (_share(table[name][j]) for name in names)
