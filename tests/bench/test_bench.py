@@ -17,6 +17,7 @@ from bench.child import memory_floors
 from bench.jobs import Result
 from bench.tables import make_table
 from gpucart import CARTRegressor
+from gpucart.tree.records import NODE
 
 TINY = "--tables weighted --rows 500 --columns 5 --workloads depth-8 --contenders scikit-learn"
 
@@ -67,7 +68,7 @@ def test_memory_floors_count_each_pass_over_a_large_node(emulated):
     n, is_split = np.array([5000, 3000, 1000, 2000, 2000]), np.array([1, 1, 0, 0, 0], bool)
     moved = floors.stage_bytes(n, is_split, 10, 1024)
     assert (moved["binning"], moved["histograms"]) == (5000 * 10 * 5, 8000 * 22)
-    assert moved["subtrees"] == 1000 * 52 + 72
+    assert moved["subtrees"] == 1000 * 52 + NODE.itemsize
 
     table = make_table("friedman", 1500, 5)
     model = CARTRegressor(cv=None, max_depth=1).fit(table.X, table.y)

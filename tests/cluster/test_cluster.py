@@ -123,17 +123,6 @@ def killing(client, stage, call, everyone=False):
     assert len(calls) >= call
 
 
-@pytest.mark.parametrize(
-    ("stage", "call", "everyone"), [("partition", 2, False), ("finish", 1, True)]
-)
-def test_a_killed_worker_leaves_the_same_tree(client, stage, call, everyone):
-    X, y = friedman(4000)
-    settings = {"test_fraction": 0.2, "max_depth": 7, "max_surrogates": 1}
-    with shared(1500), killing(client, stage, call, everyone):
-        found = CARTRegressor(**settings).fit(cut(X, (1000,) * 4), cut(y, (1000,) * 4))
-    assert_same_bits(found, CARTRegressor(device="numpy", **settings).fit(X, y))
-
-
 def _never_the_same():
     return np.random.default_rng().random((500, 3))
 
@@ -283,3 +272,15 @@ def test_frames_read_from_parquet(client, folder):
     found = CARTRegressor(**settings).fit(frame[["age", "shop"]], frame["y"])
     table = folder.dropna(subset=["y"])
     assert_same_bits(found, CARTRegressor(**settings).fit(table[["age", "shop"]], table["y"]))
+
+
+# Last, since Dask does not always restart every worker when all of them die at once.
+@pytest.mark.parametrize(
+    ("stage", "call", "everyone"), [("partition", 2, False), ("finish", 1, True)]
+)
+def test_a_killed_worker_leaves_the_same_tree(client, stage, call, everyone):
+    X, y = friedman(4000)
+    settings = {"test_fraction": 0.2, "max_depth": 7, "max_surrogates": 1}
+    with shared(1500), killing(client, stage, call, everyone):
+        found = CARTRegressor(**settings).fit(cut(X, (1000,) * 4), cut(y, (1000,) * 4))
+    assert_same_bits(found, CARTRegressor(device="numpy", **settings).fit(X, y))
