@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-from collections import defaultdict
 
 import pytest
 
@@ -57,8 +56,7 @@ def _demand_the_gpu_marker(request):
 @pytest.fixture(autouse=True)
 def _forget_earlier_fits(monkeypatch):
     monkeypatch.setattr("gpucart.engine.choice._is_loaded", lambda module, name: False)
-    monkeypatch.setattr("gpucart.engine.choice._expects_more_fits", lambda: False)
-    monkeypatch.setattr("gpucart.model.scoring._work_so_far", defaultdict(float))
+    monkeypatch.setattr("gpucart.engine.choice._expects_more_jobs", lambda: False)
 
 
 @pytest.fixture

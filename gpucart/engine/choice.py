@@ -68,13 +68,11 @@ def choose_engine(
     turn: int | None = None,
     kernels: Kernels = (GROWING,),
     has_begun: bool = False,
-    earlier_work: float = 0.0,
 ) -> Engine:
     """`may_copy` says whether the work is worth copying host data to a GPU.
 
     `turn` numbers the processes that share out a machine's GPUs. A job that `has_begun`, as a
     scorer has after its first batch, may move to the CPU engine but never waits for a compile.
-    Nor does any job for the sake of `earlier_work`, which counts only toward loading cached code.
     """
     if check_device(device).startswith("cuda") or (device == "auto" and on_device(X)):
         if ":" in device:
@@ -89,9 +87,7 @@ def choose_engine(
             engine = _cuda_engine(None, n_jobs, turn)
             if engine.has_room_for(X) and _passes_self_check(engine, required=False):
                 return engine
-    if device == "numpy" or (
-        device == "auto" and not _cpu_pays(work, kernels, has_begun, earlier_work)
-    ):
+    if device == "numpy" or (device == "auto" and not _cpu_pays(work, kernels, has_begun)):
         return NumpyEngine()
     from gpucart.engine.cpu.engine import CpuEngine
 
@@ -102,24 +98,25 @@ def choose_engine(
     return cpu
 
 
-def _cpu_pays(work: float, kernels: Kernels, has_begun: bool, earlier_work: float) -> bool:
+def _cpu_pays(work: float, kernels: Kernels, has_begun: bool) -> bool:
     if work >= _IF_UNCOMPILED and not has_begun:
         return True
     if all(_is_loaded(*kernel) for kernel in kernels):
         return work >= _IF_LOADED
-    is_one_of_many = kernels[0] in _REHEARSALS and _expects_more_fits()
-    if work + earlier_work < (_IF_LOADED if is_one_of_many else _IF_CACHED):
+    is_one_of_many = _expects_more_jobs()
+    if work < (_IF_LOADED if is_one_of_many else _IF_CACHED):
         return False
     is_cached = all(_is_cached(*kernel) for kernel in kernels)
-    if is_one_of_many and not is_cached:
+    if is_one_of_many and not is_cached and kernels[0] in _REHEARSALS:
         _compile_ahead(*_REHEARSALS[kernels[0]])
     return is_cached
 
 
-def _expects_more_fits() -> bool:
-    """A notebook or a grid search has scikit-learn, which took longer to load than Numba will.
+def _expects_more_jobs() -> bool:
+    """A notebook, grid search or service has scikit-learn, which is slower to load than Numba.
 
-    The command line never has it."""
+    The command line never has it.
+    """
     return "sklearn" in sys.modules
 
 

@@ -1,12 +1,11 @@
 """Send new rows through any model: one table, or the batches of one file."""
 
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import Kernels, check_device, choose_engine
+from gpucart.engine.choice import check_device, choose_engine
 from gpucart.model.fitted import FittedModel
 from gpucart.table.arrays import Array, device_of
 from gpucart.table.levels import OnUnseen
@@ -14,9 +13,6 @@ from gpucart.table.predictors import read_predictors
 
 PREDICTION, NODE = "PREDICTION", "NODE"
 _ROWS_FOR_ONE_THREAD = 256  # counting the cores would take longer than scoring them
-
-# In this process. No request to a service is worth loading compiled code for, but many are.
-_work_so_far: defaultdict[Kernels, float] = defaultdict(float)
 
 
 def probability_names(classes: np.ndarray | None) -> list[str]:
@@ -43,8 +39,7 @@ class Scorer:
         model, has_begun, self._has_scored = self.model, self._has_scored, True
         if like is None:
             # No batch alone may be worth starting the compiled engine for, but a long file is.
-            self._work += (work := model.scoring_work(matrix))
-            _work_so_far[model.scoring_kernels] += work
+            self._work += model.scoring_work(matrix)
         return choose_engine(
             like.name if like else self._device,
             self._n_jobs if len(matrix) > _ROWS_FOR_ONE_THREAD else 1,
@@ -53,5 +48,4 @@ class Scorer:
             may_copy=model.is_worth_copying_to_gpu,
             kernels=model.scoring_kernels,
             has_begun=has_begun,
-            earlier_work=_work_so_far[model.scoring_kernels] - self._work,
         )

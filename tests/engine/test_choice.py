@@ -5,7 +5,7 @@ import pytest
 
 from gpucart import CARTRegressor
 from gpucart.engine import choice
-from gpucart.engine.choice import ROUTING, _expects_more_fits, _is_cached, _is_loaded, choose_engine
+from gpucart.engine.choice import ROUTING, _expects_more_jobs, _is_cached, _is_loaded, choose_engine
 
 X = np.arange(40.0).reshape(20, 2)
 
@@ -38,7 +38,7 @@ def helpers(monkeypatch):
 
 
 def test_small_fits_beside_scikit_learn_move_to_the_cpu_without_waiting(helpers, monkeypatch):
-    monkeypatch.setattr(choice, "_expects_more_fits", _expects_more_fits)
+    monkeypatch.setattr(choice, "_expects_more_jobs", _expects_more_jobs)
     monkeypatch.setattr(choice, "_is_cached", lambda *kernel: bool(helpers))
     assert choose_engine("auto", 1, X, 0.001, False).name == "numpy"
     assert choose_engine("auto", 1, X, 0.1, False, kernels=(ROUTING,)).name == "numpy"

@@ -45,10 +45,11 @@ def engines(model, n_requests):
     return [Scorer(model, "auto", 1).engine_for(row).name for _ in range(n_requests)]
 
 
-def test_many_requests_are_worth_loading_code_for(booster, monkeypatch):
+@pytest.mark.parametrize(("is_service", "engine"), [(True, "cpu"), (False, "numpy")])
+def test_a_service_loads_cached_code_at_its_first_request(booster, is_service, engine, monkeypatch):
     monkeypatch.setattr(choice, "_is_cached", lambda *kernel: True)
-    found = engines(booster, 200)
-    assert (found[0], found[-1]) == ("numpy", "cpu")
+    monkeypatch.setattr(choice, "_expects_more_jobs", lambda: is_service)
+    assert set(engines(booster, 200)) == {engine}
 
 
 def test_a_long_batch_after_a_short_one_waits_for_no_compile(monkeypatch):
@@ -62,6 +63,7 @@ def test_a_long_batch_after_a_short_one_waits_for_no_compile(monkeypatch):
 
 @pytest.mark.parametrize("lacking", [0, 1])
 def test_no_request_waits_for_a_compile(booster, lacking, monkeypatch):
+    monkeypatch.setattr(choice, "_expects_more_jobs", lambda: True)
     for name in ("_is_loaded", "_is_cached"):
         monkeypatch.setattr(choice, name, lambda *k: k != booster.scoring_kernels[lacking])
     assert set(engines(booster, 1000)) == {"numpy"}
