@@ -30,7 +30,7 @@ FIT = "fit rows --target y --cv 0 --max-depth 3"
 def in_process(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(cluster_source, "SAMPLE_ROWS", 30)
-    monkeypatch.setattr(cluster, "connected", lambda options: nullcontext())
+    monkeypatch.setattr(cluster, "connected", nullcontext)
     with inline(2):
         monkeypatch.setattr(cluster, "WorkerPool", analysis.WorkerPool)
         monkeypatch.setattr(cluster, "current_client", analysis.current_client)
