@@ -108,6 +108,13 @@ def test_files_of_version_1_open(kind):
         assert model.predict_proba(rows)[:, 0] == pytest.approx(rows["probability_p"], rel=1e-12)
 
 
+@pytest.mark.parametrize("kind", ["tree", "survival", "forest", "boosting"])
+def test_files_of_version_2_predict_as_they_did(kind):
+    model, expected = load(STORED / f"{kind}-2.cart"), read(STORED / "predictions-2.csv")[kind]
+    found = estimates(model, read(STORED / "rows.csv"))
+    assert found.reshape(len(expected), -1)[:, 0].tolist() == expected.tolist()
+
+
 @pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
 def test_stored_ensembles_predict_as_they_did():
     rows, expected = read(STORED / "rows.csv"), read(STORED / "ensembles.csv")
