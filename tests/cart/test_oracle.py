@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor
+from tests import emulator
 from tests.support.tables import BOSTON, DATA
 
 CASES = sorted(path.stem for path in (DATA / "oracle").glob("*.json"))
@@ -60,7 +61,8 @@ def fit_case(case, X, y, exposure, engine):
 @pytest.mark.parametrize("name", CASES)
 def test_case(name, engine):
     case, X, y, exposure = load_case(name)
-    model = fit_case(case, X, y, exposure, engine)
+    with emulator.configure(check_races=False):  # tests/engine looks for those, on smaller tables
+        model = fit_case(case, X, y, exposure, engine)
     textbook = {key: np.array(column[::-1], float) for key, column in case["textbook"].items()}
     sequence = model.sequence_
     if name == "cu_summary_missing":

@@ -1,5 +1,6 @@
 """The navigator in a real Jupyter notebook, which the test serves on loopback."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -13,6 +14,7 @@ from tests.support.tables import ROOT
 
 nbformat = pytest.importorskip("nbformat")
 pytest.importorskip("notebook")
+playwright = pytest.importorskip("playwright.sync_api")
 
 
 @pytest.fixture
@@ -45,6 +47,17 @@ def notebook_url(houses, tmp_path):
         server.wait()
 
 
+def run_the_cell(page):
+    """Jupyter looks idle before its kernel is ready, and drops a request that comes too soon."""
+    for _ in range(10):
+        page.keyboard.press("Escape")  # closes the notice that says so
+        page.click(".jp-Cell .cm-content")
+        page.keyboard.press("Control+Enter")
+        with contextlib.suppress(playwright.TimeoutError):
+            return page.wait_for_selector("iframe[title='Tree navigator']", timeout=12_000)
+    pytest.fail(page.inner_text(".jp-Cell"))
+
+
 def test_a_cell_shows_the_page_and_hands_over_its_files(browser, notebook_url, houses):
     with browser.new_context(viewport={"width": 1280, "height": 1100}) as context:
         page = context.new_page()
@@ -53,8 +66,7 @@ def test_a_cell_shows_the_page_and_hands_over_its_files(browser, notebook_url, h
         page.wait_for_selector(
             ".jp-Notebook-ExecutionIndicator[data-status=idle]", state="attached"
         )
-        page.click(".jp-Cell .cm-content")
-        page.keyboard.press("Control+Enter")
+        run_the_cell(page)
         inner = page.frame_locator("iframe[title='Tree navigator']")
         inner.locator("#smaller").click()
         inner.locator("#tree .leaf").nth(6).click()
