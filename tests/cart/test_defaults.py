@@ -11,7 +11,6 @@ import gpucart
 from gpucart import CARTClassifier, CARTRegressor, InputError
 from gpucart.report.data import model_data, write_json
 from gpucart.report.segments import observed
-from tests.support import clusters
 from tests.support.tables import DATA
 
 NUMPY = {"device": "numpy"}
@@ -90,6 +89,7 @@ def test_standard_errors_ignore_the_scale_of_the_weights(rng):
 
 @pytest.mark.parametrize("make", [CARTRegressor, CARTClassifier])
 def test_predictions_and_intervals_ignore_the_scale_of_the_weights(rng, make, tmp_path):
+    clusters = pytest.importorskip("tests.support.clusters")
     X, w = rng.normal(size=(200, 2)), rng.uniform(0.2, 5, 200)
     y = 1 * (X[:, 0] + rng.normal(size=200) > 0)
     light, heavy = (make(cv=3, select="1se", **NUMPY).fit(X, y, k * w) for k in (0.001, 1000))
@@ -180,6 +180,7 @@ def test_a_thin_category_of_many_classes_is_used_only_if_it_tells(rng, telling):
 @pytest.mark.filterwarnings("ignore::gpucart.UnseenLevelWarning")
 @pytest.mark.parametrize("kind", ["mean", "rate", "class", "classes"])
 def test_graded_trees_are_true_of_their_rules_and_the_same_everywhere(rng, kind, engine, tmp_path):
+    clusters = pytest.importorskip("tests.support.clusters")
     X, y = shops(rng, 300, 70 if kind == "classes" else 50)
     X.loc[::11, "shop"] = X.loc[::7, "x"] = np.nan
     w = rng.integers(0, 4, 300) / 3

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from gpucart import CARTClassifier, CARTRegressor, ForestClassifier
-from tests.support import clusters
 
 
 def tripled(n=150):
@@ -60,6 +59,7 @@ def test_repeats_that_are_no_leak_are_left_alone(kind):
 
 @pytest.mark.parametrize("settings", [{"cv": 3, "cv_repeats": 2}, {"test_fraction": 0.3}])
 def test_a_cluster_deals_copies_alike(settings):
+    clusters = pytest.importorskip("tests.support.clusters")
     X, y = tripled(50)
     given = {"X": X[:130], "y": y[:130], "sample_weight": np.arange(130) % 11 * 1.0}
     local = CARTClassifier(**settings).fit(**given)
