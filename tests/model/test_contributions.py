@@ -137,7 +137,7 @@ def test_a_path_of_a_thousand_splits():
 
 
 def test_an_ensemble_of_format_version_1_says_what_it_lacks():
-    model = gpucart.load(next((DATA / "models").glob("*forest*.cart")))
+    model = gpucart.load(DATA / "models" / "forest-1.cart")
     with pytest.raises(gpucart.InputError, match="version 1 lacks; fit the model again"):
         model.contributions(np.zeros((1, model.n_features_in_)))
 
