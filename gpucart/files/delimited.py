@@ -9,9 +9,11 @@ import io
 import itertools
 import math
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 import pyarrow.csv
@@ -77,23 +79,13 @@ class Delimited:
             header = ["", *header]
         advice = "--delimiter, --skip-rows and --no-header"
         self.layout = FileLayout(header, False, delimiter, plain, remarks, advice, any(quoted[:1]))
-        self._header_length = sum(map(len, lines[: ends[first]]))  # at most its bytes
-        self._may_quote, self._quotes_are_sound = not options.no_quotes, False
-        self._is_ascii = False
+        self._quotes_are_sound = options.no_quotes
 
     def read(self) -> pa.Table:
-        if not is_compressed(self._path):
-            self._skim()
-        with self._explaining(), open_bytes(self._path) as stream:
-            try:
-                cells = pyarrow.csv.read_csv(stream, **self._arrow_options(threads=True))
-            except pa.ArrowInvalid:  # only a read in order can tell which row is at fault
-                for _ in self.batches():
-                    pass
-                raise
+        cells = self._read_in_stretches() or self._read_as_stream()
         # Each chunk of a column has a fixed cost too.
         is_wide = len(cells) < 4 * _BATCH_ROWS * cells.column(0).num_chunks
-        return self._checked(cells.combine_chunks() if is_wide else cells)
+        return cells.combine_chunks() if is_wide else cells
 
     def batches(self) -> Iterator[pa.Table]:
         with self._explaining(), open_bytes(self._path) as stream:
@@ -107,16 +99,51 @@ class Delimited:
             if blocks:
                 yield self._checked(pa.Table.from_batches(blocks).combine_chunks())
 
-    def _skim(self) -> None:
-        """Arrow is quicker if it knows that no cell has quotes, and that all are ASCII."""
-        is_ascii = True
+    def _read_as_stream(self) -> pa.Table:
+        with self._explaining(), open_bytes(self._path) as stream:
+            try:
+                cells = pyarrow.csv.read_csv(stream, **self._arrow_options(threads=True))
+            except pa.ArrowInvalid:  # only a read in order can tell which row is at fault
+                for _ in self.batches():
+                    pass
+                raise
+        return self._checked(cells)
+
+    def _read_in_stretches(self) -> pa.Table | None:
+        """None unless every row is sound, and is one line. Arrow's own threads would wait for one
+        of them to follow the quotes through the file, in case a row spans lines."""
+        if is_compressed(self._path) or self._encoding not in ("utf-8", "cp1252"):
+            return None
+        size, threads = self._path.stat().st_size, pa.cpu_count()
+        turns = math.ceil(size / (threads * self._block_bytes))
+        step = max(math.ceil(size / (turns * threads)), self._block_bytes // 4)
+        starts = range(0, size, step)
+        with ThreadPoolExecutor(threads) as pool, suppress(ValueError):
+            return pa.concat_tables(filter(None, pool.map(partial(self._stretch, step), starts)))
+        return None
+
+    def _stretch(self, size: int, start: int) -> pa.Table | None:
+        """The lines that begin in these bytes."""
         with self._path.open("rb") as file:
-            file.seek(self._header_length)
-            while part := file.read(1 << 18):
-                if b'"' in part:
-                    return
-                is_ascii &= part.isascii()
-        self._may_quote, self._is_ascii = False, is_ascii
+            first, end = (self._end_of_line(file, at) for at in (start, start + size))
+            # With the line break before it, or Arrow would drop a byte-order mark from a cell.
+            file.seek(first := max(first - 1, 0))
+            if len(text := file.read(end - first)) < 2:
+                return None
+        options = self._arrow_options(threads=False, is_ascii=text.isascii())
+        options["read_options"].skip_rows = 1 if start else self._lines_above
+        options["read_options"].block_size = 3 * len(text)  # one block, even once transcoded
+        options["parse_options"].newlines_in_values = False
+        cells = pyarrow.csv.read_csv(pa.py_buffer(text), **options)
+        if b'"' in text and _spans_lines(cells):
+            raise ValueError("the stretch may have ended within a row")
+        return cells
+
+    def _end_of_line(self, file: BinaryIO, at: int) -> int:
+        file.seek(at)
+        if at and len(file.readline(self._block_bytes)) == self._block_bytes:
+            raise ValueError("the line does not end")
+        return file.tell()
 
     def _lines(self, skipped: int) -> Iterator[str]:
         with io.TextIOWrapper(open_bytes(self._path), self._encoding, newline="") as text:
@@ -137,7 +164,7 @@ class Delimited:
                 ends.append(parser.line_num)
         return (rows, ends) if rows else ([[]], [0, 0])
 
-    def _arrow_options(self, threads: bool) -> dict[str, Any]:
+    def _arrow_options(self, threads: bool, is_ascii: bool = False) -> dict[str, Any]:
         names = list(map(str, range(len(self.layout.header))))
         self._ragged: Any = None
         return {
@@ -146,12 +173,12 @@ class Delimited:
                 block_size=self._block_bytes,
                 skip_rows=self._lines_above,
                 column_names=names,
-                encoding=self._encoding,
+                encoding="utf-8" if is_ascii else self._encoding,
             ),
             "parse_options": pyarrow.csv.ParseOptions(
                 delimiter=self.layout.delimiter,
                 quote_char=False if self._options.no_quotes else '"',
-                newlines_in_values=self._may_quote,
+                newlines_in_values=not self._options.no_quotes,
                 ignore_empty_lines=len(names) > 1,  # in a single column they are missing values
                 invalid_row_handler=self._skip_if_blank,
             ),
@@ -159,7 +186,7 @@ class Delimited:
             "convert_options": pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
                 null_values=["NA"] if self._options.na_is_missing else [],
-                check_utf8=not self._is_ascii,
+                check_utf8=not is_ascii,
                 strings_can_be_null=True,
                 quoted_strings_can_be_null=False,
             ),
@@ -173,10 +200,7 @@ class Delimited:
 
     def _checked(self, cells: pa.Table) -> pa.Table:
         """Arrow lets a stray quote swallow the rows up to the next one, or to the file's end."""
-        chunks = (chunk for column in cells.columns for chunk in column.chunks if len(chunk))
-        contents = (characters(chunk).to_pybytes() for chunk in chunks)
-        is_in_doubt = self._may_quote and not self._quotes_are_sound
-        if not (is_in_doubt and any(b"\n" in c or b"\r" in c for c in contents)):
+        if self._quotes_are_sound or not _spans_lines(cells):
             return cells
         lines = self._lines(self._lines_above)
         parser = csv.reader(lines, delimiter=self.layout.delimiter, strict=True)
@@ -217,6 +241,12 @@ class Delimited:
                 f"{row.number - self._lines_above:,} has {row.actual_columns:,}: "
                 f"{row.text[:80]!r}; mend the file, or see --delimiter and --skip-rows"
             ) from None
+
+
+def _spans_lines(cells: pa.Table) -> bool:
+    chunks = (chunk for column in cells.columns for chunk in column.chunks if len(chunk))
+    contents = (characters(chunk).to_pybytes() for chunk in chunks)
+    return any(b"\n" in text or b"\r" in text for text in contents)
 
 
 def _have_row_names(header: list[str], rows: list[list[str]]) -> bool:

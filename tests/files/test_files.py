@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import random
 import threading
 import zipfile
 from datetime import date, datetime, time, timedelta
@@ -227,6 +228,26 @@ def test_a_wide_files_batches_have_as_many_rows_as_a_narrow_ones(tmp_path, monke
         (path := tmp_path / "d.csv").write_text(names + "\n" + ("1.5," * width + "\n") * 2000)
         with open_data(path, FileOptions()) as file:
             assert min(len(batch.cells) for batch in list(file.batches())[:-1]) >= 100
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stretches_give_the_cells_of_a_read_in_order(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES", 64)
+    rng, path, n_in_stretches = random.Random(seed), tmp_path / "d.csv", 0
+    usual = ["1", "007", "", "NA", '"NA"', '"a,b"', '"a""b"', 'a"b', "é", "€€€€€€", "\ufeffa"]
+    for _ in range(40):
+        width, end = rng.choice([1, 3]), rng.choice(["\n", "\r\n", "\r"])
+        cells = rng.choices(usual, k=150)
+        cells[rng.randrange(150)] = rng.choice(["1", "2", "\n", "a,b", '"a', '"a\nb,c,d\ne"'])
+        rows = [",".join(cells[i : i + width]) for i in range(0, 150, width)]
+        skipped = rng.choice([0, 1, 30])
+        lines = [*["title"] * skipped, ",".join("xyz"[:width]), *rows, *[""] * rng.randrange(3)]
+        path.write_bytes(end.join(lines).encode(rng.choice(["utf-8", "cp1252"]), "ignore"))
+        source = delimited.Delimited(path, "it", FileOptions(delimiter=",", skip_rows=skipped), ())
+        if found := source._read_in_stretches():
+            assert found.equals(pa.concat_tables(source.batches()))
+            n_in_stretches += found.column(0).num_chunks > 1
+    assert n_in_stretches > 5
 
 
 def test_row_names_from_r(read):
