@@ -40,7 +40,7 @@ def _estimate(
     model: Ensemble, finish: Finish, as_scores: bool, device: str, on_unseen: OnUnseen, X: Any
 ) -> np.ndarray:
     scorer = Scorer(model, device, 1, on_unseen)
-    return finish(model, next(model.stages(scorer, scorer.read(X), as_scores=as_scores)))
+    return finish(model, model.estimates(scorer, scorer.read(X), as_scores))
 
 
 def _by_partition(look_up: LookUp, X: Any, empty: np.ndarray, classes: Any) -> Any:

@@ -28,6 +28,7 @@ GROWING_BINNED = "gpucart.engine.cpu.binned", "grow_binned"
 ROUTING = "gpucart.engine.cpu.routing", "route_rows"
 WALKING = "gpucart.engine.ensemble.cpu_walk", "walk"
 SWEEPING = "gpucart.engine.ensemble.cpu_sweep", "sweep_rows"
+TESTING = "gpucart.engine.cpu.losses", "_sum_terms"
 SOFTMAX = "gpucart.engine.ensemble.cpu", "softmax"
 EXPLAINING = "gpucart.engine.ensemble.cpu_contributions", "add_contributions"
 # By a fit's first kernel, the jobs in `gpucart.rehearsals` that compile such fits.

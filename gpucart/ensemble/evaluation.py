@@ -26,7 +26,7 @@ def evaluate_ensemble(
     schema = model.schema
     sample = read_labelled(schema, model.outcome_names, X, y, weights, exposure)
     rows = sample.all_if_none(sample.counted_rows())
-    estimates = next(model.stages(Scorer(model, device, n_jobs), sample.X))[:, rows]
+    estimates = model.estimates(Scorer(model, device, n_jobs), sample.X)[:, rows]
     truth = HeldOutTargets.of(schema.target, sample, rows)
     test = truth.errors(counted(len(rows), "held-out row"), estimates, model.root.observed)
     report = None

@@ -1,6 +1,6 @@
 """A fitted forest or boosted model."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import Packed
 from gpucart.tree.results import ResultTable
-from gpucart.tree.sweep import can_be_swept
+from gpucart.tree.sweep import FEWEST_TREES, can_be_swept
 
 
 class Root(NamedTuple):
@@ -117,27 +117,31 @@ class Ensemble(FittedModel):
         return routing_work(matrix, (len(trees.amounts) // len(trees)).bit_length(), len(trees))
 
     def scored_columns(self, scorer: Scorer, matrix: Array) -> dict[str, np.ndarray]:
-        estimates = next(self.stages(scorer, matrix))
+        estimates = self.estimates(scorer, matrix)
         shares = zip(probability_names(self.schema.classes), estimates, strict=False)
         return {PREDICTION: self.labelled(estimates), **dict(shares)}
 
-    def stages(
-        self, scorer: Scorer, X: Array, rounds: Iterable[int] | None = None, as_scores: bool = False
-    ) -> Iterator[np.ndarray]:
-        """The estimates after each of these ascending numbers of rounds, or after the last."""
-        engine, scores, done = None, None, 0
-        for count in rounds or [self.n_rounds]:
+    def estimates(self, scorer: Scorer, X: Array, as_scores: bool = False) -> np.ndarray:
+        engine = scorer.engine_for(X)
+        with engine.running():
+            scores = first_scores(engine, self.first_scores, X := engine.place(X))
+            engine.loops.add_trees(self.trees, X, None, scores)
+            return to_host(scores) if as_scores else self._estimates(engine, scores, self.n_rounds)
+
+    def stages(self, scorer: Scorer, X: Array) -> Iterator[np.ndarray]:
+        """The estimates after each round."""
+        engine, scores, size = None, None, self.trees_per_round
+        for first in range(0, len(self.trees), size):
             # An engine runs for one stage only, so that nothing is held while the caller works.
-            engine, stop = scorer.engine_for(X, like=engine), count * self.trees_per_round
+            engine = scorer.engine_for(X, engine, (WALKING, *self.scoring_kernels[1:]))
             with engine.running():
                 if scores is None:
-                    X = engine.place(X)
-                    scores = first_scores(engine, self.first_scores, X)
-                engine.loops.add_trees(self.trees.part(done, stop), X, None, scores)
-                found = (
-                    to_host(scores).copy() if as_scores else self._estimates(engine, scores, count)
-                )
-            done = stop
+                    scores = first_scores(engine, self.first_scores, X := engine.place(X))
+                # Too few at once to be swept, so that no round needs code that the first did not.
+                for start in range(first, first + size, FEWEST_TREES - 1):
+                    few = self.trees.part(start, min(start + FEWEST_TREES - 1, first + size))
+                    engine.loops.add_trees(few, X, None, scores)
+                found = self._estimates(engine, scores, first // size + 1)
             yield found
 
     def estimates_on(self, engine: Engine, X: Array, rows: np.ndarray) -> np.ndarray:

@@ -47,11 +47,8 @@ class EnsembleEstimator(settings.EnsembleSettings, Estimator[Ensemble]):
             from gpucart.cluster.predicting import estimate_lazily
 
             return estimate_lazily(self._fitted, finish, as_scores, X, self.device, warn_of_unseen)
-        return beside(X, finish(self._fitted, next(self._estimates(X, as_scores=as_scores))))
-
-    def _estimates(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
-        scorer = Scorer(self._fitted, self.device, self.n_jobs, warn_of_unseen)
-        return self._fitted.stages(scorer, scorer.read(X), **how)
+        scorer = Scorer(model := self._fitted, self.device, self.n_jobs, warn_of_unseen)
+        return beside(X, finish(model, model.estimates(scorer, scorer.read(X), as_scores)))
 
     def predict(self, X: Any) -> Array:
         """Each row's estimate, or its likeliest class. Numbers come back where `X` lies.
@@ -162,8 +159,9 @@ class _Boosting(EnsembleEstimator):
             raise InputError("groups cannot be combined with validation, which holds no rows out")
         return self._fit(X, (y, sample_weight, groups, exposure), test, validation)
 
-    def _stages(self, X: Any, **how: Any) -> Iterator[np.ndarray]:
-        return self._estimates(X, rounds=range(1, self._fitted.n_rounds + 1), **how)
+    def _stages(self, X: Any) -> Iterator[np.ndarray]:
+        scorer = Scorer(self._fitted, self.device, self.n_jobs, warn_of_unseen)
+        return self._fitted.stages(scorer, scorer.read(X))
 
     def staged_predict(self, X: Any) -> Iterator[Array]:
         """`predict` after each round."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.base import Engine
-from gpucart.engine.choice import check_device, choose_engine
+from gpucart.engine.choice import Kernels, check_device, choose_engine
 from gpucart.model.fitted import FittedModel
 from gpucart.table.arrays import Array, device_of
 from gpucart.table.levels import OnUnseen
@@ -34,8 +34,13 @@ class Scorer:
         with device_of(X):
             return read_predictors(X, self.model.schema.columns, on_unseen=self._on_unseen)[0]
 
-    def engine_for(self, matrix: Array, like: Engine | None = None) -> Engine:
-        """`like` has begun on the same rows, so the new one must compute in the same place."""
+    def engine_for(
+        self, matrix: Array, like: Engine | None = None, kernels: Kernels = ()
+    ) -> Engine:
+        """`like` has begun on the same rows, so the new one must compute in the same place.
+
+        `kernels` are all that the job will call, if they are not the model's usual ones.
+        """
         model, has_begun, self._has_scored = self.model, self._has_scored, True
         if like is None:
             # No batch alone may be worth starting the compiled engine for, but a long file is.
@@ -46,6 +51,6 @@ class Scorer:
             matrix,
             self._work,
             may_copy=model.is_worth_copying_to_gpu,
-            kernels=model.scoring_kernels,
+            kernels=kernels or model.scoring_kernels,
             has_begun=has_begun,
         )

@@ -35,7 +35,7 @@ def on_device(array: object) -> bool:
 
 def namespace(array: object) -> ModuleType:
     """The module, NumPy or CuPy, that computes on `array` where it lies."""
-    if not on_device(array):
+    if type(array) is np.ndarray or not on_device(array):
         return np
     try:
         import cupy
@@ -73,6 +73,8 @@ def device_of(array: Array) -> AbstractContextManager[object]:
 
 
 def to_host(array: Array) -> np.ndarray:
+    if type(array) is np.ndarray:  # asked first, since a request of one row asks often
+        return array
     array = adopted(array)
     return namespace(array).asnumpy(array) if on_device(array) else array
 

@@ -23,11 +23,11 @@ _EXACT = 2**53  # a float beyond this may be a rounded integer
 def read_quickly(X: Any, fitted: Columns) -> np.ndarray | None:
     if fitted.marks:
         return None
+    is_numeric = not (fitted.categories or fitted.time_units)
     if type(X) is np.ndarray:
         is_ready = X.shape[1:] == (fitted.count,) and X.dtype in _FLOATS and X.flags.aligned
-        is_numeric = not (fitted.categories or fitted.time_units)
         return X if is_ready and is_numeric and len(X) <= FEW_ROWS else None
-    if not fitted.names or (rows := _few_rows(X, fitted.names)) is None:
+    if not fitted.names or (rows := _few_rows(X, fitted.names, is_numeric)) is None:
         return None
     categories = fitted.categories
     special = {*categories, *fitted.time_units}
@@ -68,12 +68,15 @@ def _tick(value: Any, fitted: Columns, j: int) -> int | None:
     return (value - _EPOCH.replace(tzinfo=value.tzinfo and UTC)) // timedelta(microseconds=1)
 
 
-def _few_rows(X: Any, names: tuple[str, ...]) -> list[list[Any]] | None:
+def _few_rows(X: Any, names: tuple[str, ...], is_numeric: bool) -> list[list[Any]] | None:
     """The values of the named columns, if `X` is one record, or a short frame."""
     library = type(X).__module__.partition(".")[0], type(X).__name__
     if type(X) is list and len(X) == 1 and type(X[0]) is dict:
         labels, rows = list(X[0]), [list(X[0].values())]
     elif library == ("pandas", "DataFrame") and 0 < len(X) <= FEW_ROWS:
+        labels = X.columns.tolist()
+        if is_numeric and tuple(labels) == names and (matrix := X.to_numpy()).dtype in _FLOATS:
+            return matrix.tolist()
         # By rows, since `to_numpy` would convert all the levels of a categorical column.
         try:
             series = [X.iloc[i] for i in range(len(X))]
@@ -81,7 +84,7 @@ def _few_rows(X: Any, names: tuple[str, ...]) -> list[list[Any]] | None:
             return None
         if series[0].dtype.kind == "b":
             return None
-        labels, rows = X.columns.tolist(), [row.tolist() for row in series]
+        rows = [row.tolist() for row in series]
     elif library == ("polars", "DataFrame") and 0 < len(X) <= FEW_ROWS:
         labels, rows = X.columns, X.rows()
     else:

@@ -60,6 +60,14 @@ def test_a_row_takes_the_shortcut_unless_it_needs_a_rule():
             read_predictors(container([{"c": "b", "n": 2}]), fitted)
 
 
+@pytest.mark.parametrize("other", ["narrow", "count", "nullable", "flag"])
+def test_a_row_of_numbers(frame, other):
+    X = frame[["float", other]]
+    expected, fitted = read_predictors(X)
+    for i in range(len(X)):
+        np.testing.assert_array_equal(read_predictors(X[i : i + 1], fitted)[0], expected[i : i + 1])
+
+
 @pytest.mark.parametrize("values", [[1, 0, 1], [True, False, True]])
 def test_a_gap_in_a_category_survives_beside_a_column_of_its_type(values):
     X = pd.DataFrame({"x": values, "c": pd.Categorical([*values[:2], None])})

@@ -8,6 +8,7 @@ import numpy as np
 from gpucart.cart.assessment.classes import class_report
 from gpucart.cart.model import TreeModel
 from gpucart.cart.tables import depth_table, sequence_table
+from gpucart.engine.choice import ROUTING, TESTING
 from gpucart.model.scoring import Scorer
 from gpucart.table.arrays import to_host
 from gpucart.table.sample import Sample
@@ -41,7 +42,8 @@ def evaluate(
     # Where the chosen tree's leaves lie in the largest tree.
     stops = model.places[model.tree.shape.size == 1]
 
-    engine = Scorer(model.pruned(select="largest"), device, n_jobs).engine_for(sample.X)
+    scorer = Scorer(model.pruned(select="largest"), device, n_jobs)
+    engine = scorer.engine_for(sample.X, kernels=(ROUTING, TESTING))
     with engine.running():
         sample = sample.moved(engine.place)
         rows = sample.all_if_none(sample.counted_rows())
