@@ -69,9 +69,16 @@ def counters_in(matrix: np.ndarray, columns: Columns) -> list[str]:
     numbers = {
         columns.name(j): pa.chunked_array([pa.array(matrix[:, j], from_pandas=True)])
         for j in places[is_likely].tolist()
-        if columns.levels[j] is None and j not in columns.time_units
+        if columns.levels[j] is None and j not in columns.time_units and not _repeats(matrix[:, j])
     }
     return row_labels(numbers, lambda name: Profile.of(numbers[name]))
+
+
+def _repeats(column: np.ndarray) -> bool:
+    """Whether the first rows alone repeat too often for a label."""
+    most = len(column) // ROWS_PER_REPEAT
+    ascending = np.sort(column[: 2 * most])
+    return np.count_nonzero(ascending[1:] == ascending[:-1]) > most
 
 
 def differs_in_every_row(column: Profile) -> bool:

@@ -18,7 +18,7 @@ from gpucart.engine.arithmetic import (
 from gpucart.engine.binned import tree_scatter_scale
 from gpucart.engine.cpu.binned_rows import is_open, summed_sibling, tree_scales
 from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, BinnedSpace
-from gpucart.engine.cpu.gains import Judge, directed, gain_of, make_judge
+from gpucart.engine.cpu.gains import Judge, directed, gain_of, known_judge, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import LevelSpace, best_subset
 from gpucart.engine.draws import mix, node_key, shuffle_partner
@@ -119,9 +119,8 @@ def _bin(planes: Any, b: int) -> Sums:
 
 @inlined
 def _judge(space: BinnedSpace, k: int) -> Judge:
-    """With constants that the compiler folds into `gain_of`."""
     judge = make_judge(space.recipe, space.facts[k], 1, space.weight[:0])
-    return Judge(SQUARED_ERROR, 1, judge.min_leaf, judge.min_weight, False, judge.units, 0, 0)
+    return known_judge(judge, SQUARED_ERROR, 1)
 
 
 @helper
@@ -191,10 +190,9 @@ def _best_subset(
         table[3 * n_levels], table[3 * n_levels + 1], table[3 * n_levels + 2] = _bin(planes, b)
         n_levels += planes[_COUNT][b] > 0
     has_gaps, facts = planes[_COUNT][missing] > 0, space.facts[k]
-    judge = make_judge(space.recipe, facts, np.int64(1), space.weight[:0])
     n_levels -= has_gaps
     gain, score, side = best_subset(
-        judge, space.recipe, facts, np.int64(0), levels, n_levels, has_gaps
+        _judge(space, k), space.recipe, facts, np.int64(0), levels, n_levels, has_gaps
     )
     return gain, score, n_levels, side
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucart.compiling import inlined, kernel
 from gpucart.engine.cpu.common import Matrix, address_of, value_at
-from gpucart.engine.cpu.machine import count_below, pointer, read_float
+from gpucart.engine.cpu.machine import count_below, pointer, prefetch, read_float
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.binning import part_scales
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
@@ -15,12 +15,13 @@ from gpucart.engine.threads import Threads
 PARTS = 8
 _BLOCK_ROWS = 256  # a block of X stays in cache while each column takes its turn
 _STRETCH = 16
+_LINE_BYTES, _LINE_CELLS = 64, 8  # of the cache; the cells are doubles
 
 
 def assign_bins(
     X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads, last: np.ndarray | None = None
 ) -> None:
-    """Two vector comparisons a cell: with every 16th edge, then with the 16 in that stretch.
+    """Many cells at once are compared with every 16th edge, then each with the 16 of its stretch.
 
     `last` gives each column's bin for missing values. `bins` may have columns to spare.
     """
@@ -28,8 +29,17 @@ def assign_bins(
     with np.errstate(over="ignore"):  # rounded down, an edge has the same float32 values below it
         narrow = edges.astype(np.float32)
         narrow = np.where(narrow > edges, np.nextafter(narrow, -np.inf), narrow)
+    edges, narrow = _aligned(edges), _aligned(narrow)
     last = np.full(len(upper), MISSING_BIN) if last is None else last
     threads.run(-(-len(bins) // _BLOCK_ROWS), _assign_blocks, X, edges, narrow, last, bins)
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy that starts a cache line, so that no stretch straddles more lines than it must."""
+    room = np.empty(array.nbytes + _LINE_BYTES, np.uint8)
+    copy = room[-room.ctypes.data % _LINE_BYTES :][: array.nbytes].view(array.dtype)
+    copy[:] = array.ravel()
+    return copy.reshape(array.shape)
 
 
 @kernel
@@ -41,25 +51,43 @@ def _assign_blocks(
     last: np.ndarray,
     bins: np.ndarray,
 ) -> None:
+    stretches = np.empty(_BLOCK_ROWS, np.int32)
+    doubles, floats = np.zeros(_BLOCK_ROWS), np.zeros(_BLOCK_ROWS, np.float32)
     for block in claim(queue, -(-len(bins) // _BLOCK_ROWS)):
+        first = block * _BLOCK_ROWS
         if X.is_double:
-            _assign_block(X, np.float64, edges, last, block * _BLOCK_ROWS, bins)
+            _assign_block(X, np.float64, edges, last, first, doubles, stretches, bins)
         else:
-            _assign_block(X, np.float32, narrow, last, block * _BLOCK_ROWS, bins)
+            _assign_block(X, np.float32, narrow, last, first, floats, stretches, bins)
 
 
 @inlined
 def _assign_block(
-    X: Matrix, kind: Any, edges: np.ndarray, last: np.ndarray, first: int, bins: np.ndarray
+    X: Matrix,
+    kind: Any,
+    edges: np.ndarray,
+    last: np.ndarray,
+    first: int,
+    values: np.ndarray,
+    stretches: np.ndarray,
+    bins: np.ndarray,
 ) -> None:
-    n_rows, n_columns = bins.shape
+    n, width = min(_BLOCK_ROWS, len(bins) - first), bins.shape[1]
+    value, stretch = pointer(values, 0), pointer(stretches, 0)
     for column in range(len(edges)):
-        own, out, top = pointer(edges, column * edges.shape[1]), pointer(bins, column), last[column]
-        for row in range(first, min(first + _BLOCK_ROWS, n_rows)):
-            value = read_float(address_of(X, row, column), kind)
-            below = _STRETCH * min(count_below(pointer(own, N_BINS), value), _STRETCH - 1)
-            below += count_below(pointer(own, below), value)
-            out[row * n_columns] = min(below, top)
+        own, top = pointer(edges, column * edges.shape[1]), last[column]
+        for i in range(n):
+            value[i] = read_float(address_of(X, first + i, column), kind)
+        for i in range(column % _LINE_CELLS, n, _LINE_CELLS):
+            prefetch(address_of(X, first + _BLOCK_ROWS + i, column))
+        for i in range(_BLOCK_ROWS):
+            count = np.int32(0)
+            for edge in range(N_BINS, N_BINS + _STRETCH - 1):
+                count = np.int32(count + (not own[edge] >= value[i]))  # NaN lies above them all
+            stretch[i] = _STRETCH * count
+        out = pointer(bins, first * width + column)
+        for i in range(n):
+            out[i * width] = min(stretch[i] + count_below(pointer(own, stretch[i]), value[i]), top)
 
 
 def assign_parts(X: Matrix, upper: np.ndarray, bins: np.ndarray, threads: Threads) -> np.ndarray:

@@ -23,12 +23,12 @@ from gpucart.engine.arithmetic import (
     placements_to_try,
     split_gain,
 )
-from gpucart.engine.cpu.common import BinnedTable, Rows, Search, raise_floor
-from gpucart.engine.cpu.gains import Judge, column_judge, gain_of
+from gpucart.engine.cpu.common import BinnedTable, Rows, Search, known_rows, raise_floor
+from gpucart.engine.cpu.gains import Judge, directed, gain_of, judge_of, known_judge
 from gpucart.engine.cpu.histograms import add_bin
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import claim
-from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Bounds
+from gpucart.engine.staged.stages import LAST_BIN, MISSING_BIN, N_BINS, Bounds
 
 _Goal = tuple[int, int]  # a criterion, and the direction of one statistic's mean
 
@@ -62,14 +62,38 @@ def _bound_column(
     out: Bounds,
 ) -> float:
     """Fill the task's slots. Returns the best gain at the end of a bin."""
-    rows, node, first = search.rows, search.facts[task // search.searched.shape[1]], task * N_BINS
-    through, highest = out.through, out.highest
-    width, has_gaps = through.shape[1], False
+    rows, node = search.rows, search.facts[task // search.searched.shape[1]]
+    has_gaps = False
     for band in range(histogram.shape[1]):
         has_gaps |= histogram[MISSING_BIN, band, 0] > 0
     tried = placements_to_try(search.recipe.criterion, search.recipe.gap_rule, has_gaps)
     if not tried[0] <= search.placement < tried[1]:
         return -1.0
+    judge, direction = judge_of(search, node), search.directions[task]
+    given = search, task, histogram, single, out
+    # The commonest goals are compiled with their constants folded in.
+    if judge.criterion == SQUARED_ERROR and not direction:
+        rows = known_rows(rows, rows.weighted, 0)
+        return _bound_slots(known_judge(judge, SQUARED_ERROR, 1), rows, np.int8(0), *given)
+    if judge.criterion == GINI and rows.n_classes == 2 and not direction:
+        rows = known_rows(rows, rows.weighted, np.int64(2))
+        return _bound_slots(known_judge(judge, GINI, 2), rows, np.int8(0), *given)
+    return _bound_slots(judge, rows, direction, *given)
+
+
+@inlined
+def _bound_slots(
+    judge: Judge,
+    rows: Rows,
+    direction: np.int8,
+    search: Search,
+    task: int,
+    histogram: np.ndarray,
+    single: np.ndarray,
+    out: Bounds,
+) -> float:
+    node, first = search.facts[task // search.searched.shape[1]], task * N_BINS
+    through, highest, width = out.through, pointer(out.highest, first), 2 + judge.n_sums
     before = start = pointer(out.before, task * width)
     if search.placement == GAPS_LEFT:
         add_bin(rows, histogram, MISSING_BIN, start)
@@ -81,17 +105,18 @@ def _bound_column(
             add_bin(rows, histogram, b, sums)
         before = sums
 
-    judge, totals, before, best_edge = column_judge(search, task, through), before, start, -1.0
+    judge = directed(judge, direction, through[first + LAST_BIN, 0])
+    totals, before, best_edge = before, start, -1.0
     for b in range(MISSING_BIN):
         sums = pointer(through, (first + b) * width)
         count = sums[0] - before[0]
         if count:
-            edge = highest[first + b] = gain_of(judge, sums, totals, best_edge)
+            edge = highest[b] = gain_of(judge, sums, totals, best_edge)
             best_edge = max(best_edge, edge)
             allowed = sums[0] > judge.min_leaf and before[0] < totals[0] - judge.min_leaf
             if count > 1 and allowed and not single[b]:
                 bound = bound_inside(judge, rows, node, histogram[b], before, sums, totals)
-                highest[first + b] = max(edge, bound)
+                highest[b] = max(edge, bound)
                 out.inside[first + b] = count
         before = sums
     return best_edge

@@ -89,6 +89,12 @@ class Splits(NamedTuple):
 
 
 @inlined
+def known_rows(rows: Rows, weighted: bool, n_classes: int) -> Rows:
+    """Rows that are not `by_side`, for code that is compiled with these constants folded in."""
+    return Rows(rows.row, rows.target, rows.weight, rows.side, weighted, False, n_classes)
+
+
+@inlined
 def address_of(X: Matrix, row: int, column: int) -> int:
     return X.address + row * X.row_stride + column * X.column_stride
 

@@ -40,6 +40,13 @@ def make_judge(recipe: Recipe, node: np.void, n_sums: int, units: np.ndarray) ->
 
 
 @inlined
+def known_judge(judge: Judge, criterion: int, n_sums: int) -> Judge:
+    """With these as constants, which the compiler folds into `gain_of`."""
+    limits = judge.min_leaf, judge.min_weight, judge.has_units, judge.units
+    return Judge(np.int64(criterion), np.int64(n_sums), *limits, 0, 0)
+
+
+@inlined
 def directed(judge: Judge, direction: int, n_present: int) -> Judge:
     """For the cuts of one column."""
     limits = judge.min_leaf, judge.min_weight, judge.has_units, judge.units

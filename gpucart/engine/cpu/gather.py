@@ -19,6 +19,8 @@ from gpucart.engine.staged.stages import N_BINS, Survivors
 from gpucart.tree.records import UNDECIDED
 
 _HITS = 8192  # cells found before they are placed
+_BLOCK_ROWS = 512  # tested before any of their cells is looked at
+_BLOCK_CELLS = _BLOCK_ROWS * BYTE_LANES
 _AHEAD = 48  # rows, or cells, between a prefetch and its use
 
 
@@ -41,7 +43,8 @@ def gather_cells(
     A row's bins are tested many columns at once against ranges that cover the survivors.
     """
     ranges, places = np.empty((2, BYTE_LANES), np.uint8), np.zeros(BYTE_LANES * N_BINS, np.int64)
-    hits = np.empty((_HITS + BYTE_LANES, 3), np.int64)  # member, slot and key
+    hits = np.empty((_HITS + _BLOCK_CELLS, 3), np.int64)  # member, slot and key
+    room = ranges, np.empty(_BLOCK_CELLS + 1, np.int64), hits
     tiles, n_columns = search.tiles, search.searched.shape[1]
     for t in claim(queue, len(tiles)):
         index, end = tiles[t]["node"], tiles[t]["end"]
@@ -54,7 +57,7 @@ def gather_cells(
             begin, column = tiles[t]["begin"] if wanted else end, search.first_column + first
             while begin < end:
                 begin, n_hits = _find(
-                    table, search.rows, begin, end, column, survivors, wanted, ranges, hits
+                    table, search.rows, begin, end, column, survivors, wanted, *room
                 )
                 _place(hits[:n_hits], search.facts[index]["begin"], survivors, places, cursors, out)
 
@@ -69,24 +72,35 @@ def _find(
     survivors: Any,
     wanted: int,
     ranges: np.ndarray,
+    suspects: np.ndarray,
     hits: np.ndarray,
 ) -> tuple[int, int]:
     """Fill `hits` from the rows at `begin` on. Returns where it stopped, and how many it found."""
     X, bins = table.X, table.bins
     row, side, columns = pointer(rows.row, 0), pointer(rows.side, 0), pointer(bins, first_column)
     starts, reaches, n_hits = pointer(ranges, 0), pointer(ranges, BYTE_LANES), 0
+    listed, width = pointer(suspects, 0), bins.shape[1]
+    last_lane = min(width - first_column, BYTE_LANES) - 1
     while begin < end and n_hits < _HITS:
-        ahead = pointer(columns, row[min(begin + _AHEAD, end - 1)] * bins.shape[1])
-        prefetch(ahead)
-        prefetch(pointer(ahead, BYTE_LANES - 1))
-        codes = pointer(columns, row[begin] * bins.shape[1])
-        lanes = wanted & bytes_in_range(codes, starts, reaches)
-        while lanes:
-            lane, hit = lowest_bit(lanes), pointer(hits, 3 * n_hits)
-            hit[0], hit[1] = begin, lane * N_BINS + codes[lane]
-            n_hits += (survivors[hit[1]] >= 0) & (not rows.by_side or side[begin] != UNDECIDED)
-            lanes &= lanes - 1
-        begin += 1
+        # Branches would often be missed. So rows with codes in range are listed, with their lanes,
+        # and one that has lanes left after its turn is listed again.
+        block, turn, n_listed = min(_BLOCK_ROWS, end - begin), 0, 0
+        for i in range(block):
+            ahead = pointer(columns, row[min(begin + i + _AHEAD, end - 1)] * width)
+            prefetch(ahead)
+            prefetch(pointer(ahead, last_lane))
+            codes = pointer(columns, row[begin + i] * width)
+            lanes = wanted & bytes_in_range(codes, starts, reaches)
+            listed[n_listed] = i << BYTE_LANES | lanes
+            n_listed += lanes != 0
+        while turn < n_listed:
+            position, lane = begin + (listed[turn] >> BYTE_LANES), lowest_bit(listed[turn])
+            hit = pointer(hits, 3 * n_hits)
+            hit[0], hit[1] = position, lane * N_BINS + columns[row[position] * width + lane]
+            n_hits += (survivors[hit[1]] >= 0) & (not rows.by_side or side[position] != UNDECIDED)
+            listed[n_listed] = rest = listed[turn] & (listed[turn] - 1)
+            turn, n_listed = turn + 1, n_listed + (np.uint32(rest) != 0)
+        begin += block
     for h in range(n_hits):
         later, hit = pointer(hits, 3 * min(h + _AHEAD, n_hits - 1)), pointer(hits, 3 * h)
         prefetch(address_of(X, row[later[0]], first_column + (later[1] >> 8)))

@@ -9,7 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpucart.compiling import allocating, helper, inlined, kernel
-from gpucart.engine.cpu.common import BinnedTable, Matrix, Rows, Search, statistic, value_at
+from gpucart.engine.cpu.common import (
+    BinnedTable,
+    Matrix,
+    Rows,
+    Search,
+    known_rows,
+    statistic,
+    value_at,
+)
 from gpucart.engine.cpu.machine import add_pair, atomic_add, copy_word, pointer, prefetch
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
@@ -23,7 +31,10 @@ _AHEAD = 64  # rows between a prefetch and its use
 
 
 class Chunk(NamedTuple):
+    """The rows that count, of a stretch of positions."""
+
     codes: np.ndarray  # (group, row, column in the group)
+    rows: np.ndarray  # their numbers, with room to look ahead
     bands: np.ndarray
     amounts: np.ndarray
     weights: np.ndarray
@@ -33,6 +44,7 @@ class Chunk(NamedTuple):
 def make_chunk(n_columns: int) -> Chunk:
     return Chunk(
         np.empty(CHUNK_ROWS * n_columns, np.uint8),
+        np.zeros(CHUNK_ROWS + _AHEAD, np.int32),
         np.empty(CHUNK_ROWS, np.int32),
         np.empty(CHUNK_ROWS, np.int64),
         np.empty(CHUNK_ROWS, np.int64),
@@ -67,51 +79,56 @@ def build_histograms(
         for first in range(0, n_listed, _CHUNK_COLUMNS):
             columns = listed[first : min(first + _CHUNK_COLUMNS, n_listed)]
             for start in range(begin, end, CHUNK_ROWS):
-                stop = min(start + CHUNK_ROWS, end)
-                n = _read_chunk(search, table.bins, start, stop, node, columns, chunk)
+                n = read_statistics(rows, start, min(start + CHUNK_ROWS, end), node, chunk)
+                _read_codes(table.bins, search.first_column, columns, n, chunk)
                 _add_chunk(chunk, n, columns, histogram)
     if held >= 0:
         _flush(private, searched[held], out[held])
 
 
 @helper
-def _read_chunk(
-    search: Search,
-    bins: np.ndarray,
-    begin: int,
-    end: int,
-    node: np.void,
-    columns: np.ndarray,
-    chunk: Chunk,
-) -> int:
-    """Returns how many rows count."""
-    rows, first_column = search.rows, search.first_column
-    row, listed, n_columns = pointer(rows.row, 0), pointer(columns, 0), len(columns)
-    low, high, n = listed[0], listed[n_columns - 1], 0
+def read_statistics(rows: Rows, begin: int, end: int, node: np.void, chunk: Chunk) -> int:
+    """Fill all of the chunk but its codes. Returns how many rows count."""
+    # Each call is compiled with its constants folded in, and the last three then run on vectors.
+    if rows.by_side:
+        return _read_rows(rows, begin, end, node, chunk)
+    if rows.weighted:
+        return _read_rows(known_rows(rows, True, rows.n_classes), begin, end, node, chunk)
+    if rows.n_classes:
+        return _read_rows(known_rows(rows, False, rows.n_classes), begin, end, node, chunk)
+    return _read_rows(known_rows(rows, False, 0), begin, end, node, chunk)
+
+
+@inlined
+def _read_rows(rows: Rows, begin: int, end: int, node: np.void, chunk: Chunk) -> int:
+    n = 0
     for i in range(begin, end):
-        ahead = pointer(bins, row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column)
+        band, amount, weight = banded(rows, i, node)
+        pointer(chunk.rows, n)[0], pointer(chunk.bands, n)[0] = pointer(rows.row, i)[0], band
+        pointer(chunk.amounts, n)[0] = amount
+        if rows.weighted:
+            pointer(chunk.weights, n)[0] = weight
+        n += band != UNDECIDED or not rows.by_side
+    return n
+
+
+@helper
+def _read_codes(
+    bins: np.ndarray, first_column: int, columns: np.ndarray, n: int, chunk: Chunk
+) -> None:
+    row, listed, n_columns = pointer(chunk.rows, 0), pointer(columns, 0), len(columns)
+    low, high, table = listed[0], listed[n_columns - 1], pointer(bins, first_column)
+    for i in range(n):
+        ahead = pointer(table, row[i + _AHEAD] * bins.shape[1])
         prefetch(pointer(ahead, low))
         prefetch(pointer(ahead, high))
-        codes = pointer(bins, row[i] * bins.shape[1] + first_column)
-        out = pointer(chunk.codes, _GROUP * n)
+        codes, out = pointer(table, row[i] * bins.shape[1]), pointer(chunk.codes, _GROUP * i)
         if high - low == n_columns - 1:
             for first in range(0, n_columns, _GROUP):
                 copy_word(pointer(out, first * CHUNK_ROWS), pointer(codes, low + first))
         else:
             for which in range(n_columns):
                 out[(which & -_GROUP) * CHUNK_ROWS + (which & _GROUP - 1)] = codes[listed[which]]
-        n += read_statistic(rows, i, node, chunk, n)
-    return n
-
-
-@inlined
-def read_statistic(rows: Rows, position: int, node: np.void, chunk: Chunk, place: int) -> bool:
-    """Returns whether the row counts."""
-    band, amount, weight = banded(rows, position, node)
-    pointer(chunk.bands, place)[0], pointer(chunk.amounts, place)[0] = band, amount
-    if rows.weighted:
-        pointer(chunk.weights, place)[0] = weight
-    return band != UNDECIDED
 
 
 @helper

@@ -20,7 +20,7 @@ from gpucart.engine.cpu.histograms import (
     add_bin,
     add_to_cell,
     make_chunk,
-    read_statistic,
+    read_statistics,
 )
 from gpucart.engine.cpu.machine import pointer, prefetch
 from gpucart.engine.cpu.threads import claim
@@ -28,7 +28,7 @@ from gpucart.engine.staged.stages import MISSING_BIN, N_BINS, Batch, Bounds
 
 COLUMNS_AT_ONCE = 32
 _HISTOGRAM_BYTES = 2 << 20  # of one task
-_AHEAD = 24
+_AHEAD = 24  # no further than a chunk has room for
 # Measured, in units of gathering and sorting one cell.
 _PASS_COST, _ROW_COST, _BIN_COST = 0.5, 0.06, 16  # per row of a node, and of each column; per bin
 PARTS_COST = 0.08  # of giving a cell its part, which is put off until that would have paid
@@ -102,35 +102,30 @@ def fill_parts(
     node, columns = search.facts[task[0]], task[1 : 1 + len(histograms)]
     end = node["begin"] + node["n"]
     for begin in range(node["begin"], end, CHUNK_ROWS):
-        stop = min(begin + CHUNK_ROWS, end)
-        n = _read_chunk(table, search, begin, stop, node, columns, chunk, places)
+        n = read_statistics(search.rows, begin, min(begin + CHUNK_ROWS, end), node, chunk)
+        _read_places(table, search.first_column, columns, n, chunk, places)
         _add_chunk(chunk, places, n, histograms)
 
 
 @helper
-def _read_chunk(
+def _read_places(
     table: FinerBins,
-    search: Search,
-    begin: int,
-    end: int,
-    node: np.void,
+    first_column: int,
     columns: np.ndarray,
+    n: int,
     chunk: Chunk,
     places: np.ndarray,
-) -> int:
-    (bins, parts), rows, first_column = table, search.rows, search.first_column
-    row, listed, n = pointer(rows.row, 0), pointer(columns, 0), 0
-    for i in range(begin, end):
-        ahead = row[min(i + _AHEAD, end - 1)] * bins.shape[1] + first_column
+) -> None:
+    (bins, parts), row, listed = table, pointer(chunk.rows, 0), pointer(columns, 0)
+    for i in range(n):
+        ahead = row[i + _AHEAD] * bins.shape[1] + first_column
         for column in (listed[0], listed[len(columns) - 1]):
             prefetch(pointer(bins, ahead + column))
             prefetch(pointer(parts, ahead + column))
         first = row[i] * bins.shape[1] + first_column
-        codes, part, out = pointer(bins, first), pointer(parts, first), pointer(places, n)
+        codes, part, out = pointer(bins, first), pointer(parts, first), pointer(places, i)
         for which in range(len(columns)):
             out[which * CHUNK_ROWS] = codes[listed[which]] * PARTS + part[listed[which]]
-        n += read_statistic(rows, i, node, chunk, n)
-    return n
 
 
 @helper
