@@ -1,7 +1,7 @@
 """What all CPU stages share: views of the data, and the arithmetic compiled."""
 
 from types import FunctionType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from gpucart.compiling import compile_as, inlined, make_callable
 from gpucart.engine import arithmetic, draws
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight
 from gpucart.engine.base import Recipe
-from gpucart.engine.cpu.machine import atomic_max, pointer, read_float
+from gpucart.engine.cpu.machine import WORD_LANES, atomic_max, equal_words, pointer, read_float
 from gpucart.tree.records import ABOVE, SUBSET, UNDECIDED
 
 _FOR_SCALARS = {
@@ -148,12 +148,19 @@ def side_by(rule: np.void, levels: np.ndarray, value: float) -> int:
         return UNDECIDED
     if rule["kind"] != SUBSET:
         return np.int64((value > rule["cut"]) != (rule["kind"] == ABOVE))
-    entries, level = pointer(levels, np.int64(rule["cut"]) + 1), np.int64(value)
-    low, count = 0, np.int64(entries[-1])
-    while count > 1:
+    entries = pointer(levels, np.int64(rule["cut"]) + 1)
+    return side_in_subset(entries, np.int64(entries[-1]), np.int64(value))
+
+
+@inlined
+def side_in_subset(entries: Any, count: int, level: int) -> int:
+    """Halve the entries until one comparison of vectors covers them."""
+    while count > WORD_LANES:
         half = count >> 1
-        low, count = low + half * (entries[low + half] >> 1 <= level), count - half
-    return np.int64(entries[low] & 1) if entries[low] >> 1 == level else UNDECIDED
+        is_past = (level - (entries[half] >> 1)) >> 63
+        entries, count = pointer(entries, half & ~is_past), count - half
+    left, right = equal_words(entries, count, 2 * level), equal_words(entries, count, 2 * level + 1)
+    return UNDECIDED + (left != 0) + 2 * (right != 0)
 
 
 @inlined

@@ -11,8 +11,9 @@ from numba.core import cgutils
 
 from gpucart.compiling import intrinsic
 
-BYTE_LANES = 32
+BYTE_LANES, FLAG_LANES, WORD_LANES = 32, 64, 16
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_FOUR = ir.VectorType(_I64, 4)
 
 
 @intrinsic
@@ -72,6 +73,44 @@ def add_pair(_: Any, target: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def add_four(_: Any, target: Any, source: Any) -> Any:
+    """Add the four int64 at one pointer to those at another, with one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        to, origin = (builder.bitcast(place, _FOUR.as_pointer()) for place in args)
+        total = builder.add(builder.load(to, align=8), builder.load(origin, align=8))
+        builder.store(total, to, align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, source), generate
+
+
+@intrinsic
+def take_four(_: Any, target: Any, source: Any) -> Any:
+    """Move four int64 from one pointer to another, and leave zeros."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        to, origin = (builder.bitcast(place, _FOUR.as_pointer()) for place in args)
+        builder.store(builder.load(origin, align=8), to, align=8)
+        builder.store(_FOUR(None), origin, align=8)
+        return context.get_dummy_value()
+
+    return types.void(target, source), generate
+
+
+@intrinsic
+def raised_flags(_: Any, flags: Any) -> Any:
+    """A bit for each of the FLAG_LANES bytes at a pointer: whether it is other than 0."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), FLAG_LANES)
+        loaded = builder.load(builder.bitcast(args[0], vector.as_pointer()), align=1)
+        return builder.bitcast(builder.icmp_unsigned("!=", loaded, vector(None)), _I64)
+
+    return types.int64(flags), generate
+
+
+@intrinsic
 def copy_word(_: Any, target: Any, source: Any) -> Any:
     """Copy four bytes from one pointer to another, which is aligned."""
 
@@ -97,6 +136,27 @@ def count_below(_: Any, edges: Any, value: Any) -> Any:
         return builder.ctpop(builder.zext(below, _I64))
 
     return types.int64(edges, edges.dtype), generate
+
+
+@intrinsic
+def equal_words(_: Any, words: Any, count: Any, wanted: Any) -> Any:
+    """A bit for each of up to WORD_LANES int32 that equals `wanted`. It reads only `count`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, flags = ir.VectorType(_I32, WORD_LANES), ir.VectorType(ir.IntType(1), WORD_LANES)
+
+        def spread(number: Any) -> Any:
+            single = builder.insert_element(vector(None), builder.trunc(number, _I32), _I32(0))
+            return builder.shuffle_vector(single, single, vector(None))
+
+        inside = builder.icmp_signed("<", vector(list(range(WORD_LANES))), spread(args[1]))
+        kind = ir.FunctionType(vector, [args[0].type, _I32, flags, vector])
+        load = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v16i32.p0")
+        loaded = builder.call(load, [args[0], _I32(4), inside, vector(None)])
+        equal = builder.and_(builder.icmp_signed("==", loaded, spread(args[2])), inside)
+        return builder.zext(builder.bitcast(equal, ir.IntType(WORD_LANES)), _I64)
+
+    return types.int64(words, types.int64, types.int64), generate
 
 
 @intrinsic
