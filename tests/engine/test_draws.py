@@ -13,7 +13,7 @@ from gpucart.engine.choice import choose_engine
 from gpucart.targets.reading import read_training
 from gpucart.tree.records import cut_out
 from tests import emulator
-from tests.support.engines import random_sizes, tuned
+from tests.support.engines import random_sizes, tally_all_columns, tuned
 from tests.support.growing import assert_same_trees
 from tests.support.tables import awkward_analysis, friedman
 
@@ -49,6 +49,8 @@ def test_every_engine_draws_alike(device, seed, monkeypatch):
     if seed % 2:
         settings["max_surrogates"] = 0
         monkeypatch.setattr("gpucart.engine.cpu.subtree_space.SORTING_COST", 1)
+    if seed // 2 % 2:
+        tally_all_columns(monkeypatch)
     estimator = (CARTClassifier if classify else CARTRegressor)(**settings)
     table = estimator, arguments["X"], arguments["y"], arguments["sample_weight"], seed % 3 + 1
     expected = forest("numpy", *table, together=False)

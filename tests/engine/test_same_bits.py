@@ -8,7 +8,7 @@ import pytest
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.engine.cpu import refine
 from tests import emulator
-from tests.support.engines import FORCED, assert_same_bits, random_sizes, tuned
+from tests.support.engines import FORCED, assert_same_bits, random_sizes, tally_all_columns, tuned
 from tests.support.tables import awkward_analysis, awkward_table, friedman
 
 
@@ -64,7 +64,9 @@ def analyser(seed, max_rows, **overrides):
 @pytest.mark.parametrize(
     ("device", "seed"), [("cpu", s) for s in range(400)] + [("cuda", s) for s in range(100)]
 )
-def test_all_features_together(device, seed):
+def test_all_features_together(device, seed, monkeypatch):
+    if seed % 3 == 0:
+        tally_all_columns(monkeypatch)
     X, fit = analyser(seed, 400 if device == "cpu" else 160)
     expected = fit("numpy")
     with emulator.configure(seed=seed):

@@ -20,7 +20,9 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.base import Recipe
 from gpucart.engine.choice import choose_engine
+from gpucart.engine.cpu.common import Rows
 from gpucart.engine.cpu.presort import NONE_RANKED, presort, rank_table
+from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.facts import measure
 from gpucart.engine.staged.stages import (
@@ -29,6 +31,7 @@ from gpucart.engine.staged.stages import (
     N_BINS,
     Batch,
     histogram_shape,
+    make_positions,
     make_tiles,
 )
 from gpucart.engine.threads import Threads
@@ -168,11 +171,13 @@ def test_counting_sorts_as_comparing_does():
     X[rng.random(X.shape) < [0.5, 0, 0.1, 0, 0]], X[::50, 1] = np.nan, -np.inf
     ranked = rank_table(X, Threads(1))
     assert ranked.columns.tolist() == [0, 1, 2, 3]
+    sample = sample_of(X, X[:, 4])
+    job = job_of(sample, Recipe(SQUARED_ERROR, 5, 2, 1))
+    view = Rows(*make_positions(np, 0, False), False, False, 0)
     for n in (1, 40, 5000):
-        rows, lists = (
-            rng.permutation(len(X))[:n].astype(np.int32),
-            np.zeros((2, 2, 5, n), np.uint16),
-        )
-        for given, out in zip((ranked, NONE_RANKED), lists, strict=True):
-            presort(X, given, rows, *out)
-        assert lists[0].tolist() == lists[1].tolist()
+        rows, lists = rng.permutation(len(X))[:n].astype(np.int32), []
+        for given in (ranked, NONE_RANKED):
+            space = make_space(sample, job, view, n)._replace(rows_per_value=n + 1)  # no tallies
+            presort(X, given, rows, space)
+            lists.append([space.order[0, :, :n].tolist(), space.ranks[:, :n].tolist()])
+        assert lists[0] == lists[1]

@@ -46,3 +46,9 @@ def random_sizes(seed):
         "subtree_batch_rows": int(rng.choice([1, 10**6])),
         "refined_rows": int(rng.choice([1, 64])),
     }
+
+
+def tally_all_columns(monkeypatch):
+    """Small subtrees would keep most numbers in sorted lists."""
+    for name in ("ROWS_PER_VALUE", "ROWS_PER_DRAWN_VALUE"):
+        monkeypatch.setattr(f"gpucart.engine.cpu.subtree_space.{name}", 1)

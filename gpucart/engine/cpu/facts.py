@@ -16,13 +16,20 @@ def extremes_of(rows: Rows, begin: int, end: int) -> tuple[float, float, float, 
     low = high = sort_key(y[begin])  # integer minima vectorise, and those of floats do not
     for i in range(begin, end):
         low, high = min(low, sort_key(y[i])), max(high, sort_key(y[i]))
-    heaviest, centre = 1.0, key_value(low)
-    if rows.weighted:
-        heaviest = 0.0
-        for i in range(begin, end):
-            if w[i] > heaviest or (w[i] == heaviest and y[i] < centre):
-                heaviest, centre = w[i], y[i]
-    return heaviest, centre, key_value(low), key_value(high)
+    if not rows.weighted:
+        return 1.0, key_value(low), key_value(low), key_value(high)
+    top, centre = 0, high
+    for i in range(begin, end):
+        top = max(top, _bits(w[i]))
+    for i in range(begin, end):
+        centre = min(centre, sort_key(y[i]) if _bits(w[i]) == top else high)
+    return key_value(top), key_value(centre), key_value(low), key_value(high)
+
+
+@inlined
+def _bits(value: float) -> int:
+    """`sort_key` for a value that is not negative."""
+    return np.float64(value).view(np.int64)
 
 
 @inlined
@@ -36,7 +43,7 @@ def _term(rows: Rows, position: int, centre: float, power: int) -> float:
 def largest_of(rows: Rows, begin: int, end: int, centre: float, power: int) -> float:
     largest = 0
     for i in range(begin, end):
-        largest = max(largest, sort_key(abs(_term(rows, i, centre, power))))
+        largest = max(largest, _bits(abs(_term(rows, i, centre, power))))
     return key_value(largest)
 
 
@@ -52,12 +59,18 @@ def sum_of(rows: Rows, begin: int, end: int, centre: float, power: int, scale: f
 def weigh(rows: Rows, begin: int, end: int, scale: float, class_sums: np.ndarray) -> int:
     """The rows' fixed-point weight. In classification it is also added to `class_sums`."""
     y, w, sums = pointer(rows.target, 0), pointer(rows.weight, 0), pointer(class_sums, 0)
-    total = 0
+    total = second = 0
+    if rows.n_classes <= 2:  # the sums then stay in registers
+        for i in range(begin, end):
+            weight = fixed_weight(w[i], scale) if rows.weighted else 1
+            total, second = total + weight, second + (weight if y[i] else 0)
+        for k in range(rows.n_classes):
+            sums[k] += second if k else total - second
+        return total
     for i in range(begin, end):
         weight = fixed_weight(w[i], scale) if rows.weighted else 1
         total += weight
-        if rows.n_classes:
-            sums[np.int64(y[i])] += weight
+        sums[np.int64(y[i])] += weight
     return total
 
 

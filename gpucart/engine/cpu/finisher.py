@@ -53,9 +53,7 @@ class Finisher:
         while True:
             room = map(_Store.room, self._stores, (2 * n, 2 * n, n_rules, n_levels))
             out = Output._make([*room, used])
-            if space.keeps_lists:
-                rows = self._rows.row[subtree["begin"] :][:n]
-                presort(self._X, ranked, rows, space.order[0], space.ranks)
+            presort(self._X, ranked, self._rows.row[subtree["begin"] :][:n], space)
             grow_subtree(X, self._rows, self._by_side, subtree, job.class_unit, space, out)
             if used[2] <= n_levels:
                 return Grown(*map(_Store.keep, self._stores, used[[0, 0, 1, 2]].tolist()))

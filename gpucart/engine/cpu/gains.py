@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.compiling import inlined
+from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import (
     AGREEMENT,
     GINI,
+    SQUARED_ERROR,
     agreements,
     gain_term,
     goes_against,
@@ -86,11 +87,58 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
     needs_logs = has_logarithms(judge.criterion)
     if needs_logs and _chi_square(judge, left, totals, on_left, on_right) < at_least:
         return -1.0
-    terms = 0.0
-    for k in range(2, 2 + judge.n_sums):
+    return _bare_gain(judge.criterion, judge.n_sums, left, totals)
+
+
+@inlined
+def _bare_gain(criterion: int, n_sums: int, left: Any, totals: Any) -> float:
+    on_left, on_right, terms = np.float64(left[1]), np.float64(totals[1] - left[1]), 0.0
+    for k in range(2, 2 + n_sums):
         sums = np.float64(left[k]), np.float64(totals[k] - left[k])
-        terms += gain_term(judge.criterion, sums[0], sums[1], on_left, on_right)
-    return split_gain(judge.criterion, terms, on_left, on_right)
+        terms += gain_term(criterion, sums[0], sums[1], on_left, on_right)
+    return split_gain(criterion, terms, on_left, on_right)
+
+
+@helper
+def best_prefix(
+    judge: Judge, table: Any, order: Any, n_cuts: int, totals: Any, left: Any, at_least: float
+) -> tuple[float, int, int]:
+    """Try the first one to `n_cuts` rows of a table of sums, in this order, on the left.
+
+    Returns the best gain as from `gain_of`, its fewest rows, and its kind. `left` is room for sums.
+    """
+    is_square = judge.criterion == SQUARED_ERROR or judge.criterion == GINI
+    if is_square and not (judge.min_weight or judge.direction) and judge.n_sums <= 2:
+        if judge.n_sums == 1:
+            return _best_plain_prefix(judge.min_leaf, 1, table, order, n_cuts, totals)
+        return _best_plain_prefix(judge.min_leaf, 2, table, order, n_cuts, totals)
+    width, best, n_left, kind = 2 + judge.n_sums, -1.0, 0, BELOW
+    for field in range(width):
+        left[field] = 0
+    for i in range(n_cuts):
+        for field in range(width):
+            left[field] += table[order[i] * width + field]
+        gain = gain_of(judge, left, totals, max(best, at_least))
+        if gain > best:
+            best, n_left, kind = gain, i + 1, kind_of(judge, left, totals)
+    return best, n_left, kind
+
+
+@inlined
+def _best_plain_prefix(
+    min_leaf: int, n_sums: int, table: Any, order: Any, n_cuts: int, totals: Any
+) -> tuple[float, int, int]:
+    """With its sums in registers, and no branch. Gains order as their bits do."""
+    whole, most = (totals[0], totals[1], totals[2], totals[1 + n_sums]), totals[0] - min_leaf
+    left, best, n_left = (0, 0, 0, 0), -1, 0
+    for i in range(n_cuts):
+        row = pointer(table, order[i] * (2 + n_sums))
+        left = left[0] + row[0], left[1] + row[1], left[2] + row[2], left[3] + row[1 + n_sums]
+        barred = ((left[0] - min_leaf) | (most - left[0])) >> 63
+        gain = np.float64(_bare_gain(SQUARED_ERROR, n_sums, left, whole)).view(np.int64) | barred
+        n_left = max(n_left, (i + 1) & ((best - gain) >> 63))
+        best = max(best, gain)
+    return np.int64(best).view(np.float64) if n_left else -1.0, n_left, BELOW
 
 
 @inlined

@@ -17,12 +17,15 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.base import Recipe
 from gpucart.engine.cpu.common import Search, sort_key
-from gpucart.engine.cpu.gains import Judge, gain_of, judge_of
+from gpucart.engine.cpu.gains import Judge, best_prefix, gain_of, judge_of
 from gpucart.engine.cpu.histograms import add_bin
-from gpucart.engine.cpu.machine import lowest_bit, pointer
+from gpucart.engine.cpu.machine import count_below, lowest_bit, pointer
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space, sort_cells
 from gpucart.engine.cpu.threads import claim
 from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
+
+_COMPARED = 16  # means at once, by `count_below`
+_FEW_LEVELS = 4 * _COMPARED
 
 
 class LevelSpace(NamedTuple):
@@ -32,6 +35,7 @@ class LevelSpace(NamedTuple):
     best_sides: np.ndarray  # the answer
     sides: np.ndarray  # of one search
     sums: np.ndarray  # two rows: the totals, and the left side's
+    means: np.ndarray
     keys: np.ndarray
     order: np.ndarray
     sorting: SortSpace
@@ -40,10 +44,11 @@ class LevelSpace(NamedTuple):
 @allocating
 def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
     return LevelSpace(
-        np.empty(n_levels * (2 + n_sums), np.int64),
+        np.empty(n_levels * (2 + n_sums) + 1, np.int64),  # three sums may be written as four
         np.empty(n_levels, np.int8),
         np.empty(n_levels, np.int8),
         np.empty(2 * (2 + n_sums), np.int64),
+        np.empty(n_levels + _COMPARED),
         np.empty(n_levels, np.int64),
         np.empty(n_levels, np.uint32),
         make_sort_space(n_levels),
@@ -161,25 +166,37 @@ def _follow_the_weight(space: LevelSpace, n_levels: int, totals: Any) -> float:
 @helper
 def _try_ordering(judge: Judge, space: LevelSpace, n_levels: int, k: int, best: float) -> float:
     """Cut the levels in the order of statistic k's mean. Keeps the sides unless it beats `best`."""
-    width = 2 + judge.n_sums
-    totals, left = pointer(space.sums, 0), pointer(space.sums, width)
+    width, table, order = 2 + judge.n_sums, pointer(space.table, 0), pointer(space.order, 0)
+    means, sides = pointer(space.means, 0), pointer(space.sides, 0)
     for level in range(n_levels):
-        sums = pointer(space.table, level * width)
-        space.keys[level] = sort_key(np.float64(sums[2 + k]) / np.float64(sums[1]))
-        space.order[level] = level
-    sort_cells(space.keys[:n_levels], space.order[:n_levels], space.sorting)
-    for field in range(width):
-        left[field] = 0
-    n_left = 0
-    for i in range(n_levels - 1):
-        _add(left, pointer(space.table, np.int64(space.order[i]) * width), width, 1)
-        gain = gain_of(judge, left, totals, best)
-        if gain > best:
-            best, n_left = gain, i + 1
-    if n_left:
-        for i in range(n_levels):
-            space.sides[space.order[i]] = LEFT if i < n_left else RIGHT
-    return best
+        sums = pointer(table, level * width)
+        means[level] = np.float64(sums[2 + k]) / np.float64(sums[1])
+    _order_by_mean(space, n_levels)
+    totals, left = pointer(space.sums, 0), pointer(space.sums, width)
+    gain, n_left, _ = best_prefix(judge, table, order, n_levels - 1, totals, left, best)
+    for i in range(n_levels if gain > best else 0):
+        sides[order[i]] = LEFT if i < n_left else RIGHT
+    return max(gain, best)
+
+
+@inlined
+def _order_by_mean(space: LevelSpace, n_levels: int) -> None:
+    """Equal means keep their order. A few are placed by counting, which takes no branch."""
+    means, keys, order = pointer(space.means, 0), pointer(space.keys, 0), pointer(space.order, 0)
+    if n_levels > _FEW_LEVELS:
+        for level in range(n_levels):
+            keys[level], order[level] = sort_key(means[level]), level
+        sort_cells(space.keys[:n_levels], space.order[:n_levels], space.sorting)
+        return
+    for level in range(n_levels, n_levels + _COMPARED):
+        means[level] = np.inf
+    taken = 0
+    for level in range(n_levels):
+        place = 0
+        for first in range(0, n_levels, _COMPARED):
+            place += count_below(pointer(means, first), means[level])
+        place += lowest_bit(~taken >> place)
+        order[place], taken = level, taken | 1 << place
 
 
 @helper

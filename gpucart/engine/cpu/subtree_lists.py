@@ -19,9 +19,9 @@ def split_lists(space: Space, sources: Any, targets: Any, n: int, n_left: int) -
 
     That is why a node has twice the room it needs. A child too small for that is written aside.
     """
-    (_, n_columns, stride), side = space.order.shape, pointer(space.side, 0)
+    stride, side = space.order.shape[2], pointer(space.side, 0)
     picks, n_right = pointer(_PICKS, 0), n - n_left
-    for column in range(n_columns):
+    for column in space.listed[1 : 1 + space.listed[0]]:
         source, left = pointer(sources, column * stride), pointer(targets, column * stride)
         right = pointer(left, 2 * n_left)
         to_left = left if n_left >= LIST_STEP else pointer(space.aside, 0)

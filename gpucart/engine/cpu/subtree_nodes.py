@@ -1,10 +1,14 @@
 """Measure a node inside a subtree, and say what each of its members adds to a search."""
 
+from typing import Any
+
 import numpy as np
 
-from gpucart.compiling import helper
+from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import (
+    AGREEMENT,
     SQUARED_ERROR,
+    fixed_amount,
     fixed_scale,
     fixed_weight,
     is_centred,
@@ -14,6 +18,7 @@ from gpucart.engine.arithmetic import (
 )
 from gpucart.engine.cpu.common import Rows, statistic
 from gpucart.engine.cpu.facts import extremes_of, largest_of, scatter_of, sum_of, weigh
+from gpucart.engine.cpu.gains import Judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subtree_space import Space
 from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
@@ -64,7 +69,7 @@ def measure(
 
 @helper
 def label_by_target(space: Space, class_unit: np.ndarray) -> int:
-    """Prepare the search for splits. Returns the number of statistics."""
+    """Number the classes that are present, and total them. Returns the number of statistics."""
     facts, rows, totals = space.facts[0], space.local, pointer(space.sums, 0)
     totals[0], totals[1], n_labels = facts["n"], facts["weight"], 0
     for k in range(len(space.class_totals)):
@@ -73,23 +78,76 @@ def label_by_target(space: Space, class_unit: np.ndarray) -> int:
             if len(class_unit):
                 space.units[n_labels] = class_unit[k]
             n_labels += 1
+    return n_labels
+
+
+@inlined
+def prepare_search(
+    space: Space, judge: Judge, for_tallies: bool, for_lists: bool, is_charged: bool
+) -> None:
+    """What only some columns need. `label_by_side` has done it all for surrogates."""
+    if judge.criterion != AGREEMENT:
+        if for_tallies:
+            _write_terms(space, judge.n_sums)
+        if for_lists:
+            _write_members(space)
+        if is_charged:
+            _measure_noise(space, judge.n_sums)
+
+
+@helper
+def _write_terms(space: Space, n_labels: int) -> None:
+    facts, rows, terms = space.facts[0], space.local, pointer(space.terms, 0)
+    y, w = pointer(rows.target, facts["begin"]), pointer(rows.weight, facts["begin"])
+    centre, weight_scale, amount_scale = (
+        facts["centre"],
+        facts["weight_scale"],
+        facts["amount_scale"],
+    )
+    if not rows.n_classes:
+        for i in range(facts["n"]):
+            own = w[i] if rows.weighted else 1.0
+            weight = fixed_weight(own, weight_scale)
+            _write_term(terms, i, 1, weight, fixed_amount(own * (y[i] - centre), amount_scale), 0)
+    elif n_labels == 2:
+        lowest = 0
+        while not space.class_totals[lowest]:
+            lowest += 1
+        for i in range(facts["n"]):
+            weight = fixed_weight(w[i] if rows.weighted else 1.0, weight_scale)
+            second = weight * (y[i] > lowest)
+            _write_term(terms, i, 1, weight, weight - second, second)
+    else:
+        for i in range(facts["n"]):
+            k, amount, weight = statistic(rows, facts["begin"] + i, facts)
+            _write_term(terms, i, 1, weight, amount, pointer(space.labels, k)[0])
+
+
+@inlined
+def _write_term(terms: Any, i: int, count: int, weight: int, first: int, second: int) -> None:
+    terms[4 * i], terms[4 * i + 1], terms[4 * i + 2], terms[4 * i + 3] = (
+        count,
+        weight,
+        first,
+        second,
+    )
+
+
+@helper
+def _write_members(space: Space) -> None:
+    facts, rows, totals = space.facts[0], space.local, pointer(space.sums, 0)
     mean = totals[2] / totals[1]
     for position in range(facts["begin"], facts["begin"] + facts["n"]):
         k, amount, weight = statistic(rows, position, facts)
         index, label = np.uint32(pointer(rows.row, position)[0]), pointer(space.labels, k)[0]
         member = space.members[index]
-        member["label"], member["amount"], member["weight"], member["count"] = (
-            label,
-            amount,
-            weight,
-            1,
-        )
+        member["label"], member["count"] = label, 1
+        member["amount"], member["weight"] = amount, weight
         space.excess[index] = amount * (label == 0) - mean * weight
-    return n_labels
 
 
 @helper
-def measure_noise(space: Space, n_labels: int) -> None:
+def _measure_noise(space: Space, n_labels: int) -> None:
     facts, rows, totals, leading = space.facts[0], space.local, space.class_totals, 0
     for k in range(1, len(totals)):
         leading = k if totals[k] > totals[leading] else leading
@@ -117,6 +175,7 @@ def label_by_side(space: Space, own: Rows, first: int) -> None:
         member["count"], member["label"] = side != UNDECIDED, side == RIGHT
         member["amount"] = member["weight"] = weight * (side != UNDECIDED)
         space.excess[index] = weight * (side == LEFT) - weight * (side == RIGHT)
-        count += side != UNDECIDED
-        left, right = left + weight * (side == LEFT), right + weight * (side == RIGHT)
+        went = weight * (side == LEFT), weight * (side == RIGHT)
+        _write_term(pointer(space.terms, 0), i, member["count"], member["weight"], *went)
+        count, left, right = count + (side != UNDECIDED), left + went[0], right + went[1]
     totals[0], totals[1], totals[2], totals[3] = count, left + right, left, right

@@ -32,7 +32,6 @@ class Output(NamedTuple):
 
 @inlined
 def record_split(
-    X: Matrix,
     own: Rows,
     first: int,
     recipe: Recipe,
@@ -41,24 +40,26 @@ def record_split(
     lists: Any,
     node: np.void,
     out: Output,
-) -> None:
-    """Record the split, its competitors and its surrogates, and mark the members' sides."""
-    facts, row = space.facts[0], pointer(own.row, first)
-    primary = space.ranked[0]
+) -> int:
+    """Record the split, its competitors and its surrogates, and mark the members' sides.
+
+    Returns how many of them the split itself sends left.
+    """
+    facts, primary = space.facts[0], space.ranked[0]
     node["first_rule"], node["n_competitors"] = out.used[1], count - 1
     for rank in range(count):
         column = space.ranked[rank]
         scales = facts["weight_scale"], facts["amount_scale"]
         gain = unscaled_gain(recipe.criterion, space.columns[column]["gain"], scales[0], scales[1])
         if rank:
-            _add_rule(X, row, space, lists, column, gain, 0.0, out)
+            _add_rule(space, lists, column, gain, 0.0, out)
         else:
             node["feature"], node["kind"], node["gain"] = (
                 column,
                 space.columns[column]["kind"],
                 gain,
             )
-            node["cut"] = _cut_of(X, row, space, lists, column, out)
+            node["cut"] = _cut_of(space, lists, column, out)
 
     n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.order.shape[2]))
     node["n_missing"] = facts["n"] - n_left - n_right
@@ -66,7 +67,7 @@ def record_split(
     is_learnt = node["is_learnt"] = gap_side != UNDECIDED
     wanted = 0 if is_learnt else recipe.max_surrogates * space.columns[primary]["wants_surrogates"]
     went_left, went_right = n_left, n_right
-    if wanted or own.weighted:
+    if wanted or (own.weighted and not is_learnt):
         label_by_side(space, own, first)
         went_left, went_right = space.sums[0, 2], space.sums[0, 3]
     node["default_side"] = gap_side if is_learnt else LEFT if went_left >= went_right else RIGHT
@@ -81,62 +82,61 @@ def record_split(
             agreeing = space.columns[column]["gain"]
             gained = association(agreeing, went_left, went_right)
             if gained > LEAST_ASSOCIATION:
-                _add_rule(
-                    X, row, space, lists, column, agreeing / (went_left + went_right), gained, out
-                )
+                _add_rule(space, lists, column, agreeing / (went_left + went_right), gained, out)
                 node["n_surrogates"] += 1
+    return n_left
 
 
 @inlined
 def _add_rule(
-    X: Matrix,
-    row: Any,
-    space: Space,
-    lists: Any,
-    column: int,
-    merit: float,
-    gained: float,
-    out: Output,
+    space: Space, lists: Any, column: int, merit: float, gained: float, out: Output
 ) -> None:
     rule = out.rules[out.used[1]]
     out.used[1] += 1
     rule["feature"], rule["kind"] = column, space.columns[column]["kind"]
-    rule["cut"] = _cut_of(X, row, space, lists, column, out)
+    rule["cut"] = _cut_of(space, lists, column, out)
     gap_side = space.columns[column]["gap_side"]
     rule["default_side"], rule["is_learnt"] = gap_side == RIGHT, gap_side != UNDECIDED
     rule["merit"], rule["association"] = merit, gained
 
 
 @inlined
-def _cut_of(X: Matrix, row: Any, space: Space, lists: Any, column: int, out: Output) -> float:
-    """The offset of a subset, or the two members around a threshold, for `settle_cuts`."""
-    place = space.columns[column]["place"]
-    if space.columns[column]["kind"] != SUBSET:
+def _cut_of(space: Space, lists: Any, column: int, out: Output) -> float:
+    """A threshold or a subset's offset. In a list, the two members around it, for `settle_cuts`."""
+    found = space.columns[column]
+    place, n_levels = found["place"], found["n_levels"]
+    if not found["is_tallied"]:
         order = pointer(lists, column * space.order.shape[2] + place)
         return np.float64(np.int64(order[-1]) << 16 | np.int64(order[0]))
+    values = pointer(space.values, column * space.values.shape[1])
+    present = pointer(space.present, column * space.present.shape[1])
+    if found["kind"] != SUBSET:
+        upper = values[present[place]] if place < n_levels else np.nan
+        return threshold_between(values[present[place - 1]], upper)
     offset = out.used[2]
-    out.used[2] += 1 + place
+    out.used[2] += 1 + n_levels
     if out.used[2] <= len(out.levels):
-        out.levels[offset] = place
-        for level in range(place):
-            entry = space.chosen[column, level]
-            code = np.int64(value_at(X, row[entry & 0x7FFF], column))
-            out.levels[offset + 1 + level] = 2 * code + (entry >> 15)
+        entries = pointer(out.levels, offset + 1)
+        entries[-1] = n_levels
+        for level in range(n_levels):
+            entries[level] = 2 * np.int64(values[present[level] & 0xFFFF]) + (present[level] >> 16)
     return np.float64(offset)
 
 
 @helper
-def settle_cuts(X: Matrix, row: Any, out: Output, first_node: int, first_rule: int) -> None:
+def settle_cuts(
+    X: Matrix, row: Any, space: Space, out: Output, first_node: int, first_rule: int
+) -> None:
     """Reading the values of many cuts together lets their cache misses overlap."""
     for i in range(first_node, out.used[0]):
-        _settle_cut(X, row, out.nodes[i])
+        _settle_cut(X, row, space, out.nodes[i])
     for i in range(first_rule, out.used[1]):
-        _settle_cut(X, row, out.rules[i])
+        _settle_cut(X, row, space, out.rules[i])
 
 
 @inlined
-def _settle_cut(X: Matrix, row: Any, rule: np.void) -> None:
-    if rule["feature"] >= 0 and rule["kind"] != SUBSET:
+def _settle_cut(X: Matrix, row: Any, space: Space, rule: np.void) -> None:
+    if rule["feature"] >= 0 and not space.columns[rule["feature"]]["is_tallied"]:
         members, column = np.int64(rule["cut"]), rule["feature"]
         lower = value_at(X, row[members >> 16], column)
         rule["cut"] = threshold_between(lower, value_at(X, row[members & 0xFFFF], column))
@@ -144,18 +144,29 @@ def _settle_cut(X: Matrix, row: Any, rule: np.void) -> None:
 
 @inlined
 def _mark_sides(space: Space, column: int, order: Any) -> tuple[int, int]:
-    found, side = space.columns[column], pointer(space.side, 0)
+    """By member and by position. Returns how many go left, and right."""
+    found, side, begin = space.columns[column], pointer(space.side, 0), space.facts[0]["begin"]
     ranks, n = pointer(space.ranks, column * space.ranks.shape[1]), space.facts[0]["n"]
-    while found["incomplete"] and ranks[order[n - 1]] == MISSING_RANK:
-        n -= 1
-        side[order[n]] = UNDECIDED
-    if found["kind"] != SUBSET:
+    members, marked = pointer(space.local.row, begin), pointer(space.local.side, begin)
+    place = np.int64(found["place"])
+    if not found["is_tallied"]:
+        n_present = n
+        while found["incomplete"] and ranks[order[n_present - 1]] == MISSING_RANK:
+            n_present -= 1
+            side[order[n_present]] = UNDECIDED
+        for i in range(n_present):
+            side[order[i]] = i >= place
         for i in range(n):
-            side[order[i]] = i >= found["place"]
-        return np.int64(found["place"]), n - found["place"]
-    level = n_right = 0
+            marked[i] = side[members[i]]
+        return place, n_present - place
+
+    present = pointer(space.present, column * space.present.shape[1])
+    side_of_rank, is_cut = pointer(space.side_of_rank, 0), found["kind"] != SUBSET
+    for level in range(found["n_levels"]):
+        side_of_rank[present[level] & 0xFFFF] = present[level] >> 16 | (is_cut & (level >= place))
+    side_of_rank[found["n_ranks"]] = UNDECIDED
+    n_left = balance = 0
     for i in range(n):
-        level += i > 0 and ranks[order[i]] != ranks[order[i - 1]]
-        side[order[i]] = space.chosen[column, level] >> 15
-        n_right += side[order[i]]
-    return n - n_right, n_right
+        own = marked[i] = side[members[i]] = side_of_rank[ranks[members[i]]]
+        n_left, balance = n_left + (own == LEFT), balance + own
+    return n_left, (n - n_left + balance) // 2

@@ -1,4 +1,4 @@
-"""The best splits of a node inside a subtree. Only columns whose estimate may win are scanned."""
+"""The best splits of a node inside a subtree. Only lists whose estimate may win are scanned."""
 
 from typing import Any, NamedTuple
 
@@ -17,9 +17,10 @@ from gpucart.engine.arithmetic import (
 from gpucart.engine.cpu.estimates import directed_estimate, multiple_of, prepare_estimates
 from gpucart.engine.cpu.gains import Judge, directed, gain_of, kind_of
 from gpucart.engine.cpu.machine import pointer
-from gpucart.engine.cpu.subsets import best_subset
+from gpucart.engine.cpu.subtree_nodes import prepare_search
 from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
-from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
+from gpucart.engine.cpu.subtree_tallies import search_tally, tally
+from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
 
 _DONE = -2.0  # in place of the estimate of a column that has been dealt with
 
@@ -52,17 +53,29 @@ def rank_columns(
     """
     n, n_turns, stride = space.facts[0]["n"], len(searched), space.order.shape[2]
     columns, ranked, column_at = space.columns, pointer(space.ranked, 0), pointer(searched, 0)
-    padding = prepare_estimates(space, judge, n, weighted)
     estimates, totals = pointer(space.estimates, 0), pointer(space.sums, 0)
-    multiple = multiple_of(judge, totals)
+    tallied, tallied_turns = pointer(space.tallied, 0), pointer(space.tallied, len(columns))
+    n_tallied = n_listed = 0
+    is_charged = False
     for turn in range(n_turns):
+        found = columns[np.uint64(column_at[turn])]
+        is_open = (column_at[turn] != barred) & (_factor(judge, found) != 0)
+        is_open &= found["constant_until"] < space.last_member[0]
+        tallied[n_tallied], tallied_turns[n_tallied] = column_at[turn], turn
+        n_tallied += is_open & found["is_tallied"]
+        n_listed += is_open & ~found["is_tallied"]
+        estimates[turn] = 0.0 if is_open & ~found["is_tallied"] else _DONE
+        is_charged |= is_open & found["is_charged"]
+    prepare_search(space, judge, n_tallied > 0, n_listed > 0, is_charged)
+
+    padding = prepare_estimates(space, judge, n, weighted) if n_listed else 0.0
+    multiple = multiple_of(judge, totals)
+    for turn in range(n_turns if n_listed else 0):
         column = np.uint64(column_at[turn])
         factor, order = _factor(judge, columns[column]), pointer(lists, column_at[turn] * stride)
-        if column_at[turn] == barred or factor == 0:
-            estimates[turn] = _DONE
-        elif columns[column]["is_category"]:
-            estimates[turn] = _DONE if _is_constant(space, column_at[turn], order, n) else np.inf
-        elif columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
+        if estimates[turn] == _DONE:
+            continue
+        if columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
             top = _highest_estimate(space, judge, column_at[turn], order, weighted, padding)
             estimates[turn] = factor * top
         elif n < 2 * judge.min_leaf or (
@@ -74,22 +87,27 @@ def rank_columns(
             top = directed_estimate(space, judge, order, n, totals, not weighted, False, direction)
             estimates[turn] = factor * (top + padding) * multiple
 
-    # First the most promising columns, to set a high bar. Then the rest, in one pass.
-    n_ranked, bar, last = 0, above, -1
-    for step in range(count + n_turns):
-        turn = step - count
-        if turn < 0:
-            turn = 0
-            for other in range(1, n_turns):
-                turn = other if estimates[other] > estimates[turn] else turn
-        if not (estimates[turn] > bar or (estimates[turn] == bar and turn < last)):
-            continue
-        estimates[turn], column = _DONE, column_at[turn]
-        found, order = columns[column], pointer(lists, column * stride)
-        if found["is_category"]:
-            gain, score = _search_levels(space, judge, column, order, n)
+    # The tallies, then the most promising lists, set a high bar. The rest follow in one pass.
+    n_ranked, bar, last, lane = 0, above, -1, 0
+    for step in range(-n_tallied, count + n_turns if n_listed else 0):
+        if step < 0:
+            group = pointer(tallied, n_tallied + step - lane)
+            if lane == 0:
+                tally(space, judge.n_sums, group, min(len(space.tallies), -step))
+            gain, score = search_tally(space, judge, group, lane, bar)
+            turn = tallied_turns[n_tallied + step]
+            lane = (lane + 1) & (len(space.tallies) - 1)
         else:
-            gain, score = _search_cuts(space, judge, column, order, weighted, padding, bar)
+            turn = step - count
+            if turn < 0:
+                turn = 0
+                for other in range(1, n_turns):
+                    turn = other if estimates[other] > estimates[turn] else turn
+            if not (estimates[turn] > bar or (estimates[turn] == bar and turn < last)):
+                continue
+            estimates[turn], order = _DONE, pointer(lists, column_at[turn] * stride)
+            gain, score = _search_cuts(space, judge, column_at[turn], order, weighted, padding, bar)
+        found = columns[np.uint64(column_at[turn])]
         score = found["score"] = score * _factor(judge, found)
         found["gain"] = gain
         if gain >= 0 and (score > bar or (score == bar and turn < last)):
@@ -269,36 +287,3 @@ def _add_run(space: Space, judge: Judge, sums: Any, order: Any, begin: int, end:
         amount, second = amount + member["amount"], second + member["amount"] * member["label"]
     sums[0], sums[1] = sums[0] + count, sums[1] + weight
     sums[2], sums[3] = sums[2] + amount - second, sums[3] + second
-
-
-@helper
-def _search_levels(
-    space: Space, judge: Judge, column: int, order: Any, n: int
-) -> tuple[float, float]:
-    ranks, width = pointer(space.ranks, column * space.ranks.shape[1]), 2 + judge.n_sums
-    chosen, n_levels, current = space.chosen[column], 0, -1
-    sums, has_gaps = (
-        pointer(space.levels.table, 0),
-        _placements(space, judge, column, order, n)[1] > GAPS_RIGHT,
-    )
-    for i in range(n):
-        member = order[i]
-        if ranks[member] == MISSING_RANK and not has_gaps:
-            break
-        if not space.members[member]["count"]:
-            continue
-        if ranks[member] != current:
-            sums, current = pointer(space.levels.table, n_levels * width), ranks[member]
-            for field in range(width):
-                sums[field] = 0
-            chosen[n_levels] = member
-            n_levels += 1
-        _add(sums, space.members[member], 1)
-    n_levels, found, n_classes = n_levels - has_gaps, space.columns[column], space.local.n_classes
-    gain, score, found["gap_side"] = best_subset(
-        judge, space.recipe, space.facts[0], n_classes, space.levels, n_levels, has_gaps
-    )
-    for level in range(n_levels if gain >= 0 else 0):
-        chosen[level] |= space.levels.best_sides[level] << 15
-    found["place"], found["kind"] = n_levels, SUBSET
-    return gain, score

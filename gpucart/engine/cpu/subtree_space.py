@@ -1,7 +1,8 @@
 """One thread's memory for one subtree at a time.
 
-The subtree's rows are its members, numbered from 0 in 15 bits. A node is a range in every
-column's list of members and in a copy of the rows. A split moves them to the other half.
+The subtree's rows are its members, numbered from 0 in 16 bits. A column is either *listed*, with
+its members kept in order, or *tallied* afresh in each node. A node is a range in every list and in
+a copy of the rows. A split moves them to the other half.
 """
 
 from typing import NamedTuple
@@ -18,6 +19,11 @@ from gpucart.table.sample import Sample
 MISSING_RANK = 0xFFFF
 LIST_STEP = 8
 SORTING_COST = 10  # sorting a column in every node, over keeping its list in order; measured
+# Rows that a number must have for each of its values to be tallied. A list costs time in every
+# node, and a tally only in those that draw the column.
+ROWS_PER_VALUE, ROWS_PER_DRAWN_VALUE = 16, 4
+_FEW_CLASSES = 8  # a tally has a sum for each, which makes it slow and large with more
+_LANES = 4
 
 # What a row adds to the sums of the current node.
 MEMBER = np.dtype(
@@ -31,11 +37,17 @@ COLUMN = np.dtype(
         ("is_category", np.bool_),
         ("incomplete", np.bool_),
         ("wants_surrogates", np.bool_),
+        ("is_charged", np.bool_),  # whether its score may depend on the node's noise
         ("tied", np.bool_),  # False if all members have values, and all of those differ
+        ("is_tallied", np.bool_),
+        ("is_ranked", np.bool_),  # its members have ranks for the whole subtree
+        ("n_ranks", np.int32),  # if it is tallied; that is also the rank of the missing
+        ("constant_until", np.int32),  # it has one value in all nodes to come that end by here
         # The rest is its best split in the current node.
         ("kind", np.int8),
         ("gap_side", np.int8),  # UNDECIDED unless it is learnt
-        ("place", np.int32),  # values left of the cut, or the number of levels
+        ("place", np.int32),  # left of the cut: members of a list, or values of a tally
+        ("n_levels", np.int32),  # the values of a tally
         ("gain", np.float64),
         ("score", np.float64),  # what it competes with
     ],
@@ -54,7 +66,17 @@ class Space(NamedTuple):
     aside: np.ndarray  # two short lists
     gaps_first: np.ndarray  # one list, with the missing moved to its start
     ranks: np.ndarray  # (column, member): equal for equal values
-    chosen: np.ndarray  # (column, level): a member with that level, and its side in bit 15
+    listed: np.ndarray  # how many lists are kept, then their columns
+    rows_per_value: int
+    values: np.ndarray  # (column, rank), where it is tallied
+    present: np.ndarray  # (column, level): the ranks in the node, and a subset's sides in bit 16
+    terms: np.ndarray  # by position in the node: count, weight, and two sums or an amount and label
+    tallies: np.ndarray  # (lane, rank and sum); all 0 between searches
+    seen: np.ndarray  # (lane, rank): whether the tally has rows there
+    words: np.ndarray  # those flags as bits
+    in_order: np.ndarray  # room for one number, then 0, 1, 2 and so on
+    tallied: np.ndarray  # two rows: the columns that a search tallies, and their turns
+    last_member: np.ndarray  # where the current node ends
     columns: np.ndarray
     estimates: np.ndarray  # by turn in the search
     ranked: np.ndarray  # the best columns
@@ -67,6 +89,7 @@ class Space(NamedTuple):
     members: np.ndarray
     excess: np.ndarray  # by member: what the estimates sum
     side: np.ndarray  # by member
+    side_of_rank: np.ndarray
     class_totals: np.ndarray
     labels: np.ndarray  # by class: its number among those present in the node
     units: np.ndarray  # by label
@@ -81,17 +104,24 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
     columns["factor"], columns["wants_surrogates"] = job.column_factor, job.wants_surrogates
     columns["is_category"], columns["incomplete"] = sample.n_levels > 0, sample.incomplete
     columns["direction"], columns["tied"] = job.directions, True
-    most_levels = min(n_members, int(sample.n_levels.max())) + 1
+    if job.recipe.level_charge:
+        columns["is_charged"] = sample.n_levels - 1 > job.recipe.free_degrees
+    if job.recipe.side_charge:
+        columns["is_charged"] |= sample.incomplete
+    n_drawn, has_few_classes = job.recipe.max_features, sample.n_classes <= _FEW_CLASSES
+    has_surrogates = job.recipe.max_surrogates > 0 and bool(job.wants_surrogates.any())
+    draws_few = 0 < 2 * n_drawn <= n_columns and not has_surrogates
+    rows_per_value = ROWS_PER_DRAWN_VALUE if draws_few else ROWS_PER_VALUE
+    rows_per_value = rows_per_value if has_few_classes else n_members + 1
+    n_ranks = max(min(n_members, int(sample.n_levels.max())), n_members // rows_per_value) + 1
+    lanes, n_cells = _LANES if has_few_classes else 1, (n_ranks + 63) // 64 * 64 + 64
     local = rows._replace(
         row=np.empty(2 * n_members, np.int32),
         target=np.empty(2 * n_members),
         weight=np.empty(2 * n_members * rows.weighted),
         side=np.empty(2 * n_members, np.int8),
     )
-    n_drawn = job.recipe.max_features
-    keeps_lists = not 0 < n_drawn * SORTING_COST < n_columns or (
-        job.recipe.max_surrogates > 0 and bool(job.wants_surrogates.any())
-    )
+    keeps_lists = not 0 < n_drawn * SORTING_COST < n_columns or has_surrogates
     return Space(
         recipe=job.recipe,
         keeps_lists=keeps_lists,
@@ -103,7 +133,17 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         aside=np.empty(4 * LIST_STEP, np.uint16),
         gaps_first=np.empty(n_members, np.uint16),
         ranks=np.empty((n_columns, stride), np.uint16),
-        chosen=np.empty((n_columns, most_levels), np.uint16),
+        listed=np.zeros(1 + n_columns, np.int64),
+        rows_per_value=rows_per_value,
+        values=np.empty((n_columns, n_ranks)),
+        present=np.empty((n_columns, n_ranks), np.int32),
+        terms=_aligned_zeros(1, 4 * n_members)[0],
+        tallies=_aligned_zeros(lanes, n_cells * (2 + n_sums) + 136),
+        seen=np.zeros((lanes, n_cells), np.uint8),
+        words=np.zeros(n_cells // 32 + 2, np.int64),
+        in_order=np.arange(-1, n_ranks).astype(np.uint32),
+        tallied=np.empty((2, n_columns), np.int64),
+        last_member=np.zeros(1, np.int64),
         columns=columns,
         estimates=np.empty(n_columns),
         ranked=np.empty(n_columns + 1, np.int64),
@@ -116,9 +156,16 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         members=np.empty(n_members, MEMBER),
         excess=np.empty(n_members),
         side=np.empty(1 << 16, np.int8),  # any number may be looked up
+        side_of_rank=np.empty(n_ranks, np.int8),
         class_totals=np.empty(max(1, sample.n_classes), np.int64),
         labels=np.empty(n_sums, np.int64),
         units=np.empty(len(job.class_unit)),
         sums=np.empty((3, 2 + n_sums), np.int64),
-        levels=make_level_space(most_levels, n_sums),
+        levels=make_level_space(n_ranks, n_sums),
     )
+
+
+def _aligned_zeros(n_rows: int, width: int) -> np.ndarray:
+    """int64, of which no four in a vector lie across two cache lines."""
+    room = np.zeros(n_rows * width + 3, np.int64)
+    return room[-room.ctypes.data // 8 % 4 :][: n_rows * width].reshape(n_rows, width)

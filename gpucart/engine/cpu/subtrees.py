@@ -11,14 +11,14 @@ from gpucart.engine.cpu.common import Matrix, Rows, fallback_side, may_split
 from gpucart.engine.cpu.gains import make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.partition import move_rows
-from gpucart.engine.cpu.presort import sort_drawn
+from gpucart.engine.cpu.presort import choose_tallies, sort_drawn
 from gpucart.engine.cpu.subtree_lists import split_lists
-from gpucart.engine.cpu.subtree_nodes import label_by_target, measure, measure_noise
+from gpucart.engine.cpu.subtree_nodes import label_by_target, measure
 from gpucart.engine.cpu.subtree_rules import Output, record_split, settle_cuts
 from gpucart.engine.cpu.subtree_search import rank_columns
 from gpucart.engine.cpu.subtree_space import Space
 from gpucart.engine.draws import node_key, shuffle_partner
-from gpucart.tree.records import UNDECIDED
+from gpucart.tree.records import LEFT, UNDECIDED
 
 
 @kernel
@@ -48,14 +48,11 @@ def _grow(
     local, pending, facts, nodes = space.local, space.pending, space.facts[0], out.nodes
     recipe, first, n_members = space.recipe, subtree["begin"], subtree["n"]
     for member in range(n_members):
-        local.row[member], local.target[member] = member, rows.target[first + member]
+        local.row[member], local.target[member] = member, pointer(rows.target, first)[member]
         if rows.weighted:
-            local.weight[member] = rows.weight[first + member]
+            local.weight[member] = pointer(rows.weight, first)[member]
 
-    for column in range(len(space.columns) if space.keeps_lists else 0):
-        top_rank = space.ranks[column, space.order[0, column, n_members - 1]]
-        space.columns[column]["tied"] = top_rank != n_members - 1
-
+    choose_tallies(X, pointer(rows.row, first), space, n_members)
     pending[0, 0], pending[0, 1], pending[0, 2] = 0, n_members, 0
     out.used[0] = out.used[1] = out.used[2] = 0
     settled_nodes = settled_rules = 0
@@ -71,21 +68,23 @@ def _grow(
         lists = pointer(space.order, space.keeps_lists * (half * half_size + 2 * start))
         if not (impure and may_split(n, node["depth"], recipe)):
             continue
+        space.last_member[0] = start + n
         key = node_key(subtree["start_key"] + np.uint64(start), node["depth"])
         count = _rank_splits(X, pointer(rows.row, first), recipe, class_unit, space, lists, key)
         if count == 0:
             continue
-        record_split(X, own, first, recipe, count, space, lists, node, out)
+        n_left = record_split(own, first, recipe, count, space, lists, node, out)
         if out.used[2] > len(out.levels):
             return
 
         if node["n_missing"]:
-            settle_cuts(X, pointer(rows.row, first), out, settled_nodes, settled_rules)
-            settled_nodes, settled_rules = out.used[0], out.used[1]
-        n_left = _settle_sides(X, pointer(rows.row, first), space, node, out)
+            if node["n_surrogates"]:
+                settle_cuts(X, pointer(rows.row, first), space, out, settled_nodes, settled_rules)
+                settled_nodes, settled_rules = out.used[0], out.used[1]
+            n_left += _place_undecided(X, pointer(rows.row, first), space, node, out)
         destination = (1 - half) * n_members + start
         move_rows(local, facts["begin"], facts["begin"] + n, destination, destination + n_left)
-        if space.keeps_lists and may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
+        if space.listed[0] and may_split(max(n_left, n - n_left), node["depth"] + 1, recipe):
             split_lists(
                 space, lists, pointer(space.order, (1 - half) * half_size + 2 * start), n, n_left
             )
@@ -94,7 +93,7 @@ def _grow(
             pending[n_pending, 2] = level + 1
             n_pending += 1
 
-    settle_cuts(X, pointer(rows.row, first), out, settled_nodes, settled_rules)
+    settle_cuts(X, pointer(rows.row, first), space, out, settled_nodes, settled_rules)
     for i in range(out.used[0] - 1, -1, -1):
         if nodes[i]["feature"] >= 0:
             nodes[i]["size"] += nodes[i + 1]["size"] + nodes[i + 1 + nodes[i + 1]["size"]]["size"]
@@ -115,8 +114,6 @@ def _rank_splits(
 ) -> int:
     """Fill `space.ranked` from the first round of draws that can split the node."""
     judge = make_judge(recipe, space.facts[0], label_by_target(space, class_unit), space.units)
-    if recipe.level_charge > 0 or recipe.side_charge > 0:
-        measure_noise(space, judge.n_sums)
     weighted, wanted, n_drawn = (
         space.local.weighted,
         1 + recipe.max_competitors,
@@ -139,13 +136,20 @@ def _rank_splits(
 
 
 @inlined
-def _settle_sides(X: Matrix, row: Any, space: Space, node: np.void, out: Output) -> int:
-    """Place the undecided members, and mark every side by position. Returns the rows left."""
-    begin, n = space.facts[0]["begin"], space.facts[0]["n"]
-    members, side, n_right = pointer(space.local.row, begin), pointer(space.side, 0), 0
-    for i in range(n):
-        if side[members[i]] == UNDECIDED:
-            side[members[i]] = fallback_side(X, row[members[i]], node, out.rules, out.levels)
-        pointer(space.local.side, begin)[i] = side[members[i]]
-        n_right += side[members[i]]
-    return n - n_right
+def _place_undecided(X: Matrix, row: Any, space: Space, node: np.void, out: Output) -> int:
+    """Returns how many of them go left."""
+    begin, side, n_left = space.facts[0]["begin"], pointer(space.side, 0), 0
+    members, marked = pointer(space.local.row, begin), pointer(space.local.side, begin)
+    if not node["n_surrogates"]:
+        default = np.int8(node["default_side"])
+        for i in range(space.facts[0]["n"]):
+            marked[i] = default if marked[i] == UNDECIDED else marked[i]
+        for i in range(space.facts[0]["n"] if space.listed[0] else 0):
+            side[members[i]] = marked[i]
+        return node["n_missing"] * (default == LEFT)
+    for i in range(space.facts[0]["n"]):
+        if marked[i] == UNDECIDED:
+            own = fallback_side(X, row[members[i]], node, out.rules, out.levels)
+            marked[i] = side[members[i]] = own
+            n_left += own == LEFT
+    return n_left
