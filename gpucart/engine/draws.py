@@ -29,8 +29,12 @@ def seed_key(seed: int) -> np.ndarray:
 
 
 def wins_toss(key: Any, number: Any, bar: Any) -> Any:
-    """Whether a row's luck, from 0 to 2^53, is above the bar."""
-    return hashed(key, number) >> np.uint64(11) > bar
+    return luck_of(key, number) > bar
+
+
+def luck_of(key: Any, number: Any) -> Any:
+    """A row's, from 0 to 2^53."""
+    return hashed(key, number) >> np.uint64(11)
 
 
 def node_key(start_key: Any, depth: int) -> Any:

@@ -70,9 +70,16 @@ class Threads:
         return [results[ticket] for ticket in range(len(items))]
 
     def behind(
-        self, function: Callable[[Item], Result], items: Iterable[Item], at_once: int
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        at_once: int,
+        helping: bool = False,
     ) -> Iterator[Result]:
-        """Like `map`, but others work on up to `at_once` items while the caller makes the next."""
+        """Like `map`, but others work on up to `at_once` items while the caller makes the next.
+
+        If they are all busy, the caller waits; or with `helping`, it works on that item itself.
+        """
         at_once = min(at_once, self.count - 1)
         if at_once == 0:
             yield from map(function, items)
@@ -84,10 +91,15 @@ class Threads:
             return _make(call) if future.cancel() else future.result()
 
         for item in items:
-            if len(offered) == at_once:
-                yield oldest()
-            offered.append((call := [function, item], self._offer(call)))
+            call = [function, item]
             del item
+            if len(offered) == at_once and not helping:
+                yield oldest()
+            offered.append((call, self._offer(call)))
+            if len(offered) > at_once + 1:
+                _help(offered)
+            while offered and (offered[0][1].done() or len(offered) > at_once + 3):
+                yield oldest()
         while offered:
             yield oldest()
 
@@ -101,3 +113,13 @@ def _make(call: list[Any]) -> Any:
     function, *args = call
     call.clear()
     return function(*args)
+
+
+def _help(offered: deque[tuple[list[Any], Future[Any]]]) -> None:
+    """Make the first call that no other thread has begun."""
+    for place, (call, future) in enumerate(offered):
+        if future.cancel():
+            made: Future[Any] = Future()
+            made.set_result(_make(call))
+            offered[place] = call, made
+            return

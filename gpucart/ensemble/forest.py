@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,16 +74,16 @@ def grow_saplings(plan: ForestPlan, numbers: Iterable[int]) -> Iterator[Sapling]
                 weight = sample.exposure if weight is None else weight * sample.exposure
             yield growth.job(number, drawn, weight=weight)
 
-    def routed(tree: Grown) -> tuple[Any, ...]:
-        tree = ordered_tree(tree, growth.constraints)
-        return (tree, *jury.routed(tree, left_out.popleft())) if jury else (tree,)
+    def digested(given: tuple[Grown, Array | None]) -> Sapling:
+        tree = ordered_tree(given[0], growth.constraints)
+        outline = Outline.of(tree, growth.constraints)
+        verdict = jury.verdict(tree, outline, given[1]) if jury else None
+        return pack(tree, n_columns), outline, verdict
 
-    def digested(given: tuple[Any, ...]) -> Sapling:
-        outline = Outline.of(given[0], growth.constraints)
-        return pack(given[0], n_columns), outline, jury.verdict(*given) if jury else None
-
-    grown = map(routed, growth.grower.grow_all(jobs()))
-    return growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE)
+    grown = (
+        (tree, left_out.popleft() if jury else None) for tree in growth.grower.grow_all(jobs())
+    )
+    return growth.engine.threads.behind(digested, grown, _PACKED_AT_ONCE, helping=True)
 
 
 def gather_forest(plan: ForestPlan, saplings: Iterable[Sapling], report: Report) -> Ensemble:
@@ -93,24 +93,30 @@ def gather_forest(plan: ForestPlan, saplings: Iterable[Sapling], report: Report)
     constraints = growth.constraints
     may_shrink = bool(strengths.any() or constraints)  # by 0 at least, for `ordered_again`
     trees: list[Packed] = []
-    outlines, gains, n_outputs = [], np.zeros(n_columns), len(root.estimate)
+    outlines: dict[int, Outline] = {}
+    gains, n_outputs = np.zeros(n_columns), len(root.estimate)
     for member, outline, verdict in saplings:
         if not trees:
             _check_room(member.tree, n_trees, n_outputs if may_shrink else 0)
         trees.append(member.tree)
         gains += (verdict or member).gains
         if may_shrink:
-            outlines.append(outline)
+            outlines[len(trees) - 1] = outline
         if jury and verdict:
             jury.add(verdict)
         report(len(trees) / n_trees)
 
     strength = jury.best_strength() if jury and len(strengths) > 1 else float(strengths[0])
-    while (strength or constraints) and outlines:  # in place, so that no tree lies in memory twice
-        number, outline = len(outlines) - 1, outlines.pop()
+
+    def shrink(number: int) -> None:
+        """In place, so that no tree lies in memory twice."""
+        outline = outlines.pop(number)
         trees[number] = shrunk(trees[number], outline, strength, n_outputs)
         if outline.order:
             trees[number] = ordered_again(trees[number], outline.order, n_outputs)
+
+    if strength or constraints:
+        growth.engine.threads.each(shrink, list(outlines))
     outlines.clear()
     whole, found = join(trees), {"history": forest_history({})}
     if settings.oob_score:

@@ -5,7 +5,10 @@ On its own rows every split gains, and a column of noise with many cuts gains mo
 
 import numpy as np
 
+from gpucart.compile_late import compiled_when_due
 from gpucart.tree.records import Grown
+
+_COMPILE_FROM = 500_000  # sums; interpreting this many takes about as long as loading Numba
 
 
 def unseen_gains(
@@ -14,17 +17,31 @@ def unseen_gains(
     """By column. A split that fits noise gains 0 on average, so a total may be negative.
 
     `means` are the training means, as (nodes, outputs). `weights` and `sums` are the unseen rows'
-    weights and weighted targets by node, and 0 but in leaves. On the training rows themselves,
-    this would give the fall in the sum of squares.
+    weights and weighted targets by node, of which the splits' may be overwritten. On the training
+    rows themselves, this would give the fall in the sum of squares.
     """
-    size = tree.nodes["size"]
-    inner = np.flatnonzero(size > 1)
-    # Running totals lose fewer digits about the root's mean. A subtree is a stretch of them.
-    totals = np.zeros((len(size) + 1, 1 + means.shape[1]))
-    np.cumsum(np.column_stack([weights, sums - weights[:, None] * means[0]]), 0, out=totals[1:])
-    parent, gains = means[inner], np.zeros(len(inner))
-    for child in (inner + 1, inner + 1 + size[inner + 1]):
-        within = totals[child + size[child]] - totals[child]
-        excess = within[:, 1:] - within[:, :1] * (parent - means[0])
-        gains += ((means[child] - parent) * excess).sum(axis=1)
-    return np.bincount(tree.nodes["feature"][inner], gains, n_columns).astype(float)
+    gains, given = np.zeros(n_columns), map(np.ascontiguousarray, (means, weights, sums))
+    size, feature = tree.nodes["size"].copy(), tree.nodes["feature"].copy()
+    compiled_when_due(_add_gains, means.size / _COMPILE_FROM)(size, feature, *given, gains)
+    return gains
+
+
+def _add_gains(
+    size: np.ndarray,
+    feature: np.ndarray,
+    means: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+    gains: np.ndarray,
+) -> None:
+    for node in range(len(size) - 1, -1, -1):
+        if size[node] == 1:
+            continue
+        left, gain = node + 1, 0.0
+        right = left + size[left]
+        weights[node] = weights[left] + weights[right]
+        for k in range(means.shape[1]):
+            mean, sums[node, k] = means[node, k], sums[left, k] + sums[right, k]
+            gain += (means[left, k] - mean) * (sums[left, k] - weights[left] * mean)
+            gain += (means[right, k] - mean) * (sums[right, k] - weights[right] * mean)
+        gains[feature[node]] += gain

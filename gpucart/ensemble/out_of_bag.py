@@ -1,16 +1,19 @@
 """What a forest learns from the rows that each tree did not draw."""
 
+import threading
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpucart.engine.draws import hashed, seed_key
+from gpucart.compile_late import compiled_when_due
+from gpucart.engine.draws import luck_of, seed_key
 from gpucart.ensemble.growth import EnsembleGrowth
 from gpucart.ensemble.importance import unseen_gains
 from gpucart.ensemble.model import History, Root, first_scores
 from gpucart.ensemble.sampling import RowDraws, WeightedBootstrap
 from gpucart.ensemble.shrinkage import Outline, shrunk_means
-from gpucart.table.arrays import Array, namespace, to_host
+from gpucart.table.arrays import Array, namespace, on_device, to_host
 from gpucart.targets.accuracy import TestErrors
 from gpucart.tree.packed import Packed
 from gpucart.tree.records import Grown
@@ -19,6 +22,7 @@ from gpucart.validation.metrics import HeldOutTargets
 OUT_OF_BAG = "out-of-bag rows"
 _JURY_ROWS = 1 << 15  # at most, so that its cost does not grow with the table
 _JURY_STREAM = 0x6A757279  # keeps its choice apart from the folds and the draws
+_COMPILE_FROM = 2_000_000  # additions; interpreting this many takes as long as loading Numba
 
 
 class Verdict(NamedTuple):
@@ -26,7 +30,8 @@ class Verdict(NamedTuple):
 
     gains: np.ndarray  # by column
     jurors: np.ndarray  # those that it did not draw
-    estimates: np.ndarray  # (jurors, strengths, outputs)
+    leaves: np.ndarray  # by juror: its row of the estimates
+    estimates: np.ndarray  # (leaves that jurors reach, outputs, strengths)
 
 
 class Jury:
@@ -48,29 +53,29 @@ class Jury:
         if len(rows) > _JURY_ROWS:
             counts = np.bincount(strata := growth.schema.target.strata(y))
             chance = np.minimum(_JURY_ROWS / np.count_nonzero(counts) / counts[strata], 1.0)
-        luck = hashed(seed_key(growth.seed + _JURY_STREAM), np.arange(len(rows), dtype=np.uint64))
-        chosen = (luck >> np.uint64(11)) < chance * 2.0**53
+        luck = luck_of(seed_key(growth.seed + _JURY_STREAM), np.arange(len(rows), dtype=np.uint64))
+        chosen = luck < chance * 2.0**53
         rows, self._y = rows[chosen], y[chosen]
         self._w = (1.0 if sample.w is None else to_host(sample.w)[rows]) / chance[chosen]
         self._w_by_tree = self._w
         if isinstance(draws, WeightedBootstrap):  # heavy rows are left out less often
             self._w_by_tree = self._w / draws.chance_left_out(1)[rows]
         self._rows, self._X = growth.engine.place(rows), growth.as_if_new()
-        self._sums = np.zeros((len(rows), len(strengths), sample.n_classes or 1))
+        # A GPU's memory is budgeted for one tree beside those that are growing.
+        self._turn = threading.Lock() if on_device(self._X) else nullcontext()
+        self._sums = np.zeros((len(rows), sample.n_classes or 1, len(strengths)))
         self._times = np.zeros(len(rows))
 
     def left_out(self, drawn_weight: Array) -> Array:
         return namespace(drawn_weight).flatnonzero(drawn_weight[self._rows] == 0)
 
-    def routed(self, tree: Grown, jurors: Array) -> tuple[np.ndarray, np.ndarray]:
-        """The jurors and their leaves, on the host."""
-        if not len(jurors):
-            return np.empty(0, np.int64), np.empty(0, np.int32)
-        leaves = self._growth.engine.route(tree, self._X, self._rows[jurors])
-        return to_host(jurors), to_host(leaves)
-
-    def verdict(self, tree: Grown, jurors: np.ndarray, leaves: np.ndarray) -> Verdict:
+    def verdict(self, tree: Grown, outline: Outline, left_out: Array) -> Verdict:
         """Any thread may work it out."""
+        engine, jurors, leaves = self._growth.engine, np.empty(0, np.int64), np.empty(0, np.int32)
+        if len(left_out):
+            with self._turn, engine.on_this_thread():
+                jurors = to_host(left_out)
+                leaves = to_host(engine.route(tree, self._X, self._rows[left_out]))
         y, w, (n_nodes, n_classes) = (
             self._y[jurors],
             self._w_by_tree[jurors],
@@ -82,25 +87,42 @@ class Jury:
             sums = np.bincount(cells, w, means.size).reshape(means.shape)
         else:
             means, sums = tree.nodes["value"][:, None], np.bincount(leaves, w * y, n_nodes)[:, None]
-        n_columns = self._growth.schema.columns.count
-        gains = unseen_gains(tree, means, np.bincount(leaves, w, n_nodes), sums, n_columns)
+        weights = np.bincount(leaves, w, n_nodes).astype(float, copy=False)
+        sums, n_columns = sums.astype(float, copy=False), self._growth.schema.columns.count
+        gains = unseen_gains(tree, means, weights, sums, n_columns)
         if not len(self._strengths):
-            return Verdict(gains, jurors, self._sums[jurors])
-        return Verdict(
-            gains, jurors, shrunk_means(Outline.of(tree), means, self._strengths, leaves)
-        )
+            return Verdict(gains, jurors[:0], leaves[:0], self._sums[:0])
+        is_reached = np.zeros(n_nodes, bool)
+        is_reached[leaves] = True
+        estimates = shrunk_means(outline, means, self._strengths, is_reached)
+        return Verdict(gains, jurors, (np.cumsum(is_reached) - 1)[leaves], estimates)
 
     def add(self, verdict: Verdict) -> None:
-        self._sums[verdict.jurors] += verdict.estimates
-        self._times[verdict.jurors] += 1
+        if len(verdict.jurors):
+            cost = len(verdict.jurors) * self._sums[0].size / _COMPILE_FROM
+            compiled_when_due(_add_estimates, cost)(*verdict[1:], self._sums, self._times)
 
     def best_strength(self) -> float:
         """That with which the whole forest predicts best; the weakest of equals."""
         scored = np.flatnonzero(self._times)
         y, w, target = self._y[scored], self._w[scored], self._growth.schema.target
-        estimates = (self._sums[scored] / self._times[scored, None, None]).transpose(1, 2, 0)
+        estimates = (self._sums[scored] / self._times[scored, None, None]).transpose(2, 1, 0)
         losses = [np.append(0.0, w * target.squared_losses(e, y)).cumsum()[-1] for e in estimates]
         return float(self._strengths[np.argmin(losses)])
+
+
+def _add_estimates(
+    jurors: np.ndarray,
+    leaves: np.ndarray,
+    estimates: np.ndarray,
+    sums: np.ndarray,
+    times: np.ndarray,
+) -> None:
+    for i in range(len(jurors)):
+        own, given = sums[jurors[i]].ravel(), estimates[leaves[i]].ravel()
+        for place in range(len(own)):
+            own[place] += given[place]
+        times[jurors[i]] += 1
 
 
 def tested_out_of_bag(

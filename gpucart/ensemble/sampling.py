@@ -8,7 +8,7 @@ import numpy as np
 
 from gpucart.engine.arithmetic import log
 from gpucart.engine.base import Engine
-from gpucart.engine.draws import hashed, seed_key
+from gpucart.engine.draws import hashed, luck_of, seed_key
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.table.arrays import Array, namespace, to_host
 from gpucart.table.sample import Sample, keeping_positive
@@ -95,11 +95,9 @@ class RowDraws:
     def draw(self, number: int) -> Draw:
         xp = namespace(self._numbers)
         for attempt in itertools.count(1):  # a tree needs a row
-            key = self._engine.place(seed_key(tree_seed(self._seed, number) + attempt))
-            times = self._times(hashed(key, self._numbers) >> np.uint64(11))
-            if len(drawn := xp.flatnonzero(times)):
+            weight = self._times(tree_seed(self._seed, number) + attempt)
+            if len(drawn := xp.flatnonzero(weight > 0)):
                 break
-        weight = times.astype(np.float64)
         if self._rows is not None:
             drawn, by_place, weight = self._rows[drawn], weight, xp.zeros(len(self._sample.X))
             weight[self._rows] = by_place
@@ -107,9 +105,9 @@ class RowDraws:
             weight *= self._worth
         return Draw(to_host(drawn.astype(np.int32)), weight)
 
-    def _times(self, luck: Array) -> Array:
-        """How often each row is drawn, given its luck from 0 to 2^53."""
-        return namespace(luck).searchsorted(self._ladder, luck)
+    def _times(self, seed: int) -> Array:
+        """How often each row is drawn."""
+        return self._engine.loops.climb(seed, self._numbers, self._ladder)
 
 
 class WeightedBootstrap(RowDraws):
@@ -150,8 +148,9 @@ class WeightedBootstrap(RowDraws):
         rates = self.rates[sample.all_if_none(rows)]
         self._rates, self._never = engine.place(rates), engine.place(exp(-rates) * 2.0**53)
 
-    def _times(self, luck: Array) -> Array:
+    def _times(self, seed: int) -> Array:
         """Climbs each row's own ladder of Poisson chances, with ever fewer rows."""
+        luck = luck_of(self._engine.place(seed_key(seed)), self._numbers)
         xp = namespace(luck)
         times, climbing = xp.zeros(len(luck)), xp.arange(len(luck))
         left, step = luck.astype(np.float64), self._never

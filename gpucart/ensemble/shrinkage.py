@@ -5,15 +5,17 @@ becomes a weighted mean of the means on its path. Two leaves share the part abov
 parts them, so any order between that split's two sides survives.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from gpucart.compile_late import compiled_when_due
 from gpucart.tree.monotone import Constraints, Order
 from gpucart.tree.packed import Packed
 from gpucart.tree.records import Grown
+
+_COMPILE_FROM = 500_000  # means; interpreting this many takes about as long as loading Numba
 
 
 class Outline(NamedTuple):
@@ -21,44 +23,75 @@ class Outline(NamedTuple):
 
     size: np.ndarray
     n: np.ndarray
+    depth: int  # the greatest
     order: Order | None
 
     @classmethod
     def of(cls, tree: Grown, constraints: Constraints = ()) -> "Outline":
-        order = Order.of(tree.nodes, constraints) if constraints else None
-        return cls(tree.nodes["size"].copy(), tree.nodes["n"].copy(), order)
-
-    def levels(self, wanted: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The nodes at each depth: the left children, then the right. Also which of them split."""
-        nodes = np.zeros(1, np.int64)
-        while len(nodes):
-            is_split = self.size[nodes] > 1
-            splits = np.flatnonzero(is_split if wanted is None else is_split & wanted[nodes])
-            yield nodes, splits
-            left = nodes[splits] + 1
-            nodes = np.concatenate([left, left + self.size[left]])
+        nodes, order = tree.nodes, Order.of(tree.nodes, constraints) if constraints else None
+        return cls(nodes["size"].copy(), nodes["n"].copy(), int(nodes["depth"].max()), order)
 
 
 def shrunk_means(
-    outline: Outline, means: np.ndarray, strengths: np.ndarray, nodes: np.ndarray
+    outline: Outline, means: np.ndarray, strengths: np.ndarray, is_wanted: np.ndarray
 ) -> np.ndarray:
-    """Of these nodes, as (nodes, strengths, outputs). Only the paths to them are worked out."""
-    size, before = outline.size, np.zeros(len(outline.size) + 1, np.int32)
-    before[nodes + 1] = 1
-    np.cumsum(before, out=before)
-    wanted = before[np.arange(len(size)) + size] > before[:-1]
-    place, found, n_found = np.empty(len(size), np.int64), [], 0
-    # By node of a level: its ancestors' part of its value, and the share that is left to it.
-    inherited, share = np.zeros((1, len(strengths), means.shape[1])), np.ones((1, 1, 1))
-    for level, splits in outline.levels(wanted):
-        own, half = means[level][:, None], len(inherited)
-        found.append(inherited + share * own.reshape(-1, half, *own.shape[1:]))
-        found[-1] = found[-1].reshape(len(level), *inherited.shape[1:])
-        place[level], n_found = np.arange(n_found, n_found + len(level)), n_found + len(level)
-        n, parents = outline.n[level[splits], None, None], splits % half
-        kept = n / (n + strengths[:, None])
-        inherited, share = inherited[parents] + (share[parents] - kept) * own[splits], kept
-    return np.concatenate(found)[place[nodes]]
+    """Of the wanted leaves, as (leaves, outputs, strengths). Only paths to them are worked out."""
+    before = np.zeros(len(means) + 1, np.int32)
+    np.cumsum(is_wanted, out=before[1:])
+    out = np.empty((before[-1], means.shape[1], len(strengths)))
+    loop = compiled_when_due(_shrink, 2 * out.size / _COMPILE_FROM)
+    loop(
+        outline.size, outline.n, outline.depth, np.ascontiguousarray(means), strengths, before, out
+    )
+    return out
+
+
+def _shrink(
+    size: np.ndarray,
+    n: np.ndarray,
+    depth: int,
+    means: np.ndarray,
+    strengths: np.ndarray,
+    before: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`before` counts the wanted leaves ahead of each node."""
+    (_, n_outputs, n_strengths), node, level = out.shape, 0, 0
+    # By depth: the ancestors' part of a value, the share that is left, and where the parent ends.
+    inherited = np.zeros((depth + 1, n_outputs, n_strengths))
+    share, ends = np.ones((depth + 1, n_strengths)), np.full(depth + 1, len(size))
+    while node < len(size):
+        while ends[level] <= node:
+            level -= 1
+        end = node + size[node]
+        if before[end] == before[node]:
+            node = end
+            continue
+        if size[node] == 1:
+            for k in range(n_outputs):
+                for s in range(n_strengths):
+                    own = share[level, s] * means[node, k]
+                    out[before[node], k, s] = inherited[level, k, s] + own
+        else:
+            ends[level + 1] = end
+            for s in range(n_strengths):
+                share[level + 1, s] = n[node] / (n[node] + strengths[s])
+            for k in range(n_outputs):
+                for s in range(n_strengths):
+                    own = (share[level, s] - share[level + 1, s]) * means[node, k]
+                    inherited[level + 1, k, s] = inherited[level, k, s] + own
+            level += 1
+        node += 1
+
+
+def _average_upwards(size: np.ndarray, weight: np.ndarray, means: np.ndarray) -> None:
+    for node in range(len(size) - 1, -1, -1):
+        if size[node] > 1:
+            left, right = node + 1, node + 1 + size[node + 1]
+            weight[node] = weight[left] + weight[right]
+            for k in range(means.shape[1]):
+                step = means[right, k] - means[left, k]
+                means[node, k] = means[left, k] + weight[right] / weight[node] * step
 
 
 def shrunk(tree: Packed, outline: Outline, strength: float, n_outputs: int) -> Packed:
@@ -68,25 +101,22 @@ def shrunk(tree: Packed, outline: Outline, strength: float, n_outputs: int) -> P
     """
     is_last, leaves = tree.outputs >= 0, np.flatnonzero(outline.size == 1)
     leaf_of: np.ndarray = np.cumsum(is_last) - is_last
-    means, weight = np.zeros((len(outline.size), n_outputs)), np.zeros((len(outline.size), 1))
+    means, weight = np.zeros((len(outline.size), n_outputs)), np.zeros(len(outline.size))
     means[leaves[leaf_of], np.maximum(tree.outputs, ~tree.outputs)] = tree.amounts
-    weight[leaves, 0] = tree.weights[is_last]
-    for level, splits in reversed(list(outline.levels())):
-        parent = level[splits]
-        left, right = parent + 1, parent + 1 + outline.size[parent + 1]
-        weight[parent] = total = weight[left] + weight[right]
-        means[parent] = means[left] + weight[right] / total * (means[right] - means[left])
-    amounts = shrunk_means(outline, means, np.array([strength]), leaves).ravel()
+    weight[leaves] = tree.weights[is_last]
+    compiled_when_due(_average_upwards, means.size / _COMPILE_FROM)(outline.size, weight, means)
+    amounts = shrunk_means(outline, means, np.array([strength]), outline.size == 1).ravel()
     if n_outputs == 1:
         return replace(tree, amounts=amounts)
 
     for onward in (tree.steps["left"], tree.steps["right"]):
-        onward[onward < 0] = ~(leaf_of[~onward[onward < 0]] * n_outputs)
+        ends = np.flatnonzero(onward < 0)
+        onward[ends] = ~(leaf_of[~onward[ends]] * n_outputs)
     outputs = np.append(~np.arange(n_outputs - 1), n_outputs - 1).astype(np.int32)
     return replace(
         tree,
         starts=np.array([[0, 0], [len(tree.steps), len(amounts)]], np.int64),
         amounts=amounts,
         outputs=np.tile(outputs, len(leaves)),
-        weights=weight[leaves, 0].repeat(n_outputs),
+        weights=weight[leaves].repeat(n_outputs),
     )

@@ -24,6 +24,9 @@ class Loops(Protocol):
     def toss(self, seed: int, numbers: Array, bar: int) -> Array:
         """`draws.wins_toss` for these int32 numbers of rows. A negative one never wins."""
 
+    def climb(self, seed: int, numbers: Array, ladder: Array) -> Array:
+        """For these uint64 numbers of rows, as floats: how many rungs lie below each one's luck."""
+
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         """Sum terms by their int32 group, of which at most `n_terms` are not 0.
 

@@ -6,7 +6,7 @@ from gpucart.compiling import kernel, make_callable
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
-from gpucart.engine.draws import mix, wins_toss
+from gpucart.engine.draws import luck_of, mix, wins_toss
 from gpucart.engine.ensemble import cpu_scoring
 from gpucart.engine.ensemble.cpu_contributions import BLOCK_ROWS, add_contributions
 from gpucart.engine.ensemble.exponential import exp
@@ -14,9 +14,11 @@ from gpucart.tree.packed import Packed
 from gpucart.tree.tour import Tour
 
 make_callable(exp)
+make_callable(luck_of)
 make_callable(wins_toss)
 
 _SOFTMAX_ROWS = 1024
+_CLIMBERS = 512
 _FEW_GROUPS = 256
 _ROWS_PER_THREAD = 1 << 16  # with fewer, waking a thread costs more than it saves
 
@@ -39,6 +41,9 @@ class CpuLoops:
 
     def toss(self, seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
         return toss(np.uint64(seed), numbers, bar)
+
+    def climb(self, seed: int, numbers: np.ndarray, ladder: np.ndarray) -> np.ndarray:
+        return climb(np.uint64(seed), numbers, ladder)
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int
@@ -63,6 +68,25 @@ def toss(seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
     for i in range(len(numbers)):
         drawn[i] = wins_toss(key, np.uint64(numbers[i]), np.uint64(bar)) & (numbers[i] >= 0)
     return drawn
+
+
+@kernel
+def climb(seed: int, numbers: np.ndarray, ladder: np.ndarray) -> np.ndarray:
+    """Rung by rung within a block of rows, so that the loops run on vectors."""
+    rungs, lucks, key = np.zeros(len(numbers)), np.empty(_CLIMBERS, np.uint64), mix(seed)
+    for first in range(0, len(numbers), _CLIMBERS):
+        count, climbed, highest = (
+            min(_CLIMBERS, len(numbers) - first),
+            pointer(rungs, first),
+            np.uint64(0),
+        )
+        for i in range(count):
+            lucks[i] = luck_of(key, pointer(numbers, first)[i])
+            highest = max(highest, lucks[i])
+        for rung in ladder:
+            for i in range(count if rung < highest else 0):
+                climbed[i] += rung < lucks[i]
+    return rungs
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_scale
 from gpucart.engine.base import Engine
 from gpucart.engine.cuda.launch import launch, matrix_struct
-from gpucart.engine.draws import seed_key
+from gpucart.engine.draws import luck_of, seed_key
 from gpucart.engine.staged.stages import batches
 from gpucart.table.arrays import Array
 from gpucart.tree.packed import Packed
@@ -50,6 +50,10 @@ class CudaLoops:
         drawn, key = cupy.empty(len(numbers), bool), int(seed_key(seed)[0])
         launch("toss", -(-len(numbers) // _THREADS), _THREADS, key, numbers, len(drawn), bar, drawn)
         return drawn
+
+    def climb(self, seed: int, numbers: Array, ladder: Array) -> Array:
+        luck = luck_of(self._place(seed_key(seed)), numbers)
+        return cupy.searchsorted(ladder, luck).astype(np.float64)
 
     def group_sums(self, groups: Array, n_groups: int, terms: Array, n_terms: int) -> np.ndarray:
         largest, sums = cupy.zeros(n_groups), cupy.zeros(n_groups, np.int64)

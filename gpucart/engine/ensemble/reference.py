@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
-from gpucart.engine.draws import seed_key, wins_toss
+from gpucart.engine.draws import luck_of, seed_key, wins_toss
 from gpucart.engine.ensemble.exponential import exp
 from gpucart.engine.ensemble.shapley import KEEPS, STRAYS, descent_factors, return_factors
 from gpucart.engine.reference.routing import sides_by
@@ -39,6 +39,9 @@ class NumpyLoops:
 
     def toss(self, seed: int, numbers: np.ndarray, bar: int) -> np.ndarray:
         return wins_toss(seed_key(seed), numbers.astype(np.uint64), bar) & (numbers >= 0)
+
+    def climb(self, seed: int, numbers: np.ndarray, ladder: np.ndarray) -> np.ndarray:
+        return np.searchsorted(ladder, luck_of(seed_key(seed), numbers)).astype(np.float64)
 
     def group_sums(
         self, groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int
