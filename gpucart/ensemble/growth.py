@@ -70,7 +70,9 @@ class EnsembleGrowth:
         """With any large categories graded by these rows alone, and binned anew."""
         if self.settings.textbook or self.settings.level_penalty:
             return self
-        table, grades = with_running_grades(self.engine, self.sample, rows, self.groups, self.seed)
+        boosts = self.settings._model_name == "boosting"
+        given = rows, self.groups, self.seed, self.schema.target.count_events if boosts else None
+        table, grades = with_running_grades(self.engine, self.sample, *given)
         if table is self.sample:
             return self
         graded = copy.copy(self)

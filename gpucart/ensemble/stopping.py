@@ -51,8 +51,7 @@ def plan_stopping(
     y = among.y[sample.all_if_none(rows)]
     if shuffler.size < 2 and not settings.n_iter_no_change:
         return StoppingPlan(plan.parts, _BLIND_ROUNDS)
-    counts = np.bincount(growth.schema.target.strata(y))
-    n_events = len(y) - int(counts.max()) or len(y)  # all but the commonest kind of row
+    n_events = growth.schema.target.count_events(y)
     enough = max(_ENOUGH_ROWS / len(y), _ENOUGH_EVENTS / max(n_events, 1))  # as a share of all
     n_folds = max(2, math.floor(1 / fraction + 0.5))
     n_parts = min(n_folds, math.ceil(enough / fraction)) if settings.refit else 1

@@ -17,6 +17,7 @@ import numpy as np
 from gpucart.engine.arithmetic import fixed_amount, fixed_scale
 from gpucart.engine.base import Engine, Job
 from gpucart.engine.draws import hashed, seed_key
+from gpucart.engine.staged.stages import MISSING_BIN
 from gpucart.table.arrays import Array, to_host
 from gpucart.table.sample import Sample
 from gpucart.tree.packed import Packed
@@ -137,7 +138,7 @@ def tree_grades(ask: AskRows, n_classes: int) -> Grades:
         return _class_grades(ask, n_classes)
     by_column = {}
     for j, sums in _present_sums(ask).items():
-        if not sums.are_thin(_THIN_FOR_TREES):
+        if not _are_thin(sums.n, _THIN_FOR_TREES):
             continue
         prior = sums.prior()
         if prior > 0 and (is_trusted := sums.weight >= prior).any():
@@ -154,7 +155,7 @@ def _class_grades(ask: AskRows, n_classes: int) -> Grades:
     charge for noise could refuse their subsets, however telling they are.
     """
     first = _present_sums(partial(ask, _with_indicator, 0))
-    if not (thin := [j for j, sums in first.items() if sums.are_thin(_THIN_FOR_CLASSES)]):
+    if not (thin := [j for j, sums in first.items() if _are_thin(sums.n, _THIN_FOR_CLASSES)]):
         return Grades({})
     by_class = [first]
     by_class += [_present_sums(partial(ask, _with_indicator, k)) for k in range(1, n_classes)]
@@ -175,20 +176,34 @@ def _with_indicator(rows: LevelRows, k: int, function: Callable[..., Any], *args
 
 
 def with_running_grades(
-    engine: Engine, sample: Sample, rows: np.ndarray | None, groups: np.ndarray | None, seed: int
+    engine: Engine,
+    sample: Sample,
+    rows: np.ndarray | None,
+    groups: np.ndarray | None,
+    seed: int,
+    count_events: Callable[[np.ndarray], int] | None = None,
 ) -> tuple[Sample, Grades]:
     """For an ensemble: the table to grow it on, and the grades for `Grades.in_ensemble`.
 
     Each of these rows is graded by the rows of its level that come before it in a seeded order
     (Prokhorenkova and others, 2018), so never by its own target or its group's. All other rows get
     their level's final grade. With no large category, the table is `sample` itself.
+
+    Boosting gives `count_events`. Its residuals put the levels in a new order in every round, so it
+    keeps a category as it is if its bins can hold the levels, and those have events enough.
     """
     if not (columns := large_categories(sample)):
         return sample, Grades({})
     own, rows = LevelRows.of(sample, columns, rows, sample.y, sample.w), sample.all_if_none(rows)
+    most_rows = np.full(len(own.n_levels), _THIN_FOR_ENSEMBLES)
+    if count_events:
+        with_enough_events = _THIN_FOR_TREES * len(rows) // count_events(own.y)
+        most_rows[own.n_levels <= MISSING_BIN] = min(with_enough_events, _THIN_FOR_ENSEMBLES)
     numbers = np.arange(len(rows))
     if groups is not None:
         numbers = np.unique(groups[rows], return_inverse=True)[1]
+    elif not any(_are_thin(np.bincount(own.codes[j]), most_rows[j]) for j in columns):
+        return sample, Grades({})
     turn = hashed(seed_key(seed + _ORDER_STREAM)[0], numbers.astype(np.uint64))
     in_turn, centre = np.argsort(turn, kind="stable"), _centre(asking(own))
     by_column, by_row, left_out = {}, {}, {}
@@ -201,7 +216,7 @@ def with_running_grades(
         weight, amount = (np.add.reduceat(t, starts) for t in (w, w * (own.y[order] - centre)))
         cells = LevelRows({j: level[starts]}, own.n_levels, amount / weight, weight)
         sums = _level_sums(asking(cells), 0.0)[j]
-        if not sums.are_thin(_THIN_FOR_ENSEMBLES):
+        if not _are_thin(sums.n, most_rows[j]):
             continue
         prior, first = sums.prior(), np.searchsorted(level[starts], level[starts])
         running = _earlier(amount, first) / (_earlier(weight, first) + prior)
@@ -227,9 +242,6 @@ class _LevelSums(NamedTuple):
     wwr: np.ndarray  # Σ w² r
     wwrr: np.ndarray  # Σ w² r²
 
-    def are_thin(self, most_rows: int) -> bool:
-        return int(np.count_nonzero(self.n)) > max(MANY_LEVELS, int(self.n.sum()) / most_rows)
-
     def prior(self) -> float:
         """The weight at which a level's mean is half signal: the variance within over that between.
 
@@ -247,6 +259,11 @@ class _LevelSums(NamedTuple):
         return float(
             np.clip(within * _total(pairs) / signal, _LEAST_PRIOR * row, _MOST_PRIOR * row)
         )
+
+
+def _are_thin(rows_by_level: np.ndarray, most_rows: int) -> bool:
+    n_present = int(np.count_nonzero(rows_by_level))
+    return n_present > max(MANY_LEVELS, int(rows_by_level.sum()) / most_rows)
 
 
 def _total(values: np.ndarray) -> float:

@@ -98,6 +98,10 @@ class Target:
         """Numbers the kinds of row, of which a fair test needs enough each."""
         return np.zeros(len(y), np.intp)
 
+    def count_events(self, y: np.ndarray) -> int:
+        """The rows that are not of the commonest kind; or all, if there is one kind."""
+        return len(y) - int(np.bincount(self.strata(y)).max()) or len(y)
+
     def score(self, error: float, root_error: float) -> float:
         """What scikit-learn calls so: R², or accuracy."""
         return 1 - error / root_error if root_error else float(error == 0)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from gpucart import CARTRegressor
+from gpucart import BoostingRegressor, CARTRegressor
 from gpucart.engine.base import Job, Recipe, no_report
 from gpucart.engine.reference.engine import NumpyEngine
 from gpucart.model.grades import with_running_grades
@@ -41,6 +41,24 @@ def test_a_group_does_not_grade_itself():
     graded = running(X, y, np.tile(np.arange(1500), 3))[0].X[:, 0]
     assert (graded.reshape(3, -1) == graded[:1500]).all()
     assert abs(np.corrcoef(graded, y)[0, 1]) < 0.08
+
+
+def test_boosting_finds_slopes_by_level_that_no_mean_shows():
+    rng = np.random.default_rng(0)
+    shop, x = rng.integers(0, 40, 5000), rng.normal(size=5000)
+    X, y = pd.DataFrame({"shop": pd.Categorical(shop), "x": x}), rng.normal(size=40)[shop] * x
+    y[:4000] -= pd.Series(y[:4000]).groupby(shop[:4000]).transform("mean")
+    model = BoostingRegressor(n_estimators=30, learning_rate=0.3, max_features=None, device="numpy")
+    assert model.fit(X[:4000], y[:4000]).score(X[4000:], y[4000:]) > 0.9
+
+
+def test_boosting_keeps_grades_for_rare_events_and_for_more_levels_than_bins():
+    def is_graded(n_levels, share_of_events):
+        sample = sample_of(*shops(100 * n_levels, n_levels))
+        given = None, None, 0, lambda y: int(len(y) * share_of_events)
+        return bool(with_running_grades(ENGINE, sample, *given)[1].by_column)
+
+    assert [is_graded(255, 1), is_graded(256, 1), is_graded(255, 0.3)] == [False, True, True]
 
 
 def test_subsets_send_rows_where_their_final_grades_would_go():
