@@ -53,7 +53,7 @@ class FittedTree(NamedTuple):
 
     def sums(self, terms: Array) -> np.ndarray:
         """Weighted, by leaf."""
-        nodes, weight = self.grown.nodes, self.drawn_weight
+        nodes, weight = self.grown.nodes, self.drawn if self.weight is None else self.drawn_weight
         weighted = terms if weight is None else terms * weight
         return self.loops.group_sums(self.leaves, len(nodes), weighted, int(nodes["n"][0]))
 
@@ -128,7 +128,7 @@ class LogLoss(BoostingLoss):
         return loops.softmax(scores, truth)
 
     def residuals(self, measured: Array, y: Array, output: int) -> Array:
-        return (y == output) - measured[output]
+        return (y if len(measured) == 2 else y == output) - measured[output]  # of two, the second
 
     def steps(self, tree: FittedTree, measured: Array, penalty: float) -> Steps:
         """Newton's: for each leaf, the sum of w·(y − p) over the sum of w·p·(1 − p)."""

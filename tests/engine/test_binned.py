@@ -79,6 +79,23 @@ def test_the_cpu_gives_the_reference_s_bits(cells_per_thread):
             assert list(grown_on("cpu", *case)) == list(grown_on("numpy", *case)), seed
 
 
+def test_columns_that_share_bytes_give_the_same_bits(monkeypatch):
+    monkeypatch.setattr("gpucart.engine.cpu.binned_space._ROWS_PER_CODE", 1e-6)
+    monkeypatch.setattr("gpucart.engine.cpu.binned_space._CELLS_PER_THREAD", 1)
+    for seed in range(60, 90):
+        case = random_case(seed, 30)
+        assert list(grown_on("cpu", *case)) == list(grown_on("numpy", *case)), seed
+
+
+def test_a_byte_holds_as_many_columns_as_fit():
+    from gpucart.engine.cpu.binned_bundles import bundle
+
+    n_values = np.array([2, 128, 256, 4, 2, 2, 2, 2, 3])
+    last_bins = (n_values - 1).astype(np.uint8)[:, None]
+    assert bundle(last_bins, n_values, 256).codes[0, 0].tolist() == [191, 255, 255, 0, 0, 0, 0, 0]
+    assert bundle(last_bins, n_values, 3).n_bundles == len(n_values)
+
+
 @pytest.mark.gpu
 def test_the_gpu_gives_the_reference_s_bits():
     with tuned("cuda", tile_rows=150):

@@ -7,7 +7,8 @@ import numpy as np
 from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import fixed_amount, fixed_weight, scatter_term
 from gpucart.engine.binned import tree_scale
-from gpucart.engine.cpu.binned_space import GROUP, ROW_BITS, ROW_MASK, BinnedSpace
+from gpucart.engine.cpu.binned_bundles import GROUP, spread
+from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, BinnedSpace
 from gpucart.engine.cpu.common import key_value, may_split, sort_key
 from gpucart.engine.cpu.machine import pointer, prefetch
 
@@ -120,16 +121,18 @@ def pass_rows(space: BinnedSpace, part: int, depth: int, target: np.ndarray) -> 
     for k in range(1 << depth, 2 << depth):
         if is_open(space, k):
             _measure(space, part, k, depth, pointer(target, space.starts[part]))
-    n_columns, n_rows = space.by_column.shape
-    for first in range(0, n_columns, GROUP):
-        codes = pointer(space.by_group, first * n_rows + space.starts[part] * GROUP)
+    bundles, n_rows = space.bundles, space.by_column.shape[1]
+    for first in range(0, bundles.n_bundles, GROUP):
+        codes = pointer(bundles.codes, first * n_rows + space.starts[part] * GROUP)
+        bins, n_left = pointer(bundles.first_bins, first), bundles.n_bundles - first
         for pair in range(max(1, (1 << depth) // 2)):
             k = summed_sibling(space, depth, pair)
             for plane in range(len(space.entries) if k else 0):
-                share, bins = space.shares[part, k], pointer(space.first_bins, first)
+                share, out = space.shares[part, k], pointer(space.packed[part, pair, plane], 0)
                 entries = pointer(_entries(space, plane, depth), share["begin"])
-                out, n = pointer(space.packed[part, pair, plane], 0), share["end"] - share["begin"]
-                _sum_group(entries, n, codes, min(GROUP, n_columns - first), bins, out)
+                _sum_group(entries, share["end"] - share["begin"], codes, n_left, bins, out)
+                if n_left <= GROUP:
+                    spread(bundles.spreads, out)
 
 
 @inlined

@@ -80,12 +80,13 @@ def search_pair(
 def _merge_slices(space: BinnedSpace, pair: int, out: np.ndarray) -> None:
     counts, weights, amounts = pointer(out[0], 0), pointer(out[1], 0), pointer(out[2], 0)
     for part in range(len(space.packed)):
-        packed, kept = pointer(space.packed[part, pair, 0], 0), -np.int64(part > 0)
+        packed = pointer(space.packed[part, pair, 0], space.bundles.n_shared_bins)
+        kept = -np.int64(part > 0)
         for b in range(out.shape[1]):
             counts[b] = (counts[b] & kept) + (packed[b] & ROW_MASK)
             amounts[b] = (amounts[b] & kept) + (packed[b] >> ROW_BITS)
         for b in range(out.shape[1] if len(space.weight) else 0):
-            weights[b] = (weights[b] & kept) + (packed[out.shape[1] + b] >> ROW_BITS)
+            weights[b] = (weights[b] & kept) + (packed[space.bundles.width + b] >> ROW_BITS)
 
 
 @inlined
@@ -106,10 +107,10 @@ def _measure(space: BinnedSpace, k: int) -> bool:
 @inlined
 def _column(space: BinnedSpace, k: int, column: int) -> tuple[Any, int]:
     """A node's histogram in one column, for `_bin`, and the bin of the missing."""
-    width, first = space.histograms.shape[2], space.first_bins[column]
+    width, first = space.histograms.shape[2], space.bundles.column_bins[column]
     counts = pointer(space.histograms, 3 * space.slots[k] * width + first)
     planes = counts, pointer(counts, width if len(space.weight) else 0), pointer(counts, 2 * width)
-    return planes, space.first_bins[column + 1] - first - 1
+    return planes, space.missing_bins[column]
 
 
 @inlined

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpucart.engine.base import Job, Recipe
+from gpucart.engine.cpu.binned_bundles import GROUP, Bundles, bundle
 from gpucart.engine.cpu.binning import assign_bins
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.stages import FACTS, N_BINS
@@ -19,8 +20,8 @@ from gpucart.tree.records import NODE
 
 ROW_BITS = 16
 ROW_MASK = (1 << ROW_BITS) - 1
-GROUP = 8  # columns whose histograms are filled together, and so stay in the nearest cache
 _CELLS_PER_THREAD = 80_000  # with fewer, waking a thread costs more than it saves
+_ROWS_PER_CODE = 2  # of a bundle, in a leaf; with fewer, spreading costs more than it saves
 _SMALL_BYTES = 256 << 20  # the slices' histograms may take this much, however small the table
 
 # The kinds of task. Those that work on rows come one to a slice.
@@ -43,9 +44,9 @@ class BinnedSpace(NamedTuple):
     n_levels: np.ndarray
     edges: np.ndarray
     weight: np.ndarray  # empty unless weighted
-    first_bins: np.ndarray  # by column, in a flat histogram. A column's last bin has its missing.
+    missing_bins: np.ndarray  # by column: its last
     by_column: np.ndarray  # uint8 bins (columns, rows)
-    by_group: np.ndarray  # the same as (groups, rows, GROUP)
+    bundles: Bundles
     starts: np.ndarray  # of the slices, and the end
     tasks: np.ndarray
     counters: np.ndarray  # tasks done, and the tree's seed
@@ -80,14 +81,13 @@ def _count_slices(X: np.ndarray, n_lanes: int, histogram_bytes: int) -> int:
 
 
 def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThreads) -> BinnedSpace:
-    (n_rows, n_columns), recipe = sample.X.shape, job.recipe.trimmed_to(sample)
+    n_rows, recipe = len(sample.X), job.recipe.trimmed_to(sample)
     n_lanes, n_planes = count_lanes(sample, threads), 1 if job.weight is None else 2
-    n_inner, n_groups = 1 << recipe.max_depth, -(-n_columns // GROUP)
-    n_bins = np.ones(n_groups * GROUP, np.int64)  # columns that pad a group have one
-    n_bins[:n_columns] = (edges < np.inf).sum(axis=1) + 2
-    by_column, by_group = _lay_out_bins(sample.X, edges, n_bins, threads)
-    width, n_pairs = int(n_bins.sum()), max(1, n_inner // 4)
-    n_slices = _count_slices(sample.X, n_lanes, 8 * n_pairs * n_planes * width)
+    n_inner, missing_bins = 1 << recipe.max_depth, (edges < np.inf).sum(axis=1) + 1
+    by_column = _bins_by_column(sample.X, edges, missing_bins, threads)
+    most_codes = min(N_BINS, n_rows // (n_lanes * n_inner * _ROWS_PER_CODE))
+    bundles, n_pairs = bundle(by_column, missing_bins + 1, most_codes), max(1, n_inner // 4)
+    n_slices = _count_slices(sample.X, n_lanes, 8 * n_pairs * n_planes * bundles.width)
     return BinnedSpace(
         recipe=recipe,
         factors=job.column_factor,
@@ -95,9 +95,9 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
         n_levels=sample.n_levels,
         edges=edges,
         weight=np.empty(0) if job.weight is None else np.array(job.weight),
-        first_bins=np.append(0, np.cumsum(n_bins)),
+        missing_bins=missing_bins,
         by_column=by_column,
-        by_group=by_group,
+        bundles=bundles,
         starts=np.arange(n_slices + 1) * n_rows // n_slices,
         tasks=_plan_tasks(n_slices, recipe.max_depth),
         counters=np.zeros(2, np.int64),
@@ -105,8 +105,8 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
         largest=np.empty((n_slices, 2)),
         slice_sums=np.empty((n_slices, 3), np.int64),
         shares=np.empty((n_slices, n_inner), SHARE),
-        packed=np.empty((n_slices, n_pairs, n_planes, width), np.int64),
-        histograms=np.empty((n_inner // 2, 3, width), np.int64),
+        packed=np.zeros((n_slices, n_pairs, n_planes, bundles.width), np.int64),
+        histograms=np.empty((n_inner // 2, 3, bundles.width - bundles.n_shared_bins), np.int64),
         slots=np.zeros(n_inner, np.int64),
         facts=np.zeros(2 * n_inner, FACTS),
         totals=np.empty(2 * n_inner, np.int64),
@@ -118,16 +118,15 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
     )
 
 
-def _lay_out_bins(
-    X: np.ndarray, edges: np.ndarray, n_bins: np.ndarray, threads: KernelThreads
-) -> tuple[np.ndarray, np.ndarray]:
-    by_column = np.empty(X.shape[::-1], np.uint8)
-    by_group = np.zeros((len(n_bins) // GROUP, len(X), GROUP), np.uint8)
-    for first, group in zip(range(0, X.shape[1], GROUP), by_group, strict=True):
+def _bins_by_column(
+    X: np.ndarray, edges: np.ndarray, missing_bins: np.ndarray, threads: KernelThreads
+) -> np.ndarray:
+    by_column, by_row = np.empty(X.shape[::-1], np.uint8), np.empty((len(X), GROUP), np.uint8)
+    for first in range(0, X.shape[1], GROUP):
         own = slice(first, first + GROUP)
-        assign_bins(threads.pin(X[:, own]), edges[own], group, threads, n_bins[own] - 1)
-        by_column[own] = group.T[: len(by_column[own])]
-    return by_column, by_group
+        assign_bins(threads.pin(X[:, own]), edges[own], by_row, threads, missing_bins[own])
+        by_column[own] = by_row.T[: len(by_column[own])]
+    return by_column
 
 
 def _plan_tasks(n_slices: int, max_depth: int) -> np.ndarray:

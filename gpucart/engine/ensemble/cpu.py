@@ -1,9 +1,11 @@
 """The loops in Numba, on the CPU engine's threads."""
 
+from typing import Any
+
 import numpy as np
 
-from gpucart.compiling import kernel, make_callable
-from gpucart.engine.arithmetic import fixed_amount, fixed_scale, log
+from gpucart.compiling import inlined, kernel, make_callable
+from gpucart.engine.arithmetic import bits_of, fixed_amount, fixed_scale, float_with_bits, log
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.threads import KernelThreads, claim
 from gpucart.engine.draws import luck_of, mix, wins_toss
@@ -19,6 +21,7 @@ make_callable(wins_toss)
 
 _SOFTMAX_ROWS = 1024
 _CLIMBERS = 512
+_GROUPS_IN_TURN = 3  # so few get a pass each, which runs on vectors
 _FEW_GROUPS = 256
 _ROWS_PER_THREAD = 1 << 16  # with fewer, waking a thread costs more than it saves
 
@@ -92,6 +95,11 @@ def climb(seed: int, numbers: np.ndarray, ladder: np.ndarray) -> np.ndarray:
 @kernel
 def group_sums(groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: int) -> np.ndarray:
     """Few groups get four sums each, so that one addition need not wait for the last."""
+    if n_groups <= _GROUPS_IN_TURN:
+        sums_in_turn = np.empty(n_groups)
+        for group in range(n_groups):
+            sums_in_turn[group] = _sum_of_group(groups, np.int32(group), terms, n_terms)
+        return sums_in_turn
     turns = 3 if n_groups <= _FEW_GROUPS else 0
     scales, sums = np.zeros(n_groups), np.zeros((turns + 1) * n_groups, np.int64)
     for i in range(len(terms)):
@@ -109,6 +117,17 @@ def group_sums(groups: np.ndarray, n_groups: int, terms: np.ndarray, n_terms: in
     return scales
 
 
+@inlined
+def _sum_of_group(groups: np.ndarray, group: np.int32, terms: np.ndarray, n_terms: int) -> float:
+    owner, term, largest, total = pointer(groups, 0), pointer(terms, 0), 0, 0
+    for i in range(len(terms)):
+        largest = max(largest, bits_of(abs(term[i])) & -np.int64(owner[i] == group))
+    scale = fixed_scale(float_with_bits(largest), n_terms)
+    for i in range(len(terms) if largest else 0):
+        total += fixed_amount(term[i] if owner[i] == group else 0.0, scale)
+    return total / scale
+
+
 @kernel
 def softmax(
     queue: np.ndarray, scores: np.ndarray, labels: np.ndarray, shares: np.ndarray, out: np.ndarray
@@ -120,6 +139,11 @@ def softmax(
         first = block * _SOFTMAX_ROWS
         count, label = min(_SOFTMAX_ROWS, n_rows - first), pointer(labels, first)
         loss = pointer(out, first)
+        if n_classes == 2:
+            _softmax_of_two(
+                pointer(scores, first), label, count, n_rows, pointer(shares, first), loss
+            )
+            continue
         for i in range(count):
             top[i], total[i] = -np.inf, 0.0
         for k in range(n_classes):
@@ -139,3 +163,17 @@ def softmax(
             top[i] -= pointer(scores, np.int64(label[i]) * n_rows + first)[i]
         for i in range(count):
             loss[i] = log(total[i]) + top[i]
+
+
+@inlined
+def _softmax_of_two(score: Any, label: Any, count: int, n_rows: int, share: Any, loss: Any) -> None:
+    """The same bits with one exponential, since that of the higher score is 1."""
+    for i in range(count):
+        loss[i] = exp(-abs(score[n_rows + i] - score[i]))
+    for i in range(count):
+        power, is_first = loss[i], score[i] >= score[n_rows + i]
+        higher, lower = 1 / (1 + power), power / (1 + power)
+        share[i], share[n_rows + i] = (higher, lower) if is_first else (lower, higher)
+    for i in range(count):
+        first, second = score[i], score[n_rows + i]
+        loss[i] = log(1 + loss[i]) + (max(first, second) - (second if label[i] else first))
