@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from gpucart.cli import process
+from gpucart.cli import process, startup
 from gpucart.errors import GpucartError
 
 # Each is a function in the module of the same name, which is imported only when it is needed.
@@ -59,11 +59,15 @@ def _failing_in_a_sentence() -> Iterator[None]:
 
 @click.group(cls=_Commands)
 @click.version_option(package_name="gpucart")
-def commands() -> None:
+@click.pass_obj
+def commands(owns_process: bool | None) -> None:
     """Exact CART decision trees on GPUs and CPUs."""
+    if owns_process:
+        startup.keep_arrow_from_pandas()
 
 
 def main() -> None:
     process.guard_standard_output()
     process.unwind_on_signals()
-    commands()
+    startup.tune_for_a_short_life()
+    commands(obj=True)

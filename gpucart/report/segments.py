@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # which loads `special` only when it is used
 
 from gpucart.cart.assessment.predictions import held_out_stops
 from gpucart.cart.held_out import TestedFold
@@ -202,12 +202,12 @@ def _weights_by_stop(model: TreeModel, fold: TestedFold, at: np.ndarray) -> tupl
 
 def student_margin(variance: np.ndarray, weight: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     freedom = weight - 1
-    margin = special.stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance / freedom)
+    margin = scipy.special.stdtrit(freedom, 1 - _TAIL) * np.sqrt(variance / freedom)
     return np.where(n_rows > 1, margin, np.nan)
 
 
 def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pull = 1 / (1 + rows / special.ndtri(_TAIL) ** 2)  # towards a half
+    pull = 1 / (1 + rows / scipy.special.ndtri(_TAIL) ** 2)  # towards a half
     centre = rate + (0.5 - rate) * pull
     margin = np.sqrt(pull * (1 - pull) * rate * (1 - rate) + pull * pull / 4)
     low, high = np.clip(centre - margin, 0, rate), np.clip(centre + margin, rate, 1)
@@ -215,8 +215,8 @@ def wilson_interval(rate: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.
 
 
 def garwood_interval(events: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    low = np.where(events > 0, special.gammaincinv(events, _TAIL), 0)
-    return low / exposure, special.gammaincinv(events + 1, 1 - _TAIL) / exposure
+    low = np.where(events > 0, scipy.special.gammaincinv(events, _TAIL), 0)
+    return low / exposure, scipy.special.gammaincinv(events + 1, 1 - _TAIL) / exposure
 
 
 def _events_and_exposure(model: TreeModel) -> tuple[np.ndarray, np.ndarray]:

@@ -25,7 +25,8 @@ def gpucart(arguments, before="", after="", cwd=ROOT, **environment):
 
 
 def test_a_small_table_loads_nothing_heavy():
-    done = gpucart(FIT_BOSTON, after="print({'numba', 'sklearn', 'cupy'} & sys.modules.keys())")
+    heavy = {"numba", "sklearn", "cupy", "pandas", "scipy.special"}
+    done = gpucart(FIT_BOSTON, after=f"print({heavy} & sys.modules.keys())")
     assert "numpy engine" in done.stdout
     assert done.stdout.endswith("set()\n")
 
