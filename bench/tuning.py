@@ -18,6 +18,8 @@ def tuned(device: str, **sizes: int | Callable[[int], int]) -> Iterator[None]:
 
     def tuning(sample: Any, *more: Any) -> Any:
         chosen = {k: v(len(sample.X)) if callable(v) else v for k, v in sizes.items()}
+        if "subtree_rows" in chosen:
+            chosen.setdefault("drawn_subtree_rows", 0)
         return replace(default(sample, *more), **chosen)
 
     with mock.patch.object(module, "default_tuning", tuning):

@@ -12,6 +12,7 @@ from gpucart.engine.cpu.binned import CpuBinnedGrower
 from gpucart.engine.cpu.common import Splits
 from gpucart.engine.cpu.losses import NodeLosses
 from gpucart.engine.cpu.stages import CpuStages
+from gpucart.engine.cpu.subtree_space import MOST_MEMBERS
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.ensemble.cpu import CpuLoops
 from gpucart.engine.staged.binning import Edges
@@ -22,6 +23,7 @@ from gpucart.table.sample import Sample
 from gpucart.tree.records import NODE, Grown
 
 _SUBTREE_CELLS = 400_000  # a subtree's lists then fit in a core's own cache
+_DRAWN_SUBTREE_CELLS = 800_000  # a histogram reads every column, and a tally only its own
 _ALL_ROWS = np.empty(0, np.int32)
 
 
@@ -34,6 +36,8 @@ def default_tuning(sample: Sample, n_threads: int) -> Tuning:
         gather_cells=max(1 << 18, n_rows * n_columns // 10),
         subtree_batch_rows=n_threads << 18,
         forest_rows=n_threads << 18,
+        drawn_subtree_rows=min(_DRAWN_SUBTREE_CELLS // n_columns, MOST_MEMBERS),
+        jobs_in_step=n_threads,
     )
 
 

@@ -18,7 +18,7 @@ from gpucart.engine.cpu.gather import Cells, gather_cells
 from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
 from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
-from gpucart.engine.cpu.presort import NONE_RANKED, rank_table
+from gpucart.engine.cpu.presort import NONE_RANKED, Ranked, rank_table
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads
@@ -41,7 +41,7 @@ from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
 
-_SORTS_BEFORE_RANKING = 3  # of the whole table. By then many more are likely, as in a forest.
+_SORTS_BEFORE_RANKING = 3  # of the whole table; then more are likely. A forest ranks at once.
 
 
 class CpuStages:
@@ -54,7 +54,8 @@ class CpuStages:
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         self._positions = make_positions(np, 0, False)  # kept from one load to the next
         self._saving_forgone = 0.0
-        self._ranked, self._rows_before_ranking = NONE_RANKED, _SORTS_BEFORE_RANKING * len(sample.X)
+        self._ranked: Ranked | None = None
+        self._rows_before_ranking = _SORTS_BEFORE_RANKING * len(sample.X)
         self._finishers: dict[int, Finisher] = {}  # by thread
         if edges or len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
@@ -225,16 +226,17 @@ class CpuStages:
         return placed[:, 0]
 
     def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
-        most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
-        if 0 < self._rows_before_ranking <= subtrees["n"].sum():
-            self._ranked = rank_table(self._sample.X, self.threads)
+        most_rows = min(self.tuning.most_subtree_rows(self._job.recipe), len(self._sample.X))
         self._rows_before_ranking -= int(subtrees["n"].sum())
+        is_due = self._rows_before_ranking <= 0 or self._job.recipe.max_features
+        if is_due and self._ranked is None:
+            self._ranked = rank_table(self._sample.X, self.threads)
 
         def grow(subtree: np.void) -> Grown:
             if (thread := threading.get_ident()) not in self._finishers:
                 views = self._rows, self._by_side
                 self._finishers[thread] = Finisher(self._sample, self._job, *views, most_rows)
-            return self._finishers[thread].grow(subtree, self._ranked)
+            return self._finishers[thread].grow(subtree, self._ranked or NONE_RANKED)
 
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))

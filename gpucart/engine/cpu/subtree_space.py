@@ -16,7 +16,7 @@ from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
 from gpucart.engine.staged.stages import FACTS
 from gpucart.table.sample import Sample
 
-MISSING_RANK = 0xFFFF
+MOST_MEMBERS = MISSING_RANK = 0xFFFF
 LIST_STEP = 8
 SORTING_COST = 10  # sorting a column in every node, over keeping its list in order; measured
 # Rows that a number must have for each of its values to be tallied. A list costs time in every

@@ -3,6 +3,7 @@
 Several jobs' rows may lie one after another, and their trees then grow as one forest.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -41,14 +42,11 @@ class StagedGrower:
                 yield cut_out(forest, slice(end - size, end))
 
     def _groups(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
-        group, room = [], self.stages.tuning.forest_rows
-        for job in jobs:
-            group.append(job)
-            room -= len(self.sample.X)  # its target and weights are as long as the table
-            if room < len(self.sample.X):
-                yield group
-                group, room = [], self.stages.tuning.forest_rows
-        if group:
+        tuning, waiting = self.stages.tuning, iter(jobs)
+        # A job's target and weights are as long as the table.
+        count = max(1, tuning.forest_rows // len(self.sample.X))
+        count = count - count % tuning.jobs_in_step or count
+        while group := list(itertools.islice(waiting, count)):
             yield group
 
     def _grow(self, jobs: list[Job], report: Report) -> Grown:
@@ -67,7 +65,9 @@ class StagedGrower:
         depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
-            is_small = n <= _small_rows(stages.tuning.subtree_rows, depth, recipe.max_depth)
+            is_small = n <= _small_rows(
+                stages.tuning.most_subtree_rows(recipe), depth, recipe.max_depth
+            )
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]
             subtrees["depth"], subtrees["start_key"] = depth, start_keys[is_small]

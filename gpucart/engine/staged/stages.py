@@ -77,6 +77,11 @@ class Tuning:
     subtree_batch_rows: int  # finished in one call
     forest_rows: int  # of all the jobs that grow together
     refined_rows: int = 64  # on a GPU, bins with fewer are sorted without finer bounds
+    drawn_subtree_rows: int = 0  # if more than `subtree_rows`, for trees that draw their columns
+    jobs_in_step: int = 1  # a forest's groups are a multiple of this, if they can be
+
+    def most_subtree_rows(self, recipe: Recipe) -> int:
+        return max(self.subtree_rows, self.drawn_subtree_rows if recipe.max_features else 0)
 
 
 class Moments(NamedTuple):
