@@ -8,13 +8,15 @@ import pytest
 from gpucart import CARTClassifier, CARTRegressor
 from gpucart.cart.growing import make_plan
 from gpucart.engine import draws
-from gpucart.engine.base import Job, no_report
+from gpucart.engine.arithmetic import GINI, SQUARED_ERROR
+from gpucart.engine.base import Job, Recipe, no_report
 from gpucart.engine.choice import choose_engine
+from gpucart.engine.cpu.subtree_space import MOST_MEMBERS
 from gpucart.targets.reading import read_training
 from gpucart.tree.records import cut_out
 from tests import emulator
 from tests.support.engines import random_sizes, tally_all_columns, tuned
-from tests.support.growing import assert_same_trees
+from tests.support.growing import assert_same_trees, grow, sample_of
 from tests.support.tables import awkward_analysis, friedman
 
 
@@ -96,3 +98,20 @@ def test_trees_share_launches(emulated):
             forest("cuda", CARTRegressor(max_depth=2), X, y, None, 3, True, n_trees)
         launches.append(emulated.counters.launches["partition_rows"])
     assert launches == [2, 2]
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_the_largest_subtree_numbers_all_its_members(n_classes):
+    """Ranks and members fill their 16 bits, in a list, a tally of values and one of levels."""
+    rng, n = np.random.default_rng(0), MOST_MEMBERS
+    X = np.column_stack([rng.random(n), rng.integers(0, 3000, n), rng.permutation(n)])
+    y = X[:, 0] + X[:, 1] / 3000 + rng.random(n)
+    X[::9, :2] = np.nan
+    sample = sample_of(X, y // 1 if n_classes else y, n_classes=n_classes, categories=[2])
+    recipe = Recipe(GINI if n_classes else SQUARED_ERROR, 2, 2, 1, max_features=1)
+    for column, factor in enumerate(np.eye(3)):
+        expected, leaves = grow(sample, recipe, factor=factor)
+        found, found_leaves = grow(sample, recipe, "cpu", factor=factor)
+        assert set(expected.nodes["feature"]) == {-1, column}
+        assert_same_trees([found], [expected])
+        assert found_leaves.tolist() == leaves.tolist()

@@ -21,7 +21,8 @@ from gpucart.engine.arithmetic import (
 from gpucart.engine.base import Recipe
 from gpucart.engine.choice import choose_engine
 from gpucart.engine.cpu.common import Rows
-from gpucart.engine.cpu.presort import NONE_RANKED, presort, rank_table
+from gpucart.engine.cpu.presort import presort
+from gpucart.engine.cpu.ranking import NONE_RANKED, rank_table
 from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.staged.binning import choose_edges
 from gpucart.engine.staged.facts import measure

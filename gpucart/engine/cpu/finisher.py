@@ -4,7 +4,8 @@ import numpy as np
 
 from gpucart.engine.base import Job
 from gpucart.engine.cpu.common import Rows, matrix_of
-from gpucart.engine.cpu.presort import Ranked, presort
+from gpucart.engine.cpu.presort import presort
+from gpucart.engine.cpu.ranking import Ranked
 from gpucart.engine.cpu.subtree_rules import Output
 from gpucart.engine.cpu.subtree_space import make_space
 from gpucart.engine.cpu.subtrees import grow_subtree

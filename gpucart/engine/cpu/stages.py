@@ -18,7 +18,7 @@ from gpucart.engine.cpu.gather import Cells, gather_cells
 from gpucart.engine.cpu.histograms import SPARE_BINS, build_histograms
 from gpucart.engine.cpu.machine import BYTE_LANES
 from gpucart.engine.cpu.partition import partition_rows
-from gpucart.engine.cpu.presort import NONE_RANKED, Ranked, rank_table
+from gpucart.engine.cpu.ranking import NONE_RANKED, Ranked, rank_table
 from gpucart.engine.cpu.scan import scan_survivors
 from gpucart.engine.cpu.subsets import search_histograms
 from gpucart.engine.cpu.threads import KernelThreads

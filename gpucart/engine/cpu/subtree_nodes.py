@@ -97,14 +97,12 @@ def prepare_search(
 
 @helper
 def _write_terms(space: Space, n_labels: int) -> None:
+    """The first two loops do what `statistic` does, on vectors."""
     facts, rows, terms = space.facts[0], space.local, pointer(space.terms, 0)
     y, w = pointer(rows.target, facts["begin"]), pointer(rows.weight, facts["begin"])
-    centre, weight_scale, amount_scale = (
-        facts["centre"],
-        facts["weight_scale"],
-        facts["amount_scale"],
-    )
+    weight_scale = facts["weight_scale"]
     if not rows.n_classes:
+        centre, amount_scale = facts["centre"], facts["amount_scale"]
         for i in range(facts["n"]):
             own = w[i] if rows.weighted else 1.0
             weight = fixed_weight(own, weight_scale)
@@ -125,12 +123,8 @@ def _write_terms(space: Space, n_labels: int) -> None:
 
 @inlined
 def _write_term(terms: Any, i: int, count: int, weight: int, first: int, second: int) -> None:
-    terms[4 * i], terms[4 * i + 1], terms[4 * i + 2], terms[4 * i + 3] = (
-        count,
-        weight,
-        first,
-        second,
-    )
+    term = pointer(terms, 4 * i)
+    term[0], term[1], term[2], term[3] = count, weight, first, second
 
 
 @helper

@@ -51,41 +51,12 @@ def rank_columns(
     `lists` points to the node in the first column's list, and `searched` has the columns by
     precedence. Returns how many were found.
     """
-    n, n_turns, stride = space.facts[0]["n"], len(searched), space.order.shape[2]
+    n_turns, stride = len(searched), space.order.shape[2]
     columns, ranked, column_at = space.columns, pointer(space.ranked, 0), pointer(searched, 0)
-    estimates, totals = pointer(space.estimates, 0), pointer(space.sums, 0)
+    estimates = pointer(space.estimates, 0)
     tallied, tallied_turns = pointer(space.tallied, 0), pointer(space.tallied, len(columns))
-    n_tallied = n_listed = 0
-    is_charged = False
-    for turn in range(n_turns):
-        found = columns[np.uint64(column_at[turn])]
-        is_open = (column_at[turn] != barred) & (_factor(judge, found) != 0)
-        is_open &= found["constant_until"] < space.last_member[0]
-        tallied[n_tallied], tallied_turns[n_tallied] = column_at[turn], turn
-        n_tallied += is_open & found["is_tallied"]
-        n_listed += is_open & ~found["is_tallied"]
-        estimates[turn] = 0.0 if is_open & ~found["is_tallied"] else _DONE
-        is_charged |= is_open & found["is_charged"]
-    prepare_search(space, judge, n_tallied > 0, n_listed > 0, is_charged)
-
-    padding = prepare_estimates(space, judge, n, weighted) if n_listed else 0.0
-    multiple = multiple_of(judge, totals)
-    for turn in range(n_turns if n_listed else 0):
-        column = np.uint64(column_at[turn])
-        factor, order = _factor(judge, columns[column]), pointer(lists, column_at[turn] * stride)
-        if estimates[turn] == _DONE:
-            continue
-        if columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
-            top = _highest_estimate(space, judge, column_at[turn], order, weighted, padding)
-            estimates[turn] = factor * top
-        elif n < 2 * judge.min_leaf or (
-            columns[column]["tied"] and _is_constant(space, column_at[turn], order, n)
-        ):
-            estimates[turn] = _DONE
-        else:  # most of a deep tree's nodes are tiny, so this path is kept bare
-            direction = columns[column]["direction"]
-            top = directed_estimate(space, judge, order, n, totals, not weighted, False, direction)
-            estimates[turn] = factor * (top + padding) * multiple
+    n_tallied, n_listed = _open_columns(space, judge, searched, barred)
+    padding = _estimate_lists(space, judge, lists, searched, weighted) if n_listed else 0.0
 
     # The tallies, then the most promising lists, set a high bar. The rest follow in one pass.
     n_ranked, bar, last, lane = 0, above, -1, 0
@@ -125,6 +96,54 @@ def rank_columns(
     for place in range(n_ranked):
         ranked[place] = column_at[ranked[place]]
     return n_ranked
+
+
+@inlined
+def _open_columns(space: Space, judge: Judge, searched: np.ndarray, barred: int) -> tuple[int, int]:
+    """Find those that may split, and ready the node for them. Counts the tallies and the lists."""
+    columns, column_at, estimates = space.columns, pointer(searched, 0), pointer(space.estimates, 0)
+    tallied, tallied_turns = pointer(space.tallied, 0), pointer(space.tallied, len(columns))
+    n_tallied = n_listed = 0
+    is_charged = False
+    for turn in range(len(searched)):
+        found = columns[np.uint64(column_at[turn])]
+        is_open = (column_at[turn] != barred) & (_factor(judge, found) != 0)
+        is_open &= found["constant_until"] < space.node_end[0]
+        tallied[n_tallied], tallied_turns[n_tallied] = column_at[turn], turn
+        n_tallied += is_open & found["is_tallied"]
+        n_listed += is_open & ~found["is_tallied"]
+        estimates[turn] = 0.0 if is_open & ~found["is_tallied"] else _DONE
+        is_charged |= is_open & found["is_charged"]
+    prepare_search(space, judge, n_tallied > 0, n_listed > 0, is_charged)
+    return n_tallied, n_listed
+
+
+@inlined
+def _estimate_lists(
+    space: Space, judge: Judge, lists: Any, searched: np.ndarray, weighted: bool
+) -> float:
+    """Fill in `space.estimates`, and return their padding."""
+    columns, column_at, estimates = space.columns, pointer(searched, 0), pointer(space.estimates, 0)
+    n, stride, totals = space.facts[0]["n"], space.order.shape[2], pointer(space.sums, 0)
+    padding = prepare_estimates(space, judge, n, weighted)
+    multiple = multiple_of(judge, totals)
+    for turn in range(len(searched)):
+        column = np.uint64(column_at[turn])
+        factor, order = _factor(judge, columns[column]), pointer(lists, column_at[turn] * stride)
+        if estimates[turn] == _DONE:
+            continue
+        if columns[column]["incomplete"] and _has_gaps(space, column_at[turn], order, n):
+            top = _highest_estimate(space, judge, column_at[turn], order, weighted, padding)
+            estimates[turn] = factor * top
+        elif n < 2 * judge.min_leaf or (
+            columns[column]["tied"] and _is_constant(space, column_at[turn], order, n)
+        ):
+            estimates[turn] = _DONE
+        else:  # most of a deep tree's nodes are tiny, so this path is kept bare
+            direction = columns[column]["direction"]
+            top = directed_estimate(space, judge, order, n, totals, not weighted, False, direction)
+            estimates[turn] = factor * (top + padding) * multiple
+    return padding
 
 
 @inlined

@@ -11,6 +11,7 @@ import numpy as np
 
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.cpu.common import Rows
+from gpucart.engine.cpu.machine import FLAG_LANES
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space
 from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
 from gpucart.engine.staged.stages import FACTS
@@ -23,7 +24,8 @@ SORTING_COST = 10  # sorting a column in every node, over keeping its list in or
 # node, and a tally only in those that draw the column.
 ROWS_PER_VALUE, ROWS_PER_DRAWN_VALUE = 16, 4
 _FEW_CLASSES = 8  # a tally has a sum for each, which makes it slow and large with more
-_LANES = 4
+_LANES = 4  # columns that are tallied in one pass; a power of two
+_LANE_GAP = 136  # sums, so that the lanes' first cells fall in different sets of the cache
 
 # What a row adds to the sums of the current node.
 MEMBER = np.dtype(
@@ -67,16 +69,16 @@ class Space(NamedTuple):
     gaps_first: np.ndarray  # one list, with the missing moved to its start
     ranks: np.ndarray  # (column, member): equal for equal values
     listed: np.ndarray  # how many lists are kept, then their columns
-    rows_per_value: int
+    rows_per_value: int  # that a number must have to be tallied
     values: np.ndarray  # (column, rank), where it is tallied
     present: np.ndarray  # (column, level): the ranks in the node, and a subset's sides in bit 16
     terms: np.ndarray  # by position in the node: count, weight, and two sums or an amount and label
     tallies: np.ndarray  # (lane, rank and sum); all 0 between searches
     seen: np.ndarray  # (lane, rank): whether the tally has rows there
-    words: np.ndarray  # those flags as bits
+    words: np.ndarray  # those flags as bits, each word followed by its first rank
     in_order: np.ndarray  # room for one number, then 0, 1, 2 and so on
     tallied: np.ndarray  # two rows: the columns that a search tallies, and their turns
-    last_member: np.ndarray  # where the current node ends
+    node_end: np.ndarray  # the position past the current node
     columns: np.ndarray
     estimates: np.ndarray  # by turn in the search
     ranked: np.ndarray  # the best columns
@@ -114,7 +116,10 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
     rows_per_value = ROWS_PER_DRAWN_VALUE if draws_few else ROWS_PER_VALUE
     rows_per_value = rows_per_value if has_few_classes else n_members + 1
     n_ranks = max(min(n_members, int(sample.n_levels.max())), n_members // rows_per_value) + 1
-    lanes, n_cells = _LANES if has_few_classes else 1, (n_ranks + 63) // 64 * 64 + 64
+    lanes, n_cells = (
+        _LANES if has_few_classes else 1,
+        -(-n_ranks // FLAG_LANES) * FLAG_LANES,
+    )
     local = rows._replace(
         row=np.empty(2 * n_members, np.int32),
         target=np.empty(2 * n_members),
@@ -138,12 +143,12 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         values=np.empty((n_columns, n_ranks)),
         present=np.empty((n_columns, n_ranks), np.int32),
         terms=_aligned_zeros(1, 4 * n_members)[0],
-        tallies=_aligned_zeros(lanes, n_cells * (2 + n_sums) + 136),
+        tallies=_aligned_zeros(lanes, n_cells * (2 + n_sums) + _LANE_GAP),
         seen=np.zeros((lanes, n_cells), np.uint8),
-        words=np.zeros(n_cells // 32 + 2, np.int64),
+        words=np.zeros(2 * n_cells // FLAG_LANES + 2, np.int64),
         in_order=np.arange(-1, n_ranks).astype(np.uint32),
         tallied=np.empty((2, n_columns), np.int64),
-        last_member=np.zeros(1, np.int64),
+        node_end=np.zeros(1, np.int64),
         columns=columns,
         estimates=np.empty(n_columns),
         ranked=np.empty(n_columns + 1, np.int64),

@@ -36,7 +36,7 @@ from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
 def tally(space: Space, n_sums: int, columns: Any, count: int) -> None:
     """Add up the node in each of `count` columns, which take a lane each.
 
-    An addition must wait for the last one to its cell, so four columns take little longer than one.
+    The columns share one pass over the rows, unless there are more than two sums.
     """
     n, terms = space.facts[0]["n"], pointer(space.terms, 0)
     members = pointer(space.local.row, space.facts[0]["begin"])
@@ -90,7 +90,7 @@ def search_tally(
     found, present = space.columns[column], pointer(space.present, column * space.present.shape[1])
     n_levels = _collect(space, judge.n_sums, columns, lane, present)
     if n_levels == 1:
-        found["constant_until"] = space.last_member[0]
+        found["constant_until"] = space.node_end[0]
         return -1.0, -1.0
     has_gaps = present[n_levels - 1] == found["n_ranks"]
     n_levels -= has_gaps

@@ -1,4 +1,4 @@
-"""Grow a small node's whole subtree in cache, from columns that were sorted once."""
+"""Grow a small node's whole subtree in cache, from columns that were ranked once."""
 
 from typing import Any
 
@@ -68,7 +68,7 @@ def _grow(
         lists = pointer(space.order, space.keeps_lists * (half * half_size + 2 * start))
         if not (impure and may_split(n, node["depth"], recipe)):
             continue
-        space.last_member[0] = start + n
+        space.node_end[0] = start + n
         key = node_key(subtree["start_key"] + np.uint64(start), node["depth"])
         count = _rank_splits(X, pointer(rows.row, first), recipe, class_unit, space, lists, key)
         if count == 0:
