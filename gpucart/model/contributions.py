@@ -19,7 +19,7 @@ _TOURED_BYTES = 4 << 20  # of trees at once; their tour takes about ten times as
 class Explainer(Scorer):
     def __init__(self, model: FittedModel, *how: Any) -> None:
         super().__init__(model, *how)
-        self._sums, self._has_begun = model.sums_of_leaves(), False
+        self._sums, self._explaining_work = model.sums_of_leaves(), 0.0
         if not len(self._sums[0].trees.weights):
             raise InputError(
                 "contributions need the training weight of each leaf, which an ensemble's file of "
@@ -30,17 +30,17 @@ class Explainer(Scorer):
         """(rows, sums, columns + 1), the last being the base."""
         n_rows, n_columns = matrix.shape
         n_leaves = sum(len(one.trees.amounts) for one in self._sums)
-        work = n_leaves * (80e-6 + 150e-9 * n_rows)
+        has_begun = self._explaining_work > 0
+        self._explaining_work += n_leaves * (80e-6 + 150e-9 * n_rows)  # batches add up
         engine = choose_engine(
             self._device,
             self._n_jobs,
             matrix,
-            work,
+            self._explaining_work,
             may_copy=True,
             kernels=(EXPLAINING,),
-            has_begun=self._has_begun,
+            has_begun=has_begun,
         )
-        self._has_begun = True
 
         found = np.empty((n_rows, len(self._sums), n_columns + 1))
         with engine.running():

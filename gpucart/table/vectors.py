@@ -1,5 +1,6 @@
 """Targets and weights: one checked value per row."""
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,8 +9,8 @@ import pyarrow as pa
 
 from gpucart.errors import InputError, RowError
 from gpucart.table.arrays import Array, adopted, first_true, namespace, to_float64, to_host
-from gpucart.table.cells import is_text
-from gpucart.table.levels import KnownLevels
+from gpucart.table.cells import Labels, from_arrow, holds_text, is_text
+from gpucart.table.levels import KnownLevels, as_labels, encode
 
 MAX_CLASSES = 10_000  # every node stores a weight per class
 
@@ -40,8 +41,10 @@ def read_weights(values: Any, n_rows: int) -> Array:
 
 def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
     """The sorted class labels, and each row's index among them as a float64."""
-    labels = _read_vector(values, n_rows, "the target")
-    if labels.dtype == object:
+    if text := _whole_text(values, n_rows):
+        codes, levels = encode(replace(text, ordered=False), "the target")
+        classes = np.asarray(levels)
+    elif (labels := _read_vector(values, n_rows, "the target")).dtype == object:
         classes, codes = _encode_objects(labels.tolist())
     else:
         _refuse_non_finite(labels, "the target")
@@ -57,6 +60,17 @@ def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
     if len(classes) > MAX_CLASSES:
         raise InputError(f"the target has {len(classes):,} classes; the limit is {MAX_CLASSES:,}")
     return classes, codes.astype(np.float64)
+
+
+def _whole_text(values: Any, n_rows: int) -> Labels | None:
+    """Text that Arrow holds, with no gap, is read without a Python object for each row."""
+    if getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow":  # in pandas
+        values = pa.array(values)
+    if not isinstance(values, pa.Array | pa.ChunkedArray) or not holds_text(values.type):
+        return None
+    text = from_arrow(values, "the target")
+    is_whole = isinstance(text, Labels) and np.count_nonzero(text.index >= 0) == len(values)
+    return as_labels(text) if is_whole and len(values) == n_rows else None
 
 
 def read_known_classes(values: Any, n_rows: int, known: np.ndarray) -> Array:

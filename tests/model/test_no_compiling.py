@@ -7,6 +7,7 @@ import pytest
 import gpucart
 from gpucart.engine import choice
 from gpucart.engine.threads import Threads
+from gpucart.model.contributions import Explainer
 from tests.support.ensembles import table_for
 
 KERNELS = "ROUTING", "TESTING", "WALKING", "SWEEPING", "SOFTMAX", "EXPLAINING"
@@ -78,3 +79,15 @@ def test_the_same_code_serves_any_batch_and_any_copy_of_a_model(loaded, called, 
         for rows in (slice(6), slice(None, None, 2)):
             run_all(copy, X[rows], y[rows])
     assert {len(kernel.overloads) for kernel in called} == {1}
+
+
+def test_the_batches_of_reasons_add_up_to_a_job_for_cached_code(loaded, called, monkeypatch):
+    monkeypatch.setattr(choice, "_is_cached", lambda *kernel: True)
+    monkeypatch.setattr(choice, "_expects_more_jobs", lambda: False)
+    monkeypatch.setattr(choice, "_IF_CACHED", 0.05)
+    model, X, _ = loaded
+    explainer, n_batches = Explainer(model._model, "auto", 1), 0
+    while not called and n_batches < 1000:
+        explainer.contributions(explainer.read(X[:1]))
+        n_batches += 1
+    assert 1 < n_batches < 1000

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 from gpucart import CARTRegressor, ForestRegressor, InputError, load
 from gpucart.table.predictors import read_predictors
+from gpucart.table.vectors import read_classes
 from tests.support.commands import LARGEST, run, scored
 
 pl = pytest.importorskip("polars")
@@ -180,3 +181,21 @@ def test_a_files_padded_classes_are_known_in_python():
     run(f"fit d.csv --target y {LARGEST} --out m.cart")
     confusion = load("m.cart").evaluate(table, table["y"]).classes.confusion
     assert np.trace(confusion) == len(table)
+
+
+@pytest.mark.parametrize(
+    "held",
+    [
+        lambda texts: pd.Series(texts, dtype="string[pyarrow]"),
+        lambda texts: pa.chunked_array([texts[:2], texts[2:]]).dictionary_encode(),
+        lambda texts: pa.array(pd.Categorical(texts, ["unused", "é", "b", "Z"], ordered=True)),
+    ],
+)
+def test_classes_that_arrow_holds(held):
+    classes, codes = read_classes(held(["é", "b", "Z", "b"]), 4)
+    assert (classes.dtype, classes.tolist()) == (object, ["Z", "b", "é"])
+    assert (codes.dtype, codes.tolist()) == (np.float64, [2, 1, 0, 1])
+    with pytest.raises(InputError, match="the target is missing"):
+        read_classes(held(["b", None, "Z"]), 3)
+    with pytest.raises(InputError, match="one value for each of 4 rows"):
+        read_classes(held(["b", "b", "Z"]), 4)
