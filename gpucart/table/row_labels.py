@@ -78,7 +78,7 @@ def _repeats(column: np.ndarray) -> bool:
     """Whether the first rows alone repeat too often for a label."""
     most = len(column) // ROWS_PER_REPEAT
     ascending = np.sort(column[: 2 * most])
-    return np.count_nonzero(ascending[1:] == ascending[:-1]) > most
+    return int(np.count_nonzero(ascending[1:] == ascending[:-1])) > most
 
 
 def differs_in_every_row(column: Profile) -> bool:

@@ -10,11 +10,11 @@ from gpucart.engine.base import Job
 from gpucart.engine.binned import put_in_preorder
 from gpucart.engine.cpu import binned_space as kinds
 from gpucart.engine.cpu.binned_rows import fill_entries, find_largest, mark_leaves, pass_rows
-from gpucart.engine.cpu.binned_search import open_root, search_pair
+from gpucart.engine.cpu.binned_search import SearchRoom, open_root, search_pair
 from gpucart.engine.cpu.binned_space import BinnedSpace, count_lanes, make_space
 from gpucart.engine.cpu.by_reference import by_reference
 from gpucart.engine.cpu.machine import atomic_add, observe, pointer, publish_add
-from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
+from gpucart.engine.cpu.subsets import make_level_space
 from gpucart.engine.cpu.threads import KernelThreads
 from gpucart.engine.staged.stages import N_BINS
 from gpucart.engine.threads import ALL_CLAIMED
@@ -68,8 +68,9 @@ def grow_binned(
     leaves: np.ndarray,
 ) -> int:
     """Do tasks until there is _NONE_LEFT. After a long wait, return the task held, or _NO_TASK."""
-    room = make_level_space(N_BINS, 1), np.empty(len(space.factors), np.int64)
-    return _work(queue, held, by_reference(space), target, drawn, leaves, *room)
+    present, columns = np.empty(N_BINS, np.int64), np.empty(len(space.factors), np.int64)
+    room = SearchRoom(make_level_space(N_BINS, 1), present, columns)
+    return _work(queue, held, by_reference(space), target, drawn, leaves, by_reference(room))
 
 
 @helper
@@ -80,8 +81,7 @@ def _work(
     target: np.ndarray,
     drawn: np.ndarray,
     leaves: np.ndarray,
-    levels: LevelSpace,
-    columns: np.ndarray,
+    room: SearchRoom,
 ) -> int:
     n_done = pointer(space.counters, 0)
     while True:  # a task is claimed only once it can start, so a thread seldom sleeps on one
@@ -106,7 +106,7 @@ def _work(
         elif kind == kinds.PASS_ROWS:
             pass_rows(space, index, depth, target)
         elif kind == kinds.SEARCH:
-            search_pair(space, depth, index, levels, columns)
+            search_pair(space, depth, index, room)
         elif kind == kinds.PUT_IN_ORDER:
             put_in_preorder(space.heap, space.places, space.preorder)
         else:

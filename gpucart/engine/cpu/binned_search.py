@@ -1,24 +1,21 @@
 """A binned tree's nodes: their histograms, their best splits, and their children."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpucart.compiling import helper, inlined
 from gpucart.engine.arithmetic import (
-    GAPS_LEFT,
-    GAPS_LEFT_OUT,
     SQUARED_ERROR,
     node_mean,
     noise_per_degree,
-    placements_to_try,
-    split_score,
     unscaled_gain,
 )
 from gpucart.engine.binned import tree_scatter_scale
 from gpucart.engine.cpu.binned_rows import is_open, summed_sibling, tree_scales
 from gpucart.engine.cpu.binned_space import ROW_BITS, ROW_MASK, BinnedSpace
-from gpucart.engine.cpu.gains import Judge, directed, gain_of, known_judge, make_judge
+from gpucart.engine.cpu.cuts import best_cut
+from gpucart.engine.cpu.gains import known_judge, make_judge
 from gpucart.engine.cpu.machine import pointer
 from gpucart.engine.cpu.subsets import LevelSpace, best_subset
 from gpucart.engine.draws import mix, node_key, shuffle_partner
@@ -26,6 +23,14 @@ from gpucart.tree.records import BELOW, LEFT, RIGHT, SUBSET, UNDECIDED
 
 Sums = tuple[int, int, int]  # count, weight and amount
 _COUNT, _WEIGHT, _AMOUNT = range(3)
+
+
+class SearchRoom(NamedTuple):
+    """A thread's own."""
+
+    levels: LevelSpace
+    present: np.ndarray  # the bins that have rows
+    drawn: np.ndarray  # columns
 
 
 @helper
@@ -41,7 +46,8 @@ def open_root(space: BinnedSpace) -> None:
 def _open_node(space: BinnedSpace, k: int, depth: int, start: int, sums: Sums) -> None:
     (n, weight, total), facts, node = sums, space.facts[k], space.heap[k]
     scales = space.facts[1]["weight_scale"], space.facts[1]["amount_scale"]
-    facts["begin"], facts["n"], facts["weight"], space.totals[k] = start, n, weight, total
+    facts["begin"], facts["n"], facts["weight"] = start, n, weight
+    space.totals[k, _COUNT], space.totals[k, _WEIGHT], space.totals[k, _AMOUNT] = sums
     facts["weight_scale"], facts["amount_scale"] = scales
     facts["mean_slope"] = total / weight
     facts["scatter_scale"] = tree_scatter_scale(total / weight, n, len(space.weight) > 0)
@@ -55,10 +61,8 @@ def _plus(a: Sums, b: Sums) -> Sums:
 
 
 @helper
-def search_pair(
-    space: BinnedSpace, depth: int, pair: int, levels: LevelSpace, drawn: np.ndarray
-) -> None:
-    """Split two siblings, or the root. `levels` and `drawn` are the thread's own room."""
+def search_pair(space: BinnedSpace, depth: int, pair: int, room: SearchRoom) -> None:
+    """Split two siblings, or the root."""
     summed = summed_sibling(space, depth, pair)
     if not summed:
         return
@@ -73,7 +77,7 @@ def search_pair(
                 whole[b] -= part[b]
     for k in range(max(1, summed & ~1), (summed | 1) + 1):
         if is_open(space, k) and _measure(space, k):
-            _search(space, k, levels, pointer(drawn, 0))
+            _search(space, k, room)
 
 
 @inlined
@@ -99,7 +103,7 @@ def _measure(space: BinnedSpace, k: int) -> bool:
             scatter += share["scatter"]
             low = min(low, share["first_target"], share["other_target"])
             high = max(high, share["first_target"], share["other_target"])
-    sums = scatter / facts["scatter_scale"], space.totals[k], facts["weight"]
+    sums = scatter / facts["scatter_scale"], space.totals[k, _AMOUNT], facts["weight"]
     facts["noise"] = noise_per_degree(SQUARED_ERROR, *sums, 1)
     return low < high
 
@@ -118,15 +122,9 @@ def _bin(planes: Any, b: int) -> Sums:
     return planes[0][b], planes[1][b], planes[2][b]
 
 
-@inlined
-def _judge(space: BinnedSpace, k: int) -> Judge:
-    judge = make_judge(space.recipe, space.facts[k], 1, space.weight[:0])
-    return known_judge(judge, SQUARED_ERROR, 1)
-
-
 @helper
-def _search(space: BinnedSpace, k: int, levels: LevelSpace, drawn: Any) -> None:
-    n_columns, n_drawn = len(space.factors), space.recipe.max_features
+def _search(space: BinnedSpace, k: int, room: SearchRoom) -> None:
+    n_columns, n_drawn, drawn = len(space.factors), space.recipe.max_features, room.drawn
     start_key = mix(np.uint64(space.counters[1])) + np.uint64(space.facts[k]["begin"])
     key = node_key(start_key, space.heap[k]["depth"])
     for column in range(n_columns):
@@ -142,81 +140,55 @@ def _search(space: BinnedSpace, k: int, levels: LevelSpace, drawn: Any) -> None:
         factor = space.factors[column]
         if not factor:
             continue
-        if space.n_levels[column]:
-            gain, score, last, gap_side = _best_subset(space, k, column, levels)
-        else:
-            gain, score, last, gap_side = _best_cut(space, k, column)
+        gain, score, last, gap_side = _search_column(space, k, column, room)
         if score >= 0 and score * factor > best:
             best, found = score * factor, (column, gain, last, gap_side)
             for level in range(last if space.n_levels[column] else 0):
-                space.sides[k, level] = levels.best_sides[level]
+                space.levels[k, 1 + level] = 2 * room.present[level] + room.levels.best_sides[level]
     if best >= 0:
         _split(space, k, *found)
 
 
-@helper
-def _best_cut(space: BinnedSpace, k: int, column: int) -> tuple[float, float, int, int]:
-    """The gain, the score, the last bin on the left, and the side learnt for the missing."""
-    facts, (planes, missing) = space.facts[k], _column(space, k, column)
-    gaps, n, lowest = _bin(planes, missing), facts["n"], 0
-    while lowest < missing and planes[_COUNT][lowest] == 0:
-        lowest += 1
-    found = -1.0, -1.0, 0, UNDECIDED
-    for placement in range(*placements_to_try(SQUARED_ERROR, space.recipe.gap_rule, gaps[0] > 0)):
-        totals = n, facts["weight"], space.totals[k]
-        if placement == GAPS_LEFT_OUT:
-            totals = _plus(totals, (-gaps[0], -gaps[1], -gaps[2]))
-        left, best, last = gaps if placement == GAPS_LEFT else (0, 0, 0), -1.0, 0
-        n_present = n if placement == GAPS_LEFT else n - gaps[0]
-        judge = directed(_judge(space, k), space.directions[column], n_present)
-        for b in range(lowest, missing):  # an empty bin repeats a gain, and so never wins
-            left = _plus(left, _bin(planes, b))
-            gain = gain_of(judge, left, totals, best)
-            if gain > best:
-                best, last = gain, b
-        score = split_score(space.recipe, best, facts["noise"], 0, n, placement)
-        if score > found[1]:
-            side = LEFT if placement == GAPS_LEFT else RIGHT
-            found = best, score, last, UNDECIDED if placement == GAPS_LEFT_OUT else side
-    return found
-
-
 @inlined
-def _best_subset(
-    space: BinnedSpace, k: int, column: int, levels: LevelSpace
+def _search_column(
+    space: BinnedSpace, k: int, column: int, room: SearchRoom
 ) -> tuple[float, float, int, int]:
-    """As `_best_cut`, with the number of levels that are present in place of a bin."""
-    (planes, missing), table, n_levels = _column(space, k, column), pointer(levels.table, 0), 0
+    """The gain, the score, the last bin on the left or a subset's size, and the missing's side."""
+    (planes, missing), facts, n_present = _column(space, k, column), space.facts[k], 0
+    table, present = pointer(room.levels.table, 0), pointer(room.present, 0)
     for b in range(missing + 1):
-        table[3 * n_levels], table[3 * n_levels + 1], table[3 * n_levels + 2] = _bin(planes, b)
-        n_levels += planes[_COUNT][b] > 0
-    has_gaps, facts = planes[_COUNT][missing] > 0, space.facts[k]
-    n_levels -= has_gaps
-    gain, score, side = best_subset(
-        _judge(space, k), space.recipe, facts, np.int64(0), levels, n_levels, has_gaps
-    )
-    return gain, score, n_levels, side
+        sums, present[n_present] = _bin(planes, b), b
+        table[3 * n_present], table[3 * n_present + 1], table[3 * n_present + 2] = sums
+        n_present += sums[_COUNT] > 0
+    if n_present == 1:
+        return -1.0, -1.0, 0, UNDECIDED
+    has_gaps = planes[_COUNT][missing] > 0
+    judge = known_judge(make_judge(space.recipe, facts, 1, space.weight[:0]), SQUARED_ERROR, 1)
+    sums_by_bin = room.levels, n_present - has_gaps, has_gaps
+    if space.n_levels[column]:
+        gain, score, side = best_subset(judge, space.recipe, facts, np.int64(0), *sums_by_bin)
+        return gain, score, n_present - has_gaps, side
+    node = space.recipe, facts, pointer(space.totals, 3 * k)
+    cut = best_cut(judge, space.directions[column], *node, *sums_by_bin, -1.0)
+    last = missing - 1
+    if 0 < cut.place < n_present - has_gaps:
+        last = (present[cut.place - 1] + present[cut.place]) // 2
+    return cut.gain, cut.score, last, cut.gap_side
 
 
 @helper
 def _split(space: BinnedSpace, k: int, column: int, gain: float, last: int, gap_side: int) -> None:
-    """A subset's sides are in `space.sides`, by its levels that are present. They become by bin."""
+    """A subset's entries are in `space.levels` already."""
     node, facts, sides = space.heap[k], space.facts[k], space.sides[k]
     planes, missing = _column(space, k, column)
     if space.n_levels[column]:
         subset, node["kind"], node["cut"] = space.levels[k], SUBSET, k * space.levels.shape[1]
         subset[0] = last
-        for level in range(missing - 1, -1, -1):
-            if planes[_COUNT][level]:
-                sides[level] = sides[last - 1]
-                subset[last], last = 2 * level + sides[level], last - 1
-            else:
-                sides[level] = UNDECIDED
+        for b in range(missing):
+            sides[b] = UNDECIDED
+        for entry in subset[1 : 1 + last]:
+            sides[entry >> 1] = entry & 1
     else:
-        above = last + 1
-        while above < missing and planes[_COUNT][above] == 0:
-            above += 1
-        last = (last + above) // 2 if above < missing else missing - 1
         node["kind"], node["cut"] = BELOW, space.edges[column, last]
         for b in range(missing):
             sides[b] = b > last

@@ -59,7 +59,7 @@ class BinnedSpace(NamedTuple):
     histograms: np.ndarray  # (slots, 3, bins); without weights, their plane is unused
     slots: np.ndarray  # by node. The larger child takes over its parent's.
     facts: np.ndarray  # by node; `begin` counts the drawn rows to its left
-    totals: np.ndarray  # by node: the sum of the amounts
+    totals: np.ndarray  # (nodes, 3)
     sides: np.ndarray  # (nodes, bins of the split's column)
 
     heap: np.ndarray
@@ -109,7 +109,7 @@ def make_space(sample: Sample, edges: np.ndarray, job: Job, threads: KernelThrea
         histograms=np.empty((n_inner // 2, 3, bundles.width - bundles.n_shared_bins), np.int64),
         slots=np.zeros(n_inner, np.int64),
         facts=np.zeros(2 * n_inner, FACTS),
-        totals=np.empty(2 * n_inner, np.int64),
+        totals=np.empty((2 * n_inner, 3), np.int64),
         sides=np.empty((n_inner, N_BINS), np.int8),
         heap=np.empty(2 * n_inner, NODE),
         levels=np.zeros((n_inner, sample.n_levels.max() + sample.n_levels.any()), np.int32),

@@ -10,6 +10,7 @@ from gpucart.engine.arithmetic import (
     GINI,
     SQUARED_ERROR,
     agreements,
+    as_int,
     gain_term,
     goes_against,
     has_logarithms,
@@ -44,7 +45,7 @@ def make_judge(recipe: Recipe, node: np.void, n_sums: int, units: np.ndarray) ->
 def known_judge(judge: Judge, criterion: int, n_sums: int) -> Judge:
     """With these as constants, which the compiler folds into `gain_of`."""
     limits = judge.min_leaf, judge.min_weight, judge.has_units, judge.units
-    return Judge(np.int64(criterion), np.int64(n_sums), *limits, 0, 0)
+    return Judge(as_int(criterion), as_int(n_sums), *limits, 0, 0)
 
 
 @inlined

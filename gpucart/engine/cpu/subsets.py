@@ -39,10 +39,14 @@ class LevelSpace(NamedTuple):
     keys: np.ndarray
     order: np.ndarray
     sorting: SortSpace
+    in_order: np.ndarray  # room for one number, then 0, 1, 2 and so on
 
 
 @allocating
 def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
+    in_order = np.empty(n_levels + 1, np.uint32)
+    for level in range(n_levels):
+        in_order[level + 1] = level
     return LevelSpace(
         np.empty(n_levels * (2 + n_sums) + 1, np.int64),  # three sums may be written as four
         np.empty(n_levels, np.int8),
@@ -52,6 +56,7 @@ def make_level_space(n_levels: int, n_sums: int) -> LevelSpace:
         np.empty(n_levels, np.int64),
         np.empty(n_levels, np.uint32),
         make_sort_space(n_levels),
+        in_order,
     )
 
 

@@ -76,7 +76,6 @@ class Space(NamedTuple):
     tallies: np.ndarray  # (lane, rank and sum); all 0 between searches
     seen: np.ndarray  # (lane, rank): whether the tally has rows there
     words: np.ndarray  # those flags as bits, each word followed by its first rank
-    in_order: np.ndarray  # room for one number, then 0, 1, 2 and so on
     tallied: np.ndarray  # two rows: the columns that a search tallies, and their turns
     node_end: np.ndarray  # the position past the current node
     columns: np.ndarray
@@ -146,7 +145,6 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         tallies=_aligned_zeros(lanes, n_cells * (2 + n_sums) + _LANE_GAP),
         seen=np.zeros((lanes, n_cells), np.uint8),
         words=np.zeros(2 * n_cells // FLAG_LANES + 2, np.int64),
-        in_order=np.arange(-1, n_ranks).astype(np.uint32),
         tallied=np.empty((2, n_columns), np.int64),
         node_end=np.zeros(1, np.int64),
         columns=columns,

@@ -9,14 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpucart.compiling import helper, inlined
-from gpucart.engine.arithmetic import (
-    GAPS_LEFT,
-    GAPS_LEFT_OUT,
-    GAPS_RIGHT,
-    placements_to_try,
-    split_score,
-)
-from gpucart.engine.cpu.gains import Judge, best_prefix, directed
+from gpucart.engine.cpu.cuts import best_cut
+from gpucart.engine.cpu.gains import Judge
 from gpucart.engine.cpu.machine import (
     FLAG_LANES,
     add_four,
@@ -29,7 +23,7 @@ from gpucart.engine.cpu.machine import (
 )
 from gpucart.engine.cpu.subsets import best_subset
 from gpucart.engine.cpu.subtree_space import Space
-from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
+from gpucart.tree.records import SUBSET
 
 
 @helper
@@ -95,8 +89,11 @@ def search_tally(
     has_gaps = present[n_levels - 1] == found["n_ranks"]
     n_levels -= has_gaps
     if not found["is_category"]:
-        found["n_levels"] = n_levels
-        return _search_cuts(space, judge, found, n_levels, has_gaps, bar)
+        node = space.recipe, facts, pointer(space.sums, 0)
+        cut = best_cut(judge, found["direction"], *node, space.levels, n_levels, has_gaps, bar)
+        found["n_levels"], found["place"] = n_levels, cut.place
+        found["kind"], found["gap_side"] = cut.kind, cut.gap_side
+        return cut.gain, cut.score
 
     if pointer(space.sums, 0)[0] < facts["n"]:
         n_levels = _drop_uncounted(pointer(space.levels.table, 0), present, n_levels)
@@ -144,35 +141,3 @@ def _drop_uncounted(table: Any, present: Any, n_levels: int) -> int:
             table[4 * kept + field] = table[4 * level + field]
         kept += table[4 * level] > 0
     return kept
-
-
-@inlined
-def _search_cuts(
-    space: Space, judge: Judge, found: np.void, n_levels: int, has_gaps: bool, bar: float
-) -> tuple[float, float]:
-    """If there are any missing, their sums follow the values' in the table."""
-    facts, width, best, best_score = space.facts[0], 2 + judge.n_sums, -1.0, -1.0
-    gaps, totals = pointer(space.levels.table, n_levels * width), pointer(space.sums, 0)
-    for placement in range(*placements_to_try(judge.criterion, space.recipe.gap_rule, has_gaps)):
-        order, own_totals, n_cuts = pointer(space.in_order, 1), totals, n_levels
-        if placement == GAPS_LEFT:
-            order = pointer(space.in_order, 0)
-            order[0] = n_levels
-        elif placement == GAPS_LEFT_OUT:
-            n_cuts -= 1
-            own_totals = pointer(space.sums, space.sums.shape[1] * has_gaps)
-            for field in range(width if has_gaps else 0):
-                own_totals[field] = totals[field] - gaps[field]
-        n_present = totals[0] - gaps[0] if placement == GAPS_RIGHT else 0
-        own, table = directed(judge, found["direction"], n_present), pointer(space.levels.table, 0)
-        left = pointer(space.sums, 2 * space.sums.shape[1])
-        gain, place, kind = best_prefix(own, table, order, n_cuts, own_totals, left, bar)
-        score, side = gain, UNDECIDED
-        if placement != GAPS_LEFT_OUT:
-            score = split_score(space.recipe, gain, facts["noise"], 0, facts["n"], placement)
-            side = RIGHT if placement == GAPS_RIGHT else LEFT
-        place -= placement == GAPS_LEFT
-        if score > best_score and place > 0:  # only GAPS_RIGHT may part missing from present
-            best, best_score = gain, score
-            found["place"], found["kind"], found["gap_side"] = place, kind, side
-    return best, best_score
