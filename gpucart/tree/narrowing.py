@@ -17,8 +17,15 @@ def with_narrow_subsets(tree: Tree) -> Tree:
     if len(tree.nodes) > _MOST_NODES:
         return tree
     listed = tree.nodes, tree.competitors()[2], tree.surrogates()[2]
-    sizes = [tree.levels[own["cut"][own["kind"] == SUBSET].astype(np.int64)] for own in listed]
-    if sizes[0].max(initial=0) <= _LONG or sum(own.sum() for own in sizes) > _MOST_LEVELS:
+    subsets = [own[["feature", "cut"]][own["kind"] == SUBSET] for own in listed]
+    columns = np.concatenate([own["feature"] for own in subsets])
+    sizes = tree.levels[np.concatenate([own["cut"] for own in subsets]).astype(np.int64)]
+    graded = {  # every subset of such a column lists all its levels
+        column
+        for column in np.unique(subsets[0]["feature"]).tolist()
+        if _LONG < sizes[columns == column].min() == sizes[columns == column].max()
+    }
+    if not graded or sizes.sum() > _MOST_LEVELS:
         return tree
     nodes, rules = (raw(own).copy().view(own.dtype) for own in (tree.nodes, tree.rules))
     pool, size = [tree.levels], len(tree.levels)
@@ -34,7 +41,7 @@ def with_narrow_subsets(tree: Tree) -> Tree:
                 reach = ~gone[column].take(levels, mode="clip")
                 pool.append(encode_subset(levels[reach], sides[reach]))
                 rule["cut"], size = size, size + len(pool[-1])
-        if node["kind"] != SUBSET:
+        if node["kind"] != SUBSET or node["feature"] not in graded:
             pending += [gone, gone]
             continue
         column, (levels, sides) = int(node["feature"]), tree.subset(original["cut"])

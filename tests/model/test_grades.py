@@ -71,3 +71,13 @@ def test_subsets_send_rows_where_their_final_grades_would_go():
     expected = ENGINE.route(grown, grades.applied(sample, np.asarray).X)
     assert (grown.nodes["feature"] == 0).sum() > 5
     assert np.array_equal(ENGINE.route(saved, sample.X), expected)
+
+
+def test_a_graded_split_lists_only_the_levels_that_can_reach_it():
+    X, y = shops()
+    model = CARTRegressor(cv=None, max_depth=2, device="numpy").fit(X[["shop"]], y)
+    tree, whole = model._fitted.tree, model._fitted.sequence.largest
+    levels, sides = tree.subset(tree.nodes["cut"][0])
+    for side, child in enumerate([1, 1 + tree.nodes["size"][1]]):
+        assert len(whole.subset(whole.nodes["cut"][child])[0]) == len(levels)
+        assert tree.subset(tree.nodes["cut"][child])[0].tolist() == levels[sides == side].tolist()
