@@ -54,3 +54,15 @@ def test_a_failure_on_another_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         list(threads.behind(lambda item: 1 / item, [1, 0, 2], 1))
     threads.close()
+
+
+def test_a_helping_caller_works_while_the_others_are_busy():
+    threads, helped = KernelThreads(2), threading.Event()
+
+    def negated(item):
+        if threading.current_thread() is threading.main_thread():
+            helped.set()
+        return -item if helped.wait(30) else None
+
+    assert list(threads.behind(negated, range(20), 1, helping=True)) == list(range(0, -20, -1))
+    threads.close()

@@ -77,9 +77,6 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
     on_left, on_right = np.float64(left[1]), np.float64(totals[1] - left[1])
     if judge.min_weight and not _heavy_enough(judge, left, totals, on_left, on_right):
         return -1.0
-    if judge.criterion == AGREEMENT:
-        straight, turned = agreements(left[2], left[1], totals[2], totals[1])
-        return max(straight, turned)
     if judge.direction and left[0] != judge.n_present:
         last = 1 + judge.n_sums
         sums = np.float64(left[last]), np.float64(totals[last] - left[last])
@@ -93,6 +90,9 @@ def gain_of(judge: Judge, left: Any, totals: Any, at_least: float) -> float:
 
 @inlined
 def _bare_gain(criterion: int, n_sums: int, left: Any, totals: Any) -> float:
+    if criterion == AGREEMENT:
+        straight, turned = agreements(left[2], left[1], totals[2], totals[1])
+        return max(straight, turned)
     on_left, on_right, terms = np.float64(left[1]), np.float64(totals[1] - left[1]), 0.0
     for k in range(2, 2 + n_sums):
         sums = np.float64(left[k]), np.float64(totals[k] - left[k])
@@ -108,12 +108,15 @@ def best_prefix(
 
     Returns the best gain as from `gain_of`, its fewest rows, and its kind. `left` is room for sums.
     """
-    is_square = judge.criterion == SQUARED_ERROR or judge.criterion == GINI
-    if is_square and not (judge.min_weight or judge.direction) and judge.n_sums <= 2:
-        if judge.n_sums == 1:
-            return _best_plain_prefix(judge.min_leaf, 1, table, order, n_cuts, totals)
-        return _best_plain_prefix(judge.min_leaf, 2, table, order, n_cuts, totals)
-    width, best, n_left, kind = 2 + judge.n_sums, -1.0, 0, BELOW
+    rest = judge.min_leaf, table, order, n_cuts, totals
+    if judge.criterion == AGREEMENT:  # it has no limit but `min_leaf`
+        return _best_plain_prefix(AGREEMENT, 2, *rest)
+    if not (judge.min_weight or judge.direction):
+        if judge.criterion == SQUARED_ERROR:
+            return _best_plain_prefix(SQUARED_ERROR, 1, *rest)
+        if judge.criterion == GINI and judge.n_sums == 2:
+            return _best_plain_prefix(GINI, 2, *rest)
+    width, best, n_left = 2 + judge.n_sums, -1.0, 0
     for field in range(width):
         left[field] = 0
     for i in range(n_cuts):
@@ -121,30 +124,30 @@ def best_prefix(
             left[field] += table[order[i] * width + field]
         gain = gain_of(judge, left, totals, max(best, at_least))
         if gain > best:
-            best, n_left, kind = gain, i + 1, kind_of(judge, left, totals)
-    return best, n_left, kind
+            best, n_left = gain, i + 1
+    return best, n_left, BELOW
 
 
 @inlined
 def _best_plain_prefix(
-    min_leaf: int, n_sums: int, table: Any, order: Any, n_cuts: int, totals: Any
+    criterion: int, n_sums: int, min_leaf: int, table: Any, order: Any, n_cuts: int, totals: Any
 ) -> tuple[float, int, int]:
     """With its sums in registers, and no branch. Gains order as their bits do."""
     whole, most = (totals[0], totals[1], totals[2], totals[1 + n_sums]), totals[0] - min_leaf
-    left, best, n_left = (0, 0, 0, 0), -1, 0
+    left, best, found = (0, 0, 0, 0), -1, 0
     for i in range(n_cuts):
         row = pointer(table, order[i] * (2 + n_sums))
         left = left[0] + row[0], left[1] + row[1], left[2] + row[2], left[3] + row[1 + n_sums]
         barred = ((left[0] - min_leaf) | (most - left[0])) >> 63
-        gain = np.float64(_bare_gain(SQUARED_ERROR, n_sums, left, whole)).view(np.int64) | barred
-        n_left = max(n_left, (i + 1) & ((best - gain) >> 63))
-        best = max(best, gain)
-    return np.int64(best).view(np.float64) if n_left else -1.0, n_left, BELOW
+        gain = np.float64(_bare_gain(criterion, n_sums, left, whole)).view(np.int64) | barred
+        cut = 2 * (i + 1) + kind_of(criterion, left, whole)
+        found, best = max(found, cut & ((best - gain) >> 63)), max(best, gain)
+    return np.int64(best).view(np.float64) if found else -1.0, found >> 1, found & 1
 
 
 @inlined
-def kind_of(judge: Judge, left: Any, totals: Any) -> int:
-    if judge.criterion != AGREEMENT:
+def kind_of(criterion: int, left: Any, totals: Any) -> int:
+    if criterion != AGREEMENT:
         return BELOW
     straight, turned = agreements(left[2], left[1], totals[2], totals[1])
     return ABOVE if straight < turned else BELOW

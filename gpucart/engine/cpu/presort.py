@@ -13,7 +13,7 @@ from gpucart.engine.cpu.subtree_space import MISSING_RANK, Space
 
 _MISSING_KEY = 0x7FFFFFFFFFFF0000
 _COLUMNS_AT_ONCE = 32
-_AHEAD = 12  # rows between a prefetch and its use
+_ROWS_AT_ONCE = 32  # are read while the next are prefetched
 
 
 def presort(X: np.ndarray, ranked: Ranked, rows: np.ndarray, space: Space) -> None:
@@ -30,10 +30,11 @@ def presort(X: np.ndarray, ranked: Ranked, rows: np.ndarray, space: Space) -> No
     for first in range(0, len(to_sort), _COLUMNS_AT_ONCE):
         columns = to_sort[first : first + _COLUMNS_AT_ONCE]
         packed = np.empty((len(columns), n), np.int64)
-        _pack(matrix, rows, columns, packed)
+        dropped = np.zeros(len(columns), np.int64)
+        _pack(matrix, rows, columns, packed, dropped)
         packed.sort(axis=1)
         in_order = np.empty(len(packed), bool)
-        _unpack(matrix, rows, columns, packed, order, ranks, in_order)
+        _unpack(matrix, rows, columns, packed, dropped, order, ranks, in_order)
         for column in columns[~in_order]:
             values = X[rows, column]
             dense = np.unique(values, return_inverse=True)[1]
@@ -42,19 +43,24 @@ def presort(X: np.ndarray, ranked: Ranked, rows: np.ndarray, space: Space) -> No
 
 
 @kernel
-def _pack(X: Matrix, rows: np.ndarray, columns: np.ndarray, packed: np.ndarray) -> None:
+def _pack(
+    X: Matrix, rows: np.ndarray, columns: np.ndarray, packed: np.ndarray, dropped: np.ndarray
+) -> None:
+    """`dropped` gathers the bits of each column's values that make way for the members."""
     n_columns, n = packed.shape
-    for member in range(n):
-        ahead = rows[min(member + _AHEAD, n - 1)]
-        for column in range(0, n_columns, 8):
-            prefetch(address_of(X, ahead, columns[column]))
-        prefetch(address_of(X, ahead, columns[n_columns - 1]))
-        row, out = rows[member], pointer(packed, member)
-        for column in range(n_columns):
-            value = value_at(X, row, pointer(columns, column)[0])
-            out[column * n] = (
-                _MISSING_KEY if np.isnan(value) else sort_key(value) & ~0xFFFF
-            ) | member
+    for first in range(0, n, _ROWS_AT_ONCE):
+        end = min(first + _ROWS_AT_ONCE, n)
+        ahead = min(end + _ROWS_AT_ONCE, n)
+        for offset in range(n_columns):
+            column, out, bits = columns[offset], pointer(packed, offset * n), 0
+            is_new_line = abs(X.column_stride) > 8 or offset % 8 == 0 or offset == n_columns - 1
+            for member in range(end, ahead if is_new_line else 0):
+                prefetch(address_of(X, pointer(rows, member)[0], column))
+            for member in range(first, end):
+                value = value_at(X, pointer(rows, member)[0], column)
+                key = _MISSING_KEY if np.isnan(value) else sort_key(value)
+                out[member], bits = key & ~0xFFFF | member, bits | key ^ (key >> 63)
+            dropped[offset] |= bits & 0xFFFF
 
 
 @kernel
@@ -63,6 +69,7 @@ def _unpack(
     rows: np.ndarray,
     columns: np.ndarray,
     packed: np.ndarray,
+    dropped: np.ndarray,
     order: np.ndarray,
     ranks: np.ndarray,
     in_order: np.ndarray,
@@ -78,9 +85,7 @@ def _unpack(
             key = keys[i]
             differs = key >> 16 != previous >> 16
             missing = key >= _MISSING_KEY
-            if (
-                X.is_double and not differs and not missing
-            ):  # a float32 fits in the bits that were kept
+            if dropped[offset] and not differs and not missing:  # a float32 or a code drops none
                 lower = value_at(X, rows[previous & 0xFFFF], column)
                 upper = value_at(X, rows[key & 0xFFFF], column)
                 differs = lower < upper

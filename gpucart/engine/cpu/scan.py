@@ -74,12 +74,12 @@ def _scan(
             sums[2 + k] += amount
             gain = gain_of(judge, sums, totals, floor) if keys[i] != keys[i + 1] else -1.0
             if gain > best:
-                best, kind = gain, kind_of(judge, sums, totals)
+                best, kind = gain, kind_of(judge.criterion, sums, totals)
                 lower, upper = key_value(keys[i]), key_value(keys[i + 1])
         sums = pointer(through, slot * len(left))
         gain = gain_of(judge, sums, totals, floor)
         if gain > best:
-            best, kind, lower, upper = gain, kind_of(judge, sums, totals), np.inf, np.inf
+            best, kind, lower, upper = gain, kind_of(judge.criterion, sums, totals), np.inf, np.inf
             after = b + 1
             while through[slot - b + after, 0] == sums[0]:
                 after += 1

@@ -286,7 +286,7 @@ def _scan(
             _add_run(space, judge, left, order, summed, i + 1)
             gain, summed = gain_of(judge, left, totals, max(best, aim)), i + 1
             if gain > best:
-                best, place, kind = gain, i + 1, kind_of(judge, left, totals)
+                best, place, kind = gain, i + 1, kind_of(judge.criterion, left, totals)
                 least = max(least, best * per_gain - padding)
         if best >= aim or aim == bar:
             return best, place, kind
