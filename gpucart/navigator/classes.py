@@ -24,8 +24,8 @@ def class_record(model: TreeModel, with_held_out: bool) -> dict[str, Any]:
     shown, sources = shown_classes(model), {"Training rows": False}
     if with_held_out and model.has_held_out_classes:
         sources["Held-out rows"] = True
-    reports = {name: class_report(model, held_out) for name, held_out in sources.items()}
     leaves = {name: list(leaves_by_fold(model, held_out)) for name, held_out in sources.items()}
+    reports = {name: class_report(model, sources[name], own) for name, own in leaves.items()}
     return {
         "confusions": [
             _confusion(model, report, rows_name, shown)

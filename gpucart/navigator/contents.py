@@ -10,7 +10,7 @@ from gpucart.navigator.classes import shown_classes
 from gpucart.navigator.nodes import LevelLists, node_records
 from gpucart.navigator.sql import SqlParts
 from gpucart.navigator.survival import survival_axis, survival_records
-from gpucart.navigator.trees import tree_records
+from gpucart.navigator.trees import KnownClasses, tree_records
 from gpucart.report.bare_root import bare_root_lines
 from gpucart.report.colours import RAMP, Ramp, class_colour
 from gpucart.report.leaf_rules import RULES_CAVEAT
@@ -24,11 +24,15 @@ from gpucart.text import counted, literal
 
 
 def page_data(
-    model: TreeModel, target: str | None, model_file: str | None, max_nodes: int
+    model: TreeModel,
+    target: str | None,
+    model_file: str | None,
+    max_nodes: int,
+    known: KnownClasses,
 ) -> dict[str, Any]:
     top, places = outline(model, _embedded_splits(model, (max_nodes - 1) // 2))
     sql = SqlParts(top)
-    trees = tree_records(model, top, places, model_file, sql)
+    trees = tree_records(model, top, places, model_file, sql, known)
     classes, errors = model.schema.classes, model.errors
     rows = counted(model.tree.nodes["n"][0], "row")
     about = [rows, counted(model.schema.columns.count, "predictor"), testing_text(model)]

@@ -58,9 +58,7 @@ def _points(ranking: _Ranking) -> list[list[float]]:
     # Keep the points on both sides of each step, so that corners stay sharp.
     moved = np.diff(((found + others) / 2 * _CURVE_STEPS).astype(int)) > 0
     kept = moved | np.append(moved[1:], True) | (len(moved) <= _CURVE_STEPS)
-    points = np.column_stack([ranking.taken, found, others])[1:]
-    return [
-        [n, *(round(100 * share, 1) for share in shares), round(shares[1] / shares[0], 2)]
-        for n, shares in zip(ranking.leaves[1:][kept].tolist(), points[kept].tolist(), strict=True)
-        if shares[0] > 1e-300
-    ]
+    at = 1 + np.flatnonzero(kept & (ranking.taken[1:] > 1e-300))
+    shares = np.column_stack([ranking.taken, found, others])[at]
+    points = np.column_stack([(100 * shares).round(1), (shares[:, 1] / shares[:, 0]).round(2)])
+    return [[n, *own] for n, own in zip(ranking.leaves[at].tolist(), points.tolist(), strict=True)]

@@ -12,6 +12,7 @@ from gpucart.cart.model import TreeModel
 from gpucart.checks import check_count
 from gpucart.errors import InputError
 from gpucart.navigator.contents import page_data
+from gpucart.navigator.trees import KnownClasses
 from gpucart.report.summary import title
 from gpucart.table.writing import atomic_path
 
@@ -44,7 +45,7 @@ def to_html(
         page = _page_within_limit(model, target, model_file)
     else:
         check_count("max_nodes", max_nodes, 1)
-        page = _page(model, target, model_file, max_nodes)
+        page = _page(model, target, model_file, max_nodes, {})
     if path is not None:
         with atomic_path(path) as temporary:
             temporary.write_bytes(page.encode())
@@ -67,15 +68,24 @@ def inline_html(model: TreeModel | str, height: int = 900) -> str:
 
 def _page_within_limit(model: TreeModel, target: str | None, model_file: str | None) -> str:
     n_nodes = min(MAX_NODES, len(model.sequence.largest.nodes))
-    while (size := len((page := _page(model, target, model_file, n_nodes)).encode())) >= MAX_BYTES:
+    known: KnownClasses = {}  # they take most of the time, and a smaller page needs them again
+    while True:
+        page = _page(model, target, model_file, n_nodes, known)
+        if (size := len(page.encode())) < MAX_BYTES:
+            return page
         if n_nodes == 1:
             raise InputError("the model's names alone fill 5 MB; set max_nodes for a larger page")
         n_nodes = max(1, int(n_nodes * min(0.7, 0.9 * MAX_BYTES / size)))
-    return page
 
 
-def _page(model: TreeModel, target: str | None, model_file: str | None, max_nodes: int) -> str:
-    data = page_data(model, target, model_file, max_nodes)
+def _page(
+    model: TreeModel,
+    target: str | None,
+    model_file: str | None,
+    max_nodes: int,
+    known: KnownClasses,
+) -> str:
+    data = page_data(model, target, model_file, max_nodes, known)
     scripts = "\n".join(_source(f"{name}.js") for name in _SCRIPTS)
     script = f'"use strict";\n{scripts}'
     return Template(_source("page.html")).substitute(

@@ -22,9 +22,17 @@ _HELD_OUT_WORK = 6_000_000  # trees times held-out rows
 _HELD_OUT_RATES = 20_000  # leaves times classes
 _MAX_VARIABLES = 25
 
+# Class records so far, by tree and by whether they have held-out figures.
+KnownClasses = dict[tuple[Choice, bool], dict[str, Any]]
+
 
 def tree_records(
-    model: TreeModel, top: TreeModel, places: np.ndarray, model_file: str | None, sql: SqlParts
+    model: TreeModel,
+    top: TreeModel,
+    places: np.ndarray,
+    model_file: str | None,
+    sql: SqlParts,
+    known: KnownClasses,
 ) -> list[dict[str, Any]]:
     """Smallest first. `top` and `places` are the model's outline."""
     curve = model.errors.by_tree if model.errors else None
@@ -50,7 +58,9 @@ def tree_records(
             record["leavesBelow"] = leaves_below(tree, places).tolist()
         if model.schema.classes is not None:
             is_scored = count * held_out_rows < _HELD_OUT_WORK or bool(record["marks"])
-            record["classes"] = class_record(tree, is_scored)
+            if (choice, is_scored) not in known:
+                known[choice, is_scored] = class_record(tree, is_scored)
+            record["classes"] = known[choice, is_scored]
             shown = shown_classes(tree).tolist()
             n_rates += record["leaves"] * len(shown)
             is_held = record["leaves"] <= top.tree.shape.n_leaves

@@ -35,8 +35,15 @@ def class_sums(
     shape: Shape, leaves: np.ndarray, labels: ClassCodes, rows: np.ndarray
 ) -> np.ndarray:
     """The weight of these rows by node and class. A last column is for unknown classes."""
+    return shape.add_up(class_sums_at(len(shape.size), leaves, labels, rows))
+
+
+def class_sums_at(
+    n_nodes: int, leaves: np.ndarray, labels: ClassCodes, rows: np.ndarray
+) -> np.ndarray:
+    """The same, but only at the nodes where the rows stop."""
     label, w, width = labels.y[rows], labels.w, labels.n_classes + 1
-    cell, n_cells = leaves.astype(np.int64) * width + label, len(shape.size) * width
+    cell, n_cells = leaves.astype(np.int64) * width + label, n_nodes * width
     if w is None:
         totals: np.ndarray = np.bincount(cell, np.ones(len(rows)), n_cells)
     elif n_cells > len(rows):  # most are empty
@@ -44,7 +51,7 @@ def class_sums(
         totals[used] = weigh_cells(cell, w[rows], len(used))
     else:
         totals = weigh_cells(cell, w[rows], n_cells)
-    return shape.add_up(totals.reshape(-1, width))
+    return totals.reshape(-1, width)
 
 
 def weigh_cells(cell: np.ndarray, w: np.ndarray, n_cells: int) -> np.ndarray:
