@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from gpucart import CARTClassifier, CARTRegressor
+from gpucart import CARTClassifier, CARTRegressor, ForestRegressor
 from gpucart.engine.cpu import refine
 from tests import emulator
 from tests.support.engines import FORCED, assert_same_bits, random_sizes, tally_all_columns, tuned
@@ -51,6 +51,18 @@ def test_bins_that_hold_many_values(device, seed):
     with tuned(device, subtree_rows=256, tile_rows=1500, refined_rows=2 + seed % 3 * 20):
         for n_jobs in (1, 2) if device == "cpu" else (1,):
             assert_same_bits(fit(device, n_jobs=n_jobs), expected)
+
+
+def test_cpu_on_more_columns_than_a_pass_takes():
+    """All are competitors, so each one's sums count. A forest's columns do not lie together."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1500, 71)), rng.normal(size=1500)
+    fit = fitter(X, y, None, False, {"max_depth": 3, "cv": None, "max_competitors": 70})
+    forest = ForestRegressor(n_estimators=3, max_depth=4, max_features=65, random_state=0)
+    expected = forest.set_params(device="numpy").fit(X, y).predict(X)
+    with tuned("cpu", subtree_rows=16, drawn_subtree_rows=0, tile_rows=1100):
+        assert_same_bits(fit("cpu", n_jobs=2), fit("numpy"))
+        assert forest.set_params(device="cpu").fit(X, y).predict(X).tolist() == expected.tolist()
 
 
 def analyser(seed, max_rows, **overrides):

@@ -175,6 +175,14 @@ def test_a_row_counter_is_used_and_pointed_out(caplog):
     assert "'x'" not in caplog.text
 
 
+def test_a_counter_may_repeat_in_one_row_of_twenty_wherever_they_lie(caplog):
+    for repeats, is_counter in ((51, False), (50, True)):
+        counter = np.arange(1000.0)
+        counter[: 2 * repeats] = np.arange(2 * repeats) // 2 * 2
+        largest().fit(pd.DataFrame({"instant": counter, "x": np.sin(counter)}), counter % 2)
+        assert ("'instant' only numbers the rows" in caplog.text) == is_counter
+
+
 def test_a_files_padded_classes_are_known_in_python():
     table = pd.DataFrame({"x": VALUES, "y": np.where(VALUES > 1700, " high", " low")})
     table.to_csv("d.csv", index=False)

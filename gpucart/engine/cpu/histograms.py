@@ -1,6 +1,6 @@
 """Exact integer histograms of large nodes.
 
-A chunk of rows is read once from memory, and then added four columns at a time, so that the
+A chunk of rows is read once from memory, and then added six columns at a time, so that the
 histograms being filled stay in the nearest cache.
 """
 
@@ -18,22 +18,31 @@ from gpucart.engine.cpu.common import (
     statistic,
     value_at,
 )
-from gpucart.engine.cpu.machine import add_pair, atomic_add, copy_word, pointer, prefetch
+from gpucart.engine.cpu.machine import (
+    BYTE_LANES,
+    add_pair,
+    atomic_add,
+    copy_bytes,
+    pointer,
+    prefetch,
+)
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.stages import N_BINS
 from gpucart.tree.records import UNDECIDED
 
 # Unused bins after each column. Without them, one-hot columns would all hit one set of the cache.
 SPARE_BINS = 4
-_GROUP = 4
-CHUNK_ROWS, _CHUNK_COLUMNS = 8192 + 16, 64  # no power of two, for the same reason
+_GROUP = 6
+_STRIP = BYTE_LANES // _GROUP * _GROUP  # columns whose codes are copied at once
+CHUNK_ROWS, _CHUNK_STRIPS = 8192 + 16, 2  # no power of two, for the same reason
+_CHUNK_COLUMNS = _CHUNK_STRIPS * _STRIP
 _AHEAD = 64  # rows between a prefetch and its use
 
 
 class Chunk(NamedTuple):
     """The rows that count, of a stretch of positions."""
 
-    codes: np.ndarray  # (group, row, column in the group)
+    codes: np.ndarray  # (strip, row, BYTE_LANES)
     rows: np.ndarray  # their numbers, with room to look ahead
     bands: np.ndarray
     amounts: np.ndarray
@@ -41,9 +50,9 @@ class Chunk(NamedTuple):
 
 
 @allocating
-def make_chunk(n_columns: int) -> Chunk:
+def make_chunk(n_strips: int) -> Chunk:
     return Chunk(
-        np.empty(CHUNK_ROWS * n_columns, np.uint8),
+        np.empty(n_strips * CHUNK_ROWS * BYTE_LANES, np.uint8),
         np.zeros(CHUNK_ROWS + _AHEAD, np.int32),
         np.empty(CHUNK_ROWS, np.int32),
         np.empty(CHUNK_ROWS, np.int64),
@@ -60,7 +69,7 @@ def build_histograms(
     # Threads that share a node each fill a private histogram, and add it when they move on.
     private = np.zeros(out.shape[1:], np.int64)
     held, listed = -1, np.empty(out.shape[1], np.int64)
-    chunk = make_chunk(min(out.shape[1] + _GROUP, _CHUNK_COLUMNS))
+    chunk = make_chunk(_CHUNK_STRIPS if out.shape[1] > _STRIP else 1)
     for t in claim(queue, len(tiles)):
         index = tiles[t]["node"]
         if held >= 0 and held != index:
@@ -122,27 +131,32 @@ def _read_codes(
         ahead = pointer(table, row[i + _AHEAD] * bins.shape[1])
         prefetch(pointer(ahead, low))
         prefetch(pointer(ahead, high))
-        codes, out = pointer(table, row[i] * bins.shape[1]), pointer(chunk.codes, _GROUP * i)
+        codes, out = pointer(table, row[i] * bins.shape[1]), pointer(chunk.codes, BYTE_LANES * i)
+        later = pointer(out, BYTE_LANES * CHUNK_ROWS)
         if high - low == n_columns - 1:
-            for first in range(0, n_columns, _GROUP):
-                copy_word(pointer(out, first * CHUNK_ROWS), pointer(codes, low + first))
-        else:
-            for which in range(n_columns):
-                out[(which & -_GROUP) * CHUNK_ROWS + (which & _GROUP - 1)] = codes[listed[which]]
+            copy_bytes(out, pointer(codes, low))
+            if n_columns > _STRIP:
+                copy_bytes(later, pointer(codes, low + _STRIP))
+            continue
+        for which in range(n_columns):
+            if which < _STRIP:
+                out[which] = codes[listed[which]]
+            else:
+                later[which - _STRIP] = codes[listed[which]]
 
 
 @helper
 def _add_chunk(chunk: Chunk, n: int, columns: np.ndarray, histogram: np.ndarray) -> None:
+    fields = histogram.shape[3]
     for first in range(0, len(columns), _GROUP):
-        codes, group = pointer(chunk.codes, first * CHUNK_ROWS), columns[first : first + _GROUP]
+        strip, lane = divmod(first, _STRIP)
+        codes, group = pointer(chunk.codes, strip * CHUNK_ROWS * BYTE_LANES + lane), columns[first:]
         # Each call is compiled with its constants folded in.
         if len(group) < _GROUP:
-            for which in range(len(group)):
-                own = pointer(codes, which), group[which:]
-                _add_group(chunk, n, own[0], own[1], 1, histogram.shape[3], histogram)
-        elif histogram.shape[3] == 1:
+            _add_group(chunk, n, codes, group, len(group), fields, histogram)
+        elif fields == 1:
             _add_group(chunk, n, codes, group, _GROUP, 1, histogram)
-        elif histogram.shape[3] == 2:
+        elif fields == 2:
             _add_group(chunk, n, codes, group, _GROUP, 2, histogram)
         else:
             _add_group(chunk, n, codes, group, _GROUP, 3, histogram)
@@ -159,11 +173,14 @@ def _add_group(
     histogram: np.ndarray,
 ) -> None:
     bin_size = histogram.shape[2] * fields
-    size = histogram.shape[1] * bin_size
-    a, b = pointer(histogram, columns[0] * size), pointer(histogram, columns[1 % count] * size)
-    c, d = (
-        pointer(histogram, columns[2 % count] * size),
-        pointer(histogram, columns[3 % count] * size),
+    size, listed, last = histogram.shape[1] * bin_size, pointer(columns, 0), count - 1
+    starts = (
+        pointer(histogram, size * listed[0]),
+        pointer(histogram, size * listed[min(1, last)]),
+        pointer(histogram, size * listed[min(2, last)]),
+        pointer(histogram, size * listed[min(3, last)]),
+        pointer(histogram, size * listed[min(4, last)]),
+        pointer(histogram, size * listed[last]),
     )
     bands, amounts, weights = (
         pointer(chunk.bands, 0),
@@ -171,13 +188,12 @@ def _add_group(
         pointer(chunk.weights, 0),
     )
     for i in range(n):
-        own, offset = pointer(codes, _GROUP * i), bands[i] * fields
+        own, offset = pointer(codes, BYTE_LANES * i), bands[i] * fields
         amount, weight = amounts[i], weights[i]
-        add_to_cell(pointer(a, own[0] * bin_size + offset), fields, amount, weight)
-        if count == _GROUP:
-            add_to_cell(pointer(b, own[1] * bin_size + offset), fields, amount, weight)
-            add_to_cell(pointer(c, own[2] * bin_size + offset), fields, amount, weight)
-            add_to_cell(pointer(d, own[3] * bin_size + offset), fields, amount, weight)
+        for which in range(_GROUP):
+            if which < count:
+                cell = pointer(starts[which], own[which] * bin_size + offset)
+                add_to_cell(cell, fields, amount, weight)
 
 
 @helper

@@ -111,13 +111,13 @@ def raised_flags(_: Any, flags: Any) -> Any:
 
 
 @intrinsic
-def copy_word(_: Any, target: Any, source: Any) -> Any:
-    """Copy four bytes from one pointer to another, which is aligned."""
+def copy_bytes(_: Any, target: Any, source: Any) -> Any:
+    """Copy BYTE_LANES bytes from one pointer to another."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        to, origin = (builder.bitcast(place, _I32.as_pointer()) for place in args)
-        # Being atomic keeps a loop of these from becoming a scatter, which is slower.
-        builder.store_atomic(builder.load(origin, align=1), to, "unordered", 4)
+        vector = ir.VectorType(ir.IntType(8), BYTE_LANES).as_pointer()
+        to, origin = (builder.bitcast(place, vector) for place in args)
+        builder.store(builder.load(origin, align=1), to, align=1)
         return context.get_dummy_value()
 
     return types.void(target, source), generate

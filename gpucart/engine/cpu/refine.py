@@ -49,10 +49,17 @@ class Refinement(NamedTuple):
 
 def plan_refinement(batch: Batch, bounds: Bounds, bar: np.ndarray, n_threads: int) -> Refinement:
     facts, cell_bytes = batch.facts, 8 * batch.cell[0] * batch.cell[1]
-    large = np.flatnonzero(facts["n"] >= _ROWS_PER_CELL_BYTE * cell_bytes)
+    by_slot = *bar.shape, N_BINS
+    alive, cells = (
+        bounds.highest.reshape(by_slot) >= bar[:, :, None],
+        bounds.inside.reshape(by_slot),
+    )
+    is_crowded = cells.sum(axis=(1, 2), where=alive) > facts["n"] * _PASS_COST
+    large = np.flatnonzero(is_crowded & (facts["n"] >= _ROWS_PER_CELL_BYTE * cell_bytes))
+    if len(large) == 0:
+        return Refinement(np.empty((0, 1 + COLUMNS_AT_ONCE), np.int64), 0.0)
     large = large[np.argsort(-facts["n"][large])]
-    alive = bounds.highest.reshape(*bar.shape, N_BINS)[large] >= bar[large, :, None]
-    cells = bounds.inside.reshape(*bar.shape, N_BINS)[large]
+    alive, cells = alive[large], cells[large]
     saving = ((cells - _BIN_COST) * alive).sum(axis=2) - facts["n"][large, None] * _ROW_COST
     net = np.maximum(saving, 0).sum(axis=1) - facts["n"][large] * _PASS_COST
     work = (saving > 0).sum(axis=1) * facts["n"][large] * (net > 0)

@@ -10,6 +10,7 @@ from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
 from gpucart.tree.records import LEFT, RIGHT, SUBSET, UNDECIDED
 
 _BY_VALUE = 2  # the bin does not decide
+_BLOCK_ROWS = 2048
 _AHEAD = 64  # rows between a prefetch and its use
 
 
@@ -57,6 +58,7 @@ def mark_sides(
     """`rows` is the view by side."""
     X, bins, single, n_levels = table
     row, side, by_bin = pointer(rows.row, 0), pointer(rows.side, 0), np.empty(N_BINS, np.int8)
+    listed = np.empty(_BLOCK_ROWS, np.int64)
     for t in claim(queue, len(tiles)):
         node, cut = nodes[tiles[t]["node"]], cuts[tiles[t]["node"]]
         for b in range(MISSING_BIN):
@@ -70,10 +72,14 @@ def mark_sides(
 
         codes, n_left, n_right, heaviest = pointer(bins, cut["column"]), 0, 0, 0.0
         begin, end = tiles[t]["begin"], tiles[t]["end"]
-        for i in range(begin, end):
-            prefetch(pointer(codes, row[min(i + _AHEAD, end - 1)] * bins.shape[1]))
-            side[i] = by_bin[codes[row[i] * bins.shape[1]]]
-            if side[i] == _BY_VALUE:
+        for first in range(begin, end, _BLOCK_ROWS):
+            n_listed = 0  # the rows that need their value, whose cache misses can then overlap
+            for i in range(first, min(first + _BLOCK_ROWS, end)):
+                prefetch(pointer(codes, row[min(i + _AHEAD, end - 1)] * bins.shape[1]))
+                own = side[i] = by_bin[codes[row[i] * bins.shape[1]]]
+                pointer(listed, n_listed)[0] = i
+                n_listed += own == _BY_VALUE
+            for i in listed[:n_listed]:
                 side[i] = side_by(node, levels, value_at(X, row[i], cut["column"]))
         for i in range(begin, end):
             n_left, n_right = n_left + (side[i] == LEFT), n_right + (side[i] == RIGHT)

@@ -42,6 +42,7 @@ from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
 
 _SORTS_BEFORE_RANKING = 3  # of the whole table; then more are likely. A forest ranks at once.
+_LIGHT_ROWS = 1 << 18
 
 
 class CpuStages:
@@ -120,22 +121,22 @@ class CpuStages:
 
     def extremes(self, tiles: np.ndarray) -> np.ndarray:
         out = np.empty((len(tiles), 4))
-        self._run(len(tiles), tile_extremes, self._rows, tiles, out)
+        self._run(_light_shares(tiles), tile_extremes, self._rows, tiles, out)
         return out
 
     def largest(self, tiles: np.ndarray, facts: np.ndarray, power: int) -> np.ndarray:
         out = np.empty(len(tiles))
-        self._run(len(tiles), tile_largest, self._rows, tiles, facts, power, out)
+        self._run(_light_shares(tiles), tile_largest, self._rows, tiles, facts, power, out)
         return out
 
     def sums(self, tiles: np.ndarray, facts: np.ndarray, power: int) -> np.ndarray:
         out = np.empty((len(tiles), 1 + max(1, self._rows.n_classes)), np.int64)
-        self._run(len(tiles), tile_sums, self._rows, tiles, facts, power, out)
+        self._run(_light_shares(tiles), tile_sums, self._rows, tiles, facts, power, out)
         return out
 
     def scatter(self, tiles: np.ndarray, facts: np.ndarray) -> np.ndarray:
         out = np.empty(len(tiles), np.int64)
-        self._run(len(tiles), tile_scatter, self._rows, tiles, facts, out)
+        self._run(_light_shares(tiles), tile_scatter, self._rows, tiles, facts, out)
         return out
 
     def histograms(self, batch: Batch) -> np.ndarray:
@@ -241,3 +242,8 @@ class CpuStages:
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))
         return [HostPart.of(finished[index]) for index in np.argsort(largest_first).tolist()]
+
+
+def _light_shares(tiles: np.ndarray) -> int:
+    """The threads that a pass over the targets alone can repay for waking them."""
+    return min(len(tiles), int((tiles["end"] - tiles["begin"]).sum()) // _LIGHT_ROWS)

@@ -66,7 +66,7 @@ def best_splits(
     n_sums, n_columns = max(1, query.n_classes), len(query.n_levels)
     slot_bytes = 8 * (cell[0] * cell[1] + n_placements * (n_sums + 6))  # with the later stages'
     slots_in_budget = stages.tuning.histogram_bytes // slot_bytes
-    width = int(np.clip(slots_in_budget // N_BINS, 1, min(n_columns, _MAX_COLUMNS_AT_ONCE)))
+    width = max(1, min(slots_in_budget // N_BINS, n_columns, _MAX_COLUMNS_AT_ONCE))
     wide = np.flatnonzero((query.n_levels > MISSING_BIN) & (query.factor > 0))
     groups = [(column, 1, int(query.n_levels[column]) + 1) for column in wide.tolist()]
     groups += [
@@ -252,7 +252,8 @@ class _Search:
             turn = (drawn[found["node"]] == turn[:, None]).argmax(axis=1)
         found = found[np.lexsort((turn, -score, found["node"]))]
         found = found[rank_within(found["node"]) < self._query.count]
-        subsets = found["kind"] == SUBSET
+        if not (subsets := found["kind"] == SUBSET).any():
+            return found, self._levels[0]
         levels, found["lower"][subsets] = pick_subsets(
             np.concatenate(self._levels), found["lower"][subsets]
         )
