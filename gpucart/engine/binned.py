@@ -24,11 +24,11 @@ _COLUMNS_AT_ONCE = 64
 
 
 def suits_bins(sample: Sample, job: Job) -> bool:
-    """Whether a byte can number the levels, histograms fit, and one scale serves all weights."""
+    """Whether histograms fit, and one scale serves all weights."""
     depth, n_columns = job.recipe.max_depth, len(sample.n_levels)
     if not 0 < depth <= _DEEPEST or n_columns << (depth - 1) > _MOST_HISTOGRAMS:
         return False
-    if job.recipe.max_surrogates or sample.n_levels.max() > MISSING_BIN:
+    if job.recipe.max_surrogates:
         return False
     if job.weight is None:
         return True

@@ -47,7 +47,7 @@ class LevelRows(NamedTuple):
         own = slice(None) if rows is None else to_host(rows)
         y = to_host(y)[own]
         w = None if w is None else to_host(w)[own]
-        return cls({j: _codes(sample, j)[own] for j in columns}, sample.n_levels, y, w)
+        return cls({j: level_codes(sample, j)[own] for j in columns}, sample.n_levels, y, w)
 
     @classmethod
     def of_job(cls, sample: Sample, columns: Iterable[int], job: Job) -> "LevelRows":
@@ -74,13 +74,13 @@ class Grades:
         """A copy of the table, in which these columns hold their levels' grades."""
         by_row = {}
         for j, grades in self.by_column.items():  # rows of a level with no grade are never grown on
-            by_row[j] = np.append(np.nan_to_num(grades[:-1]), grades[-1])[_codes(sample, j)]
-        graded = _with_numbers(sample, by_row, place)
+            by_row[j] = np.append(np.nan_to_num(grades[:-1]), grades[-1])[level_codes(sample, j)]
+        graded = with_numbers(sample, by_row, place)
         return replace(graded, incomplete=sample.incomplete)
 
     def as_if_new(self, table: Sample, place: Callable[[np.ndarray], Array]) -> Sample:
         """The training table, graded as new rows would be. A running grade knows only half."""
-        return _with_numbers(table, self.left_out, place)
+        return with_numbers(table, self.left_out, place)
 
     def in_tree(self, grown: Grown) -> Grown:
         """With subsets of levels in place of cuts in grades. `grown` is spent."""
@@ -222,14 +222,14 @@ def with_running_grades(
         running = _earlier(amount, first) / (_earlier(weight, first) + prior)
         ends = _grade_ends(running, np.ones(len(running), np.int64))
         by_column[j] = 1.0 * np.searchsorted(ends, sums.amount / (sums.weight + prior))
-        by_row[j] = by_column[j][_codes(sample, j)]
+        by_row[j] = by_column[j][level_codes(sample, j)]
         by_row[j][rows[order]] = np.searchsorted(ends, running)[np.cumsum(begins) - 1]
         others = sums.amount[level[starts]] - amount, sums.weight[level[starts]] - weight
         left_out[j] = by_row[j].astype(np.uint8)
         left_out[j][rows[order]] = np.searchsorted(ends, others[0] / (others[1] + prior))[
             np.cumsum(begins) - 1
         ]
-    return _with_numbers(sample, by_row, engine.place), Grades(by_column, left_out)
+    return with_numbers(sample, by_row, engine.place), Grades(by_column, left_out)
 
 
 class _LevelSums(NamedTuple):
@@ -349,14 +349,16 @@ def _grade_ends(means: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return np.unique(np.concatenate([quantiles, even, [-np.finfo(float).tiny, 0.0]]))
 
 
-def _codes(sample: Sample, column: int) -> np.ndarray:
+def level_codes(sample: Sample, column: int) -> np.ndarray:
+    """On the host. A gap is one past the last level."""
     values = to_host(sample.X[:, column])
     return np.where(np.isnan(values), sample.n_levels[column], values).astype(np.int32)
 
 
-def _with_numbers(
+def with_numbers(
     sample: Sample, by_row: dict[int, np.ndarray], place: Callable[[np.ndarray], Array]
 ) -> Sample:
+    """A copy of the table with these numeric columns in place of its own, if there are any."""
     if not by_row:
         return sample
     X, n_levels, incomplete = sample.X.copy("K"), sample.n_levels.copy(), sample.incomplete.copy()
