@@ -114,7 +114,7 @@ def bound_spans(
             part["gain"], part["kind"], part["bound"] = -1.0, 0, -1.0
             if after[0] > before[0]:
                 part["gain"] = gain_of(judge, after, total, -1.0)
-                part["kind"] = kind_of(judge, after, total)
+                part["kind"] = kind_of(judge.criterion, after, total)
                 if after[0] > judge.min_leaf and before[0] < total[0] - judge.min_leaf:
                     cells = histograms[s, p]
                     part["bound"] = bound_inside(judge, rows, node, cells, before, after, total)
