@@ -101,6 +101,19 @@ def root(request, device):
         )
 
 
+def test_spare_edges_give_more_values_a_bin_to_themselves():
+    rng = np.random.default_rng(0)
+    X = np.floor(rng.exponential([8, 3000, 1], (20_000, 3)))
+    X[:5000, 2], X[5000:9000, 2] = np.inf, -np.inf
+    edges = choose_edges(X, np.zeros(3, np.int64), len(X))
+    for x, upper, single in zip(X.T, *edges, strict=True):
+        assert (upper[:-1] <= upper[1:]).all()
+        bins = upper.searchsorted(x)
+        assert (x == upper[bins])[single[bins]].all()
+    # Of the values to 26, the last few are too rare to fill two bins, but each ends one.
+    assert edges.single[0, edges.upper[0].searchsorted(np.arange(27))].all()
+
+
 def every_cut(root, column, placement):
     """Each allowed cut's gain, the value below it, its bin, and whether it ends that bin."""
     x, y, criterion = root.sample.X[:, column], root.sample.y, root.batch.recipe.criterion

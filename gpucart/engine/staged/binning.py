@@ -41,15 +41,34 @@ def choose_edges(X: Array, n_levels: np.ndarray, n_drawn: int | None = None) -> 
         upper[columns, :_N_CUTS] = np.take_along_axis(drawn, ranks, axis=1)
     upper[np.isnan(upper)] = np.inf
 
-    with np.errstate(over="ignore"):
-        just_below = np.nextafter(upper, -np.inf)
-    repeated = upper[:, :_N_CUTS] == upper[:, 1 : _N_CUTS + 1]
-    upper[:, :_N_CUTS][repeated] = just_below[:, :_N_CUTS][repeated]
+    _set_values_apart(upper[:, :_N_CUTS])
     single = upper == -np.inf
-    single[:, 1:] |= upper[:, :-1] >= just_below[:, 1:]
+    single[:, 1:] |= upper[:, :-1] >= _just_below(upper[:, 1:])
     upper[n_levels > 0] = np.arange(N_BINS)
     upper[n_levels > MISSING_BIN] = -np.inf
     return Edges(upper, single)
+
+
+def _set_values_apart(cuts: np.ndarray) -> None:
+    """A cut that repeats is spare. It goes just below its own value, and further ones below others.
+
+    Such a value then has a bin to itself, which never needs sorting.
+    """
+    repeats = np.zeros((len(cuts), _N_CUTS + 1), bool)
+    repeats[:, 1:-1] = cuts[:, :-1] == cuts[:, 1:]
+    if not repeats.any():
+        return
+    follows, precedes, below = repeats[:, :-1], repeats[:, 1:], _just_below(cuts)
+    is_spare, is_alone = follows & precedes, ~follows & ~precedes
+    n_moved = np.minimum(is_spare.sum(axis=1), is_alone.sum(axis=1))[:, None]
+    moved, targets = (own & (own.cumsum(axis=1) <= n_moved) for own in (is_spare, is_alone))
+    cuts[precedes], cuts[moved] = below[precedes], below[targets]
+    cuts.sort(axis=1)
+
+
+def _just_below(values: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.nextafter(values, -np.inf)
 
 
 def part_scales(upper: np.ndarray, n_parts: int) -> np.ndarray:
