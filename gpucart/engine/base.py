@@ -38,6 +38,7 @@ class Recipe(NamedTuple):
     level_charge: float = 0.0  # for each degree of freedom of a category, beyond the free ones
     free_degrees: float = 0.0
     side_charge: float = 0.0  # for a side that is learnt for the missing
+    needs_risk: bool = True  # or else an engine may leave the nodes' risks 0
 
     @property
     def has_charges(self) -> bool:

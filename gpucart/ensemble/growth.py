@@ -126,7 +126,7 @@ class EnsembleGrowth:
             return root._replace(unweighted=totals / totals.sum())
         target, job = (
             self.schema.target,
-            self.job(0, rows, recipe=self.recipe._replace(max_depth=0)),
+            self.job(0, rows, recipe=self.recipe._replace(max_depth=0, needs_risk=True)),
         )
         y, w = (None if array is None else to_host(array) for array in (job.target, job.weight))
         job = replace(job, target=y, weight=w)  # one node is not worth an engine's compile
@@ -168,7 +168,9 @@ def _recipe(settings: EnsembleSettings, schema: Schema) -> Recipe:
     count = columns_drawn(settings.max_features, schema.columns.count)
     # With every column, only a bootstrap's trees are asked to differ in how they break ties.
     draws = count < schema.columns.count or getattr(settings, "bootstrap", False)
-    return make_recipe(settings, schema)._replace(max_features=count if draws else 0)
+    return make_recipe(settings, schema)._replace(
+        max_features=count if draws else 0, needs_risk=False
+    )
 
 
 def _wants_surrogates(settings: EnsembleSettings, sample: Sample) -> np.ndarray:

@@ -61,13 +61,14 @@ class Jury:
         if isinstance(draws, WeightedBootstrap):  # heavy rows are left out less often
             self._w_by_tree = self._w / draws.chance_left_out(1)[rows]
         self._rows, self._X = growth.engine.place(rows), growth.as_if_new()
+        self._places = self._rows.astype(np.intp)  # NumPy would convert them for each tree
         # A GPU's memory is budgeted for one tree beside those that are growing.
         self._turn = threading.Lock() if on_device(self._X) else nullcontext()
         self._sums = np.zeros((len(rows), sample.n_classes or 1, len(strengths)))
         self._times = np.zeros(len(rows))
 
     def left_out(self, drawn_weight: Array) -> Array:
-        return namespace(drawn_weight).flatnonzero(drawn_weight[self._rows] == 0)
+        return namespace(drawn_weight).flatnonzero((drawn_weight == 0)[self._places])
 
     def verdict(self, tree: Grown, outline: Outline, left_out: Array) -> Verdict:
         """Any thread may work it out."""
@@ -75,7 +76,7 @@ class Jury:
         if len(left_out):
             with self._turn, engine.on_this_thread():
                 jurors = to_host(left_out)
-                leaves = to_host(engine.route(tree, self._X, self._rows[left_out]))
+                leaves = to_host(engine.route(tree, self._X, self._rows.take(left_out)))
         y, w, (n_nodes, n_classes) = (
             self._y[jurors],
             self._w_by_tree[jurors],

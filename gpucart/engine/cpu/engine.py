@@ -23,7 +23,7 @@ from gpucart.table.sample import Sample
 from gpucart.tree.records import NODE, Grown
 
 _SUBTREE_CELLS = 400_000  # a subtree's lists then fit in a core's own cache
-_DRAWN_SUBTREE_CELLS = 800_000  # a histogram reads every column, and a tally only its own
+_DRAWN_SUBTREE_CELLS = 800_000  # a tallied column has no lists
 _ALL_ROWS = np.empty(0, np.int32)
 
 

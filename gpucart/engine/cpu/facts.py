@@ -14,13 +14,13 @@ def extremes_of(rows: Rows, begin: int, end: int) -> tuple[float, float, float, 
     """The top weight, the lowest target at that weight, the lowest target and the highest."""
     y, w = pointer(rows.target, 0), pointer(rows.weight, 0)
     low = high = sort_key(y[begin])  # integer minima vectorise, and those of floats do not
+    top = 0
     for i in range(begin, end):
         low, high = min(low, sort_key(y[i])), max(high, sort_key(y[i]))
+        top = max(top, _bits(w[i])) if rows.weighted else top
     if not rows.weighted:
         return 1.0, key_value(low), key_value(low), key_value(high)
-    top, centre = 0, high
-    for i in range(begin, end):
-        top = max(top, _bits(w[i]))
+    centre = high
     for i in range(begin, end):
         centre = min(centre, sort_key(y[i]) if _bits(w[i]) == top else high)
     return key_value(top), key_value(centre), key_value(low), key_value(high)

@@ -35,8 +35,8 @@ class _Store:
 
 
 class Finisher:
-    def __init__(self, sample: Sample, job: Job, rows: Rows, by_side: Rows, most_rows: int) -> None:
-        self._X, self._job, self._rows, self._by_side = sample.X, job, rows, by_side
+    def __init__(self, sample: Sample, job: Job, rows: Rows, most_rows: int) -> None:
+        self._X, self._job = sample.X, job
         self._space = make_space(sample, job, rows, most_rows)
         self._levels_per_row = LEVELS_PER_ROW * bool(sample.n_levels.any())
         self._stores = (
@@ -46,7 +46,17 @@ class Finisher:
             _Store(np.dtype(np.int32)),
         )
 
-    def grow(self, subtree: np.void, ranked: Ranked) -> Grown:
+    def serves(self, job: Job) -> bool:
+        """Whether the job differs from its own only as those of `Grower.grow_all` may."""
+        own = self._job
+        shared = "column_factor", "wants_surrogates", "class_unit"
+        return (
+            (job.recipe, job.constraints) == (own.recipe, own.constraints)
+            and (job.weight is None) == (own.weight is None)
+            and all(getattr(job, name) is getattr(own, name) for name in shared)
+        )
+
+    def grow(self, subtree: np.void, rows: Rows, by_side: Rows, ranked: Ranked) -> Grown:
         job, space, n = self._job, self._space, int(subtree["n"])
         X, recipe = matrix_of(self._X), job.recipe
         n_rules = n * (recipe.max_competitors + recipe.max_surrogates)
@@ -54,8 +64,8 @@ class Finisher:
         while True:
             room = map(_Store.room, self._stores, (2 * n, 2 * n, n_rules, n_levels))
             out = Output._make([*room, used])
-            presort(self._X, ranked, self._rows.row[subtree["begin"] :][:n], space)
-            grow_subtree(X, self._rows, self._by_side, subtree, job.class_unit, space, out)
+            presort(self._X, ranked, rows.row[subtree["begin"] :][:n], space)
+            grow_subtree(X, rows, by_side, subtree, job.class_unit, space, out)
             if used[2] <= n_levels:
                 return Grown(*map(_Store.keep, self._stores, used[[0, 0, 1, 2]].tolist()))
             n_levels = 4 * int(used[2])

@@ -1,6 +1,7 @@
 """The staged algorithm's inner loops, run on threads."""
 
 import threading
+from dataclasses import replace
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -41,6 +42,7 @@ from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
 from gpucart.tree.records import Grown
 
+_MOSTLY_RANKED = 0.75  # of the columns
 _SORTS_BEFORE_RANKING = 3  # of the whole table; then more are likely. A forest ranks at once.
 _LIGHT_ROWS = 1 << 18
 
@@ -51,13 +53,14 @@ class CpuStages:
     def __init__(
         self, sample: Sample, threads: KernelThreads, tuning: Tuning, edges: Edges | None = None
     ) -> None:
-        self.tuning, self.threads = tuning, threads
+        self.tuning, self._given_tuning, self.threads = tuning, tuning, threads
         self._sample, self._run, self._X = sample, threads.run, threads.pin(sample.X)
         self._positions = make_positions(np, 0, False)  # kept from one load to the next
         self._saving_forgone = 0.0
         self._ranked: Ranked | None = None
         self._rows_before_ranking = _SORTS_BEFORE_RANKING * len(sample.X)
         self._finishers: dict[int, Finisher] = {}  # by thread
+        self._expects_more = False
         if edges or len(sample.X) > tuning.subtree_rows:
             with timed("binning"):
                 upper, single = edges or choose_edges(sample.X, sample.n_levels)
@@ -84,8 +87,19 @@ class CpuStages:
         if len(self._positions.weight if weighted else self._positions.row) < 2 * n:
             self._positions = make_positions(np, n, weighted)
         self.resume(jobs[0], self._positions)
+        self.tuning, self._expects_more = self._tuning_for(jobs[0]), len(jobs) > 1
         fill_positions(self._sample, jobs, self.upload, self._positions, self.threads)
         return self
+
+    def _tuning_for(self, job: Job) -> Tuning:
+        """A tally of the drawn columns beats a histogram, if few other columns must be sorted."""
+        tuning = self._given_tuning
+        if not job.recipe.max_features:
+            return tuning
+        self._ranked = self._ranked or rank_table(self._sample.X, self.threads)
+        if len(self._ranked.columns) < _MOSTLY_RANKED * self._sample.X.shape[1]:
+            return tuning
+        return replace(tuning, subtree_rows=max(tuning.subtree_rows, tuning.drawn_subtree_rows))
 
     def resume(self, job: Job, positions: Positions) -> None:
         sample, self._job = self._sample, job
@@ -94,7 +108,8 @@ class CpuStages:
         self._by_side = Rows(*positions._replace(weight=own), len(own) > 0, True, 2)
 
     def unload(self) -> None:
-        self._finishers.clear()
+        if not self._expects_more:  # fresh memory costs a group of small trees a tenth of its time
+            self._finishers.clear()
 
     def search_for(self, batch: Batch) -> Search:
         rows = self._by_side if batch.recipe.criterion == AGREEMENT else self._rows
@@ -227,17 +242,17 @@ class CpuStages:
         return placed[:, 0]
 
     def finish(self, subtrees: np.ndarray, is_last: bool) -> list[GrownSubtrees]:
-        most_rows = min(self.tuning.most_subtree_rows(self._job.recipe), len(self._sample.X))
+        most_rows = min(self.tuning.subtree_rows, len(self._sample.X))
         self._rows_before_ranking -= int(subtrees["n"].sum())
-        is_due = self._rows_before_ranking <= 0 or self._job.recipe.max_features
-        if is_due and self._ranked is None:
+        if self._rows_before_ranking <= 0 and self._ranked is None:
             self._ranked = rank_table(self._sample.X, self.threads)
 
         def grow(subtree: np.void) -> Grown:
-            if (thread := threading.get_ident()) not in self._finishers:
-                views = self._rows, self._by_side
-                self._finishers[thread] = Finisher(self._sample, self._job, *views, most_rows)
-            return self._finishers[thread].grow(subtree, self._ranked or NONE_RANKED)
+            finisher = self._finishers.get(thread := threading.get_ident())
+            if finisher is None or not finisher.serves(self._job):
+                finisher = Finisher(self._sample, self._job, self._rows, most_rows)
+                self._finishers[thread] = finisher
+            return finisher.grow(subtree, self._rows, self._by_side, self._ranked or NONE_RANKED)
 
         largest_first = np.argsort(-subtrees["n"])
         finished = self.threads.each(grow, list(subtrees[largest_first]))

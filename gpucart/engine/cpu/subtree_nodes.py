@@ -28,6 +28,7 @@ from gpucart.tree.records import LEFT, RIGHT, UNDECIDED
 def measure(
     rows: Rows,
     criterion: int,
+    needs_risk: bool,
     facts: np.void,
     totals: np.ndarray,
     node: np.void,
@@ -56,7 +57,7 @@ def measure(
         value = node_mean(centre, totals[0], weight, weight_scale, amount_scale)
         # Twice the steepest slope, since rounding can at most double an amount.
         facts["rise"] = 2 * reach * (amount_scale / weight_scale)
-        if criterion == SQUARED_ERROR:
+        if criterion == SQUARED_ERROR and needs_risk:
             reach = max(high - value, value - low)
             largest = largest_of(rows, begin, end, value, 2) if rows.weighted else reach * reach
             square_scale = fixed_scale(largest, n)

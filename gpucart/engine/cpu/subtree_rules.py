@@ -61,7 +61,9 @@ def record_split(
             )
             node["cut"] = _cut_of(space, lists, column, out)
 
-    n_left, n_right = _mark_sides(space, primary, pointer(lists, primary * space.order.shape[2]))
+    by_member = space.listed[0] > 0 or recipe.max_surrogates > 0 or own.weighted
+    order = pointer(lists, primary * space.order.shape[2])
+    n_left, n_right = _mark_sides(space, primary, order, by_member)
     node["n_missing"] = facts["n"] - n_left - n_right
     gap_side = space.columns[primary]["gap_side"]
     is_learnt = node["is_learnt"] = gap_side != UNDECIDED
@@ -143,8 +145,8 @@ def _settle_cut(X: Matrix, row: Any, space: Space, rule: np.void) -> None:
 
 
 @inlined
-def _mark_sides(space: Space, column: int, order: Any) -> tuple[int, int]:
-    """By member and by position. Returns how many go left, and right."""
+def _mark_sides(space: Space, column: int, order: Any, by_member: bool) -> tuple[int, int]:
+    """By position, and by member if that is asked for. Returns how many go left, and right."""
     found, side, begin = space.columns[column], pointer(space.side, 0), space.facts[0]["begin"]
     ranks, n = pointer(space.ranks, column * space.ranks.shape[1]), space.facts[0]["n"]
     members, marked = pointer(space.local.row, begin), pointer(space.local.side, begin)
@@ -165,8 +167,11 @@ def _mark_sides(space: Space, column: int, order: Any) -> tuple[int, int]:
     for level in range(found["n_levels"]):
         side_of_rank[present[level] & 0xFFFF] = present[level] >> 16 | (is_cut & (level >= place))
     side_of_rank[found["n_ranks"]] = UNDECIDED
-    n_left = balance = 0
     for i in range(n):
-        own = marked[i] = side[members[i]] = side_of_rank[ranks[members[i]]]
-        n_left, balance = n_left + (own == LEFT), balance + own
-    return n_left, (n - n_left + balance) // 2
+        marked[i] = side_of_rank[ranks[members[i]]]
+    for i in range(n if by_member else 0):
+        side[members[i]] = marked[i]
+    n_left = balance = np.int32(0)
+    for i in range(n):
+        n_left, balance = np.int32(n_left + (marked[i] == LEFT)), np.int32(balance + marked[i])
+    return np.int64(n_left), (n - n_left + balance) // 2

@@ -64,7 +64,8 @@ def _grow(
         out.used[0] += 1
         _make_leaf(node, n, subtree["depth"] + level)
         facts["begin"], facts["n"] = half * n_members + start, n
-        impure = measure(local, recipe.criterion, facts, space.class_totals, node, class_weight)
+        asked = recipe.criterion, recipe.needs_risk
+        impure = measure(local, *asked, facts, space.class_totals, node, class_weight)
         lists = pointer(space.order, space.keeps_lists * (half * half_size + 2 * start))
         if not (impure and may_split(n, node["depth"], recipe)):
             continue

@@ -1,12 +1,13 @@
 """Join large nodes and finished subtrees into trees in preorder."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from gpucart.engine.staged.stages import GrownSubtrees
 from gpucart.engine.threads import Threads
-from gpucart.tree.records import NODE, Grown, empty_tree, join, raw, rebase, spans
+from gpucart.tree.records import NODE, Grown, cut_out, empty_tree, join, raw, rebase, spans
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,10 @@ def assemble(
     return tree
 
 
-def tree_sizes(forest: Grown) -> list[int]:
-    """Of the whole trees that lie one after another."""
-    size, sizes, root = forest.nodes["size"], [], 0
-    while root < len(size):
-        sizes.append(size.item(root))
-        root += sizes[-1]
-    return sizes
+def single_trees(forest: Grown) -> Iterator[Grown]:
+    """The whole trees that lie one after another."""
+    root = 0
+    while root < len(forest.nodes):
+        end = root + forest.nodes["size"].item(root)
+        yield cut_out(forest, slice(root, end))
+        root = end

@@ -11,13 +11,13 @@ import numpy as np
 
 from gpucart.engine import draws
 from gpucart.engine.base import Job, Report, no_report
-from gpucart.engine.staged.assembly import assemble, tree_sizes
+from gpucart.engine.staged.assembly import HostPart, assemble, single_trees
 from gpucart.engine.staged.facts import measure
 from gpucart.engine.staged.splitting import Splitter
 from gpucart.engine.staged.stages import SUBTREE, Stages, batches
 from gpucart.engine.timing import timed
 from gpucart.table.sample import Sample
-from gpucart.tree.records import Grown, cut_out
+from gpucart.tree.records import Grown
 
 _SUBTREE_LEVELS = 12  # for progress only: finishing a subtree takes about this many levels' time
 
@@ -29,17 +29,11 @@ class StagedGrower:
     at_once: int = 1
 
     def grow(self, job: Job, report: Report) -> Grown:
-        return self._grow([job], report)
+        return next(self._grow([job], report))
 
     def grow_all(self, jobs: Iterable[Job]) -> Iterator[Grown]:
         for group in self._groups(jobs):
-            forest = self._grow(group, no_report)
-            if len(group) == 1:
-                yield forest
-                continue
-            sizes = tree_sizes(forest)
-            for end, size in zip(np.cumsum(sizes).tolist(), sizes, strict=True):
-                yield cut_out(forest, slice(end - size, end))
+            yield from self._grow(group, no_report)
 
     def _groups(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
         tuning, waiting = self.stages.tuning, iter(jobs)
@@ -49,7 +43,7 @@ class StagedGrower:
         while group := list(itertools.islice(waiting, count)):
             yield group
 
-    def _grow(self, jobs: list[Job], report: Report) -> Grown:
+    def _grow(self, jobs: list[Job], report: Report) -> Iterator[Grown]:
         recipe = jobs[0].recipe.trimmed_to(self.sample)
         jobs = [replace(job, recipe=recipe) for job in jobs]
         with timed("partition", self.stages.wait):
@@ -65,9 +59,7 @@ class StagedGrower:
         depth, levels_done = 0, 0.0
         while len(n):
             half = depth % 2 * n_rows
-            is_small = n <= _small_rows(
-                stages.tuning.most_subtree_rows(recipe), depth, recipe.max_depth
-            )
+            is_small = n <= _small_rows(stages.tuning.subtree_rows, depth, recipe.max_depth)
             subtrees = np.empty(is_small.sum(), SUBTREE)
             subtrees["begin"], subtrees["n"] = half + start[is_small], n[is_small]
             subtrees["depth"], subtrees["start_key"] = depth, start_keys[is_small]
@@ -99,9 +91,14 @@ class StagedGrower:
                 finished += stages.finish(subtrees[run], is_last=run.stop == len(subtrees))
             report(1 - (1 - run.stop / len(subtrees)) / (1 + levels_done / _SUBTREE_LEVELS))
         stages.unload()
+        at_hand = [part.grown for part in finished if isinstance(part, HostPart)]
+        if not large and len(at_hand) == len(jobs) > 1:  # each tree was finished in one piece
+            return iter(at_hand)
+        del at_hand
         with timed("assembly"):
             pieces = large, large_starts, finished, subtrees["begin"] % n_rows
-            return assemble(*pieces, self.sample.n_classes, stages.threads)
+            forest = assemble(*pieces, self.sample.n_classes, stages.threads)
+        return iter([forest]) if len(jobs) == 1 else single_trees(forest)
 
 
 def _of_children(starts: np.ndarray, n_left: np.ndarray) -> np.ndarray:

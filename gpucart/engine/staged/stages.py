@@ -77,11 +77,8 @@ class Tuning:
     subtree_batch_rows: int  # finished in one call
     forest_rows: int  # of all the jobs that grow together
     refined_rows: int = 64  # on a GPU, bins with fewer are sorted without finer bounds
-    drawn_subtree_rows: int = 0  # if more than `subtree_rows`, for trees that draw their columns
+    drawn_subtree_rows: int = 0  # on a CPU, `subtree_rows` where nodes draw columns of few values
     jobs_in_step: int = 1  # a forest's groups are a multiple of this, if they can be
-
-    def most_subtree_rows(self, recipe: Recipe) -> int:
-        return max(self.subtree_rows, self.drawn_subtree_rows if recipe.max_features else 0)
 
 
 class Moments(NamedTuple):
@@ -297,10 +294,9 @@ def fill_positions(
             row[:] = namespace(row).arange(span.start, span.stop, dtype=np.int32)
         else:
             row[:] = upload(job.rows[span])
-        chosen = span if job.rows is None else row
-        target[:] = job.target[chosen]
-        if job.weight is not None:
-            weight[:] = job.weight[chosen]
+        for given, out in ((job.target, target), (job.weight, weight)):
+            if given is not None:
+                out[:] = given[span] if job.rows is None else given.take(row)
 
     pieces, origin, step = [], 0, _FILLED_AT_ONCE if threads else 2**31
     for job in jobs:
