@@ -150,9 +150,10 @@ def equal_words(_: Any, words: Any, count: Any, wanted: Any) -> Any:
             return builder.shuffle_vector(single, single, vector(None))
 
         inside = builder.icmp_signed("<", vector(list(range(WORD_LANES))), spread(args[1]))
-        kind = ir.FunctionType(vector, [args[0].type, _I32, flags, vector])
+        place = builder.bitcast(args[0], vector.as_pointer())  # LLVM 15 checks a pointer's type
+        kind = ir.FunctionType(vector, [place.type, _I32, flags, vector])
         load = cgutils.get_or_insert_function(builder.module, kind, "llvm.masked.load.v16i32.p0")
-        loaded = builder.call(load, [args[0], _I32(4), inside, vector(None)])
+        loaded = builder.call(load, [place, _I32(4), inside, vector(None)])
         equal = builder.and_(builder.icmp_signed("==", loaded, spread(args[2])), inside)
         return builder.zext(builder.bitcast(equal, ir.IntType(WORD_LANES)), _I64)
 
