@@ -76,7 +76,7 @@ class Jury:
         if len(left_out):
             with self._turn, engine.on_this_thread():
                 jurors = to_host(left_out)
-                leaves = to_host(engine.route(tree, self._X, self._rows.take(left_out)))
+                leaves = to_host(engine.route(tree, self._X, self._rows[left_out]))
         y, w, (n_nodes, n_classes) = (
             self._y[jurors],
             self._w_by_tree[jurors],

@@ -294,9 +294,10 @@ def fill_positions(
             row[:] = namespace(row).arange(span.start, span.stop, dtype=np.int32)
         else:
             row[:] = upload(job.rows[span])
-        for given, out in ((job.target, target), (job.weight, weight)):
-            if given is not None:
-                out[:] = given[span] if job.rows is None else given.take(row)
+        chosen = span if job.rows is None else row
+        target[:] = job.target[chosen]
+        if job.weight is not None:
+            weight[:] = job.weight[chosen]
 
     pieces, origin, step = [], 0, _FILLED_AT_ONCE if threads else 2**31
     for job in jobs:
