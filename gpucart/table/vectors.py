@@ -64,7 +64,8 @@ def read_classes(values: Any, n_rows: int) -> tuple[np.ndarray, Array]:
 
 def _whole_text(values: Any, n_rows: int) -> Labels | None:
     """Text that Arrow holds, with no gap, is read without a Python object for each row."""
-    if getattr(getattr(values, "dtype", None), "storage", None) == "pyarrow":  # in pandas
+    is_pandas = nw.dependencies.is_pandas_series(values)  # cuDF has its types, but is on a GPU
+    if is_pandas and getattr(values.dtype, "storage", None) == "pyarrow":
         values = pa.array(values)
     if not isinstance(values, pa.Array | pa.ChunkedArray) or not holds_text(values.type):
         return None

@@ -207,3 +207,13 @@ def test_classes_that_arrow_holds(held):
         read_classes(held(["b", None, "Z"]), 3)
     with pytest.raises(InputError, match="one value for each of 4 rows"):
         read_classes(held(["b", "b", "Z"]), 4)
+
+
+def test_classes_that_only_have_the_type_of_arrow_text():
+    class LikeCudf(list):
+        dtype = pd.StringDtype("pyarrow")
+
+        def __arrow_array__(self, type=None):
+            raise TypeError("Implicit conversion to a host PyArrow Array is not allowed")
+
+    assert read_classes(LikeCudf("bab"), 3)[1].tolist() == [1, 0, 1]
