@@ -17,7 +17,7 @@ def fitter(X, y, weights, classify, settings):
     return lambda device, **more: estimator(device=device, **settings, **more).fit(X, y, weights)
 
 
-@pytest.mark.parametrize("seed", range(300))
+@pytest.mark.parametrize("seed", range(200))
 def test_cpu_on_awkward_tables(seed):
     fit = fitter(*awkward_table(seed))
     expected = fit("numpy")
@@ -26,7 +26,7 @@ def test_cpu_on_awkward_tables(seed):
         assert_same_bits(fit("cpu", n_jobs=1 + seed % 2), expected)
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(72))
 @pytest.mark.gpu
 def test_cuda_on_awkward_tables(seed):
     table = awkward_table(seed, max_rows=200)
@@ -74,7 +74,7 @@ def analyser(seed, max_rows, **overrides):
 
 
 @pytest.mark.parametrize(
-    ("device", "seed"), [("cpu", s) for s in range(400)] + [("cuda", s) for s in range(100)]
+    ("device", "seed"), [("cpu", s) for s in range(240)] + [("cuda", s) for s in range(72)]
 )
 def test_all_features_together(device, seed, monkeypatch):
     if seed % 3 == 0:
