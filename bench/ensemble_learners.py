@@ -68,7 +68,7 @@ def _estimator(kinds: list[Any], job: Any, prepare: Any = lambda X: X, **more: A
     )
 
 
-def _as_numbers(X: Any) -> np.ndarray:
+def as_numbers(X: Any) -> np.ndarray:
     """A frame's levels become their codes."""
     if isinstance(X, np.ndarray):
         return X
@@ -90,14 +90,14 @@ def scikit_learn(job: Any) -> Learner:
 
     kinds = [ensemble.RandomForestRegressor, ensemble.RandomForestClassifier]
     kinds += [ensemble.GradientBoostingRegressor, ensemble.GradientBoostingClassifier]
-    return _estimator(kinds, job, _as_numbers, **({} if job.boosts else {"n_jobs": job.threads}))
+    return _estimator(kinds, job, as_numbers, **({} if job.boosts else {"n_jobs": job.threads}))
 
 
 def ydf(job: Any) -> Learner:
     import ydf
 
     def columns(X: np.ndarray) -> dict[str, np.ndarray]:
-        return {f"x{index}": column for index, column in enumerate(_as_numbers(X).T)}
+        return {f"x{index}": column for index, column in enumerate(as_numbers(X).T)}
 
     kind = partial(
         ydf.RandomForestLearner,
@@ -210,6 +210,7 @@ _BINNED = f"a forest's trees stop at depth {DEEP}, and draw 63% of the rows with
 _ON_DEVICE: dict[str, Any] = {"gpu": True, "device_input": True}
 CONTENDERS = {
     "gpucart": _contender("gpucart", "exact", gpucart, "boosting has 255 bins"),
+    "gpucart-auto": _contender("gpucart", "exact", partial(gpucart, device="auto")),
     "gpucart-cuda": _contender("gpucart", "exact", partial(gpucart, device="cuda"), **_ON_DEVICE),
     "scikit-learn": _contender(
         "sklearn",

@@ -1,4 +1,4 @@
-"""One bare tree beside scikit-learn's, on awkward tables: python -m bench.survey [NAMES]"""
+"""A bare tree beside scikit-learn's, on awkward and real tables: python -m bench.survey [NAMES]"""
 
 import logging
 import subprocess
@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from bench.ensemble_learners import as_numbers
+from bench.ensembles import REAL, real_table
 from bench.jobs import MIN_SAMPLES_SPLIT
 from bench.tables import make_table
 from gpucart import CARTClassifier, CARTRegressor
@@ -22,7 +25,9 @@ ROWS = 200_000
 _ENOUGH_SECONDS = 1.0  # quicker work is repeated
 _PEER_COMMAND = (
     "import sys, pandas, sklearn.tree; X = getattr(pandas, sys.argv[1])(sys.argv[2]); "
-    "y = X.pop('y'); sklearn.tree.DecisionTreeRegressor(min_samples_split=10).fit(X, y)"
+    "y = X.pop('y'); text = X.select_dtypes(exclude='number'); "
+    "X = X.assign(**{name: text[name].factorize()[0] for name in text}); "
+    "sklearn.tree.DecisionTreeRegressor(min_samples_split=10).fit(X, y)"
 )
 
 
@@ -40,13 +45,18 @@ class Case:
         classes = self.y.dtype.kind == "i"
         ours = (CARTClassifier if classes else CARTRegressor)(**settings | bare | self.ours)
         peer = (DecisionTreeClassifier if classes else DecisionTreeRegressor)(**settings)
-        data = self.X, self.y, self.weights
-        return lambda: ours.fit(*data), lambda: peer.fit(*data)
+        rest, codes = (self.y, self.weights), as_numbers(self.X)
+        return lambda: ours.fit(self.X, *rest), lambda: peer.fit(codes, *rest)
 
 
 def _standard(name: str = "friedman", rows: int = ROWS, columns: int = 20, **settings: Any) -> Case:
     table = make_table(name, rows, columns)
     return Case(table.X, table.y, table.weights, settings)
+
+
+def _real(name: str) -> Case:
+    table = real_table(name)
+    return Case(table.X, table.y)
 
 
 def cases() -> Iterator[tuple[str, Callable[[], Case]]]:
@@ -83,6 +93,8 @@ def cases() -> Iterator[tuple[str, Callable[[], Case]]]:
     full, chain = {"min_samples_split": 2}, np.arange(20_000)
     yield "a chain of 20,000 rows", lambda: Case(chain[:, None] * 1.0, chain % 2, None, full)
     yield "a million leaves", lambda: replace(_standard(rows=10**6, columns=5), settings=full)
+    for name in REAL:
+        yield name, partial(_real, name)
 
 
 def best_seconds(work: Callable[[], object]) -> float:
@@ -116,14 +128,19 @@ def main(words: list[str]) -> None:
     for name, make in cases():
         if not words or any(word in name for word in words):
             _row(name, *make().fits())
-    for rows, kind in (500, "csv"), (ROWS, "csv"), (ROWS, "parquet"):
-        name = f"command line, {rows:,} rows of {kind}"
-        if not words or any(word in name for word in words):
+    files = [
+        ("500 rows of csv", partial(_standard, rows=500)),
+        (f"{ROWS:,} rows of csv", _standard),
+        (f"{ROWS:,} rows of parquet", _standard),
+        *((f"{table} as csv", partial(_real, table)) for table in ("hotel_rates", "diamonds")),
+    ]
+    for name, make in files:
+        if not words or any(word in f"command line, {name}" for word in words):
             with tempfile.TemporaryDirectory() as folder:
-                case, path = _standard(rows=rows), Path(folder, f"table.{kind}")
+                case, path = make(), Path(folder, f"table.{name.split()[-1]}")
                 frame = pd.DataFrame(case.X).add_prefix("x").assign(y=case.y)
-                getattr(frame, f"to_{kind}")(path, index=False)
-                _row(name, *_commands(path))
+                getattr(frame, f"to_{path.suffix[1:]}")(path, index=False)
+                _row(f"command line, {name}", *_commands(path))
 
 
 if __name__ == "__main__":
