@@ -78,7 +78,7 @@ class Threads:
     ) -> Iterator[Result]:
         """Like `map`, but others work on up to `at_once` items while the caller makes the next.
 
-        If they are all busy, the caller waits; or with `helping`, it works on that item itself.
+        If they are all busy, the caller waits; or with `helping`, it takes on an item itself.
         """
         at_once = min(at_once, self.count - 1)
         if at_once == 0:
