@@ -128,7 +128,7 @@ def main(words: list[str]) -> None:
     for name, make in cases():
         if not words or any(word in name for word in words):
             _row(name, *make().fits())
-    files = [
+    files: list[tuple[str, Callable[[], Case]]] = [
         ("500 rows of csv", partial(_standard, rows=500)),
         (f"{ROWS:,} rows of csv", _standard),
         (f"{ROWS:,} rows of parquet", _standard),
