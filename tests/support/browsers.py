@@ -32,7 +32,11 @@ _FIREFOX_OFFLINE = {
     "general.smoothScroll": False,
 }
 _WEBDRIVER_KEYS = {"Home": "\ue011", "End": "\ue010", "ArrowLeft": "\ue012", "ArrowDown": "\ue015"}
-_NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+# Now and then a headless Firefox draws no frame for a new page, so the wait has an end.
+_NEXT_FRAME = """new Promise((done) => {
+  requestAnimationFrame(() => requestAnimationFrame(done));
+  setTimeout(done, 5000);
+})"""
 
 
 def launch_chromium(playwright):
@@ -204,7 +208,8 @@ class FirefoxTab(Tab):
         number = next(self._numbers)
         self._socket.send(json.dumps({"id": number, "method": method, "params": params}))
         while (message := json.loads(self._socket.recv())).get("id") != number:
-            self.faults.append(message["params"]["text"])
+            if message["type"] == "event":  # or else the late answer to a test that has failed
+                self.faults.append(message["params"]["text"])
         assert message["type"] == "success", message
         return message["result"]
 
