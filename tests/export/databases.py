@@ -175,7 +175,9 @@ def mysql():
     pymysql, mariadbd = package("pymysql"), program("mariadbd", ["/usr/sbin"])
     with _server_folder() as (folder, user):
         socket, log = f"{folder}/socket", Path(folder, "server.log")
-        options = f"--datadir={folder}", f"--socket={socket}", f"--log-error={log}"
+        # A server that starts deletes all temporary tables in its tmpdir, even another server's.
+        options = [f"--{name}={folder}" for name in ("datadir", "tmpdir")]
+        options += f"--socket={socket}", f"--log-error={log}"
         bare = "--skip-networking", "--skip-grant-tables", "--skip-innodb"
         command = mariadbd, "--no-defaults", *options, *bare, "--default-storage-engine=MyISAM"
         server = subprocess.Popen(command, user=user, cwd=folder)
