@@ -6,7 +6,7 @@ import numpy as np
 
 from gpucart.compiling import inlined, kernel
 from gpucart.engine.cpu.common import Matrix, address_of, value_at
-from gpucart.engine.cpu.machine import count_below, pointer, prefetch, read_float
+from gpucart.engine.cpu.machine import aligned_zeros, count_below, pointer, prefetch, read_float
 from gpucart.engine.cpu.threads import claim
 from gpucart.engine.staged.binning import part_scales
 from gpucart.engine.staged.stages import MISSING_BIN, N_BINS
@@ -15,7 +15,7 @@ from gpucart.engine.threads import Threads
 PARTS = 8
 _BLOCK_ROWS = 256  # a block of X stays in cache while each column takes its turn
 _STRETCH = 16
-_LINE_BYTES, _LINE_CELLS = 64, 8  # of the cache; the cells are doubles
+_LINE_CELLS = 8  # doubles in a line of the cache
 
 
 def assign_bins(
@@ -35,11 +35,9 @@ def assign_bins(
 
 
 def _aligned(array: np.ndarray) -> np.ndarray:
-    """A copy that starts a cache line, so that no stretch straddles more lines than it must."""
-    room = np.empty(array.nbytes + _LINE_BYTES, np.uint8)
-    copy = room[-room.ctypes.data % _LINE_BYTES :][: array.nbytes].view(array.dtype)
-    copy[:] = array.ravel()
-    return copy.reshape(array.shape)
+    copy = aligned_zeros(array.shape, array.dtype)
+    copy[:] = array
+    return copy
 
 
 @kernel

@@ -3,8 +3,10 @@
 The hottest loops use pointers, because Numba checks every signed array index for wrap-around.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -12,8 +14,16 @@ from numba.core import cgutils
 from gpucart.compiling import intrinsic
 
 BYTE_LANES, FLAG_LANES, WORD_LANES = 32, 64, 16
+_LINE_BYTES = 64  # of the cache
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FOUR = ir.VectorType(_I64, 4)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """They start a cache line, so that no vector straddles more lines than it must."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + _LINE_BYTES, np.uint8)
+    return room[-room.ctypes.data % _LINE_BYTES :][:n_bytes].view(dtype).reshape(shape)
 
 
 @intrinsic

@@ -11,7 +11,7 @@ import numpy as np
 
 from gpucart.engine.base import Job, Recipe
 from gpucart.engine.cpu.common import Rows
-from gpucart.engine.cpu.machine import FLAG_LANES
+from gpucart.engine.cpu.machine import FLAG_LANES, aligned_zeros
 from gpucart.engine.cpu.sorting import SortSpace, make_sort_space
 from gpucart.engine.cpu.subsets import LevelSpace, make_level_space
 from gpucart.engine.staged.stages import FACTS
@@ -141,8 +141,8 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         rows_per_value=rows_per_value,
         values=np.empty((n_columns, n_ranks)),
         present=np.empty((n_columns, n_ranks), np.int32),
-        terms=_aligned_zeros(1, 4 * n_members)[0],
-        tallies=_aligned_zeros(lanes, n_cells * (2 + n_sums) + _LANE_GAP),
+        terms=aligned_zeros((4 * n_members,), np.int64),
+        tallies=aligned_zeros((lanes, n_cells * (2 + n_sums) + _LANE_GAP), np.int64),
         seen=np.zeros((lanes, n_cells), np.uint8),
         words=np.zeros(2 * n_cells // FLAG_LANES + 2, np.int64),
         tallied=np.empty((2, n_columns), np.int64),
@@ -166,9 +166,3 @@ def make_space(sample: Sample, job: Job, rows: Rows, n_members: int) -> Space:
         sums=np.empty((3, 2 + n_sums), np.int64),
         levels=make_level_space(n_ranks, n_sums),
     )
-
-
-def _aligned_zeros(n_rows: int, width: int) -> np.ndarray:
-    """int64, of which no four in a vector lie across two cache lines."""
-    room = np.zeros(n_rows * width + 3, np.int64)
-    return room[-room.ctypes.data // 8 % 4 :][: n_rows * width].reshape(n_rows, width)
