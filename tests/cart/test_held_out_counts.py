@@ -8,6 +8,7 @@ from gpucart.cart import held_out_counts
 from gpucart.navigator.classes import class_record
 from gpucart.storage.archive import read_archive, write_archive
 from gpucart.tree.shape import Shape
+from tests.support.files import reloaded
 from tests.support.mixed import as_classes, mixed
 from tests.support.tables import DATA, awkward_analysis
 
@@ -19,11 +20,6 @@ SMALL = {"device": "numpy", "cv": 3, "max_depth": 5, "max_surrogates": 1, "max_c
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "m.cart"
-
-
-def reloaded(model, path):
-    model.save(path)
-    return load(path)
 
 
 def choices(model):

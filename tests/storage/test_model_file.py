@@ -22,6 +22,7 @@ from gpucart.table.writing import atomic_path
 from gpucart.targets.marked import OutcomeNames
 from tests.support.engines import assert_same_table
 from tests.support.ensembles import estimates
+from tests.support.files import reloaded
 from tests.support.mixed import as_classes, as_counts, assert_same_model, mixed
 from tests.support.tables import DATA, read
 
@@ -45,11 +46,6 @@ def fitted(kind, **settings):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "m.cart"
-
-
-def reloaded(model, path):
-    model.save(path)
-    return load(path)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+from gpucart import load
 from gpucart.files.base import FileOptions
 from gpucart.files.data_file import open_data
 
@@ -12,3 +13,8 @@ def table_of(path, **options):
         whole = file.whole()
         assert pa.concat_tables(batch.cells for batch in file.batches(2)) == whole.cells
         return whole.typed(dict.fromkeys(file.names, "any")).to_pydict()
+
+
+def reloaded(model, path):
+    model.save(path)
+    return load(path)
